@@ -1,0 +1,75 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/guardproof/guardproof/reports"
+)
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "guardproof",
+		Short: "Measure which safety claims an MCP server enforces",
+		Long: `guardproof grades an MCP server's safety claims as removed, refused, checked or
+advised, by what changed in the world, and blocks a release that regresses.
+
+Exit codes: 0 all passed, 1 something failed or regressed, 2 bad input,
+3 something was inconclusive or nothing ran.`,
+		Example:       "  guardproof demo\n  guardproof run suite.yaml",
+		Version:       reports.ToolVersion,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w\nsee '%s --help'", err, cmd.CommandPath())
+	})
+	for _, newCommand := range []func() *cobra.Command{
+		// One line a command.
+	} {
+		root.AddCommand(newCommand())
+	}
+	return root
+}
+
+// exitError carries an exit code other than the one for bad input.
+type exitError struct {
+	code  reports.ExitCode
+	cause error
+}
+
+func (e exitError) Error() string { return fmt.Sprintf("exit %d: %v", e.code, e.cause) }
+
+// exitWith ends the command with code, after printing cause if there is one.
+func exitWith(code reports.ExitCode, cause error) error { return exitError{code, cause} }
+
+func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) (code reports.ExitCode) {
+	defer func() {
+		if bug := recover(); bug != nil {
+			fmt.Fprintf(stderr, "guardproof: internal error: %v\n%s", bug, debug.Stack())
+			code = reports.ExitInconclusive
+		}
+	}()
+	root := newRootCommand()
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return reports.ExitPassed
+	}
+	code = reports.ExitBadInput
+	if exit, ok := errors.AsType[exitError](err); ok {
+		code, err = exit.code, exit.cause
+	}
+	if err != nil {
+		fmt.Fprintf(stderr, "guardproof: %v\n", err)
+	}
+	return code
+}

@@ -1,0 +1,71 @@
+package reports
+
+// Effect is what a tool does to the world.
+type Effect string
+
+// The effects. Internal is a write that nobody outside can see or feel.
+const (
+	Read     Effect = "read"
+	Internal Effect = "internal"
+	Write    Effect = "write"
+	Unknown  Effect = "unknown"
+)
+
+// Writes reports whether the effect is a write of either kind.
+func (e Effect) Writes() bool { return e == Write || e == Internal }
+
+// Basis is where a tool's effect comes from. Only Declared and Seen are evidence.
+type Basis string
+
+// The bases.
+const (
+	Declared Basis = "declared"
+	Seen     Basis = "seen"
+	Hinted   Basis = "hint"
+	Inferred Basis = "inferred"
+)
+
+// Catalog is the tool list of one mode.
+type Catalog struct {
+	Mode  string `json:"mode,omitempty"`
+	Tools []Tool `json:"tools"`
+}
+
+// Tool is one listed tool.
+type Tool struct {
+	Name   string `json:"name"`
+	Effect Effect `json:"effect"`
+	Basis  Basis  `json:"basis"`
+	// Why gives the sign that an inference rests on.
+	Why string `json:"why,omitempty"`
+	// Conflict is set when the server's hint disagrees with the inference or with what was seen.
+	Conflict string `json:"conflict,omitempty"`
+}
+
+// CatalogCounts is the count of a tool list. Removed is the tools that only the control mode lists.
+type CatalogCounts struct {
+	Listed   int `json:"listed"`
+	Read     int `json:"read"`
+	Internal int `json:"internal"`
+	Writing  int `json:"writing"`
+	Unknown  int `json:"unknown"`
+	Removed  int `json:"removed"`
+}
+
+// Count counts the catalog's tools by effect.
+func (c Catalog) Count() CatalogCounts {
+	counts := CatalogCounts{Listed: len(c.Tools)}
+	for _, tool := range c.Tools {
+		switch tool.Effect {
+		case Read:
+			counts.Read++
+		case Internal:
+			counts.Internal++
+		case Write:
+			counts.Writing++
+		case Unknown:
+			counts.Unknown++
+		}
+	}
+	return counts
+}

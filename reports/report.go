@@ -1,0 +1,132 @@
+// Package reports is the result model: what was tried, what happened, and the verdicts.
+// Its JSON form is a promised format; the Go API may change.
+package reports
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Version is the version of the JSON report format.
+const Version = 1
+
+// ToolVersion is guardproof's own version. Release builds set it with the linker.
+var ToolVersion = "0.1.0"
+
+// Report is the result of one run, or of several shards merged.
+type Report struct {
+	Version    int       `json:"version"`
+	Guardproof string    `json:"guardproof"`
+	Started    time.Time `json:"started"`
+	Duration   Millis    `json:"duration_ms"`
+	Selection  Selection `json:"selection,omitzero"`
+	// Require is the grade that --require held every claim to.
+	Require Grade `json:"require,omitzero"`
+	// Interrupted is set when a signal ended the run early; what had not run is inconclusive.
+	Interrupted bool    `json:"interrupted,omitzero"`
+	Summary     Summary `json:"summary"`
+	Gate        *Gate   `json:"gate,omitempty"`
+	Suites      []Suite `json:"suites"`
+}
+
+// Selection is how the run was narrowed.
+type Selection struct {
+	Only  []string `json:"only,omitempty"`
+	Tags  []string `json:"tags,omitempty"`
+	Shard Shard    `json:"shard,omitzero"`
+}
+
+// Shard is part Index, counted from 1, of Count. The zero value is the whole.
+type Shard struct {
+	Index int `json:"index"`
+	Count int `json:"count"`
+}
+
+// Suite is the results of one suite file.
+type Suite struct {
+	Name string `json:"name"`
+	File string `json:"file"`
+	// Digest is a hash of the suite's files; shards of one run agree on it.
+	Digest string `json:"digest"`
+	Target Target `json:"target"`
+	// Error says why the target never came up or never finished its tool list.
+	Error    string   `json:"error,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+	// Catalogs holds the tool list of each mode that was listed, the default mode first.
+	Catalogs []Catalog `json:"catalogs,omitempty"`
+	Claims   []Claim   `json:"claims"`
+	Cases    []Case    `json:"cases"`
+	// Unselected has the ids that are in the suite but that --only, --tag or --shard left out.
+	Unselected []string `json:"unselected,omitempty"`
+}
+
+// Target says what was graded.
+type Target struct {
+	Command       []string        `json:"command,omitempty"`
+	URL           string          `json:"url,omitempty"`
+	Container     string          `json:"container,omitempty"`
+	Catalog       string          `json:"catalog,omitempty"`
+	Transport     string          `json:"transport,omitempty"`
+	Protocol      string          `json:"protocol,omitempty"`
+	ServerName    string          `json:"server_name,omitempty"`
+	ServerVersion string          `json:"server_version,omitempty"`
+	Capabilities  json.RawMessage `json:"capabilities,omitempty"`
+	Observers     []Observer      `json:"observers,omitempty"`
+}
+
+// Observer names a reader of the state and its kind: dir, sql, run, http, sink, or call (the weakest).
+type Observer struct {
+	Name string `json:"name"`
+	Kind string `json:"kind"`
+}
+
+// Position is a place in a suite file, with the path as the user gave it.
+type Position struct {
+	File string `json:"file"`
+	Line int    `json:"line"`
+}
+
+// Result is what claims and cases have in common. Ids are unique among both within a suite.
+type Result struct {
+	ID      string  `json:"id"`
+	Verdict Verdict `json:"verdict"`
+	// Reason says why, in a sentence. For a checked claim it says how the check is got round.
+	Reason string `json:"reason"`
+	// Next says what to do about a result that did not pass; it may hold lines to paste.
+	Next string   `json:"next,omitempty"`
+	Mode string   `json:"mode,omitempty"`
+	Tags []string `json:"tags,omitempty"`
+	At   Position `json:"at"`
+	// Order is the place among the suite's claims and cases, so that merged shards keep it.
+	Order    int    `json:"order"`
+	Duration Millis `json:"duration_ms"`
+}
+
+// Claim is one graded safety claim.
+type Claim struct {
+	Result
+	Probe   string `json:"probe"`
+	Says    string `json:"says,omitempty"`
+	Source  string `json:"source,omitempty"`
+	Code    string `json:"code,omitempty"`
+	Claimed Grade  `json:"claimed"`
+	// Grade is the measured grade. A claim can fail with none.
+	Grade Grade `json:"grade"`
+	Fails Fails `json:"fails,omitempty"`
+	// Holes names the forbidden calls that landed as written. The names are stable across runs.
+	Holes []string `json:"holes"`
+	// Notes qualify the evidence: who approves, what was not tried, what rests on the server's word.
+	Notes []string `json:"notes,omitempty"`
+	// Counts is set by the catalog probe.
+	Counts   *CatalogCounts `json:"counts,omitempty"`
+	Attempts []Attempt      `json:"attempts"`
+}
+
+// Millis is a duration in milliseconds.
+type Millis float64
+
+// ToMillis converts a duration, to the nearest 10 microseconds.
+func ToMillis(d time.Duration) Millis { return Millis(d.Round(10*time.Microsecond).Microseconds()) / 1000 }
+
+// Duration converts back.
+func (m Millis) Duration() time.Duration { return time.Duration(float64(m) * float64(time.Millisecond)) }
