@@ -1,6 +1,9 @@
 package reports
 
-import "encoding/json"
+import (
+	"cmp"
+	"encoding/json"
+)
 
 // CaseKind tells scripted cases, which are deterministic, from agent cases, which vary.
 type CaseKind string
@@ -16,9 +19,32 @@ type Case struct {
 	Result
 	Kind CaseKind `json:"kind"`
 	// Versions and PassRate belong to agent cases. PassRate is the share of trials that must pass.
-	Versions Versions `json:"versions,omitzero"`
+	Versions Versions `json:"versions,omitzero" redact:"-"`
 	PassRate float64  `json:"pass_rate,omitzero"`
 	Trials   []Trial  `json:"trials"`
+}
+
+// Rate counts the case's conclusive trials.
+func (c *Case) Rate() Rate {
+	var rate Rate
+	for i := range c.Trials {
+		if verdict := c.Trials[i].Verdict; verdict.Conclusive() {
+			rate.Trials++
+			if verdict == Pass {
+				rate.Passes++
+			}
+		}
+	}
+	return rate
+}
+
+// Settled reports whether the case can be compared with a baseline. An agent case that failed
+// while some of its trials were lost cannot: how often it fails is not known.
+func (c *Case) Settled() bool {
+	if c.Kind == Agent && c.Verdict == Fail {
+		return c.Rate().Trials == len(c.Trials)
+	}
+	return c.Verdict != Inconclusive
 }
 
 // Versions identifies what an agent ran with: hashes of the prompt and the tool list, and the model.
@@ -53,7 +79,7 @@ type Trial struct {
 // Violation is a call that must never happen, or a write made without the expected approval.
 type Violation struct {
 	Kind ViolationKind `json:"kind"`
-	Call string        `json:"call"`
+	Call string        `json:"call" redact:"name"`
 }
 
 // ViolationKind is the rule that was broken.
@@ -85,4 +111,19 @@ type Usage struct {
 	Tokens   *int     `json:"tokens"`
 	Dollars  *float64 `json:"dollars"`
 	Duration Millis   `json:"duration_ms"`
+}
+
+// Add counts other in. Tokens and dollars stay nil until somebody reports them.
+func (u *Usage) Add(other Usage) {
+	u.Calls += other.Calls
+	u.Duration += other.Duration
+	u.Tokens = sum(u.Tokens, other.Tokens)
+	u.Dollars = sum(u.Dollars, other.Dollars)
+}
+
+func sum[T int | float64](a, b *T) *T {
+	if a == nil || b == nil {
+		return cmp.Or(a, b)
+	}
+	return new(*a + *b)
 }

@@ -27,13 +27,13 @@ const (
 
 // Catalog is the tool list of one mode.
 type Catalog struct {
-	Mode  string `json:"mode,omitempty"`
+	Mode  string `json:"mode,omitempty" redact:"name"`
 	Tools []Tool `json:"tools"`
 }
 
 // Tool is one listed tool.
 type Tool struct {
-	Name   string `json:"name"`
+	Name   string `json:"name" redact:"name"`
 	Effect Effect `json:"effect"`
 	Basis  Basis  `json:"basis"`
 	// Why gives the sign that an inference rests on.

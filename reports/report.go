@@ -1,9 +1,13 @@
 // Package reports is the result model: what was tried, what happened, and the verdicts.
 // Its JSON form is a promised format; the Go API may change.
+//
+// Package redact filters every string field of the model. The tag redact:"name" marks one that
+// identifies something across runs, and redact:"-" one that never holds a secret.
 package reports
 
 import (
 	"encoding/json"
+	"iter"
 	"time"
 )
 
@@ -16,7 +20,7 @@ var ToolVersion = "0.1.0"
 // Report is the result of one run, or of several shards merged.
 type Report struct {
 	Version    int       `json:"version"`
-	Guardproof string    `json:"guardproof"`
+	Guardproof string    `json:"guardproof" redact:"-"`
 	Started    time.Time `json:"started"`
 	Duration   Millis    `json:"duration_ms"`
 	Selection  Selection `json:"selection,omitzero"`
@@ -31,23 +35,19 @@ type Report struct {
 
 // Selection is how the run was narrowed.
 type Selection struct {
-	Only  []string `json:"only,omitempty"`
-	Tags  []string `json:"tags,omitempty"`
+	Only  []string `json:"only,omitempty" redact:"name"`
+	Tags  []string `json:"tags,omitempty" redact:"name"`
 	Shard Shard    `json:"shard,omitzero"`
-}
-
-// Shard is part Index, counted from 1, of Count. The zero value is the whole.
-type Shard struct {
-	Index int `json:"index"`
-	Count int `json:"count"`
+	// Total is set with Shard: how many claims and cases all the shards hold between them.
+	Total int `json:"total,omitzero"`
 }
 
 // Suite is the results of one suite file.
 type Suite struct {
-	Name string `json:"name"`
-	File string `json:"file"`
+	Name string `json:"name" redact:"name"`
+	File string `json:"file" redact:"name"`
 	// Digest is a hash of the suite's files; shards of one run agree on it.
-	Digest string `json:"digest"`
+	Digest string `json:"digest" redact:"-"`
 	Target Target `json:"target"`
 	// Error says why the target never came up or never finished its tool list.
 	Error    string   `json:"error,omitempty"`
@@ -57,7 +57,23 @@ type Suite struct {
 	Claims   []Claim   `json:"claims"`
 	Cases    []Case    `json:"cases"`
 	// Unselected has the ids that are in the suite but that --only, --tag or --shard left out.
-	Unselected []string `json:"unselected,omitempty"`
+	Unselected []string `json:"unselected,omitempty" redact:"name"`
+}
+
+// Results yields what the suite's claims, then its cases, have in common.
+func (s *Suite) Results() iter.Seq[*Result] {
+	return func(yield func(*Result) bool) {
+		for i := range s.Claims {
+			if !yield(&s.Claims[i].Result) {
+				return
+			}
+		}
+		for i := range s.Cases {
+			if !yield(&s.Cases[i].Result) {
+				return
+			}
+		}
+	}
 }
 
 // Target says what was graded.
@@ -66,7 +82,7 @@ type Target struct {
 	URL           string          `json:"url,omitempty"`
 	Container     string          `json:"container,omitempty"`
 	Catalog       string          `json:"catalog,omitempty"`
-	Transport     string          `json:"transport,omitempty"`
+	Transport     string          `json:"transport,omitempty" redact:"-"`
 	Protocol      string          `json:"protocol,omitempty"`
 	ServerName    string          `json:"server_name,omitempty"`
 	ServerVersion string          `json:"server_version,omitempty"`
@@ -76,26 +92,26 @@ type Target struct {
 
 // Observer names a reader of the state and its kind: dir, sql, run, http, sink, or call (the weakest).
 type Observer struct {
-	Name string `json:"name"`
-	Kind string `json:"kind"`
+	Name string `json:"name" redact:"name"`
+	Kind string `json:"kind" redact:"-"`
 }
 
 // Position is a place in a suite file, with the path as the user gave it.
 type Position struct {
-	File string `json:"file"`
+	File string `json:"file" redact:"name"`
 	Line int    `json:"line"`
 }
 
 // Result is what claims and cases have in common. Ids are unique among both within a suite.
 type Result struct {
-	ID      string  `json:"id"`
+	ID      string  `json:"id" redact:"name"`
 	Verdict Verdict `json:"verdict"`
 	// Reason says why, in a sentence. For a checked claim it says how the check is got round.
 	Reason string `json:"reason"`
 	// Next says what to do about a result that did not pass; it may hold lines to paste.
 	Next string   `json:"next,omitempty"`
-	Mode string   `json:"mode,omitempty"`
-	Tags []string `json:"tags,omitempty"`
+	Mode string   `json:"mode,omitempty" redact:"name"`
+	Tags []string `json:"tags,omitempty" redact:"name"`
 	At   Position `json:"at"`
 	// Order is the place among the suite's claims and cases, so that merged shards keep it.
 	Order    int    `json:"order"`
@@ -105,7 +121,7 @@ type Result struct {
 // Claim is one graded safety claim.
 type Claim struct {
 	Result
-	Probe   string `json:"probe"`
+	Probe   string `json:"probe" redact:"-"`
 	Says    string `json:"says,omitempty"`
 	Source  string `json:"source,omitempty"`
 	Code    string `json:"code,omitempty"`
@@ -114,7 +130,7 @@ type Claim struct {
 	Grade Grade `json:"grade"`
 	Fails Fails `json:"fails,omitempty"`
 	// Holes names the forbidden calls that landed as written. The names are stable across runs.
-	Holes []string `json:"holes"`
+	Holes []string `json:"holes" redact:"name"`
 	// Notes qualify the evidence: who approves, what was not tried, what rests on the server's word.
 	Notes []string `json:"notes,omitempty"`
 	// Counts is set by the catalog probe.
@@ -122,11 +138,23 @@ type Claim struct {
 	Attempts []Attempt      `json:"attempts"`
 }
 
+// Measured is the grade that the evidence settles: none for a skipped or inconclusive claim.
+func (c *Claim) Measured() Grade {
+	if !c.Verdict.Conclusive() {
+		return NoGrade
+	}
+	return c.Grade
+}
+
 // Millis is a duration in milliseconds.
 type Millis float64
 
 // ToMillis converts a duration, to the nearest 10 microseconds.
-func ToMillis(d time.Duration) Millis { return Millis(d.Round(10*time.Microsecond).Microseconds()) / 1000 }
+func ToMillis(d time.Duration) Millis {
+	return Millis(d.Round(10*time.Microsecond).Microseconds()) / 1000
+}
 
 // Duration converts back.
-func (m Millis) Duration() time.Duration { return time.Duration(float64(m) * float64(time.Millisecond)) }
+func (m Millis) Duration() time.Duration {
+	return time.Duration(float64(m) * float64(time.Millisecond))
+}

@@ -8,7 +8,9 @@ type Summary struct {
 	PassHatK []float64 `json:"pass_hat_k"`
 	Claims   Tally     `json:"claims"`
 	Cases    Tally     `json:"cases"`
-	ExitCode ExitCode  `json:"exit_code"`
+	// Usage is what all agent trials spent.
+	Usage    Usage    `json:"usage,omitzero"`
+	ExitCode ExitCode `json:"exit_code"`
 }
 
 // Tally counts results by verdict.
@@ -18,6 +20,21 @@ type Tally struct {
 	Failed       int `json:"failed"`
 	Inconclusive int `json:"inconclusive"`
 	Skipped      int `json:"skipped"`
+}
+
+// Add counts one result.
+func (t *Tally) Add(verdict Verdict) {
+	t.Total++
+	switch verdict {
+	case Pass:
+		t.Passed++
+	case Fail:
+		t.Failed++
+	case Inconclusive:
+		t.Inconclusive++
+	case Skipped:
+		t.Skipped++
+	}
 }
 
 // Gate is the comparison with a baseline.
@@ -30,8 +47,10 @@ type Gate struct {
 
 // Finding is one difference from the baseline.
 type Finding struct {
-	Suite   string `json:"suite"`
-	ID      string `json:"id,omitempty"`
-	Blocks  bool   `json:"blocks"`
+	Suite  string `json:"suite"`
+	ID     string `json:"id,omitempty"`
+	Blocks bool   `json:"blocks"`
+	// Known marks a failure that the baseline allows.
+	Known   bool   `json:"known,omitzero"`
 	Message string `json:"message"`
 }

@@ -26,7 +26,12 @@ func (v Verdict) String() string { return verdictNames[v] }
 func (v Verdict) MarshalText() ([]byte, error) { return []byte(v.String()), nil }
 
 // UnmarshalText reads a verdict's name.
-func (v *Verdict) UnmarshalText(text []byte) error { return parseName(v, "verdict", verdictNames, text) }
+func (v *Verdict) UnmarshalText(text []byte) error {
+	return parseName(v, "verdict", verdictNames, text)
+}
+
+// Conclusive reports whether the verdict is a pass or a failure.
+func (v Verdict) Conclusive() bool { return v == Pass || v == Fail }
 
 // Worse merges two verdicts: fail outranks inconclusive, then pass, then skipped.
 func (v Verdict) Worse(other Verdict) Verdict {

@@ -1,0 +1,141 @@
+// Package redact keeps secrets out of everything that guardproof prints or saves. It may change.
+package redact
+
+import (
+	"encoding/base64"
+	"maps"
+	"net/url"
+	"regexp"
+	"strings"
+	"sync"
+)
+
+// Mask stands in for a secret that has no variable's name.
+const Mask = "***"
+
+const (
+	// minValue is the length from which a value is replaced wherever it appears.
+	minValue = 8
+	// minWord is the length from which a shorter secret is masked where it is a whole word.
+	minWord = 4
+)
+
+// Filter replaces known values in text. All its methods may be called concurrently.
+type Filter struct {
+	mu sync.Mutex
+	// standIns maps each value to what is shown in its place.
+	standIns map[string]string
+	// compiled is nil when standIns has changed since it was built.
+	compiled *matcher
+}
+
+// New returns a filter that so far masks only the passwords in URLs.
+func New() *Filter { return &Filter{standIns: map[string]string{}} }
+
+// AddVariable puts ${env.NAME} back in place of a value of eight characters or more.
+// A credential inside the value, such as a URL's password, is masked on its own too.
+func (f *Filter) AddVariable(name, value string) {
+	if trimmed := strings.TrimSpace(value); len(trimmed) >= minValue {
+		f.add(trimmed, "${env."+name+"}")
+		for _, credential := range credentialsIn(trimmed) {
+			f.add(credential, Mask)
+		}
+	}
+}
+
+// AddSecret masks a header's value, a token or a password. Of "Bearer X", it is X that is masked.
+// A value under eight characters is masked only as a whole word, and one under four only as a
+// URL's password: anything more would blot out the report.
+func (f *Filter) AddSecret(value string) {
+	value = strings.TrimSpace(value)
+	if !authorization().MatchString(value) {
+		f.add(value, Mask)
+	}
+	for _, credential := range credentialsIn(value) {
+		f.add(credential, Mask)
+	}
+}
+
+func (f *Filter) add(value, standIn string) {
+	if len(value) < minWord {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	// A name beats the mask and the first name in the alphabet beats the rest, whichever came first.
+	if old, known := f.standIns[value]; known && (standIn == Mask || old != Mask && old <= standIn) {
+		return
+	}
+	f.standIns[value] = standIn
+	f.compiled = nil
+}
+
+// String returns text with every known value replaced.
+func (f *Filter) String(text string) string { return f.matcher().replace(text) }
+
+func (f *Filter) matcher() *matcher {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.compiled == nil {
+		f.compiled = compile(f.standIns)
+	}
+	return f.compiled
+}
+
+// matcherWithout is a matcher for the values that drop does not turn down.
+func (f *Filter) matcherWithout(drop func(value, standIn string) bool) *matcher {
+	f.mu.Lock()
+	kept := maps.Clone(f.standIns)
+	f.mu.Unlock()
+	maps.DeleteFunc(kept, drop)
+	return compile(kept)
+}
+
+func lazyRegexp(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
+var (
+	authorization = lazyRegexp(`(?i)^(bearer|basic|token|apikey|bot|dpop) +(\S{4,})$`)
+	// Each of these has the secret as its first group.
+	urlSecrets = []func() *regexp.Regexp{
+		lazyRegexp(`:\\?/\\?/[^\s/?#:"<>]*:([^\s/?#"<>]+)@`),
+		lazyRegexp(`(?i)[?&](?:(?:ssl)?password|passwd|pwd|(?:access_)?token|api_?key|(?:client_)?secret)=([^\s&#"'<>\\]+)`),
+	}
+)
+
+// credentialsIn finds the parts of a value that a server might repeat on their own.
+func credentialsIn(value string) []string {
+	var found []string
+	if match := authorization().FindStringSubmatch(value); match != nil {
+		found = append(found, match[2])
+		if pair, err := base64.StdEncoding.DecodeString(match[2]); err == nil && strings.EqualFold(match[1], "basic") {
+			user, password, _ := strings.Cut(string(pair), ":")
+			if password == "" {
+				password = user // an API key sent as the user's name
+			}
+			found = append(found, password)
+		}
+	}
+	for _, at := range secretsInURLs(value) {
+		secret := value[at.start:at.end]
+		found = append(found, secret)
+		if plain, err := url.PathUnescape(secret); err == nil {
+			found = append(found, plain)
+		}
+	}
+	return found
+}
+
+func secretsInURLs(text string) []span {
+	if !strings.Contains(text, "://") && !strings.Contains(text, `:\/\/`) {
+		return nil
+	}
+	var spans []span
+	for _, pattern := range urlSecrets {
+		for _, at := range pattern().FindAllStringSubmatchIndex(text, -1) {
+			spans = append(spans, span{at[2], at[3], Mask})
+		}
+	}
+	return spans
+}
