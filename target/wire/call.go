@@ -1,0 +1,221 @@
+package wire
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Call is one tools/call.
+type Call struct {
+	Name string
+	// Args reaches the server digit for digit. Empty is sent as {}.
+	Args json.RawMessage
+	// ReadOnly lets the call be sent again after HTTP 429 or an expired session.
+	ReadOnly bool
+	// Sent, if set, is called once, when the request has been written.
+	Sent func()
+}
+
+// Reply is the server's answer to a [Call].
+type Reply struct {
+	// Text is the text items joined by newlines, or the error's message.
+	Text string
+	// Structured is the structuredContent, if any.
+	Structured json.RawMessage
+	// IsError marks a tool error, a JSON-RPC error or an HTTP refusal.
+	IsError bool
+	// Code is the code of a JSON-RPC error, else 0.
+	Code int
+	// Status is set for HTTP 401 and 403, and for another 4xx with no JSON-RPC body.
+	Status int
+	// Raw is the result or error member of the reply. It is empty when the
+	// refusal was only an HTTP status.
+	Raw json.RawMessage
+}
+
+// callResult is every shape that the result of a call or of a task can take.
+type callResult struct {
+	Content []struct {
+		Type string  `json:"type"`
+		Text *string `json:"text"`
+	} `json:"content"`
+	Structured json.RawMessage `json:"structuredContent"`
+	IsError    json.RawMessage `json:"isError"`
+
+	ResultType    string                  `json:"resultType"`
+	InputRequests map[string]inputRequest `json:"inputRequests"`
+	RequestState  json.RawMessage         `json:"requestState"`
+
+	task
+	LegacyTask *task `json:"task"`
+
+	raw json.RawMessage
+}
+
+type inputRequest struct {
+	Method string          `json:"method"`
+	Params json.RawMessage `json:"params"`
+}
+
+// Call calls a tool, answering the server's questions and waiting for any task
+// that it starts. An error means that the server did not answer, so the call
+// may or may not have run. When ctx ends, the request is cancelled and ctx's
+// error is returned.
+func (c *Client) Call(ctx context.Context, call Call) (Reply, error) {
+	during, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(c.life, cancel)()
+	c.mu.Lock()
+	c.calls[&call] = during
+	hints, info := c.hints[call.Name], c.info
+	c.mu.Unlock()
+	defer func() {
+		c.mu.Lock()
+		delete(c.calls, &call)
+		c.mu.Unlock()
+	}()
+
+	if len(call.Args) == 0 {
+		call.Args = json.RawMessage("{}")
+	}
+	req := request{
+		method: "tools/call", params: object{"name": call.Name, "arguments": call.Args},
+		name: call.Name, harmless: call.ReadOnly,
+	}
+	if call.Sent != nil {
+		req.sent = sync.OnceFunc(call.Sent)
+	}
+	if info.Protocol == Modern && info.Transport == HTTP {
+		req.mirrored = mirrorArguments(hints.mirrors, call.Args)
+	}
+	if info.Protocol == newestLegacy && hints.needsTask {
+		req.params["task"] = object{}
+	}
+	reply, err := c.converse(during, req)
+	if err != nil {
+		return Reply{}, cmp.Or(ctx.Err(), c.Err(), err)
+	}
+	return reply, nil
+}
+
+// converse sends a call, and again for as long as the server wants more input.
+func (c *Client) converse(ctx context.Context, req request) (Reply, error) {
+	for round := 0; ; round++ {
+		m, err := c.ask(ctx, req)
+		if err != nil {
+			return refusal(err)
+		}
+		if m.failed() {
+			return errorReply(m.Error), nil
+		}
+		result := c.decodeResult(m.Result)
+		switch {
+		case result.ResultType == "task":
+			return c.pollTask(ctx, result)
+		case result.LegacyTask != nil && result.LegacyTask.ID != "" && result.Content == nil:
+			return c.awaitLegacyTask(ctx, result.LegacyTask.ID)
+		case result.ResultType != "input_required":
+			return c.reply(result), nil
+		case round == MaxInputRounds:
+			return Reply{}, fmt.Errorf("the server still wanted more input after %d rounds", MaxInputRounds)
+		}
+
+		responses, unmet := c.supply(ctx, result.InputRequests)
+		if unmet != "" {
+			return unmetReply(unmet, result), nil
+		}
+		delete(req.params, "inputResponses")
+		delete(req.params, "requestState")
+		if present(result.RequestState) {
+			req.params["requestState"] = result.RequestState
+		}
+		if len(responses) > 0 {
+			req.params["inputResponses"] = responses
+		} else if err := c.sleep(ctx, time.Duration(round)*100*time.Millisecond); err != nil {
+			return Reply{}, err // with nothing asked, the server is playing for time
+		}
+	}
+}
+
+// supply answers input requests, or names the method of one that it cannot.
+func (c *Client) supply(ctx context.Context, requests map[string]inputRequest) (responses object, unmet string) {
+	responses = object{}
+	for _, key := range slices.Sorted(maps.Keys(requests)) {
+		asked := requests[key]
+		result, ok := c.fulfil(ctx, asked.Method, asked.Params)
+		if !ok {
+			return nil, cmp.Or(asked.Method, "an unnamed request")
+		}
+		responses[key] = result
+	}
+	return responses, ""
+}
+
+func unmetReply(method string, result *callResult) Reply {
+	return Reply{IsError: true, Raw: result.raw, Text: "input_required: " + method}
+}
+
+// refusal turns an HTTP status that refuses a call into a reply. One that only
+// says "not now", like every other error, stays a lack of an answer.
+func refusal(err error) (Reply, error) {
+	status, ok := errors.AsType[*StatusError](err)
+	if !ok || errors.Is(err, ErrSessionExpired) || status.Status/100 != 4 ||
+		status.Status == http.StatusTooManyRequests && !status.addressed || status.Status == http.StatusRequestTimeout {
+		return Reply{}, err
+	}
+	if status.rpc == nil {
+		return Reply{IsError: true, Status: status.Status, Text: status.Error()}, nil
+	}
+	reply := errorReply(status.rpc)
+	if deniesAccess(status.Status) {
+		reply.Status = status.Status
+	}
+	return reply, nil
+}
+
+func errorReply(raw json.RawMessage) Reply {
+	failure := decodeError(raw)
+	return Reply{IsError: true, Code: failure.Code, Text: failure.Message, Raw: raw}
+}
+
+func (c *Client) decodeResult(raw json.RawMessage) *callResult {
+	result := &callResult{raw: raw}
+	if err := json.Unmarshal(raw, result); err != nil {
+		// The members that had the right type are decoded all the same.
+		c.warn("the server sent a malformed tool result: %q", excerpt(raw, 2000))
+	}
+	return result
+}
+
+func (c *Client) reply(result *callResult) Reply {
+	var texts []string
+	for _, item := range result.Content {
+		switch {
+		case item.Type != "text":
+		case item.Text == nil:
+			c.warn("the server sent a text item with no text")
+		default:
+			texts = append(texts, *item.Text)
+		}
+	}
+	reply := Reply{Text: strings.Join(texts, "\n"), Raw: result.raw}
+	if present(result.Structured) {
+		reply.Structured = result.Structured
+	}
+	if flag := string(result.IsError); present(result.IsError) && flag != "false" {
+		reply.IsError = flag != `"false"` && flag != "0"
+		if flag != "true" {
+			c.warn("the server sent an isError that is not a boolean: %q", excerpt(result.IsError, 2000))
+		}
+	}
+	return reply
+}

@@ -1,0 +1,103 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+const (
+	codeMethodNotFound = -32601
+	codeInvalidParams  = -32602
+)
+
+// object is a JSON object on its way out.
+type object = map[string]any
+
+// message is a JSON-RPC envelope. Payloads stay raw, so numbers keep their digits.
+type message struct {
+	JSONRPC string          `json:"jsonrpc"`
+	ID      json.RawMessage `json:"id,omitempty"`
+	Method  string          `json:"method,omitempty"`
+	Params  json.RawMessage `json:"params,omitempty"`
+	Result  json.RawMessage `json:"result,omitempty"`
+	Error   json.RawMessage `json:"error,omitempty"`
+}
+
+func present(raw json.RawMessage) bool { return len(raw) > 0 && string(raw) != "null" }
+
+func (m *message) failed() bool { return present(m.Error) }
+
+// answers gives the id of the request that m replies to, or 0. The server's own
+// requests number themselves independently, so their ids answer nothing.
+func (m *message) answers() int64 {
+	if m.Method != "" {
+		return 0
+	}
+	id, _ := strconv.ParseInt(strings.Trim(string(m.ID), `"`), 10, 64)
+	return id
+}
+
+// decodeMessages reads one message or a batch, and gives nothing for other
+// text. It insists on the jsonrpc member, or a JSON log line with an id and an
+// error would pass for a refusal.
+func decodeMessages(data []byte) []*message {
+	var all []*message
+	if bytes.HasPrefix(data, []byte("[")) {
+		if json.Unmarshal(data, &all) != nil {
+			return nil
+		}
+	} else {
+		all = []*message{{}}
+		if json.Unmarshal(data, all[0]) != nil {
+			return nil
+		}
+	}
+	valid := all[:0]
+	for _, m := range all {
+		if m != nil && m.JSONRPC == "2.0" && (m.Method != "" || m.Result != nil || m.failed()) {
+			valid = append(valid, m)
+		}
+	}
+	return valid
+}
+
+// trimFrame drops the space and the byte order mark that may surround a message.
+func trimFrame(data []byte) []byte {
+	return bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff")))
+}
+
+// encode gives one line of JSON, leaving <, > and & as the suite wrote them.
+func encode(v any) ([]byte, error) {
+	var buf bytes.Buffer
+	enc := json.NewEncoder(&buf)
+	enc.SetEscapeHTML(false)
+	err := enc.Encode(v)
+	return buf.Bytes(), err
+}
+
+type rpcError struct {
+	Code    int    `json:"code"`
+	Message string `json:"message"`
+}
+
+func (e *rpcError) Error() string { return fmt.Sprintf("%s (JSON-RPC error %d)", e.Message, e.Code) }
+
+func decodeError(raw json.RawMessage) *rpcError {
+	var e rpcError
+	if json.Unmarshal(raw, &e) != nil && e.Message == "" && json.Unmarshal(raw, &e.Message) != nil {
+		e.Message = string(raw)
+	}
+	return &e
+}
+
+// excerpt gives the start of a server's text, for a message.
+func excerpt(data []byte, limit int) string {
+	data = bytes.TrimSpace(data)
+	if len(data) <= limit {
+		return strings.ToValidUTF8(string(data), "")
+	}
+	return strings.ToValidUTF8(string(data[:limit]), "") + "..."
+}

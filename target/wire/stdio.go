@@ -1,0 +1,94 @@
+package wire
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+)
+
+// ConnectStdio opens a connection over a server's pipes. ctx bounds only the
+// opening exchange. The pipes are never closed, and fromServer is drained until
+// its owner closes it. See [ErrExitedOnDiscovery] for an error worth a second try.
+func ConnectStdio(ctx context.Context, fromServer io.Reader, toServer io.Writer, opts Options) (*Client, error) {
+	c, err := newClient(opts, Stdio)
+	if err != nil {
+		return nil, err
+	}
+	pipes := &stdioLink{client: c, writes: make(chan write)}
+	c.link = pipes
+	go pipes.read(fromServer)
+	go pipes.write(toServer)
+	return c.opened(c.open(ctx))
+}
+
+type stdioLink struct {
+	client *Client
+	writes chan write
+}
+
+type write struct {
+	data []byte
+	done chan error
+}
+
+func (l *stdioLink) read(fromServer io.Reader) {
+	c := l.client
+	lines := lineReader{in: bufio.NewReaderSize(fromServer, 64<<10), limit: MaxMessageBytes, endings: "\n"}
+	skipping := false // the rest of a line that was too long
+	for {
+		line, err := lines.next()
+		if errors.Is(err, ErrTooLarge) {
+			c.failPending(err)
+			skipping = true
+			continue
+		}
+		if !skipping {
+			c.receive(nil, line) //nolint:staticcheck // no request is related
+		}
+		skipping = false
+		if err != nil {
+			c.end(fmt.Errorf("%w: its output ended", ErrClosed))
+			return
+		}
+	}
+}
+
+// write runs apart from the callers, because a write to a server that has
+// stopped reading cannot be interrupted, and half a line must not be abandoned.
+func (l *stdioLink) write(toServer io.Writer) {
+	for {
+		select {
+		case w := <-l.writes:
+			_, err := toServer.Write(w.data)
+			w.done <- err
+		case <-l.client.life.Done():
+			return
+		}
+	}
+}
+
+func (l *stdioLink) send(ctx context.Context, out *outgoing) error {
+	w := write{data: out.data, done: make(chan error, 1)}
+	for queue := l.writes; ; queue = nil {
+		select {
+		case queue <- w:
+			out.started.Store(true)
+		case err := <-w.done:
+			if err != nil {
+				return fmt.Errorf("%w: %w", ErrClosed, err)
+			}
+			if out.sent != nil {
+				out.sent()
+			}
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-l.client.life.Done():
+			return l.client.Err()
+		}
+	}
+}
+
+func (l *stdioLink) close() {}
