@@ -1,0 +1,103 @@
+// Package conf reads strict YAML into typed values, keeping positions for error messages,
+// and expands the variables in them. It may change.
+package conf
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"gopkg.in/yaml.v3"
+)
+
+// Limits on one YAML file.
+const (
+	MaxFileSize = 32 << 20
+	MaxDepth    = 100
+	// MaxAliased is how many values aliases may add to a file.
+	MaxAliased = 2_000_000
+)
+
+// ReadFile reads a user's text file as UTF-8, whatever byte-order mark it has.
+// It refuses one of more than limit bytes.
+func ReadFile(path string, limit int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	var raw bytes.Buffer
+	if info, err := file.Stat(); err == nil {
+		raw.Grow(int(min(info.Size(), limit)) + bytes.MinRead)
+	}
+	if _, err := raw.ReadFrom(io.LimitReader(file, limit+1)); err != nil {
+		return nil, err
+	}
+	if int64(raw.Len()) > limit {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, limit>>20)
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw.Bytes())
+	return text, err
+}
+
+// File is a YAML source.
+type File struct {
+	Name string
+	Text []byte
+}
+
+// Parse returns the file's one document. It reports false after recording an error.
+func (d *Decoder) Parse(file *File) (Node, bool) {
+	var root *yaml.Node
+	parser := yaml.NewDecoder(bytes.NewReader(file.Text))
+	for {
+		var document yaml.Node
+		err := parser.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			d.errors = append(d.errors, syntaxError(file, err))
+			return Node{}, false
+		}
+		content := Node{document.Content[0], file}
+		if content.IsNull() {
+			continue
+		}
+		if root != nil {
+			d.Fail(content.Pos(), "a second YAML document starts here", "put it in a file of its own, and name both files or use include")
+			return Node{}, false
+		}
+		root = content.yaml
+	}
+	if root == nil {
+		d.Fail(Pos{file, 1, 1}, "the file is empty", "")
+		return Node{}, false
+	}
+	shape := shapeCheck{decoder: d, file: file, sizes: map[*yaml.Node]extent{}}
+	shape.measure(root, 1)
+	return Node{root, file}, !shape.refused
+}
+
+var yamlMessage = regexp.MustCompile(`^yaml: (?:line (\d+): )?((?s).*)`)
+
+func syntaxError(file *File, err error) Error {
+	problem := Error{Pos: Pos{file, 1, 1}, Message: "not valid YAML: " + err.Error()}
+	if parts := yamlMessage.FindStringSubmatch(err.Error()); parts != nil {
+		line, _ := strconv.Atoi(parts[1])
+		problem.Pos.Line, problem.Message = max(line, 1), "not valid YAML: "+parts[2]
+		problem.Hint = `look at this line and the next: indent with spaces, and quote text that holds ": ", "#" or, inside [ ] and { }, "${"`
+		if strings.Contains(parts[2], "UTF-8") {
+			problem.Hint = "save the file as UTF-8"
+			problem.Pos.Line = 1 + bytes.Count(file.Text[:max(bytes.IndexRune(file.Text, '\uFFFD'), 0)], []byte("\n"))
+		}
+	}
+	return problem
+}
