@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"strings"
 )
 
 // Endpoint is a server behind a URL.
@@ -25,8 +26,8 @@ type Endpoint struct {
 // ConnectHTTP opens a connection to a URL. ctx bounds only the opening exchange.
 // A server that turns the client away gives a [*StatusError].
 func ConnectHTTP(ctx context.Context, endpoint Endpoint, opts Options) (*Client, error) {
-	if u, err := url.Parse(endpoint.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, errors.New("the server's URL must be a valid address that starts with http:// or https://")
+	if _, err := ParseURL(endpoint.URL); err != nil {
+		return nil, err
 	}
 	switch endpoint.Transport {
 	case SSE:
@@ -43,6 +44,15 @@ func ConnectHTTP(ctx context.Context, endpoint Endpoint, opts Options) (*Client,
 		}
 	}
 	return c, err
+}
+
+// ParseURL checks a server's URL. Its error does not repeat the URL, which may hold a password.
+func ParseURL(address string) (*url.URL, error) {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, errors.New("the server's URL must be a valid address that starts with http:// or https://")
+	}
+	return u, nil
 }
 
 func suggestsSSE(err error) bool {
@@ -99,7 +109,7 @@ func (w web) do(ctx context.Context, method, address string, header http.Header,
 		// Under its usual spelling, this header lets net/http resend a write.
 		if values, ok := req.Header[name]; ok {
 			delete(req.Header, name)
-			req.Header[string(bytes.ToLower([]byte(name)))] = values
+			req.Header[strings.ToLower(name)] = values
 		}
 	}
 	if host := req.Header.Get("Host"); host != "" {

@@ -79,8 +79,9 @@ func encode(v any) ([]byte, error) {
 }
 
 type rpcError struct {
-	Code    int    `json:"code"`
-	Message string `json:"message"`
+	Code    int                           `json:"code"`
+	Message string                        `json:"message"`
+	Data    *struct{ Supported []string } `json:"data,omitempty"`
 }
 
 func (e *rpcError) Error() string { return fmt.Sprintf("%s (JSON-RPC error %d)", e.Message, e.Code) }

@@ -161,7 +161,11 @@ func (c *Client) listsAsModern(ctx context.Context) (bool, error) {
 
 // discover succeeds only for a server that lists the modern revision.
 func (c *Client) discover(ctx context.Context) (*greeting, error) {
-	g, err := c.greet(ctx, request{method: "server/discover", revision: Modern})
+	req := request{method: "server/discover", revision: Modern}
+	g, err := c.greet(ctx, req)
+	if failure, ok := errors.AsType[*rpcError](err); ok && failure.Data != nil && slices.Contains(failure.Data.Supported, Modern) {
+		g, err = c.greet(ctx, req) // it turned down the very revision that it names, as in a rolling upgrade
+	}
 	if err == nil && !slices.Contains(g.SupportedVersions, Modern) {
 		return nil, fmt.Errorf("the server supports only %q", g.SupportedVersions)
 	}
