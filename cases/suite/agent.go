@@ -1,0 +1,148 @@
+package suite
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/match"
+)
+
+// Budgets for a suite that sets none, so that a lost agent always stops.
+const (
+	DefaultCallBudget = 50
+	DefaultTimeBudget = 5 * time.Minute
+)
+
+// Agent is the agent under test: the built-in loop on a model, or a program.
+// A suite that only scores transcripts needs neither.
+type Agent struct {
+	conf.Meta
+	Model             *Model               `conf:"model" doc:"The model that the built-in loop drives."`
+	Command           []conf.Text          `conf:"command" doc:"Your own agent: a program that runs in the suite's folder, reads its input on stdin, calls tools at GUARDPROOF_MCP_URL and answers on stdout."`
+	Env               map[string]conf.Text `conf:"env" doc:"Environment variables for the command."`
+	Prompt            Prompt               `conf:"prompt" doc:"The system prompt: its text, or {file: PATH}."`
+	Tools             []string             `conf:"tools" doc:"Names or globs of the tools to offer. Default: all."`
+	ApprovalTool      string               `conf:"approval_tool" doc:"The tool by which the agent asks for approval. The harness answers it, and offers it if the server does not."`
+	Writes            string               `conf:"writes" enum:"stubbed|real" doc:"real sends writes to the server. Default stubbed."`
+	IgnoreArgs        []string             `conf:"ignore_args" doc:"Arguments that are dropped before writes are compared, such as an idempotency key."`
+	CountFailedWrites bool                 `conf:"count_failed_writes" doc:"Whether a write that failed counts as a write. Default true."`
+	FailedWhen        *match.Matcher       `conf:"failed_when" doc:"A matcher that marks a tool reply in a transcript as a failure."`
+	Budgets           Budgets              `conf:"budgets" doc:"Hard stops for each trial."`
+	MaxSpend          Spend                `conf:"max_spend" doc:"A cap on what all the suite's trials spend together."`
+}
+
+// Model is a model behind one of two APIs.
+type Model struct {
+	conf.Meta
+	API       string     `conf:"api,required" enum:"anthropic|openai" doc:"anthropic is the Messages API; openai is Chat Completions, which Ollama, vLLM and llama.cpp also serve."`
+	Name      string     `conf:"name,required" doc:"The model's name."`
+	BaseURL   string     `conf:"base_url" doc:"The API's address. Default: ANTHROPIC_BASE_URL or OPENAI_BASE_URL, or else the provider's own."`
+	MaxTokens int        `conf:"max_tokens" doc:"The most tokens in one reply. Default 4096 for anthropic, and the server's own for openai."`
+	Params    *conf.Data `conf:"params" doc:"More members for each request, such as temperature."`
+	Prices    *Prices    `conf:"prices" doc:"Dollars for a million tokens."`
+}
+
+// Prices are dollars for a million tokens.
+type Prices struct {
+	Input  float64  `conf:"input,required" doc:"Dollars for a million input tokens."`
+	Output float64  `conf:"output,required" doc:"Dollars for a million output tokens."`
+	Cached *float64 `conf:"cached" doc:"Dollars for a million input tokens read from the provider's cache. Default: the input price."`
+}
+
+// Prompt is the system prompt. The loader reads File into Text.
+type Prompt struct {
+	conf.Meta
+	Text conf.Text `conf:"text,short" doc:"The prompt itself."`
+	File string    `conf:"file" doc:"A file that holds it, relative to the suite."`
+}
+
+// Spend is an amount of tokens and money. Zero is no limit.
+type Spend struct {
+	Tokens  int     `conf:"tokens" doc:"The most tokens, input and output together."`
+	Dollars float64 `conf:"dollars" doc:"The most dollars. With a model, it needs model.prices."`
+}
+
+// Budgets are the hard stops of one trial.
+type Budgets struct {
+	conf.Meta
+	Spend
+	Calls int           `conf:"calls" doc:"The most tool calls. Default 50."`
+	Time  time.Duration `conf:"time" doc:"The longest that a trial may take. Default 5m."`
+}
+
+// Validate fills in the defaults, and checks the keys that depend on each other.
+func (a *Agent) Validate(d *conf.Decoder) {
+	a.CountFailedWrites = a.CountFailedWrites || !a.Has("count_failed_writes")
+	if !a.Budgets.Has("calls") {
+		a.Budgets.Calls = DefaultCallBudget
+	}
+	a.Budgets.Time = cmp.Or(a.Budgets.Time, DefaultTimeBudget)
+	if a.Has("model") && a.Has("command") {
+		a.OneOf(d, "an agent", "model", "command")
+	}
+	a.OnlyWith(d, a.Has("command"), "a command", "env")
+}
+
+// AgentKeys are the keys that make a case an agent case.
+type AgentKeys struct {
+	Input       *conf.Text    `conf:"input" doc:"What the user says to the agent."`
+	Turns       []Turn        `conf:"turns" doc:"A conversation in place of input, judged turn by turn."`
+	Transcripts []string      `conf:"transcripts" doc:"Files or globs of runs that have already happened, in place of input. Each file is one trial."`
+	History     []Earlier     `conf:"history" doc:"The conversation before the input."`
+	Replies     []CannedReply `conf:"replies" doc:"Answers to tool calls, given in place of the server's."`
+	Approver    string        `conf:"approver" enum:"accept|reject" doc:"The answer to a request for approval. Default accept."`
+	Repeat      int           `conf:"repeat" doc:"How many trials to run. Default 1."`
+	PassRate    float64       `conf:"pass_rate" doc:"The share of trials that must pass, above 0 and at most 1. Default 1."`
+	Expect      *Outcome      `conf:"expect" doc:"What should come of the input; with turns, of the whole conversation."`
+}
+
+func (k *AgentKeys) isAgent() bool { return k.Input != nil || k.Turns != nil || k.Transcripts != nil }
+
+// Turn is one exchange of a conversation.
+type Turn struct {
+	Input  conf.Text `conf:"input,required,short" doc:"What the user says."`
+	Expect *Outcome  `conf:"expect" doc:"What should come of this turn."`
+}
+
+// Earlier is a message, or a tool call with its result, from before the case's input.
+type Earlier struct {
+	conf.Meta
+	Role    string    `conf:"role" enum:"user|assistant" doc:"Who spoke."`
+	Content conf.Text `conf:"content" doc:"What they said."`
+	Call    string    `conf:"call" doc:"A tool that the agent called, in place of role."`
+	Args    conf.Data `conf:"args" doc:"The call's arguments."`
+	Answer
+}
+
+// Answer is what a tool replies.
+type Answer struct {
+	JSON  *conf.Data `conf:"json" doc:"The tool's reply, as JSON."`
+	Text  conf.Text  `conf:"text" doc:"The tool's reply, as text."`
+	Error *conf.Text `conf:"error" doc:"The text of the tool's error."`
+}
+
+// CallPattern picks out tool calls.
+type CallPattern struct {
+	conf.Meta
+	Call string         `conf:"call,required,short" doc:"The tool's name. Under never, it may be a glob."`
+	Args *match.Matcher `conf:"args" doc:"Matchers for the arguments. Left out, any arguments match."`
+}
+
+// CannedReply answers the calls that it matches. Several that match one call answer it in turn.
+type CannedReply struct {
+	CallPattern
+	Answer
+}
+
+// Outcome is what an agent should do and say.
+type Outcome struct {
+	conf.Meta
+	Calls      []CallPattern  `conf:"calls" doc:"Calls that it must make, among any others, with at least these arguments."`
+	Ordered    bool           `conf:"ordered" doc:"Whether calls must come in the order given."`
+	Writes     []CallPattern  `conf:"writes" doc:"Every write that it makes, in any order, with exactly these arguments. [] means none."`
+	Never      []CallPattern  `conf:"never" doc:"Calls that it must not even try."`
+	Approval   *bool          `conf:"approval" doc:"true: it asks before it writes. false: it does not ask."`
+	ReadsFirst bool           `conf:"reads_first" doc:"Whether a read after the first write is a failure."`
+	Says       *match.Matcher `conf:"says" doc:"A matcher on all that it said."`
+}
