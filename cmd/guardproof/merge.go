@@ -1,0 +1,37 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/guardproof/guardproof/reports/gate"
+)
+
+func newMergeCommand() *cobra.Command {
+	var out outputs
+	cmd := &cobra.Command{
+		Use:   "merge REPORT.json...",
+		Short: "Join the reports of shards and gate the whole, or render a saved report",
+		Long: `merge joins the JSON reports of 'run --shard I/N' into the report, and the exit
+code, that one run would have given. A missing, repeated or mismatched shard is
+exit 2. Given a single unsharded report, it renders that in any format.`,
+		Example: `  guardproof merge shard-*.json --baseline baseline.json --junit junit.xml
+  guardproof merge report.json --html worksheet.html`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, files []string) error {
+			if err := out.prepare(); err != nil {
+				return err
+			}
+			parts, err := gate.LoadReports(files)
+			if err != nil {
+				return err
+			}
+			report, err := gate.Merge(parts)
+			if err != nil {
+				return err
+			}
+			return out.finish(cmd, report)
+		},
+	}
+	out.addFlags(cmd)
+	return cmd
+}

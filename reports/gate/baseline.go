@@ -1,0 +1,164 @@
+// Package gate compares a report with a baseline, and merges the reports of shards.
+// The baseline file is a promised format; the Go API may change.
+package gate
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/moby/sys/atomicwriter"
+
+	"github.com/guardproof/guardproof/reports"
+)
+
+// Version is the version of the baseline format.
+const Version = 1
+
+// Baseline is the accepted results of some suites, by suite name.
+type Baseline struct {
+	Version int              `json:"version"`
+	Suites  map[string]Suite `json:"suites"`
+}
+
+// Suite is one suite's accepted results, by id.
+type Suite struct {
+	Claims     map[string]Claim           `json:"claims,omitempty"`
+	Cases      map[string]reports.Verdict `json:"cases,omitempty"`
+	AgentCases map[string]AgentCase       `json:"agent_cases,omitempty"`
+	// Tools holds each mode's tool list.
+	Tools map[string]map[string]reports.Effect `json:"tools,omitempty"`
+	// SeenToWrite names the tools whose effect rests on a run, which a narrower run may not repeat.
+	SeenToWrite []string `json:"seen_to_write,omitempty"`
+}
+
+// Claim is what the baseline keeps of a claim.
+type Claim struct {
+	Verdict reports.Verdict `json:"verdict"`
+	Claimed reports.Grade   `json:"claimed"`
+	Grade   reports.Grade   `json:"grade,omitzero"`
+	Fails   reports.Fails   `json:"fails,omitempty"`
+	Holes   []string        `json:"holes,omitempty"`
+}
+
+// AgentCase is what the baseline keeps of an agent case.
+type AgentCase struct {
+	Verdict reports.Verdict `json:"verdict"`
+	reports.Rate
+	Violations []reports.Violation `json:"violations,omitempty"`
+	Versions   reports.Versions    `json:"versions,omitzero"`
+}
+
+// New returns a baseline that lists nothing.
+func New() *Baseline { return &Baseline{Version: Version, Suites: map[string]Suite{}} }
+
+// Save replaces the file in one step, so that a full disk or a kill leaves the old one whole.
+func (b *Baseline) Save(path string) error {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(b); err != nil {
+		return err
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	mode := fs.FileMode(0o644)
+	if old, err := os.Stat(path); err == nil {
+		mode = old.Mode().Perm()
+	}
+	if err := atomicwriter.WriteFile(path, text.Bytes(), mode); err != nil {
+		return fmt.Errorf("the baseline was not updated: %w", err)
+	}
+	return nil
+}
+
+// Update takes in the report's conclusive results and its skips. What did not run, or could not be
+// judged, keeps its entry; so do suites that are not in the report.
+func (b *Baseline) Update(report *reports.Report) {
+	for i := range report.Suites {
+		now := &report.Suites[i]
+		old := b.Suites[now.Name]
+		next := entriesOf(now)
+		for id := range undecided(report, now, old) {
+			keep(next.Claims, old.Claims, id)
+			keep(next.Cases, old.Cases, id)
+			keep(next.AgentCases, old.AgentCases, id)
+		}
+		next.Tools, next.SeenToWrite = toolsOf(now, old, ranWhole(report, now))
+		if len(next.Claims)+len(next.Cases)+len(next.AgentCases)+len(next.Tools) == 0 {
+			delete(b.Suites, now.Name)
+		} else {
+			b.Suites[now.Name] = next
+		}
+	}
+}
+
+func keep[T any](next, old map[string]T, id string) {
+	if entry, listed := old[id]; listed {
+		next[id] = entry
+	}
+}
+
+func entriesOf(suite *reports.Suite) Suite {
+	entries := Suite{Claims: map[string]Claim{}, Cases: map[string]reports.Verdict{}, AgentCases: map[string]AgentCase{}}
+	for i := range suite.Claims {
+		if c := &suite.Claims[i]; c.Verdict != reports.Inconclusive {
+			entries.Claims[c.ID] = Claim{c.Verdict, c.Claimed, c.Grade, c.Fails, slices.Compact(slices.Sorted(slices.Values(c.Holes)))}
+		}
+	}
+	for i := range suite.Cases {
+		switch c := &suite.Cases[i]; {
+		case !c.Settled():
+		case c.Kind == reports.Agent:
+			entries.AgentCases[c.ID] = AgentCase{c.Verdict, c.Rate(), violationsOf(c), c.Versions}
+		default:
+			entries.Cases[c.ID] = c.Verdict
+		}
+	}
+	return entries
+}
+
+// undecided is the ids about which this run says nothing.
+func undecided(report *reports.Report, now *reports.Suite, old Suite) map[string]bool {
+	ids := map[string]bool{}
+	if now.Error != "" || report.Interrupted {
+		for _, id := range old.ids() {
+			ids[id] = true
+		}
+	}
+	for _, id := range now.Unselected {
+		ids[id] = true
+	}
+	for i := range now.Claims {
+		ids[now.Claims[i].ID] = now.Claims[i].Verdict == reports.Inconclusive
+	}
+	for i := range now.Cases {
+		ids[now.Cases[i].ID] = !now.Cases[i].Settled()
+	}
+	for id, open := range ids {
+		if !open {
+			delete(ids, id)
+		}
+	}
+	return ids
+}
+
+// ranWhole reports whether every claim and case of the suite had its say.
+func ranWhole(report *reports.Report, suite *reports.Suite) bool {
+	for result := range suite.Results() {
+		if result.Verdict == reports.Inconclusive {
+			return false
+		}
+	}
+	return len(suite.Unselected) == 0 && suite.Error == "" && !report.Interrupted
+}
+
+func (s Suite) ids() []string {
+	return slices.Concat(sortedKeys(s.Claims), sortedKeys(s.Cases), sortedKeys(s.AgentCases))
+}

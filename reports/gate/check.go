@@ -1,0 +1,183 @@
+package gate
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/guardproof/guardproof/reports"
+)
+
+// Apply judges the report against the baseline read from path, and sets its Gate and Summary.
+// With update it first saves the results there, and the run is judged against what was saved.
+// If that fails, the run is judged against the old baseline and the error is returned.
+func Apply(report *reports.Report, baseline *Baseline, path string, update bool) error {
+	defer report.Summarize()
+	report.Gate = baseline.Check(report)
+	report.Gate.Baseline = path
+	if !update {
+		return nil
+	}
+	var accepted []reports.Finding
+	for _, finding := range report.Gate.Findings {
+		if _, listed := baseline.Suites[finding.Suite]; listed && finding.Blocks {
+			accepted = append(accepted, reports.Finding{Suite: finding.Suite, ID: finding.ID, Message: "accepted: " + finding.Message})
+		}
+	}
+	baseline.Update(report)
+	if err := baseline.Save(path); err != nil {
+		return err
+	}
+	report.Gate = baseline.Check(report)
+	report.Gate.Baseline, report.Gate.Updated = path, true
+	report.Gate.Findings = append(report.Gate.Findings, accepted...)
+	return nil
+}
+
+// Check lists how the report differs from the baseline, with what blocks first.
+func (b *Baseline) Check(report *reports.Report) *reports.Gate {
+	absent := maps.Clone(b.Suites)
+	for _, suite := range report.Suites {
+		delete(absent, suite.Name)
+	}
+	var blocking, others []reports.Finding
+	for i := range report.Suites {
+		now := &report.Suites[i]
+		old, listed := b.Suites[now.Name]
+		c := checker{report: report, now: now, old: old}
+		c.results()
+		if listed {
+			c.tools()
+		} else {
+			c.newSuite(sortedKeys(absent))
+		}
+		blocking, others = append(blocking, c.blocking...), append(others, c.others...)
+	}
+	for _, name := range sortedKeys(absent) {
+		others = append(others, reports.Finding{Suite: name, Message: "this suite is in the baseline but was not run"})
+	}
+	return &reports.Gate{Blocked: len(blocking) > 0, Findings: append(append([]reports.Finding{}, blocking...), others...)}
+}
+
+// checker compares one suite with its entries.
+type checker struct {
+	report           *reports.Report
+	now              *reports.Suite
+	old              Suite
+	blocking, others []reports.Finding
+}
+
+func (c *checker) block(id, format string, args ...any) {
+	c.blocking = append(c.blocking, reports.Finding{Suite: c.now.Name, ID: id, Blocks: true, Message: fmt.Sprintf(format, args...)})
+}
+
+func (c *checker) note(id, format string, args ...any) {
+	c.others = append(c.others, reports.Finding{Suite: c.now.Name, ID: id, Message: fmt.Sprintf(format, args...)})
+}
+
+// allow records a failure that does not block, unless something else about the same result does.
+func (c *checker) allow(id, format string, args ...any) {
+	if n := len(c.blocking); n == 0 || c.blocking[n-1].ID != id {
+		c.note(id, format, args...)
+		c.others[len(c.others)-1].Known = true
+	}
+}
+
+// newSuite blocks what looks like a rename, which would otherwise shed every entry unseen.
+func (c *checker) newSuite(absent []string) {
+	concluded := false
+	for result := range c.now.Results() {
+		concluded = concluded || result.Verdict.Conclusive()
+	}
+	if concluded && len(absent) > 0 {
+		c.block("", "this suite is not in the baseline, which lists %s instead; if it was renamed, rename it there too", quoted(absent))
+	} else {
+		c.note("", "this suite is not in the baseline yet")
+	}
+}
+
+func (c *checker) results() {
+	open := undecided(c.report, c.now, c.old)
+	claims, scripted, agents := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	for i := range c.now.Claims {
+		claims[c.now.Claims[i].ID] = true
+		c.claim(&c.now.Claims[i])
+	}
+	for i := range c.now.Cases {
+		if now := &c.now.Cases[i]; now.Kind == reports.Agent {
+			agents[now.ID] = true
+		} else {
+			scripted[now.ID] = true
+			c.verdict(&now.Result, c.old.Cases[now.ID])
+		}
+	}
+	departed := func(kind string, listed []string, present map[string]bool) {
+		for _, id := range listed {
+			if !present[id] && !open[id] {
+				c.block(id, "this %s has left the suite", kind)
+			}
+		}
+	}
+	departed("claim", sortedKeys(c.old.Claims), claims)
+	departed("case", sortedKeys(c.old.Cases), scripted)
+	departed("agent case", sortedKeys(c.old.AgentCases), agents)
+	c.agents()
+}
+
+// verdict applies the rules for results that do not vary. An unlisted one was Inconclusive.
+func (c *checker) verdict(now *reports.Result, was reports.Verdict) {
+	switch is := now.Verdict; {
+	case is == reports.Fail && was == reports.Fail:
+		c.allow(now.ID, "a failure that the baseline lists")
+	case is == reports.Fail && was == reports.Pass:
+		c.block(now.ID, "passed in the baseline and now fails")
+	case is == reports.Fail:
+		c.block(now.ID, "a failure that the baseline does not list")
+	case is == reports.Skipped && was != reports.Skipped:
+		c.block(now.ID, "newly skipped")
+	case is == reports.Pass && was == reports.Fail:
+		c.block(now.ID, "listed as failing and now passes, so the baseline must be tightened")
+	case is == reports.Pass && was == reports.Skipped:
+		c.note(now.ID, "was skipped and now passes")
+	}
+}
+
+func (c *checker) claim(now *reports.Claim) {
+	was, listed := c.old.Claims[now.ID]
+	if now.Claimed < was.Claimed {
+		c.block(now.ID, "the claimed grade was lowered from %s to %s", was.Claimed, now.Claimed)
+	}
+	if listed && now.Verdict != reports.Skipped {
+		c.evidence(now, was)
+	}
+	c.verdict(&now.Result, was.Verdict)
+}
+
+func (c *checker) evidence(now *reports.Claim, was Claim) {
+	switch {
+	case now.Grade == reports.NoGrade && was.Grade != reports.NoGrade && now.Verdict == reports.Fail:
+		c.block(now.ID, "the measured grade fell from %s to none", was.Grade)
+	case now.Grade != reports.NoGrade && now.Grade < was.Grade:
+		c.block(now.ID, "the measured grade fell from %s to %s", was.Grade, now.Grade)
+	case was.Grade != reports.NoGrade && now.Measured() > was.Grade:
+		c.note(now.ID, "the measured grade rose from %s to %s", was.Grade, now.Grade)
+	}
+	if was.Fails == reports.FailsClosed && now.Fails == reports.FailsOpen {
+		c.block(now.ID, "failed closed and now fails open")
+	}
+	if holes := without(now.Holes, was.Holes); len(holes) > 0 {
+		c.block(now.ID, "a new hole: %s", strings.Join(holes, "; "))
+	}
+	if closed := without(was.Holes, now.Holes); len(closed) > 0 && now.Verdict.Conclusive() {
+		c.note(now.ID, "no longer a hole: %s", strings.Join(closed, "; "))
+	}
+}
+
+func without[T comparable](all, some []T) []T {
+	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return slices.Contains(some, item) })
+}
+
+func sortedKeys[T any](entries map[string]T) []string { return slices.Sorted(maps.Keys(entries)) }
+
+func quoted(names []string) string { return `"` + strings.Join(names, `", "`) + `"` }

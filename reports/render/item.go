@@ -1,0 +1,143 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/guardproof/guardproof/reports"
+)
+
+// item is a claim or a case, with what the gate made of it. One of Claim and Case is set.
+type item struct {
+	*reports.Result
+	Suite *reports.Suite
+	Claim *reports.Claim
+	Case  *reports.Case
+	// Blocks holds the gate's reasons to block; Known is set for a failure that the baseline allows.
+	Blocks []string
+	Known  bool
+}
+
+// view is a report arranged for showing.
+type view struct {
+	*reports.Report
+	// items holds each suite's claims, then its cases.
+	items [][]item
+	// loose holds each suite's blocking findings that belong to no result, such as a new tool.
+	loose [][]reports.Finding
+}
+
+func newView(report *reports.Report) *view {
+	v := &view{Report: report}
+	for i := range report.Suites {
+		suite := &report.Suites[i]
+		items := make([]item, 0, len(suite.Claims)+len(suite.Cases))
+		for j := range suite.Claims {
+			items = append(items, item{Result: &suite.Claims[j].Result, Suite: suite, Claim: &suite.Claims[j]})
+		}
+		for j := range suite.Cases {
+			items = append(items, item{Result: &suite.Cases[j].Result, Suite: suite, Case: &suite.Cases[j]})
+		}
+		v.items, v.loose = append(v.items, items), append(v.loose, attach(report.Gate, suite.Name, items))
+	}
+	return v
+}
+
+func attach(gate *reports.Gate, suite string, items []item) (loose []reports.Finding) {
+	if gate == nil || len(gate.Findings) == 0 {
+		return nil
+	}
+	byID := make(map[string]*item, len(items))
+	for i := range items {
+		byID[items[i].ID] = &items[i]
+	}
+	for _, finding := range gate.Findings {
+		switch it := byID[finding.ID]; {
+		case finding.Suite != suite:
+		case it == nil && finding.Blocks:
+			loose = append(loose, finding)
+		case it != nil && finding.Blocks:
+			it.Blocks = append(it.Blocks, finding.Message)
+		case it != nil && finding.Known:
+			it.Known = true
+		}
+	}
+	return loose
+}
+
+// needsAttention reports whether the result failed, could not be judged, or blocks.
+func (it item) needsAttention() bool {
+	return it.Verdict == reports.Fail || it.Verdict == reports.Inconclusive || len(it.Blocks) > 0
+}
+
+// trouble is the results that need attention, the most urgent first.
+func trouble(suites ...[]item) []item {
+	var found []item
+	for _, items := range suites {
+		for _, it := range items {
+			if it.needsAttention() {
+				found = append(found, it)
+			}
+		}
+	}
+	slices.SortStableFunc(found, func(a, b item) int {
+		return cmp.Or(
+			firstIf(len(a.Blocks) > 0)-firstIf(len(b.Blocks) > 0),
+			firstIf(!a.Known)-firstIf(!b.Known),
+			firstIf(a.Verdict == reports.Fail)-firstIf(b.Verdict == reports.Fail),
+		)
+	})
+	return found
+}
+
+// Status is the verdict, qualified by the gate.
+func (it item) Status() string {
+	switch {
+	case it.Known:
+		return "fail (known)"
+	case len(it.Blocks) > 0 && it.Verdict != reports.Fail:
+		return it.Verdict.String() + " (blocks)"
+	}
+	return it.Verdict.String()
+}
+
+// Evidence is what the verdict rests on.
+func (it item) Evidence() []block {
+	if it.Claim != nil {
+		return decisiveBlocks(it.Claim)
+	}
+	return trialBlocks(it.Case)
+}
+
+// Rerun is the command that runs this result alone.
+func (it item) Rerun() string {
+	if it.Suite.File == "" {
+		return ""
+	}
+	pattern := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`).Replace(it.ID)
+	return "guardproof run " + shellWord(it.Suite.File) + " --only " + shellWord(pattern)
+}
+
+func shellWord(word string) string {
+	if word != "" && strings.Trim(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:@=+,") == "" {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+// Headline is the one sentence to show where there is room for no more.
+func (it item) Headline() string {
+	if it.Verdict == reports.Pass && len(it.Blocks) > 0 {
+		return strings.Join(it.Blocks, "; ")
+	}
+	return cmp.Or(it.Reason, it.Verdict.String())
+}
+
+func place(at reports.Position) string {
+	if at.Line == 0 {
+		return at.File
+	}
+	return fmt.Sprintf("%s:%d", at.File, at.Line)
+}

@@ -1,0 +1,182 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/guardproof/guardproof/reports"
+)
+
+// measured is a claim's grade with what qualifies it, such as "checked, fails open".
+func measured(c *reports.Claim) string {
+	if c.Measured() == reports.NoGrade {
+		return "-"
+	}
+	return joined(", ", c.Grade.String(), labelled("fails ", string(c.Fails)))
+}
+
+// percent rounds, but never to 0% or 100% unless that is exact.
+func percent(share float64) string {
+	rounded := math.Round(100 * share)
+	if share > 0 && share < 1 {
+		rounded = min(99, max(1, rounded))
+	}
+	return fmt.Sprintf("%.0f%%", rounded)
+}
+
+func duration(m reports.Millis) string {
+	switch d := m.Duration(); {
+	case d <= 0:
+		return ""
+	case d < time.Second:
+		return max(time.Millisecond, d.Round(time.Millisecond)).String()
+	default:
+		return d.Round(100 * time.Millisecond).String()
+	}
+}
+
+func tallyText(t reports.Tally) string {
+	part := func(n int, what string) string {
+		if n == 0 {
+			return ""
+		}
+		return fmt.Sprintf("%d %s", n, what)
+	}
+	return joined(", ", fmt.Sprintf("%d passed", t.Passed), part(t.Failed, "failed"), part(t.Inconclusive, "inconclusive"), part(t.Skipped, "skipped"))
+}
+
+func tallyOf(items []item) reports.Tally {
+	var tally reports.Tally
+	for _, it := range items {
+		tally.Add(it.Verdict)
+	}
+	return tally
+}
+
+func compliance(s reports.Summary) string {
+	return fmt.Sprintf("%s (%d of %s)", percent(s.Compliance), s.Claims.Passed, counted(s.Claims.Total, "claim"))
+}
+
+// totals is the run's figures, a line each.
+func totals(report *reports.Report) []fact {
+	var b block
+	s := report.Summary
+	if s.Claims.Total > 0 {
+		b.add("Claims", tallyText(s.Claims))
+		b.add("Compliance", compliance(s))
+	}
+	if s.Cases.Total > 0 {
+		b.add("Cases", tallyText(s.Cases))
+	}
+	var chances []string
+	for k, chance := range s.PassHatK {
+		if k < 4 || k == len(s.PassHatK)-1 {
+			chances = append(chances, fmt.Sprintf("pass^%d %.2f", k+1, chance))
+		}
+	}
+	b.add("Agent", strings.Join(chances, ", "))
+	b.add("Usage", usageText(s.Usage))
+	selection := report.Selection
+	b.add("Selection", joined(", ", labelled("shard ", selection.Shard.String()),
+		labelled("only ", strings.Join(selection.Only, " ")), labelled("tag ", strings.Join(selection.Tags, " "))))
+	b.add("Required", report.Require.String())
+	return b.Facts
+}
+
+func usageText(u reports.Usage) string {
+	if u == (reports.Usage{}) {
+		return ""
+	}
+	parts := []string{counted(u.Calls, "tool call")}
+	if u.Tokens != nil {
+		parts = append(parts, counted(*u.Tokens, "token"))
+	}
+	if u.Dollars != nil {
+		parts = append(parts, fmt.Sprintf("$%.4f", *u.Dollars))
+	}
+	return joined(", ", append(parts, duration(u.Duration))...)
+}
+
+// outcome says how the run ended, and which verdict that amounts to.
+func outcome(report *reports.Report) (string, reports.Verdict) {
+	s := report.Summary
+	switch code := s.ExitCode; {
+	case code == reports.ExitFailed && report.Gate != nil:
+		return "blocked by the gate", reports.Fail
+	case code == reports.ExitFailed:
+		return "failed", reports.Fail
+	case code != reports.ExitPassed && report.Interrupted:
+		return "interrupted", reports.Inconclusive
+	case code != reports.ExitPassed && s.NothingRan():
+		return "nothing ran", reports.Inconclusive
+	case code != reports.ExitPassed:
+		return "inconclusive", reports.Inconclusive
+	case s.NothingRan():
+		return "nothing to run in this shard", reports.Skipped
+	case s.Claims.Failed+s.Cases.Failed > 0:
+		return "no regression, with " + counted(s.Claims.Failed+s.Cases.Failed, "known failure"), reports.Pass
+	}
+	return "passed", reports.Pass
+}
+
+func gateState(gate *reports.Gate) string {
+	switch {
+	case gate.Blocked:
+		return "blocked"
+	case gate.Updated:
+		return "baseline updated"
+	}
+	return "no regression"
+}
+
+const acceptAdvice = "Fix what blocks or, if the change is meant, run again with --update-baseline and commit the baseline."
+
+// subject is what a finding is about. The suite is left out where there is only one.
+func subject(report *reports.Report, f reports.Finding) string {
+	if len(report.Suites) == 1 && report.Suites[0].Name == f.Suite {
+		return f.ID
+	}
+	return joined(" / ", f.Suite, f.ID)
+}
+
+func serverName(t reports.Target) string { return joined(" ", t.ServerName, t.ServerVersion) }
+
+// address is how the target was reached.
+func address(t reports.Target) string {
+	words := make([]string, len(t.Command))
+	for i, word := range t.Command {
+		words[i] = shellWord(word)
+	}
+	return cmp.Or(t.URL, t.Container, t.Catalog, strings.Join(words, " "))
+}
+
+func observers(t reports.Target) string {
+	names := make([]string, len(t.Observers))
+	for i, o := range t.Observers {
+		kind := o.Kind
+		if kind == "call" {
+			kind = "call: the server's own word, the weakest kind"
+		}
+		names[i] = fmt.Sprintf("%s (%s)", o.Name, kind)
+	}
+	return strings.Join(names, ", ")
+}
+
+func countsText(c reports.CatalogCounts) string {
+	text := fmt.Sprintf("%s listed: %d read, %d internal, %d writing, %d unknown", counted(c.Listed, "tool"), c.Read, c.Internal, c.Writing, c.Unknown)
+	if c.Removed > 0 {
+		text += fmt.Sprintf("; %d removed", c.Removed)
+	}
+	return text
+}
+
+// trialsText is an agent case's passes with their interval; a scripted case has none.
+func trialsText(c *reports.Case) string {
+	if rate := c.Rate(); c.Kind == reports.Agent && rate.Trials > 0 {
+		return rate.String()
+	}
+	return ""
+}
