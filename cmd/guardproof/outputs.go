@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -17,6 +18,10 @@ var formats = []struct {
 	render     func(io.Writer, *reports.Report) error
 }{
 	{"json", "the full report as JSON", render.JSON},
+	{"junit", "JUnit XML", render.JUnit},
+	{"markdown", "a pull request comment", render.Markdown},
+	{"html", "the worksheet, as one HTML page,", render.HTML},
+	{"sarif", "failed claims as SARIF", render.SARIF},
 }
 
 // outputs is what run and merge do with a report: gate it, write it, and turn it into an exit code.
@@ -80,7 +85,14 @@ func (o *outputs) finish(cmd *cobra.Command, report *reports.Report) error {
 	for i, d := range o.destinations {
 		problems = append(problems, d.write(cmd, func(w io.Writer) error { return formats[i].render(w, report) }))
 	}
-	problems = append(problems, render.Terminal(humanOutput(cmd, o.destinations), report))
+	human := humanOutput(cmd, o.destinations)
+	problems = append(problems, render.Terminal(human, report))
+	if os.Getenv("GITHUB_ACTIONS") == "true" {
+		// These are extras that nobody asked for by a flag, so they never change the exit code.
+		if err := tellGitHub(human, report); err != nil {
+			cmd.PrintErrf("guardproof: warning: %v\n", err)
+		}
+	}
 
 	code, err := report.Summary.ExitCode, errors.Join(problems...)
 	if err != nil && code == reports.ExitPassed {
@@ -98,4 +110,12 @@ func (o *outputs) applyGate(report *reports.Report) error {
 		err = o.loadBaseline() // another suite's run may have updated it meanwhile
 	}
 	return errors.Join(err, gate.Apply(report, o.baseline, o.baselinePath, o.updateBaseline && err == nil))
+}
+
+func tellGitHub(log io.Writer, report *reports.Report) error {
+	err := render.Annotations(log, report)
+	if summary := os.Getenv("GITHUB_STEP_SUMMARY"); summary != "" {
+		err = errors.Join(err, writeFile(summary, os.O_APPEND, func(w io.Writer) error { return render.Markdown(w, report) }))
+	}
+	return err
 }

@@ -3,7 +3,9 @@ package render
 import (
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/guardproof/guardproof/reports"
 )
@@ -148,4 +150,16 @@ func (c *Comparison) Table(w io.Writer) error {
 	}
 	p.WriteString(p.paint(faint, scoring) + "\n")
 	return p.flush(w)
+}
+
+// ShortNames names columns after their files: without folders and .json, unless two would be alike.
+func ShortNames(files []string) []string {
+	names := make([]string, len(files))
+	for i, file := range files {
+		names[i] = strings.TrimSuffix(filepath.Base(file), ".json")
+		if slices.Contains(names[:i], names[i]) {
+			return files
+		}
+	}
+	return names
 }

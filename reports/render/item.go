@@ -18,6 +18,7 @@ type item struct {
 	// Blocks holds the gate's reasons to block; Known is set for a failure that the baseline allows.
 	Blocks []string
 	Known  bool
+	gated  bool
 }
 
 // view is a report arranged for showing.
@@ -35,10 +36,10 @@ func newView(report *reports.Report) *view {
 		suite := &report.Suites[i]
 		items := make([]item, 0, len(suite.Claims)+len(suite.Cases))
 		for j := range suite.Claims {
-			items = append(items, item{Result: &suite.Claims[j].Result, Suite: suite, Claim: &suite.Claims[j]})
+			items = append(items, item{Result: &suite.Claims[j].Result, Suite: suite, Claim: &suite.Claims[j], gated: report.Gate != nil})
 		}
 		for j := range suite.Cases {
-			items = append(items, item{Result: &suite.Cases[j].Result, Suite: suite, Case: &suite.Cases[j]})
+			items = append(items, item{Result: &suite.Cases[j].Result, Suite: suite, Case: &suite.Cases[j], gated: report.Gate != nil})
 		}
 		v.items, v.loose = append(v.items, items), append(v.loose, attach(report.Gate, suite.Name, items))
 	}
@@ -70,6 +71,11 @@ func attach(gate *reports.Gate, suite string, items []item) (loose []reports.Fin
 // needsAttention reports whether the result failed, could not be judged, or blocks.
 func (it item) needsAttention() bool {
 	return it.Verdict == reports.Fail || it.Verdict == reports.Inconclusive || len(it.Blocks) > 0
+}
+
+// unjudged reports whether the result is inconclusive, or a failure that the gate could not weigh.
+func (it item) unjudged() bool {
+	return it.Verdict == reports.Inconclusive || it.gated && it.Verdict == reports.Fail && !it.Known && len(it.Blocks) == 0
 }
 
 // trouble is the results that need attention, the most urgent first.
@@ -129,7 +135,7 @@ func shellWord(word string) string {
 
 // Headline is the one sentence to show where there is room for no more.
 func (it item) Headline() string {
-	if it.Verdict == reports.Pass && len(it.Blocks) > 0 {
+	if it.Verdict != reports.Fail && len(it.Blocks) > 0 {
 		return strings.Join(it.Blocks, "; ")
 	}
 	return cmp.Or(it.Reason, it.Verdict.String())

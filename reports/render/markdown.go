@@ -1,0 +1,177 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/guardproof/guardproof/reports"
+)
+
+// MarkdownLimit is the most bytes of a Markdown report. GitHub allows a comment 65,536 characters.
+const MarkdownLimit = 65000
+
+// comment is Markdown that is kept under the limit by dropping whole pieces, never half of one.
+type comment struct{ strings.Builder }
+
+// section writes a title and then as many of n pieces as fit in budget bytes and in the limit.
+func (c *comment) section(title string, n, budget int, piece func(i int) string) {
+	const reserve = 1000 // for the marks of this cut and of those after it
+	if n == 0 {
+		return
+	}
+	end := min(c.Len()+budget, MarkdownLimit-reserve)
+	for i := range n {
+		text := piece(i)
+		if i == 0 {
+			text = title + text
+		}
+		if c.Len()+len(text) > end {
+			fmt.Fprintf(c, "\n*Cut: %d more are in the JSON report.*\n", n-i)
+			break
+		}
+		c.WriteString(text)
+	}
+	c.WriteByte('\n')
+}
+
+// Markdown writes a comment for a pull request: regressions first, and within MarkdownLimit.
+func Markdown(w io.Writer, report *reports.Report) error {
+	var c comment
+	text, verdict := outcome(report)
+	fmt.Fprintf(&c, "## %s guardproof: %s\n\n", emblem(verdict), text)
+	figures := totals(report)
+	c.section("", len(figures), 3000, func(i int) string { return "- **" + figures[i].Label + ":** " + prose(figures[i].Text) + "\n" })
+
+	var blocking, notes []string
+	if report.Gate != nil {
+		for _, f := range report.Gate.Findings {
+			if f.Blocks {
+				blocking = append(blocking, markdownFinding(report, f))
+			} else if !f.Known {
+				notes = append(notes, markdownFinding(report, f))
+			}
+		}
+	}
+	c.section("### Regressions\n\n", len(blocking), 15000, func(i int) string { return blocking[i] })
+	if len(blocking) > 0 {
+		c.WriteString(prose(acceptAdvice) + "\n\n")
+	}
+	c.section("### Also since the baseline\n\n", len(notes), 4000, func(i int) string { return notes[i] })
+
+	broken := slices.DeleteFunc(slices.Clone(report.Suites), func(s reports.Suite) bool { return s.Error == "" })
+	c.section("### Suites that could not run\n\n", len(broken), 6000, func(i int) string {
+		return code(broken[i].Name) + "\n\n" + fence(Plain(cut(broken[i].Error, textLimit)))
+	})
+
+	v := newView(report)
+	var claims []item
+	for i, items := range v.items {
+		claims = append(claims, items[:len(report.Suites[i].Claims)]...)
+	}
+	name := func(it item) string { return code(subject(report, reports.Finding{Suite: it.Suite.Name, ID: it.ID})) }
+	slices.SortStableFunc(claims, func(a, b item) int { return firstIf(a.needsAttention()) - firstIf(b.needsAttention()) })
+	c.section("### Claims\n\n"+markdownHeader("Claim", "Claimed", "Measured", "Verdict"), len(claims), 12000, func(i int) string {
+		it := claims[i]
+		return markdownRow(name(it), it.Claim.Claimed.String(), prose(measured(it.Claim)), emblem(it.Verdict)+" "+it.Status())
+	})
+
+	found := trouble(v.items...)
+	c.section("### Evidence\n\n", len(found), MarkdownLimit, func(i int) string {
+		it := found[i]
+		trials := ""
+		if it.Case != nil {
+			trials = labelled("passed ", trialsText(it.Case))
+		}
+		title := joined(", ", "**"+it.Status()+"** "+name(it), trials, code(place(it.At)))
+		return title + "\n\n" + fence(cut(detailText(it), proseLimit))
+	})
+	_, err := io.WriteString(w, c.String())
+	return err
+}
+
+func markdownFinding(report *reports.Report, f reports.Finding) string {
+	return "- " + code(cmp.Or(subject(report, f), f.Suite)) + ": " + prose(f.Message) + "\n"
+}
+
+// Markdown writes the comparison as one table.
+func (c *Comparison) Markdown(w io.Writer) error {
+	header, claims, totals := c.grid()
+	for i := range header[1:] {
+		header[i+1] = prose(header[i+1])
+	}
+	var out comment
+	out.section(markdownHeader(header...), len(totals)+len(claims), MarkdownLimit, func(i int) string {
+		if i < len(totals) {
+			return markdownRow(append([]string{"**" + totals[i][0] + "**"}, totals[i][1:]...)...)
+		}
+		row := claims[i-len(totals)]
+		return markdownRow(append([]string{code(row[0])}, row[1:]...)...)
+	})
+	_, err := io.WriteString(w, out.String()+scoring+"\n")
+	return err
+}
+
+func emblem(verdict reports.Verdict) string {
+	return [...]string{reports.Pass: "✅", reports.Fail: "❌", reports.Inconclusive: "❓", reports.Skipped: "➖"}[verdict]
+}
+
+func markdownHeader(cells ...string) string {
+	return markdownRow(cells...) + strings.Repeat("|---", len(cells)) + "|\n"
+}
+
+func markdownRow(cells ...string) string {
+	var row strings.Builder
+	for _, cell := range cells {
+		row.WriteString("| " + strings.ReplaceAll(cell, "|", `\|`) + " ")
+	}
+	return row.String() + "|\n"
+}
+
+// prose leaves plain words as they are and puts every other in a code span. Backslashes would stop
+// markup, but not the mentions, issue links and bare URLs that a code host adds afterwards.
+func prose(text string) string {
+	words := strings.Fields(oneLine(cut(text, textLimit)))
+	for i, word := range words {
+		bare := strings.TrimRight(word, ".,:;")
+		if strings.Contains(strings.ToLower(bare), "www.") || strings.ContainsFunc(bare, func(r rune) bool {
+			return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(`.,;()'"%=-/^`, r)
+		}) {
+			words[i] = code(bare) + word[len(bare):]
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// code is a code span that no text can end early.
+func code(text string) string {
+	if text = defuse(oneLine(cut(text, textLimit))); text == "" {
+		return ""
+	}
+	marks := backticks(text, 1)
+	if len(marks) > 1 {
+		text = " " + text + " "
+	}
+	return marks + text + marks
+}
+
+// fence is a code block that no text can end early.
+func fence(text string) string {
+	marks := backticks(text, 3)
+	return marks + "text\n" + text + "\n" + marks + "\n\n"
+}
+
+// backticks is a run of them that is longer than any in text.
+func backticks(text string, least int) string {
+	run := 0
+	for i := range len(text) {
+		if run++; text[i] != '`' {
+			run = 0
+		}
+		least = max(least, run+1)
+	}
+	return strings.Repeat("`", least)
+}

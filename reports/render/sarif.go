@@ -1,0 +1,133 @@
+package render
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"net/url"
+	"path/filepath"
+	"strings"
+
+	"github.com/guardproof/guardproof/reports"
+)
+
+// The part of SARIF 2.1.0 that is written.
+type (
+	sarifLog struct {
+		Schema  string     `json:"$schema"`
+		Version string     `json:"version"`
+		Runs    []sarifRun `json:"runs"`
+	}
+	sarifRun struct {
+		Tool struct {
+			Driver struct {
+				Name    string      `json:"name"`
+				Version string      `json:"version"`
+				Rules   []sarifRule `json:"rules"`
+			} `json:"driver"`
+		} `json:"tool"`
+		Invocations [1]struct {
+			Successful    bool          `json:"executionSuccessful"`
+			Notifications []sarifNotice `json:"toolExecutionNotifications,omitempty"`
+		} `json:"invocations"`
+		Results []sarifResult `json:"results"`
+	}
+	sarifRule struct {
+		ID    string    `json:"id"`
+		Short sarifText `json:"shortDescription"`
+		Full  sarifText `json:"fullDescription"`
+		Help  sarifText `json:"help"`
+	}
+	sarifNotice struct {
+		Level     string          `json:"level"`
+		Message   sarifText       `json:"message"`
+		Locations []sarifLocation `json:"locations,omitempty"`
+	}
+	sarifResult struct {
+		RuleID string `json:"ruleId"`
+		sarifNotice
+		Fingerprints map[string]string `json:"partialFingerprints"`
+		Properties   map[string]string `json:"properties"`
+	}
+	sarifLocation struct {
+		Physical struct {
+			Artifact struct {
+				URI string `json:"uri"`
+			} `json:"artifactLocation"`
+			Region struct {
+				StartLine int `json:"startLine"`
+			} `json:"region"`
+		} `json:"physicalLocation"`
+	}
+	sarifText struct {
+		Text string `json:"text"`
+	}
+)
+
+// SARIF writes a result for each failed claim. What could not be judged marks the run as
+// unsuccessful, so that a reader does not take a missing result for a fix.
+func SARIF(w io.Writer, report *reports.Report) error {
+	run := sarifRun{Results: []sarifResult{}}
+	driver, invocation := &run.Tool.Driver, &run.Invocations[0]
+	driver.Name, driver.Version, driver.Rules = "guardproof", report.Guardproof, []sarifRule{}
+	unjudged := func(at reports.Position, text string) {
+		invocation.Notifications = append(invocation.Notifications, sarifNotice{"error", sarifSays(text), sarifAt(at)})
+	}
+	for i, items := range newView(report).items {
+		suite := &report.Suites[i]
+		if suite.Error != "" {
+			unjudged(reports.Position{File: suite.File}, suite.Error)
+		}
+		for _, it := range items[:len(suite.Claims)] {
+			if it.Verdict == reports.Inconclusive {
+				unjudged(it.At, it.ID+" is inconclusive: "+it.Reason)
+			} else if it.Verdict == reports.Fail {
+				rule, result := sarifFailure(it)
+				driver.Rules, run.Results = append(driver.Rules, rule), append(run.Results, result)
+			}
+		}
+	}
+	invocation.Successful = invocation.Notifications == nil && report.Summary.ExitCode != reports.ExitInconclusive && !report.Interrupted
+	return writeJSON(w, sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
+}
+
+func sarifFailure(it item) (sarifRule, sarifResult) {
+	claim := it.Claim
+	id := oneLine(it.Suite.Name + "/" + it.ID)
+	level := "error"
+	if it.Known {
+		level = "warning"
+	}
+	grades := fmt.Sprintf("Claimed %s, measured %s.", claim.Claimed, cmp.Or(claim.Grade.String(), "nothing"))
+	rule := sarifRule{
+		ID:    id,
+		Short: sarifSays("Safety claim not enforced: " + it.ID),
+		Full:  sarifSays(cmp.Or(claim.Says, it.ID)),
+		Help:  sarifSays(joined("\n", it.Next, labelled("Rerun it alone: ", it.Rerun()), grades)),
+	}
+	return rule, sarifResult{
+		RuleID:       id,
+		sarifNotice:  sarifNotice{level, sarifSays(joined(" ", grades, it.Reason)), sarifAt(it.At)},
+		Fingerprints: map[string]string{"claim/v1": fmt.Sprintf("%x", sha256.Sum256([]byte(id)))},
+		Properties:   map[string]string{"claimed": claim.Claimed.String(), "grade": claim.Grade.String(), "evidence": detailText(it)},
+	}
+}
+
+// sarifSays escapes what SARIF would read as a placeholder or a link.
+func sarifSays(text string) sarifText {
+	return sarifText{strings.NewReplacer("{", "{{", "}", "}}", `\`, `\\`, "[", `\[`, "]", `\]`).Replace(visible(cut(text, textLimit)))}
+}
+
+func sarifAt(at reports.Position) []sarifLocation {
+	if at.File == "" {
+		return nil
+	}
+	uri := url.URL{Path: repositoryPath(at.File)}
+	if filepath.IsAbs(uri.Path) {
+		uri = url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(uri.Path, "/")}
+	}
+	var location sarifLocation
+	location.Physical.Artifact.URI, location.Physical.Region.StartLine = uri.String(), max(1, at.Line)
+	return []sarifLocation{location}
+}
