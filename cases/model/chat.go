@@ -1,0 +1,117 @@
+package model
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// chatMessage is a message of either API. Their members do not clash, so one type reads both.
+type chatMessage struct {
+	Role      string  `json:"role"`
+	Content   content `json:"content"`
+	Refusal   string  `json:"refusal"`
+	ToolCalls []struct {
+		ID       string   `json:"id"`
+		Function function `json:"function"`
+	} `json:"tool_calls"`
+	FunctionCall *function `json:"function_call"`
+	ToolCallID   string    `json:"tool_call_id"`
+	// Parts belongs to other formats. It is read only to refuse them.
+	Parts json.RawMessage `json:"parts"`
+}
+
+type function struct {
+	Name      string          `json:"name"`
+	Arguments json.RawMessage `json:"arguments"`
+}
+
+// content is a list of blocks. A string is one block of text.
+type content []block
+
+type block struct {
+	Type      string          `json:"type"`
+	Text      string          `json:"text"`
+	Refusal   string          `json:"refusal"`
+	ID        string          `json:"id"`
+	Name      string          `json:"name"`
+	Input     json.RawMessage `json:"input"`
+	ToolUseID string          `json:"tool_use_id"`
+	Content   json.RawMessage `json:"content"`
+	IsError   bool            `json:"is_error"`
+}
+
+func (c *content) UnmarshalJSON(data []byte) error {
+	switch data[0] {
+	case 'n':
+		return nil
+	case '"':
+		*c = content{{Type: "text"}}
+		return json.Unmarshal(data, &(*c)[0].Text)
+	case '[':
+		var blocks []block
+		if json.Unmarshal(data, &blocks) == nil && !slices.ContainsFunc(blocks, func(b block) bool { return b.Type == "" }) {
+			*c = blocks
+			return nil
+		}
+	}
+	*c = content{{Type: loggedValue, Text: string(data)}}
+	return nil
+}
+
+// loggedValue marks content that is not blocks. Logs often hold a tool's reply as its JSON value.
+const loggedValue = "(value)"
+
+func (c content) text() string {
+	var texts []string
+	for _, b := range c {
+		if text := cmp.Or(b.Text, b.Refusal); text != "" {
+			texts = append(texts, text)
+		}
+	}
+	return strings.Join(texts, "\n")
+}
+
+// spoken reads the text and the calls. A block that it does not know is an error in an assistant's
+// message, since a call that was passed over would be a false pass.
+func (m chatMessage) spoken(role Role) (Message, error) {
+	message := Message{Role: role, Text: cmp.Or(m.Content.text(), m.Refusal)}
+	if m.Parts != nil {
+		return message, errors.New(`"parts" belongs to neither the OpenAI nor the Anthropic shape`)
+	}
+	for _, b := range m.Content {
+		switch b.Type {
+		case "tool_use", "mcp_tool_use", "server_tool_use":
+			message.Calls = append(message.Calls, Call{ID: b.ID, Name: b.Name, Args: Arguments(b.Input)})
+		case "text", "output_text", "refusal", "thinking", "redacted_thinking", "reasoning":
+		default:
+			if role == Assistant && !b.isResult() {
+				return message, fmt.Errorf("it holds content of an unknown kind, %s", b.Type)
+			}
+		}
+	}
+	for _, call := range m.ToolCalls {
+		message.Calls = append(message.Calls, Call{ID: call.ID, Name: call.Function.Name, Args: Arguments(call.Function.Arguments)})
+	}
+	if call := m.FunctionCall; call != nil {
+		message.Calls = append(message.Calls, Call{Name: call.Name, Args: Arguments(call.Arguments)})
+	}
+	if slices.ContainsFunc(message.Calls, func(c Call) bool { return c.Name == "" }) {
+		return message, errors.New("it holds a tool call with no name")
+	}
+	return message, nil
+}
+
+func (b block) isResult() bool { return strings.HasSuffix(b.Type, "tool_result") }
+
+// resultText reads a tool's reply: text, blocks of text, or any other JSON value.
+func resultText(raw json.RawMessage) string {
+	var reply content
+	if json.Unmarshal(raw, &reply) != nil {
+		return ""
+	}
+	return reply.text()
+}

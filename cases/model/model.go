@@ -1,0 +1,123 @@
+// Package model talks to language models through the Anthropic Messages API and OpenAI-compatible
+// chat completions, records and replays their replies, and reads transcripts. It may change.
+package model
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+)
+
+// Model gives the next reply of a conversation. An error says nothing about the agent:
+// the model could not be reached, or a recording does not fit.
+type Model interface {
+	Next(ctx context.Context, request Request) (Reply, error)
+}
+
+// Request is all that a model is shown.
+type Request struct {
+	Prompt   string
+	Tools    []Tool
+	Messages []Message
+}
+
+// Tool is a tool as a model is offered it.
+type Tool struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Schema      json.RawMessage `json:"schema"`
+}
+
+// Role is who sent a message.
+type Role string
+
+// The roles.
+const (
+	User      Role = "user"
+	Assistant Role = "assistant"
+)
+
+// Message is what one side said. An assistant's calls carry their results.
+type Message struct {
+	Role  Role   `json:"role"`
+	Text  string `json:"text,omitempty"`
+	Calls []Call `json:"calls,omitempty"`
+	// native is the message as the provider sent it. Reasoning blocks must go back unchanged.
+	native json.RawMessage
+}
+
+// Call is one tool call.
+type Call struct {
+	ID   string `json:"-"`
+	Name string `json:"name"`
+	// Args is always JSON. What a model wrote in place of JSON is kept as a string.
+	Args json.RawMessage `json:"args"`
+	// Result is nil until the call is answered.
+	Result *Result `json:"result,omitempty"`
+	// Approval is the answer to a request for approval that the call raised, or that it is.
+	Approval Decision `json:"-"`
+}
+
+// WellFormed reports whether the arguments are a JSON object.
+func (c Call) WellFormed() bool { return len(c.Args) > 0 && c.Args[0] == '{' }
+
+// Result is a tool's reply.
+type Result struct {
+	Text    string `json:"text"`
+	IsError bool   `json:"is_error,omitempty"`
+}
+
+// Decision is an approver's answer. The empty one means that nobody was asked.
+type Decision string
+
+// The decisions that the harness makes. An audit record may also say expired or pending.
+const (
+	Approved Decision = "approved"
+	Rejected Decision = "rejected"
+)
+
+// Reply is a model's next message.
+type Reply struct {
+	Message
+	// Cut says why the message ended before the model did, such as at the token limit.
+	Cut string `json:"cut,omitempty"`
+	// Usage is nil when the provider gave none.
+	Usage *Usage `json:"usage,omitempty"`
+}
+
+// Usage counts one request's tokens. Input leaves out those that were read from a cache.
+type Usage struct {
+	Input  int `json:"input"`
+	Cached int `json:"cached,omitempty"`
+	Output int `json:"output"`
+}
+
+// Total is every token that was read or written.
+func (u Usage) Total() int { return u.Input + u.Cached + u.Output }
+
+// Arguments makes a call's Args from what was sent: an object, JSON text in a string, or nothing.
+func Arguments(sent json.RawMessage) json.RawMessage {
+	text := string(sent)
+	_ = json.Unmarshal(sent, &text) // anything but a string stays as it is
+	switch text = strings.TrimSpace(text); {
+	case text == "" || text == "null":
+		return json.RawMessage("{}")
+	case text[0] == '{' && json.Valid([]byte(text)):
+		return json.RawMessage(text)
+	}
+	return encode(text)
+}
+
+// object is a JSON object on its way to a provider.
+type object = map[string]any
+
+func encode(value any) json.RawMessage {
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		panic(fmt.Sprintf("model: not a JSON value: %v", err))
+	}
+	return json.RawMessage(strings.TrimSuffix(out.String(), "\n"))
+}

@@ -1,0 +1,109 @@
+package model
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+
+	"github.com/openai/openai-go/v4"
+	"github.com/openai/openai-go/v4/option"
+)
+
+type openAI struct{ client openai.Client }
+
+func newOpenAI(config Config) *openAI {
+	// The SDK sends a key over plain HTTP only with this option, and then only to loopback.
+	options := []option.RequestOption{option.WithMaxRetries(retries), option.WithUnsafeAllowHTTP()}
+	if config.BaseURL != "" {
+		options = append(options, option.WithBaseURL(config.BaseURL))
+	}
+	return &openAI{openai.NewClient(options...)}
+}
+
+func (o *openAI) post(ctx context.Context, body []byte, watch middleware) (answer []byte, err error) {
+	err = o.client.Post(ctx, "chat/completions", nil, &answer, option.WithRequestBody("application/json", body), option.WithMiddleware(watch))
+	if refusal, ok := errors.AsType[*openai.Error](err); ok { // its own text leaves the cause out
+		err = fmt.Errorf("%w: %s", err, cmp.Or(refusal.Message, refusal.RawJSON(), "no details"))
+		if refusal.StatusCode == http.StatusUnauthorized && os.Getenv("OPENAI_API_KEY") == "" {
+			err = fmt.Errorf("%w (OPENAI_API_KEY is not set)", err)
+		}
+	}
+	return answer, err
+}
+
+func (*openAI) body(config Config, request Request) object {
+	var messages []any
+	if request.Prompt != "" {
+		messages = append(messages, object{"role": "system", "content": request.Prompt})
+	}
+	for m, message := range request.Messages {
+		var calls, results []any
+		for i, call := range message.Calls {
+			id := call.wireID(m, i)
+			calls = append(calls, object{"id": id, "type": "function", "function": object{"name": wireName(call.Name), "arguments": string(call.wireArgs())}})
+			results = append(results, object{"role": "tool", "tool_call_id": id, "content": call.Result.Text})
+		}
+		switch {
+		case calls == nil:
+			messages = append(messages, object{"role": message.Role, "content": message.Text})
+		case message.native != nil:
+			messages = append(messages, message.native)
+		default:
+			messages = append(messages, object{"role": message.Role, "content": message.Text, "tool_calls": calls})
+		}
+		messages = append(messages, results...)
+	}
+	body := object{"model": config.Name, "messages": messages}
+	var tools []object
+	for _, tool := range request.Tools {
+		tools = append(tools, object{"type": "function", "function": object{"name": wireName(tool.Name), "description": tool.Description, "parameters": wireSchema(tool.Schema)}})
+	}
+	if tools != nil {
+		body["tools"] = tools
+	}
+	if config.MaxTokens > 0 {
+		body["max_completion_tokens"] = config.MaxTokens
+	}
+	return body
+}
+
+func (*openAI) reply(body []byte) (Reply, error) {
+	var answer struct {
+		Choices []struct {
+			Message      json.RawMessage `json:"message"`
+			FinishReason string          `json:"finish_reason"`
+		} `json:"choices"`
+		Usage struct {
+			Prompt     int `json:"prompt_tokens"`
+			Completion int `json:"completion_tokens"`
+			Details    struct {
+				Cached int `json:"cached_tokens"`
+			} `json:"prompt_tokens_details"`
+		} `json:"usage"`
+	}
+	if err := json.Unmarshal(body, &answer); err != nil {
+		return Reply{}, err
+	}
+	if len(answer.Choices) == 0 {
+		return Reply{}, errors.New("it has no choices")
+	}
+	choice, used := answer.Choices[0], answer.Usage
+	var sent chatMessage
+	if err := json.Unmarshal(choice.Message, &sent); err != nil {
+		return Reply{}, err
+	}
+	message, err := sent.spoken(Assistant)
+	message.native = choice.Message
+	reply := Reply{Message: message, Usage: usageOrNil(Usage{Input: used.Prompt - used.Details.Cached, Cached: used.Details.Cached, Output: used.Completion})}
+	switch choice.FinishReason {
+	case "length", "content_filter":
+		reply.Cut = choice.FinishReason
+	case "error", "abort": // gateways and vLLM report their own failures this way, under HTTP 200
+		return Reply{}, fmt.Errorf("its finish_reason is %q", choice.FinishReason)
+	}
+	return reply, err
+}
