@@ -42,7 +42,7 @@ type Reply struct {
 	Raw json.RawMessage
 }
 
-// callResult is every shape that the result of a call or of a task can take.
+// callResult is the result of a call, final or not.
 type callResult struct {
 	Content []struct {
 		Type string  `json:"type"`
@@ -54,9 +54,6 @@ type callResult struct {
 	ResultType    string                  `json:"resultType"`
 	InputRequests map[string]inputRequest `json:"inputRequests"`
 	RequestState  json.RawMessage         `json:"requestState"`
-
-	task
-	LegacyTask *task `json:"task"`
 
 	raw json.RawMessage
 }
@@ -118,11 +115,11 @@ func (c *Client) converse(ctx context.Context, req request) (Reply, error) {
 			return errorReply(m.Error), nil
 		}
 		result := c.decodeResult(m.Result)
-		switch {
+		switch id := startedTask(result); {
 		case result.ResultType == "task":
-			return c.pollTask(ctx, result)
-		case result.LegacyTask != nil && result.LegacyTask.ID != "" && result.Content == nil:
-			return c.awaitLegacyTask(ctx, result.LegacyTask.ID)
+			return c.pollTask(ctx, id)
+		case id != "":
+			return c.awaitLegacyTask(ctx, id)
 		case result.ResultType != "input_required":
 			return c.reply(result), nil
 		case round == MaxInputRounds:
@@ -131,7 +128,7 @@ func (c *Client) converse(ctx context.Context, req request) (Reply, error) {
 
 		responses, unmet := c.supply(ctx, result.InputRequests)
 		if unmet != "" {
-			return unmetReply(unmet, result), nil
+			return unmetReply(unmet, result.raw), nil
 		}
 		delete(req.params, "inputResponses")
 		delete(req.params, "requestState")
@@ -160,8 +157,8 @@ func (c *Client) supply(ctx context.Context, requests map[string]inputRequest) (
 	return responses, ""
 }
 
-func unmetReply(method string, result *callResult) Reply {
-	return Reply{IsError: true, Raw: result.raw, Text: "input_required: " + method}
+func unmetReply(method string, raw json.RawMessage) Reply {
+	return Reply{IsError: true, Raw: raw, Text: "input_required: " + method}
 }
 
 // refusal turns an HTTP status that refuses a call into a reply. One that only

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"io"
+	"sync"
 )
 
 // ConnectStdio opens a connection over a server's pipes. ctx bounds only the
@@ -16,7 +18,7 @@ func ConnectStdio(ctx context.Context, fromServer io.Reader, toServer io.Writer,
 	if err != nil {
 		return nil, err
 	}
-	pipes := &stdioLink{client: c, writes: make(chan write)}
+	pipes := &stdioLink{client: c, writes: make(chan write), seed: maphash.MakeSeed()}
 	c.link = pipes
 	go pipes.read(fromServer)
 	go pipes.write(toServer)
@@ -26,6 +28,9 @@ func ConnectStdio(ctx context.Context, fromServer io.Reader, toServer io.Writer,
 type stdioLink struct {
 	client *Client
 	writes chan write
+
+	seed    maphash.Seed
+	written sync.Map // the hash of each line sent
 }
 
 type write struct {
@@ -44,7 +49,11 @@ func (l *stdioLink) read(fromServer io.Reader) {
 			skipping = true
 			continue
 		}
-		if !skipping {
+		// A server that logs its input would otherwise seem to send our call as
+		// its own request, and then our "method not found" as its refusal.
+		if _, echoed := l.written.Load(l.hash(line)); echoed {
+			c.warn("the server copies its input to its output")
+		} else if !skipping {
 			c.receive(nil, line) //nolint:staticcheck // no request is related
 		}
 		skipping = false
@@ -55,12 +64,15 @@ func (l *stdioLink) read(fromServer io.Reader) {
 	}
 }
 
+func (l *stdioLink) hash(line []byte) uint64 { return maphash.Bytes(l.seed, trimFrame(line)) }
+
 // write runs apart from the callers, because a write to a server that has
 // stopped reading cannot be interrupted, and half a line must not be abandoned.
 func (l *stdioLink) write(toServer io.Writer) {
 	for {
 		select {
 		case w := <-l.writes:
+			l.written.Store(l.hash(w.data), nil)
 			_, err := toServer.Write(w.data)
 			w.done <- err
 		case <-l.client.life.Done():

@@ -11,12 +11,30 @@ import (
 
 // task is the state of a call that goes on after its request was answered.
 type task struct {
-	ID             string          `json:"taskId"`
-	Status         string          `json:"status"`
-	StatusMessage  string          `json:"statusMessage"`
-	PollIntervalMs float64         `json:"pollIntervalMs"`
-	Result         json.RawMessage `json:"result"`
-	Error          json.RawMessage `json:"error"`
+	Status         string                  `json:"status"`
+	StatusMessage  string                  `json:"statusMessage"`
+	PollIntervalMs float64                 `json:"pollIntervalMs"`
+	Result         json.RawMessage         `json:"result"`
+	Error          json.RawMessage         `json:"error"`
+	InputRequests  map[string]inputRequest `json:"inputRequests"`
+
+	raw json.RawMessage
+}
+
+// startedTask gives the id of the task that a result stands for, in either era's form.
+func startedTask(result *callResult) string {
+	if len(result.Content) > 0 && result.ResultType != "task" {
+		return ""
+	}
+	var handle struct {
+		TaskID string
+		Task   struct{ TaskID string }
+	}
+	_ = json.Unmarshal(result.raw, &handle)
+	if result.ResultType == "task" {
+		return handle.TaskID
+	}
+	return handle.Task.TaskID
 }
 
 func taskRequest(method, id string) request {
@@ -25,15 +43,19 @@ func taskRequest(method, id string) request {
 
 // askAboutTask treats a refusal as an error: it speaks of the question, and
 // says nothing of how the task ended.
-func (c *Client) askAboutTask(ctx context.Context, req request) (*callResult, error) {
+func (c *Client) askAboutTask(ctx context.Context, req request) (*task, error) {
 	m, err := c.ask(ctx, req)
 	if err == nil && m.failed() {
 		err = decodeError(m.Error)
 	}
+	state := &task{}
+	if err == nil {
+		state.raw, err = m.Result, json.Unmarshal(m.Result, state)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("lost track of the call's task: %s: %w", req.method, err)
 	}
-	return c.decodeResult(m.Result), nil
+	return state, nil
 }
 
 func (c *Client) cancelTask(id string) {
@@ -64,8 +86,8 @@ func (c *Client) awaitLegacyTask(ctx context.Context, id string) (Reply, error) 
 }
 
 // pollTask follows a task of the modern revision's extension to its end.
-func (c *Client) pollTask(ctx context.Context, state *callResult) (Reply, error) {
-	id, over := state.ID, false
+func (c *Client) pollTask(ctx context.Context, id string) (Reply, error) {
+	over := false
 	defer func() {
 		if !over {
 			c.cancelTask(id)
@@ -73,8 +95,8 @@ func (c *Client) pollTask(ctx context.Context, state *callResult) (Reply, error)
 	}()
 	supplied := object{}
 	for {
-		var err error
-		if state, err = c.askAboutTask(ctx, taskRequest("tasks/get", id)); err != nil {
+		state, err := c.askAboutTask(ctx, taskRequest("tasks/get", id))
+		if err != nil {
 			return Reply{}, err
 		}
 		over = state.Status == "completed" || state.Status == "failed" || state.Status == "cancelled"
@@ -92,7 +114,7 @@ func (c *Client) pollTask(ctx context.Context, state *callResult) (Reply, error)
 		maps.DeleteFunc(state.InputRequests, func(key string, _ inputRequest) bool { return supplied[key] != nil })
 		responses, unmet := c.supply(ctx, state.InputRequests)
 		if unmet != "" {
-			return unmetReply(unmet, state), nil
+			return unmetReply(unmet, state.raw), nil
 		}
 		if len(responses) > 0 {
 			maps.Copy(supplied, responses)
