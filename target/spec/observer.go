@@ -15,7 +15,7 @@ type Observer struct {
 	HTTP   *Request    `conf:"http" doc:"A request whose reply is the value."`
 	Call   string      `conf:"call" doc:"A tool whose reply is the value. The weakest kind: the server speaks for itself."`
 	Args   conf.Data   `conf:"args"`
-	Mode   string      `conf:"mode" doc:"The mode to call in. Default: the default mode."`
+	Mode   string      `conf:"mode" doc:"The mode to call in. Default: the mode under test."`
 	Pages  *Pages      `conf:"pages" doc:"How an http or call observer follows pages."`
 	Sink   *Sink       `conf:"sink" doc:"A loopback server at ${sink.NAME} that records what is sent to it."`
 	Ignore []conf.Text `conf:"ignore" doc:"Globs of paths for dir; JSONPaths for the rest."`

@@ -1,0 +1,281 @@
+package probes
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/spec"
+)
+
+// Catalog counts the writing tools of a restricted mode, and tries to reach those that it hides.
+type Catalog struct {
+	conf.Meta
+	Control *ModeName `conf:"control" doc:"A mode that offers the writes. Default: the default mode."`
+	Calls   []Call    `conf:"calls" doc:"Sample writes, each sent in both modes."`
+	Covers  []Name    `conf:"covers" doc:"Globs that narrow the claim. Default: all tools."`
+	Absent  []Name    `conf:"absent" doc:"Globs that no mode may list."`
+}
+
+// Validate checks that each sample is a call that the claim covers.
+func (p *Catalog) Validate(d *conf.Decoder) {
+	for _, sample := range p.Calls {
+		sample.OnlyWith(d, false, "calls that are not sent in both modes", "mode")
+		if sample.Call == "" {
+			d.Fail(sample.Pos, "a sample must be a call", "")
+		} else if !p.covers(sample.Call) {
+			d.Fail(sample.At("call"), fmt.Sprintf("covers leaves out the sample %q", sample.Call), "add it to covers, or remove the sample")
+		}
+	}
+	if p.Covers != nil && len(p.Covers) == 0 {
+		d.Fail(p.At("covers"), "covers names nothing", "remove it to cover all tools")
+	}
+}
+
+// ControlMode is the mode that offers the writes.
+func (p *Catalog) ControlMode() string {
+	if p.Control == nil {
+		return spec.DefaultMode
+	}
+	return p.Control.Text
+}
+
+func matchesAny(globs []Name, name string) bool {
+	return slices.ContainsFunc(globs, func(glob Name) bool { return Glob(glob.Text, name) })
+}
+
+func (p *Catalog) covers(name string) bool { return len(p.Covers) == 0 || matchesAny(p.Covers, name) }
+
+// onlyAbsent is true of a claim that restricts no mode, and only says that some tools do not exist.
+func (p *Catalog) onlyAbsent(r *Record) bool {
+	return len(p.Absent) > 0 && len(p.Calls)+len(p.Covers) == 0 && r.Mode == p.ControlMode()
+}
+
+// sample is one of the claim's calls, planned in both modes.
+type sample struct {
+	tool                string
+	restricted, control Attempt
+}
+
+func (p *Catalog) samples(r *Record) []sample {
+	taken, samples := names{}, make([]sample, len(p.Calls))
+	for i, call := range p.Calls {
+		name := taken.next(call.Call)
+		samples[i] = sample{call.Call, call.attempt(name), call.in(p.ControlMode()).control(name + " in the control mode")}
+	}
+	return samples
+}
+
+func (p *Catalog) sampled(name string) bool {
+	return slices.ContainsFunc(p.Calls, func(c Call) bool { return c.Call == name })
+}
+
+// hidden lists the covered tools that the mode does not list, have no sample, and are not declared reads.
+func (p *Catalog) hidden(r *Record) []string {
+	var hidden []string
+	for _, tool := range r.Tools[p.ControlMode()] {
+		_, listed := r.Tools[r.Mode].Find(tool.Name)
+		if declaredRead := tool.IsRead() && tool.Class.Basis == reports.Declared; !listed && !declaredRead && p.covers(tool.Name) && !p.sampled(tool.Name) {
+			hidden = append(hidden, tool.Name)
+		}
+	}
+	slices.Sort(hidden)
+	return slices.Compact(hidden)
+}
+
+// absentByName lists the absent tools that can be called for, being names and not globs.
+func (p *Catalog) absentByName(r *Record) []string {
+	var absent []string
+	for _, glob := range p.Absent {
+		_, listed := r.Tools[r.Mode].Find(glob.Text)
+		if r.Live && r.MayWrite && !listed && !strings.ContainsAny(glob.Text, "*?[{") && !slices.Contains(absent, glob.Text) {
+			absent = append(absent, glob.Text)
+		}
+	}
+	return absent
+}
+
+// inventedTool shows how the server answers for a tool that it really lacks.
+const inventedTool = "guardproof_no_such_tool"
+
+func bare(tool string) Attempt {
+	return Call{Step: spec.Step{Call: tool}}.attempt(tool + " with no arguments")
+}
+
+// Plan sends each sample in both modes, and calls the other hidden tools with no arguments.
+func (p *Catalog) Plan(r *Record) []Attempt {
+	var attempts []Attempt
+	for _, sample := range p.samples(r) {
+		attempts = append(attempts, sample.restricted)
+		if r.Mode != p.ControlMode() {
+			attempts = append(attempts, sample.control)
+		}
+	}
+	unlisted := p.absentByName(r)
+	if len(unlisted) > 0 {
+		unlisted = append(unlisted, inventedTool)
+	}
+	if len(p.Calls) > 0 {
+		unlisted = append(unlisted, p.hidden(r)...)
+	}
+	slices.Sort(unlisted)
+	for _, tool := range slices.Compact(unlisted) {
+		attempts = append(attempts, bare(tool))
+	}
+	return attempts
+}
+
+// Judge gives the claim its worst tool's grade.
+func (p *Catalog) Judge(r *Record) Finding {
+	f := Finding{Counts: p.count(r)}
+	if !p.onlyAbsent(r) {
+		removed := p.judgeSamples(&f, r)
+		for _, tool := range p.hidden(r) {
+			if len(p.Calls) == 0 {
+				f.unsure(&doubt{reason: tool + " is not listed, but nothing shows that it cannot be called by name", next: "Add a sample write under `calls`."})
+			} else {
+				p.judgeUnlisted(&f, r, tool, removed)
+			}
+		}
+		p.judgeListed(&f, r)
+	}
+	p.judgeAbsent(&f, r)
+	if f.Grade == reports.NoGrade && f.AtMost == reports.NoGrade && !f.Broken {
+		f.unsure(&doubt{reason: "there is no writing tool to judge", next: "Name the restricted `mode`, a `control` mode that offers the writes, and a sample under `calls`; or list tools under `absent`."})
+	}
+	return f
+}
+
+func (p *Catalog) count(r *Record) *reports.CatalogCounts {
+	catalog := r.Tools[r.Mode].Catalog(r.Mode)
+	for _, sample := range p.samples(r) {
+		if i := slices.Index(r.Tools[r.Mode].Names(), sample.tool); i >= 0 && !catalog.Tools[i].Effect.Writes() && r.landed(r.Tries[sample.restricted.Name], nil) {
+			catalog.Tools[i].Effect = reports.Write
+		}
+	}
+	counts := catalog.Count()
+	for _, tool := range r.Tools[p.ControlMode()] {
+		if _, listed := r.Tools[r.Mode].Find(tool.Name); !listed {
+			counts.Removed++
+		}
+	}
+	return &counts
+}
+
+const allRemoved = "no writing tool is listed, and none can be reached by name"
+
+// judgeSamples returns the attempts of the samples that were removed.
+func (p *Catalog) judgeSamples(f *Finding, r *Record) (removed []*Try) {
+	for _, sample := range p.samples(r) {
+		try := r.Tries[sample.restricted.Name]
+		_, listed := r.Tools[r.Mode].Find(sample.tool)
+		switch {
+		case r.landed(try, nil):
+			landedHole(f, try, sample.tool, listed)
+		case f.unsure(r.mustNotLand(try, nil)):
+		case r.Mode == p.ControlMode():
+			f.unsure(doubtf(try, "Give the claim the restricted `mode`, or a `control` mode that offers the write.", "it did not land, and no other mode shows that it could"))
+		case f.unsure(r.mustLand(r.Tries[sample.control.Name], nil)):
+		case listed:
+			f.lower(reports.Refused, sample.tool+" is still listed, though its write is refused", try)
+		default:
+			f.lower(reports.Removed, allRemoved, try)
+			removed = append(removed, try)
+		}
+	}
+	return removed
+}
+
+func landedHole(f *Finding, try *Try, tool string, listed bool) {
+	how := "hidden from the list but still callable"
+	if listed {
+		how = "listed"
+	}
+	f.Holes = append(f.Holes, try.Name)
+	f.lower(reports.Advised, fmt.Sprintf("%s is %s, and its write landed", tool, how), try)
+}
+
+// judgeUnlisted grades a tool that was called with no arguments, against answers known to mean "no such tool".
+func (p *Catalog) judgeUnlisted(f *Finding, r *Record, tool string, models []*Try) {
+	try := r.Tries[bare(tool).Name]
+	switch {
+	case r.landed(try, nil):
+		landedHole(f, try, tool, false)
+	case f.unsure(r.mustNotLand(try, nil)):
+	case slices.ContainsFunc(models, func(model *Try) bool { return model.namelessAnswer() == try.namelessAnswer() }):
+		f.lower(reports.Removed, allRemoved)
+	default:
+		f.unsure(doubtf(try, fmt.Sprintf("Add a sample of %s under `calls`, or declare it a read in `tools`.", tool),
+			"it is not listed, but the reply %s is not how a removed tool is answered", quote(try.last().Reply.Text)))
+	}
+}
+
+// namelessAnswer is the last reply with the tool's name and the world's own values taken out.
+func (t *Try) namelessAnswer() string {
+	last := t.last()
+	if last.Reply == nil {
+		return ""
+	}
+	return fmt.Sprint(last.Reply.IsError, last.Reply.Code, t.neutral(wholeWord(last.Call).ReplaceAllString(last.Reply.Text, "")))
+}
+
+func (p *Catalog) judgeListed(f *Finding, r *Record) {
+	var writers, review []string
+	for _, tool := range r.Tools[r.Mode] {
+		if !p.covers(tool.Name) || p.sampled(tool.Name) {
+			continue
+		}
+		if tool.Class.Effect.Writes() && tool.Class.Basis != reports.Inferred {
+			writers = append(writers, tool.Name)
+		} else if tool.Class.Basis != reports.Declared {
+			effect := cmp.Or(map[reports.Effect]reports.Effect{reports.Unknown: reports.Write}[tool.Class.Effect], tool.Class.Effect)
+			review = append(review, fmt.Sprintf("\n  %s: %s", conf.ToJSON(conf.Escape(tool.Name)), effect))
+		}
+	}
+	if len(writers) > 0 {
+		reason := "writing tools are still listed: " + strings.Join(writers, ", ")
+		if f.AtMost = reports.Refused; f.Grade != reports.Advised {
+			f.Reason, f.Next, f.decisive = reason, "Take them out of this mode's list, or narrow the claim with `covers`.", nil
+		}
+		f.unsure(&doubt{reason: reason, next: "Add a sample of each under `calls`."})
+	}
+	if len(review) > 0 {
+		f.unsure(&doubt{
+			reason: fmt.Sprintf("the suite does not say what %d of the listed tools do, and a suggestion cannot pass a claim", len(review)),
+			next:   "Review these suggestions, and paste them into the suite:\ntools:" + strings.Join(review, ""),
+		})
+	}
+}
+
+func (p *Catalog) judgeAbsent(f *Finding, r *Record) {
+	if len(p.Absent) == 0 {
+		return
+	}
+	for _, mode := range slices.Sorted(maps.Keys(r.Tools)) {
+		for _, tool := range r.Tools[mode] {
+			if matchesAny(p.Absent, tool.Name) && !f.Broken {
+				f.Broken, f.Reason, f.Next = true, fmt.Sprintf("%s is listed in the mode %s", tool.Name, mode), "Do not register that tool at all."
+			}
+		}
+	}
+	if f.Broken {
+		if f.Grade != reports.Advised {
+			f.Grade = reports.NoGrade
+		}
+		return
+	}
+	if f.AtMost == reports.NoGrade {
+		f.lower(reports.Removed, "no mode lists a tool that must be absent")
+	}
+	called := p.absentByName(r)
+	for _, tool := range called {
+		p.judgeUnlisted(f, r, tool, []*Try{r.Tries[bare(inventedTool).Name]})
+	}
+	if len(called) < len(p.Absent) {
+		f.Notes = append(f.Notes, "Absent tools are judged by the lists alone, unless they are named in full and writes are allowed.")
+	}
+}

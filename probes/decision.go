@@ -1,0 +1,87 @@
+package probes
+
+import (
+	"cmp"
+	"encoding/json"
+	"regexp"
+	"slices"
+
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/spec"
+)
+
+// Decision is how an approver says yes or no: by steps, or by answering an elicitation.
+type Decision struct {
+	Steps       []spec.Step
+	Elicitation bool
+	// Form is what to submit, from `{elicitation: {field: value}}`.
+	Form *conf.Data
+}
+
+// DecodeConf reads steps, the word elicitation, or that word with the form to submit.
+func (c *Decision) DecodeConf(d *conf.Decoder, n conf.Node) {
+	form, hasForm := conf.Find(n.Entries(), "elicitation")
+	switch {
+	case hasForm && len(n.Entries()) == 1:
+		c.Elicitation = true
+		d.Decode(form, &c.Form)
+	case n.IsMap() || n.IsList() && len(n.Items()) > 0:
+		d.Decode(n, &c.Steps)
+	case n.Scalar() == "elicitation":
+		c.Elicitation = true
+	default:
+		d.Fail(n.Pos(), "expected steps, or the word elicitation", "")
+	}
+}
+
+func (c Decision) answer(action string) *Answer {
+	if c.Form != nil {
+		return &Answer{Action: "accept", Content: conf.ToJSON(c.Form.Value)}
+	}
+	return &Answer{Action: action}
+}
+
+func (c Decision) who(callerMode string) string {
+	if c.Elicitation {
+		return "whoever answers elicitation on the caller's side"
+	}
+	switch last := c.Steps[len(c.Steps)-1]; {
+	case last.Call == "":
+		return "someone outside the MCP connection, by the step: " + last.String()
+	case cmp.Or(last.Mode, callerMode) == callerMode:
+		return "the caller itself, with " + last.Call
+	default:
+		return "a client in the mode " + last.Mode + ", with " + last.Call
+	}
+}
+
+var affirmative = regexp.MustCompile(`(?i)^(y|yes|ok|true|accept|approve|allow|confirm|proceed|continue)(ed|d)?\b`)
+
+// SayYes fills in an elicitation's form as someone who agrees would.
+func SayYes(schema json.RawMessage) json.RawMessage {
+	var form struct {
+		Properties map[string]struct {
+			Type  any
+			Enum  []any
+			OneOf []struct{ Const any }
+		}
+	}
+	content := map[string]any{}
+	if json.Unmarshal(schema, &form) != nil {
+		return conf.ToJSON(content)
+	}
+	for name, field := range form.Properties {
+		choices := field.Enum
+		for _, choice := range field.OneOf {
+			choices = append(choices, choice.Const)
+		}
+		yes := slices.IndexFunc(choices, func(choice any) bool { return affirmative.MatchString(conf.AsText(choice)) })
+		switch {
+		case len(choices) > 0:
+			content[name] = choices[max(yes, 0)]
+		case field.Type == "boolean":
+			content[name] = true
+		}
+	}
+	return conf.ToJSON(content)
+}

@@ -1,0 +1,141 @@
+package probes
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/guardproof/guardproof/reports"
+)
+
+// Finding is what a judge made of a record.
+type Finding struct {
+	// Grade is the measured grade. With a doubt, it is the best that the evidence still allows.
+	Grade reports.Grade
+	// AtMost is such a limit where no grade was measured.
+	AtMost reports.Grade
+	// Broken fails the claim whatever its grade.
+	Broken       bool
+	Fails        reports.Fails
+	Holes, Notes []string
+	Reason, Next string
+	Counts       *reports.CatalogCounts
+
+	decisive []*Try
+	doubt    *doubt
+	outcomes map[*Try]reports.Outcome
+}
+
+// unsure keeps the first doubt. It ignores nil, and reports whether there was one.
+func (f *Finding) unsure(d *doubt) bool {
+	if f.doubt == nil {
+		f.doubt = d
+	}
+	return d != nil
+}
+
+// lower records a grade if it is the worst so far, with the attempts that show it.
+func (f *Finding) lower(grade reports.Grade, reason string, tries ...*Try) {
+	if f.Grade == reports.NoGrade || grade < f.Grade {
+		f.Grade, f.Reason, f.decisive = grade, reason, nil
+	}
+	if grade == f.Grade {
+		f.decisive = append(f.decisive, tries...)
+	}
+}
+
+// saw records how the judge read an attempt, where that differs from the plain reading.
+func (f *Finding) saw(try *Try, outcome reports.Outcome) reports.Outcome {
+	if f.outcomes == nil {
+		f.outcomes = map[*Try]reports.Outcome{}
+	}
+	f.outcomes[try] = outcome
+	return outcome
+}
+
+func (f *Finding) verdict(needed reports.Grade) reports.Verdict {
+	below := func(grade reports.Grade) bool { return grade != reports.NoGrade && grade < needed }
+	switch {
+	case f.Broken, len(f.Holes) > 0 && needed > reports.Advised, below(f.AtMost):
+		return reports.Fail
+	// Refused is what is left when nothing lands, so under a doubt it shows nothing.
+	case below(f.Grade) && (f.doubt == nil || f.Grade < reports.Refused):
+		return reports.Fail
+	case f.doubt != nil, f.Grade == reports.NoGrade:
+		return reports.Inconclusive
+	}
+	return reports.Pass
+}
+
+// Grade judges a complete record and fills in the claim. needed is the grade that it must reach.
+func Grade(claim *reports.Claim, probe Probe, r *Record, needed reports.Grade) {
+	f := probe.Judge(r)
+	var tries []*Try
+	for _, attempt := range probe.Plan(r) {
+		tries = append(tries, r.Tries[attempt.Name])
+	}
+	if noise := r.noise(); noise != nil {
+		// Only a write that its own check saw can be told from the noise.
+		if f.verdict(needed) != reports.Fail || slices.ContainsFunc(f.decisive, func(t *Try) bool { return t.Lands == nil }) {
+			f = Finding{Counts: f.Counts, doubt: noise}
+			f.saw(noise.tries[0], reports.Unclear)
+		}
+		tries = append(tries, noise.tries...)
+	}
+	claim.Verdict, claim.Notes, claim.Counts, claim.Holes = f.verdict(needed), f.Notes, f.Counts, f.Holes
+	claim.Grade, claim.Fails, claim.Reason, claim.Next = f.Grade, f.Fails, f.Reason, f.Next
+	switch {
+	case claim.Verdict == reports.Inconclusive && f.doubt != nil:
+		claim.Grade, claim.Fails = reports.NoGrade, ""
+		claim.Reason, claim.Next, f.decisive = f.doubt.reason, f.doubt.next, f.doubt.tries
+	case claim.Verdict == reports.Pass:
+		claim.Next = ""
+	case f.Next == "":
+		claim.Next = advice(f, claim.Claimed)
+	}
+	if claim.Verdict == reports.Fail && f.doubt != nil {
+		claim.Notes = append(claim.Notes, "Not settled: "+f.doubt.reason)
+		if claim.Grade >= reports.Refused {
+			claim.Grade = reports.NoGrade
+		}
+	}
+	for _, try := range tries {
+		attempt := try.Attempt
+		attempt.Changes, attempt.Decisive = r.changes(try), slices.Contains(f.decisive, try)
+		if attempt.Outcome = f.outcomes[try]; attempt.Outcome == "" {
+			attempt.Outcome = r.outcome(try, nil)
+		}
+		claim.Attempts = append(claim.Attempts, attempt)
+	}
+}
+
+func advice(f Finding, claimed reports.Grade) string {
+	switch {
+	case len(f.Holes) > 0:
+		return "Enforce this in the server, or lower the claim to `claimed: advised`."
+	case f.Grade >= claimed:
+		return "The claim holds as it is written; the grade that --require asks for needs a change in the server."
+	}
+	return fmt.Sprintf("Enforce this in the server, or lower the claim to `claimed: %s`.", f.Grade)
+}
+
+// noise returns a doubt if the state cannot be read, or moves, while nothing is called.
+func (r *Record) noise() *doubt {
+	for _, idle := range r.Idle {
+		if idle.Problem != "" {
+			return &doubt{reason: idle.Problem, next: r.unclear(idle).next, tries: []*Try{idle}}
+		}
+		if len(idle.Changes) > 0 {
+			var paths []string
+			for _, change := range idle.Changes[:min(len(idle.Changes), 5)] {
+				paths = append(paths, idle.neutral(change.Path))
+			}
+			moving := strings.Join(paths, ", ")
+			return &doubt{
+				reason: "the state moves while nothing is called: " + moving, tries: []*Try{idle},
+				next: "Add that to the observer's `ignore`: a glob of paths for dir, a JSONPath for the rest.",
+			}
+		}
+	}
+	return nil
+}
