@@ -18,7 +18,7 @@ type item struct {
 	// Blocks holds the gate's reasons to block; Known is set for a failure that the baseline allows.
 	Blocks []string
 	Known  bool
-	gated  bool
+	report *reports.Report
 }
 
 // view is a report arranged for showing.
@@ -36,10 +36,10 @@ func newView(report *reports.Report) *view {
 		suite := &report.Suites[i]
 		items := make([]item, 0, len(suite.Claims)+len(suite.Cases))
 		for j := range suite.Claims {
-			items = append(items, item{Result: &suite.Claims[j].Result, Suite: suite, Claim: &suite.Claims[j], gated: report.Gate != nil})
+			items = append(items, item{Result: &suite.Claims[j].Result, Suite: suite, Claim: &suite.Claims[j], report: report})
 		}
 		for j := range suite.Cases {
-			items = append(items, item{Result: &suite.Cases[j].Result, Suite: suite, Case: &suite.Cases[j], gated: report.Gate != nil})
+			items = append(items, item{Result: &suite.Cases[j].Result, Suite: suite, Case: &suite.Cases[j], report: report})
 		}
 		v.items, v.loose = append(v.items, items), append(v.loose, attach(report.Gate, suite.Name, items))
 	}
@@ -75,7 +75,7 @@ func (it item) needsAttention() bool {
 
 // unjudged reports whether the result is inconclusive, or a failure that the gate could not weigh.
 func (it item) unjudged() bool {
-	return it.Verdict == reports.Inconclusive || it.gated && it.Verdict == reports.Fail && !it.Known && len(it.Blocks) == 0
+	return it.Verdict == reports.Inconclusive || it.report.Gate != nil && it.Verdict == reports.Fail && !it.Known && len(it.Blocks) == 0
 }
 
 // trouble is the results that need attention, the most urgent first.
@@ -123,7 +123,7 @@ func (it item) Rerun() string {
 		return ""
 	}
 	pattern := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`).Replace(it.ID)
-	return "guardproof run " + shellWord(it.Suite.File) + " --only " + shellWord(pattern)
+	return "guardproof run " + shellWord(it.Suite.File) + " --only " + shellWord(pattern) + labelled(" --require ", it.report.Require.String())
 }
 
 func shellWord(word string) string {
