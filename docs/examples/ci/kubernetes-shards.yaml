@@ -23,7 +23,7 @@ spec:
           # the verdict is the merge's to give.
           args:
             - |
-              shard=`expr "$JOB_COMPLETION_INDEX" + 1`
+              shard=$((JOB_COMPLETION_INDEX + 1))
               report="$REPORTS/shard-$shard.json"
               rm -f "$report"
               guardproof run suites/*.yaml --shard "$shard/$SHARDS" --json "$report"
