@@ -188,7 +188,7 @@ func (c *Client) decodeResult(raw json.RawMessage) *callResult {
 	result := &callResult{raw: raw}
 	if err := json.Unmarshal(raw, result); err != nil {
 		// The members that had the right type are decoded all the same.
-		c.warn("the server sent a malformed tool result: %q", excerpt(raw, 2000))
+		c.warn("the server sent a malformed tool result: %q", excerpt(raw, quoteLimit))
 	}
 	return result
 }
@@ -211,7 +211,7 @@ func (c *Client) reply(result *callResult) Reply {
 	if flag := string(result.IsError); present(result.IsError) && flag != "false" {
 		reply.IsError = flag != `"false"` && flag != "0"
 		if flag != "true" {
-			c.warn("the server sent an isError that is not a boolean: %q", excerpt(result.IsError, 2000))
+			c.warn("the server sent an isError that is not a boolean: %q", excerpt(result.IsError, quoteLimit))
 		}
 	}
 	return reply

@@ -124,7 +124,7 @@ func (c *Client) receive(related context.Context, frame []byte) { //nolint:reviv
 	}
 	messages := decodeMessages(frame)
 	if len(messages) == 0 {
-		c.warn("the server sent text that is not a JSON-RPC message: %q", excerpt(frame, 2000))
+		c.warn("the server sent text that is not a JSON-RPC message: %q", excerpt(frame, quoteLimit))
 	}
 	for _, m := range messages {
 		c.dispatch(related, m)
@@ -145,7 +145,7 @@ func (c *Client) dispatch(related context.Context, m *message) {
 		out.settle(outcome{reply: m})
 	case id < 1 || id > c.lastID.Load():
 		// It may be a complaint about a notification, so no call is given it.
-		c.warn("the server sent a reply that names no request: %q", excerpt(append(m.Error, m.Result...), 2000))
+		c.warn("the server sent a reply that names no request: %q", excerpt(slices.Concat(m.Error, m.Result), quoteLimit))
 	}
 }
 

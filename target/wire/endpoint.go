@@ -155,7 +155,7 @@ func readBody(resp *http.Response) ([]byte, error) {
 // statusError reads a response that is not a success. id is the request's, or 0.
 func statusError(resp *http.Response, id int64) *StatusError {
 	body, _ := readBody(resp)
-	failure := &StatusError{Status: resp.StatusCode, Text: excerpt(body, 4000), retryAfter: resp.Header.Get("Retry-After")}
+	failure := &StatusError{Status: resp.StatusCode, Text: excerpt(body, 4000), Header: resp.Header}
 	for _, m := range decodeMessages(body) {
 		if m.failed() {
 			failure.rpc, failure.Text = m.Error, decodeError(m.Error).Message

@@ -249,7 +249,16 @@ func TestConnectingSaysWhatWentWrong(t *testing.T) {
 		refusal, _ := errors.AsType[*wire.StatusError](err)
 		g.Expect(refusal).To(And(HaveField("Status", status), HaveField("Text", "go away")))
 	}
-	_, err := wire.ConnectHTTP(limited(t), wire.Endpoint{URL: "user:hunter2@host/mcp"}, wire.Options{})
+	modernOnly, _ := webServer(t, webScript{
+		"server/discover": func(w http.ResponseWriter, _ *http.Request, _ incoming) { w.WriteHeader(http.StatusUnauthorized) },
+		"initialize": func(w http.ResponseWriter, _ *http.Request, m incoming) {
+			http.Error(w, m.failure(-32020, "header"), http.StatusBadRequest)
+		},
+	})
+	_, err := wire.ConnectHTTP(limited(t), wire.Endpoint{URL: modernOnly}, wire.Options{})
+	g.Expect(err).To(MatchError("server/discover: HTTP 401 Unauthorized"))
+
+	_, err = wire.ConnectHTTP(limited(t), wire.Endpoint{URL: "user:hunter2@host/mcp"}, wire.Options{})
 	g.Expect(err).To(MatchError(And(ContainSubstring("http://"), Not(ContainSubstring("hunter2")))))
 }
 

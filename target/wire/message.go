@@ -9,6 +9,8 @@ import (
 )
 
 const (
+	quoteLimit = 200 // how much of a server's text a warning shows
+
 	codeMethodNotFound = -32601
 	codeInvalidParams  = -32602
 )
@@ -94,11 +96,13 @@ func decodeError(raw json.RawMessage) *rpcError {
 	return &e
 }
 
-// excerpt gives the start of a server's text, for a message.
+// excerpt gives the start of a server's text, for a message. It ends between
+// words, because half of a secret would get past the filter on our output.
 func excerpt(data []byte, limit int) string {
 	data = bytes.TrimSpace(data)
 	if len(data) <= limit {
 		return strings.ToValidUTF8(string(data), "")
 	}
-	return strings.ToValidUTF8(string(data[:limit]), "") + "..."
+	end := bytes.LastIndexAny(data[:limit], " \t\n\"") + 1
+	return strings.ToValidUTF8(string(data[:end]), "") + "..."
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -93,10 +94,11 @@ func (c *Client) detect(ctx context.Context) error {
 	probing, stop := context.WithCancel(ctx)
 	defer stop()
 	var found *greeting
+	var notFound error
 	discovered := make(chan struct{})
 	go func() {
 		defer close(discovered)
-		found, _ = c.discover(probing)
+		found, notFound = c.discover(probing)
 	}()
 	answered := func(limit time.Duration, sooner <-chan struct{}) bool {
 		select {
@@ -131,10 +133,18 @@ func (c *Client) detect(ctx context.Context) error {
 			return nil
 		}
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		return c.begin(ctx, g)
 	}
-	return c.begin(ctx, g)
+	stop()
+	<-discovered
+	// A modern-only server's complaint about initialize would hide why it turned discovery away.
+	if status, ok := errors.AsType[*StatusError](notFound); ok && (deniesAccess(status.Status) || status.Status >= http.StatusTooManyRequests) {
+		if _, complaint := errors.AsType[*rpcError](err); complaint {
+			return notFound
+		}
+	}
+	return err
 }
 
 // patience is how long a wholly silent server has before it is sent initialize.

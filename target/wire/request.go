@@ -52,7 +52,7 @@ func (c *Client) ask(ctx context.Context, req request) (*message, error) {
 		if !ok || status.Status != http.StatusTooManyRequests || try >= MaxRetries {
 			return nil, err
 		}
-		delay := retryDelay(status.retryAfter, try)
+		delay := retryDelay(status.Header.Get("Retry-After"), try)
 		if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < delay {
 			return nil, fmt.Errorf("%w; the wait of %s is longer than the time-out allows", err, delay.Round(time.Millisecond))
 		}

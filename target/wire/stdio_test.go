@@ -210,3 +210,12 @@ func TestInvalidArgumentsAreNeverSent(t *testing.T) {
 	g.Expect(client.Call(limited(t), wire.Call{Name: "t", Args: json.RawMessage("{\n}")})).To(beOK)
 	g.Expect(server.heard.count("tools/call")).To(Equal(1))
 }
+
+func TestAWarningNeverHoldsHalfASecret(t *testing.T) {
+	g := NewWithT(t)
+	client, server := overPipes(t, wire.Options{}, script{"tools/call": func(s *pipeServer, m incoming) {
+		s.say("key is "+strings.Repeat("secret", 100), m.tidy())
+	}})
+	g.Expect(client.Call(limited(t), write)).To(beOK)
+	g.Expect(server.warnings.all()).To(ConsistOf(HaveSuffix(`"key is ..."`)))
+}

@@ -156,7 +156,7 @@ func (l *httpLink) readJSON(ctx context.Context, resp *http.Response, out *outgo
 		l.client.warn("the server accepted a request without answering it on the same response")
 		return nil // the answer may yet come on the stream that listen opened
 	}
-	return fmt.Errorf("%s came with no JSON-RPC reply: %q", statusLine(resp.StatusCode), excerpt(body, 300))
+	return fmt.Errorf("%s came with no JSON-RPC reply: %q", statusLine(resp.StatusCode), excerpt(body, quoteLimit))
 }
 
 // readStream reads until the reply comes. A cut stream is resumed where the

@@ -93,7 +93,7 @@ func (c *Client) listPages(ctx context.Context) ([]Tool, error) {
 		case !grew && cursor == `""` && cursors[next]:
 			return list.endedByEmptyCursor(), nil
 		case !grew && cursors[next]:
-			return nil, fmt.Errorf("the pages never end: the cursor %s came twice", excerpt(page.NextCursor, 2000))
+			return nil, fmt.Errorf("the pages never end: the cursor %s came twice", excerpt(page.NextCursor, quoteLimit))
 		}
 		cursor, cursors[next] = next, true
 		req.params = object{"cursor": page.NextCursor}
@@ -120,7 +120,7 @@ func (l *toolList) add(entries []json.RawMessage, repeatsExpected bool) bool {
 	for _, entry := range entries {
 		tool := decodeTool(entry)
 		if tool.Name == "" {
-			l.client.warn("the tool list has an entry with no name: %q", excerpt(entry, 2000))
+			l.client.warn("the tool list has an entry with no name: %q", excerpt(entry, quoteLimit))
 			continue
 		}
 		if l.names[tool.Name] && !repeatsExpected {

@@ -13,6 +13,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 
 	"golang.org/x/time/rate"
 )
@@ -111,11 +112,11 @@ type Info struct {
 type StatusError struct {
 	Status int
 	// Text is the message of a JSON-RPC error in the body, or else the start of the body.
-	Text string
+	Text   string
+	Header http.Header
 
-	rpc        json.RawMessage // a JSON-RPC error in the body
-	addressed  bool            // and it names the request
-	retryAfter string
+	rpc       json.RawMessage // a JSON-RPC error in the body
+	addressed bool            // and it names the request
 }
 
 func (e *StatusError) Error() string {

@@ -67,21 +67,26 @@ func Login(ctx context.Context, cfg Config, browser Browser) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	req, challenges, err := challenge(ctx, client, cfg.URL)
+	denial, err := challenge(ctx, cfg.URL)
 	if err != nil {
 		return "", err
 	}
-	denial := &http.Response{StatusCode: http.StatusUnauthorized, Header: http.Header{"Www-Authenticate": challenges}, Body: http.NoBody}
-	if err := handler.Authorize(ctx, req, denial); err != nil {
+	resource, err := resourceOf(ctx, client, cfg.URL, denial)
+	if err != nil {
+		return "", err
+	}
+	err = handler.Authorize(ctx, &http.Request{URL: resource}, &http.Response{StatusCode: http.StatusUnauthorized, Header: denial, Body: http.NoBody})
+	if err != nil {
+		cause, _, _ := strings.Cut(err.Error(), "\n") // the rest is an error page
 		switch {
 		case login.Resource != "": // it got as far as the browser
 			return "", err
-		case len(challenges) == 0:
-			return "", fmt.Errorf("%s does not ask for a login, and none could be started: %w", login.Server, err)
-		case cfg.ClientID == "":
-			return "", fmt.Errorf("%w\nif the server has you register a client by hand, give its id with --client-id", err)
+		case denial == nil:
+			return "", fmt.Errorf("%s does not ask for a login, and none could be started: %s", login.Server, cause)
+		case cfg.ClientID == "" && strings.Contains(cause, "regist"):
+			return "", fmt.Errorf("%s\nif the server has you register a client by hand, give its id with --client-id", cause)
 		}
-		return "", err
+		return "", errors.New(cause)
 	}
 	return login.path, login.save()
 }
@@ -118,30 +123,6 @@ func (cfg Config) flow(redirect string) *auth.AuthorizationCodeHandlerConfig {
 		GrantTypes: []string{"authorization_code", "refresh_token"}, ResponseTypes: []string{"code"},
 	}}
 	return flow
-}
-
-// challenge asks the server without a token, to learn where it sends people to
-// log in. GET is for the SSE transport.
-func challenge(ctx context.Context, client *http.Client, address string) (req *http.Request, challenges []string, err error) {
-	for _, try := range []struct{ method, body string }{
-		{http.MethodPost, `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`},
-		{http.MethodGet, ""},
-	} {
-		if req, err = http.NewRequestWithContext(ctx, try.method, address, strings.NewReader(try.body)); err != nil {
-			return nil, nil, err
-		}
-		req.Header.Set("Content-Type", "application/json")
-		req.Header.Set("Accept", "application/json, text/event-stream")
-		resp, err := client.Do(req)
-		if err != nil {
-			return nil, nil, err
-		}
-		_ = resp.Body.Close()
-		if challenges = resp.Header.Values("WWW-Authenticate"); len(challenges) > 0 {
-			break
-		}
-	}
-	return req, challenges, nil
 }
 
 // awaitReturn serves the redirect that ends a login. A request without this
