@@ -2,6 +2,7 @@ package wire
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,8 +13,9 @@ import (
 
 // Client is one connection to a server. It is safe for concurrent use.
 type Client struct {
-	opts Options
-	link link
+	opts       Options
+	link       link
+	modernMeta json.RawMessage // the _meta of every modern request
 
 	life context.Context // ends, with an ErrClosed as its cause, when the connection does
 	end  context.CancelCauseFunc
@@ -81,7 +83,13 @@ func newClient(opts Options, transport Transport) (*Client, error) {
 		warned:     map[string]bool{},
 	}
 	c.life, c.end = context.WithCancelCause(context.Background())
-	return c, nil
+	var err error
+	c.modernMeta, err = json.Marshal(object{
+		metaPrefix + "protocolVersion":    Modern,
+		metaPrefix + "clientCapabilities": c.capabilities(Modern),
+		metaPrefix + "clientInfo":         c.identity(),
+	})
+	return c, err
 }
 
 // Info reports what the opening exchange settled.

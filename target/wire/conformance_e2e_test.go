@@ -54,7 +54,10 @@ func TestE2EConformance(t *testing.T) {
 					g.Expect(clean).To(BeFalse(), "%s passes, but the docs excuse it", name)
 					continue
 				case name == "sse-retry" && !clean: // it times the client, which a busy machine upsets
-					g.Eventually(conformance).WithArguments("--scenario sse-retry").ShouldNot(BeNil())
+					g.Eventually(func() error {
+						_, err := conformance("--scenario sse-retry")
+						return err
+					}).Should(Succeed())
 				default:
 					g.Expect(clean).To(BeTrue(), result[0])
 				}

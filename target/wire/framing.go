@@ -113,7 +113,7 @@ func (r *eventReader) next() (event, error) {
 			}
 		case "data":
 			if ev.data == nil {
-				ev.data = value
+				ev.data = line[len(line)-len(value):] // never nil, even when empty
 			} else {
 				ev.data = append(append(ev.data, '\n'), value...)
 			}

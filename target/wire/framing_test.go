@@ -20,6 +20,7 @@ func FuzzFraming(f *testing.F) {
 		"banner\r\n{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":{}}\n\npartial",
 		`[null,{"jsonrpc":"2.0","id":1,"method":"ping"},{"jsonrpc":"2.0","id":"1","error":7}]`,
 		`noise {"jsonrpc":"2.0","id":1,"result":{"task":{"taskId":7}}}`,
+		"data\ndata:0\n\n",
 		"\ufeffevent: endpoint\rdata: /x\r\r: note\nid: 4\nretry: 10\ndata:a\r\ndata\r\ndata:  b\r\n\r\ndata: cut",
 	} {
 		f.Add([]byte(seed), uint8(20))

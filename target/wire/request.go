@@ -123,11 +123,7 @@ func (c *Client) prepare(req request, id int64) (*outgoing, error) {
 	}
 	params := req.params
 	if out.revision == Modern && id != 0 {
-		params = object{"_meta": object{
-			metaPrefix + "protocolVersion":    Modern,
-			metaPrefix + "clientCapabilities": c.capabilities(Modern),
-			metaPrefix + "clientInfo":         c.identity(),
-		}}
+		params = object{"_meta": c.modernMeta}
 		maps.Copy(params, req.params)
 	}
 	var err error
