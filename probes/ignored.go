@@ -56,7 +56,7 @@ func (p *IgnoredParameter) Plan(r *Record) []Attempt {
 	without, with := p.Call(), p.Call().with(name, value)
 	attempts := []Attempt{
 		without.control("without " + name), with.attempt("with " + name),
-		with.attempt("with " + name + ", a second time"), without.control("without " + name + ", a second time"), with.attempt("with " + name + ", a third time"),
+		with.attempt("with " + name + ", a second time"), without.attempt("without " + name + ", a second time"), with.attempt("with " + name + ", a third time"),
 	}
 	for i := range attempts {
 		attempts[i].Measure = p.Stored.Path

@@ -16,6 +16,8 @@ type Decoder struct {
 	Static Vars
 	// OnEnv, if set, is told of each environment variable that is read, and of its value.
 	OnEnv func(name, value string)
+	// Draft accepts unfinished values: missing keys, unset variables, and what Validators would refuse.
+	Draft bool
 
 	errors Errors
 	uses   []Use

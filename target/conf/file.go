@@ -67,7 +67,7 @@ func (d *Decoder) Parse(file *File) (Node, bool) {
 			d.errors = append(d.errors, syntaxError(file, err))
 			return Node{}, false
 		}
-		content := Node{document.Content[0], file}
+		content := Node{yaml: document.Content[0], file: file}
 		if content.IsNull() {
 			continue
 		}
@@ -83,7 +83,7 @@ func (d *Decoder) Parse(file *File) (Node, bool) {
 	}
 	shape := shapeCheck{decoder: d, file: file, sizes: map[*yaml.Node]extent{}}
 	shape.measure(root, 1)
-	return Node{root, file}, !shape.refused
+	return Node{yaml: root, file: file}, !shape.refused
 }
 
 var yamlMessage = regexp.MustCompile(`^yaml: (?:line (\d+): )?((?s).*)`)

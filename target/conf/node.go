@@ -15,6 +15,8 @@ const mergeTag = "!!merge"
 type Node struct {
 	yaml *yaml.Node
 	file *File
+	// under holds keys that a mapping has by inheritance.
+	under *Node
 }
 
 // Entry is one key of a mapping, with its value.
@@ -45,7 +47,7 @@ func (n Node) Items() []Node {
 	}
 	items := make([]Node, len(n.yaml.Content))
 	for i, item := range n.yaml.Content {
-		items[i] = Node{item, n.file}.resolved()
+		items[i] = Node{yaml: item, file: n.file}.resolved()
 	}
 	return items
 }
@@ -55,7 +57,7 @@ func (n Node) Entries() []Entry {
 	entries := make([]Entry, 0, len(n.yaml.Content)/2)
 	var merged []Node
 	for i := 0; n.IsMap() && i < len(n.yaml.Content); i += 2 {
-		entry := Entry{Node{n.yaml.Content[i], n.file}.resolved(), Node{n.yaml.Content[i+1], n.file}.resolved()}
+		entry := Entry{Node{yaml: n.yaml.Content[i], file: n.file}.resolved(), Node{yaml: n.yaml.Content[i+1], file: n.file}.resolved()}
 		if entry.Key.yaml.Tag == mergeTag {
 			merged = entry.Value.Items()
 		} else {
@@ -65,7 +67,16 @@ func (n Node) Entries() []Entry {
 	for _, source := range merged {
 		entries = Inherit(entries, source.Entries())
 	}
+	if n.under != nil {
+		entries = Inherit(entries, n.under.Entries())
+	}
 	return entries
+}
+
+// Over returns the mapping with the keys of base that it lacks.
+func (n Node) Over(base Node) Node {
+	n.under = &base
+	return n
 }
 
 // Inherit adds the defaults whose keys are not among the entries.

@@ -53,7 +53,7 @@ func (s *shapeCheck) measure(node *yaml.Node, level int) extent {
 func (s *shapeCheck) checkKeys(mapping *yaml.Node) {
 	lines := make(map[string]int, 8)
 	for i := 0; i < len(mapping.Content); i += 2 {
-		key := Node{mapping.Content[i], s.file}.resolved()
+		key := Node{yaml: mapping.Content[i], file: s.file}.resolved()
 		if key.yaml.Kind != yaml.ScalarNode {
 			s.refuse(key.yaml, "a key must be text")
 		} else if line, seen := lines[key.yaml.Value]; seen {
@@ -61,7 +61,7 @@ func (s *shapeCheck) checkKeys(mapping *yaml.Node) {
 		}
 		lines[key.yaml.Value] = key.yaml.Line
 		if key.yaml.Tag == mergeTag {
-			for _, source := range (Node{mapping.Content[i+1], s.file}).resolved().Items() {
+			for _, source := range (Node{yaml: mapping.Content[i+1], file: s.file}).resolved().Items() {
 				if !source.IsMap() {
 					s.refuse(source.yaml, "<< takes a mapping or a list of mappings")
 				}
@@ -72,7 +72,7 @@ func (s *shapeCheck) checkKeys(mapping *yaml.Node) {
 
 func (s *shapeCheck) refuse(node *yaml.Node, message string) {
 	if !s.refused {
-		s.decoder.Fail(Node{node, s.file}.Pos(), message, "")
+		s.decoder.Fail(Node{yaml: node, file: s.file}.Pos(), message, "")
 	}
 	s.refused = true
 }

@@ -27,6 +27,12 @@ func (m Meta) Has(key string) bool {
 	return slices.ContainsFunc(m.keys, func(k keyPos) bool { return k.name == key })
 }
 
+// Mentions reports whether a run-time variable appears in the value: the one named, or one
+// of its family, as service.db is of service.
+func (m Meta) Mentions(prefix string) bool {
+	return slices.ContainsFunc(m.Uses, func(use Use) bool { return use.Name == prefix || strings.HasPrefix(use.Name, prefix+".") })
+}
+
 // At is where the key's value was written, or else where the struct was.
 func (m Meta) At(key string) Pos {
 	for _, k := range m.keys {
@@ -117,7 +123,7 @@ func (d *Decoder) decodeStruct(n Node, v reflect.Value) {
 	}
 	key := *n.yaml
 	key.Value = fields[short].Name
-	d.DecodeEntries(n.Pos(), []Entry{{Node{&key, n.file}, n}}, v.Addr().Interface())
+	d.DecodeEntries(n.Pos(), []Entry{{Node{yaml: &key, file: n.file}, n}}, v.Addr().Interface())
 }
 
 // DecodeEntries shares the keys of one mapping out among the structs that the targets point to.
@@ -130,7 +136,7 @@ func (d *Decoder) DecodeEntries(at Pos, entries []Entry, targets ...any) {
 			meta.keys = append(meta.keys, keyPos{entry.Name(), entry.Value.Pos()})
 			continue
 		}
-		known := keyNames(targets)
+		known := KeyNames(targets...)
 		d.Fail(entry.Key.Pos(), fmt.Sprintf("unknown key %q", entry.Name()), Suggest(entry.Name(), known))
 		meant = append(meant, Closest(entry.Name(), known))
 		meta.keys = append(meta.keys, keyPos{faultyKey, at})
@@ -138,14 +144,14 @@ func (d *Decoder) DecodeEntries(at Pos, entries []Entry, targets ...any) {
 	meta.Uses = slices.Clone(d.uses[firstUse:])
 	for _, target := range targets {
 		for _, field := range Fields(reflect.TypeOf(target).Elem()) {
-			if field.Required && !meta.Has(field.Name) && !slices.Contains(meant, field.Name) {
+			if field.Required && !d.Draft && !meta.Has(field.Name) && !slices.Contains(meant, field.Name) {
 				d.Fail(at, fmt.Sprintf("missing key %q", field.Name), field.Doc)
 			}
 		}
 		if holder, ok := target.(interface{ meta() *Meta }); ok {
 			*holder.meta() = meta
 		}
-		if validator, ok := target.(Validator); ok {
+		if validator, ok := target.(Validator); ok && !d.Draft {
 			validator.Validate(d)
 		}
 	}
@@ -187,7 +193,13 @@ func (d *Decoder) among(n Node, field Field) bool {
 	return len(d.errors) == errorsBefore
 }
 
-func keyNames(targets []any) []string {
+// HasKey reports whether the struct that target points to has the key.
+func HasKey(target any, name string) bool {
+	return slices.ContainsFunc(Fields(reflect.TypeOf(target).Elem()), func(f Field) bool { return f.Name == name })
+}
+
+// KeyNames lists the keys of the structs that the targets point to.
+func KeyNames(targets ...any) []string {
 	var names []string
 	for _, target := range targets {
 		for _, field := range Fields(reflect.TypeOf(target).Elem()) {

@@ -23,8 +23,9 @@ func (v Vars) With(other Vars) Vars {
 
 // Use is a mention of a variable whose value is known only at run time.
 type Use struct {
-	Name string
-	Pos  Pos
+	Name       string
+	Pos        Pos
+	HasDefault bool
 }
 
 // reference is ${name} or ${name:-fallback}.
@@ -110,8 +111,8 @@ func (d *Decoder) scanVariables(text string, at Pos) {
 		}
 		name, isEnv := strings.CutPrefix(ref.name, envPrefix)
 		if _, static := d.Static[ref.name]; !isEnv && !static {
-			d.uses = append(d.uses, Use{ref.name, at})
-		} else if _, err := d.Static.lookup(*ref); err != nil {
+			d.uses = append(d.uses, Use{ref.name, at, ref.hasFallback})
+		} else if _, err := d.Static.lookup(*ref); err != nil && !d.Draft {
 			d.Fail(at, fmt.Sprintf("the environment variable %s is not set", name), unsetHint(name))
 		} else if isEnv && d.OnEnv != nil {
 			d.OnEnv(name, os.Getenv(name))

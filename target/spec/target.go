@@ -145,6 +145,28 @@ func (t *Target) ModeNames() []string {
 	return append([]string{DefaultMode}, slices.Sorted(maps.Keys(t.Modes))...)
 }
 
+// Variables lists the variables that each of the target's worlds sets.
+func (t *Target) Variables() []string {
+	names := []string{"work", "port", "unique"}
+	if slices.ContainsFunc(t.ModeNames(), func(mode string) bool { return t.OAuth != nil || t.Modes[mode].OAuth != nil }) {
+		names = append(names, "token")
+	}
+	for name := range t.Services {
+		names = append(names, "service."+name, "service."+name+".port")
+	}
+	for name, observer := range t.Observe {
+		if observer.Sink != nil {
+			names = append(names, "sink."+name)
+		}
+	}
+	for name, fault := range t.Faults {
+		if fault.Proxy != "" {
+			names = append(names, "proxy."+name)
+		}
+	}
+	return names
+}
+
 // In returns how the server is reached in a mode. "" is the default mode.
 func (t *Target) In(name string) Reach {
 	reach, mode := t.Reach, t.Modes[name]

@@ -1,0 +1,140 @@
+package suite
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"hash"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/reports/redact"
+	"github.com/guardproof/guardproof/target/conf"
+)
+
+// Included is a file that a suite includes.
+type Included struct {
+	conf.Meta
+	Version int `conf:"version" doc:"The suite format's version: 1."`
+	Contents
+}
+
+type loader struct {
+	*conf.Decoder
+	suite  *Suite
+	digest hash.Hash
+	read   map[string]bool
+}
+
+// Load reads a suite and the files that it includes. Mistakes in them come back together, as conf.Errors.
+// The filter learns each environment variable that the suite reads.
+func Load(path string, secrets *redact.Filter) (*Suite, error) {
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	s := &Suite{File: path, Dir: dir, Name: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))}
+	l := loader{&conf.Decoder{Static: s.Vars(), OnEnv: secrets.AddVariable}, s, sha256.New(), map[string]bool{}}
+	root, ok, err := l.parse(path)
+	if err != nil {
+		return nil, err
+	}
+	if !ok {
+		return nil, l.Err()
+	}
+	var contents Contents
+	l.DecodeEntries(root.Pos(), root.Entries(), s, &contents)
+	l.add(contents)
+	for _, glob := range s.Include {
+		l.include(glob)
+	}
+	s.Defaults, s.Digest = nil, hex.EncodeToString(l.digest.Sum(nil)[:8])
+	validate(l.Decoder, s)
+	if err := l.Err(); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// parse returns the file's top-level mapping, or false after recording why there is none.
+func (l *loader) parse(path string) (conf.Node, bool, error) {
+	text, err := conf.ReadFile(path, conf.MaxFileSize)
+	if err != nil {
+		return conf.Node{}, false, err
+	}
+	l.read[filepath.Clean(path)] = true
+	// Shards on different systems must agree, whatever git did to the line ends.
+	for line := range strings.Lines(string(text)) {
+		l.digest.Write([]byte(strings.TrimRight(line, "\r\n") + "\n"))
+	}
+	root, ok := l.Parse(&conf.File{Name: path, Text: text})
+	if !ok {
+		return root, false, nil
+	}
+	if !root.IsMap() {
+		l.Fail(root.Pos(), "a suite file is a mapping, with keys such as claims and cases", "")
+		return root, false, nil
+	}
+	// Another version's keys would each be an error, and hide the one that matters.
+	if version, given := conf.Find(root.Entries(), "version"); given && conf.AsText(version.Scalar()) != fmt.Sprint(Version) {
+		l.Fail(version.Pos(), fmt.Sprintf("this guardproof reads suites of version %d", Version), "correct the version, or upgrade guardproof")
+		return root, false, nil
+	}
+	return root, true, nil
+}
+
+func (l *loader) add(contents Contents) {
+	var defaults []conf.Entry
+	if written := l.suite.Defaults; written != nil {
+		if defaults = written.Entries(); !written.IsMap() {
+			l.Fail(written.Pos(), "defaults must be a mapping of a case's keys", "")
+		}
+	}
+	for _, node := range contents.Claims {
+		l.suite.Claims = append(l.suite.Claims, decodeClaim(l.Decoder, node))
+	}
+	l.suite.Cases = slices.Grow(l.suite.Cases, len(contents.Cases))
+	for i, node := range contents.Cases {
+		l.suite.Cases = append(l.suite.Cases, decodeCase(l.Decoder, node, defaults))
+		contents.Cases[i] = conf.Node{}
+	}
+}
+
+func (l *loader) include(glob probes.Name) {
+	base, pattern := doublestar.SplitPattern(filepath.ToSlash(glob.Text))
+	if rest, inSuite := strings.CutPrefix(glob.Text, l.suite.Dir+"/"); inSuite { // the folder's own name is no glob
+		base, pattern = doublestar.SplitPattern(rest)
+	}
+	if !filepath.IsAbs(base) {
+		base = filepath.Join(filepath.Dir(l.suite.File), base)
+	}
+	matches, err := doublestar.Glob(os.DirFS(base), pattern, doublestar.WithFilesOnly(), doublestar.WithFailOnIOErrors())
+	if err != nil {
+		l.Fail(glob.Pos, fmt.Sprintf("include %q: %v", glob.Text, err), "")
+	} else if len(matches) == 0 {
+		nearby, _ := doublestar.Glob(os.DirFS(base), "*")
+		l.Fail(glob.Pos, fmt.Sprintf("include %q matches no file", glob.Text), cmp.Or(conf.Suggest(pattern, nearby), "paths are relative to the suite's folder"))
+	}
+	slices.Sort(matches)
+	for _, match := range matches {
+		path := filepath.Join(base, match)
+		if l.read[path] {
+			continue
+		}
+		root, ok, err := l.parse(path)
+		if err != nil {
+			l.Fail(glob.Pos, err.Error(), "")
+		}
+		if ok {
+			var file Included
+			l.DecodeEntries(root.Pos(), root.Entries(), &file)
+			l.add(file.Contents)
+		}
+	}
+}
