@@ -1,0 +1,185 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+)
+
+// MaxOutput is the most that a command which is run to its end may print on each stream.
+const MaxOutput = 64 << 20
+
+// Command is a program to run in Work, with no shell.
+type Command struct {
+	Argv []string
+	Env  map[string]string
+}
+
+// Output is what a command printed, and its exit status. Code is -1 if a signal ended it.
+type Output struct {
+	Stdout, Stderr string
+	Code           int
+}
+
+// Start starts a server. Its stdout must be read or discarded.
+func (s *Scratch) Start(c Command) (_ *Process, err error) {
+	if c, err = s.prepared(context.Background(), c); err != nil {
+		return nil, err
+	}
+	p, childIn, childOut, err := newProcess()
+	if err != nil {
+		return nil, err
+	}
+	defer childIn.Close()
+	defer childOut.Close()
+	cmd := &exec.Cmd{Stdin: childIn, Stdout: childOut, Stderr: p.stderr.child}
+	p.family, err = s.spawn(cmd, c, func() { p.end(describeExit(cmd.ProcessState)) })
+	if err != nil {
+		p.abandon()
+		return nil, err
+	}
+	return p, s.own(p)
+}
+
+// newProcess makes a process's pipes, and returns the far ends of its stdin and stdout.
+func newProcess() (p *Process, childIn, childOut *os.File, err error) {
+	childIn, stdin, inErr := os.Pipe()
+	stdout, childOut, outErr := os.Pipe()
+	if err = errors.Join(inErr, outErr); err == nil {
+		p = &Process{stdin: stdin, stdout: stdout, done: make(chan struct{})}
+		p.stderr, err = newCapture(tailSize, nil)
+	}
+	if err != nil {
+		for _, file := range []*os.File{childIn, stdin, stdout, childOut} {
+			file.Close()
+		}
+	}
+	return p, childIn, childOut, err
+}
+
+func (p *Process) end(status string) {
+	p.stderr.finish()
+	p.status = status
+	close(p.done)
+}
+
+// abandon frees the pipes of a process that never started.
+func (p *Process) abandon() {
+	p.stdin.Close()
+	p.stdout.Close()
+	p.stderr.finish()
+}
+
+func describeExit(state *os.ProcessState) string {
+	if state.ExitCode() < 0 {
+		return "was ended by " + state.String()
+	}
+	return exitedWith(state.ExitCode())
+}
+
+func exitedWith(code int) string { return fmt.Sprintf("exited with status %d", code) }
+
+// Run runs a command to its end. A command that fails is no error, but one that cannot start, outlasts
+// ctx or prints too much is. A daemon that the command leaves lives until Remove.
+func (s *Scratch) Run(ctx context.Context, c Command) (Output, error) {
+	c, err := s.prepared(ctx, c)
+	if err != nil {
+		return Output{}, err
+	}
+	return s.run(ctx, c)
+}
+
+func (s *Scratch) run(ctx context.Context, c Command) (Output, error) {
+	if ctx.Err() != nil {
+		return Output{}, context.Cause(ctx)
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	tooMuch := fmt.Errorf("it printed more than the limit of %d MiB", MaxOutput>>20)
+	stdout, err := newCapture(MaxOutput, func() { cancel(tooMuch) })
+	if err != nil {
+		return Output{}, err
+	}
+	stderr, err := newCapture(MaxOutput, func() { cancel(tooMuch) })
+	if err != nil {
+		stdout.finish()
+		return Output{}, err
+	}
+	exited := make(chan struct{})
+	cmd := &exec.Cmd{Stdout: stdout.child, Stderr: stderr.child}
+	tree, err := s.spawn(cmd, c, func() { close(exited) })
+	var out Output
+	if err == nil {
+		select {
+		case <-exited:
+			out.Code = cmd.ProcessState.ExitCode()
+			tree.leave()
+		case <-ctx.Done():
+			err = errors.Join(fmt.Errorf("%s was stopped: %w", c.Argv[0], context.Cause(ctx)), tree.kill())
+		}
+	}
+	stdout.finish()
+	stderr.finish()
+	if err == nil && errors.Is(context.Cause(ctx), tooMuch) {
+		err = fmt.Errorf("%s: %w", c.Argv[0], tooMuch)
+	}
+	out.Stdout, out.Stderr = stdout.String(), stderr.String()
+	return out, err
+}
+
+// marks is what the mark of every tree that was started here begins with.
+func (s *Scratch) marks() string { return filepath.Join(s.Private, "tree-") }
+
+func (s *Scratch) nextMark() (string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.removed {
+		return "", errRemoved
+	}
+	s.trees++
+	return fmt.Sprintf("%s%d.mark", s.marks(), s.trees), nil
+}
+
+// spawn starts cmd, whose streams are set, as the root of a tree. It calls exited when that root has.
+func (s *Scratch) spawn(cmd *exec.Cmd, c Command, exited func()) (*tree, error) {
+	if len(c.Argv) == 0 {
+		return nil, errors.New("the command is empty")
+	}
+	mark, err := s.nextMark()
+	if err != nil {
+		return nil, err
+	}
+	env := s.environment(c.Env, mark)
+	if cmd.Path, err = s.find(c.Argv[0], env["PATH"]); err != nil {
+		return nil, err
+	}
+	// With its full path, a program that finds its files from its own name need not search PATH.
+	cmd.Args, cmd.Dir = append([]string{cmd.Path}, c.Argv[1:]...), s.Work
+	for name, value := range env {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	t, started := &tree{mark: mark}, make(chan error)
+	go func() {
+		// Linux kills the child when the thread that started it ends, so that thread stays with it.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		err := t.start(cmd)
+		if started <- err; err == nil {
+			_ = cmd.Wait()
+			t.reaped()
+			exited()
+		}
+	}()
+	switch err := <-started; {
+	case errors.Is(err, fs.ErrNotExist) && exists(s.Work):
+		return nil, fmt.Errorf("cannot start %s: the interpreter on its first line is missing, or that line ends in CRLF", c.Argv[0])
+	case err != nil:
+		return nil, fmt.Errorf("cannot start %s: %w", c.Argv[0], err)
+	}
+	return t, nil
+}

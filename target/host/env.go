@@ -1,0 +1,131 @@
+package host
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+const onWindows = runtime.GOOS == "windows"
+
+var (
+	inheritedNames = []string{
+		"LANG", "LANGUAGE", "TZ",
+		"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY",
+		"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE",
+		// Little starts on Windows without these.
+		"SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT",
+	}
+	inheritedPrefixes = []string{"LC_", "NPM_CONFIG_", "UV_"}
+	// npm sets these to describe a command that it is running, which may be us.
+	npmInvocation = []string{"NPM_CONFIG_CALL", "NPM_CONFIG_PACKAGE", "NPM_CONFIG_LOCAL_PREFIX"}
+)
+
+func inherited(name string) bool {
+	name = strings.ToUpper(name)
+	return slices.Contains(inheritedNames, name) || !slices.Contains(npmInvocation, name) &&
+		slices.ContainsFunc(inheritedPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// environment is all that a child gets. Its PATH ends with the mark, by which its descendants are known.
+func (s *Scratch) environment(own map[string]string, mark string) map[string]string {
+	env := installerSettings()
+	set := func(name, value string) {
+		// npm reads its settings in either case, as Windows does every variable.
+		if upper := strings.ToUpper(name); onWindows {
+			name = upper
+		} else if strings.HasPrefix(upper, "NPM_CONFIG_") {
+			delete(env, upper)
+			delete(env, strings.ToLower(name))
+		}
+		env[name] = value
+	}
+	for _, pair := range os.Environ() {
+		if name, value, _ := strings.Cut(pair, "="); inherited(name) {
+			set(name, value)
+		}
+	}
+	env["PATH"], env["HOME"], env["TMPDIR"] = os.Getenv("PATH"), s.Home, s.temp
+	if onWindows {
+		maps.Copy(env, map[string]string{"USERPROFILE": s.Home, "APPDATA": s.Home, "LOCALAPPDATA": s.Home, "TEMP": s.temp, "TMP": s.temp})
+	}
+	for name, value := range own {
+		set(name, value)
+	}
+	env["PATH"] = strings.Join(slices.Concat([]string{s.Bin}, filepath.SplitList(env["PATH"]), []string{mark}), string(os.PathListSeparator))
+	return env
+}
+
+// installerSettings points npm and uv at what they would find under the user's own HOME.
+func installerSettings() map[string]string {
+	env := map[string]string{"NPM_CONFIG_UPDATE_NOTIFIER": "false"}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return env
+	}
+	under := func(variable string, fallback ...string) string {
+		return filepath.Join(cmp.Or(os.Getenv(variable), filepath.Join(home, filepath.Join(fallback...))), "uv")
+	}
+	npmCache, uvCache := filepath.Join(home, ".npm"), under("XDG_CACHE_HOME", ".cache")
+	uvConfig, uvData := under("XDG_CONFIG_HOME", ".config"), under("XDG_DATA_HOME", ".local", "share")
+	if onWindows {
+		npmCache, uvCache = filepath.Join(os.Getenv("LOCALAPPDATA"), "npm-cache"), filepath.Join(under("LOCALAPPDATA"), "cache")
+		uvConfig, uvData = under("APPDATA"), under("APPDATA")
+	}
+	env["NPM_CONFIG_CACHE"], env["NPM_CONFIG_USERCONFIG"] = npmCache, filepath.Join(home, ".npmrc")
+	env["UV_CACHE_DIR"], env["UV_PYTHON_INSTALL_DIR"] = uvCache, filepath.Join(uvData, "python")
+	if file := filepath.Join(uvConfig, "uv.toml"); exists(file) {
+		env["UV_CONFIG_FILE"] = file
+	}
+	return env
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// find looks a program up on the child's PATH, and then on ours.
+func (s *Scratch) find(name, searchPath string) (string, error) {
+	if filepath.Base(name) != name {
+		path, err := exec.LookPath(s.Abs(name))
+		switch {
+		case err == nil:
+			return path, nil
+		case exists(s.Abs(name)):
+			return "", fmt.Errorf("%s is not executable: use chmod +x, or put its interpreter before it", name)
+		}
+		return "", notFound(name)
+	}
+	for _, folder := range filepath.SplitList(searchPath) {
+		if path, err := exec.LookPath(filepath.Join(s.Abs(folder), name)); err == nil {
+			return path, nil
+		}
+	}
+	if path, err := exec.LookPath(name); err == nil {
+		return path, nil
+	}
+	return "", notFound(name)
+}
+
+func notFound(name string) error {
+	switch words := strings.Fields(name); {
+	case len(words) == 0:
+		return errors.New("the program's name is empty")
+	case len(words) > 1 && !exists(filepath.Dir(name)) || len(words) > 1 && filepath.Base(name) == name:
+		return fmt.Errorf("there is no program %q: no shell splits a command, so write it as a list: [%s]", name, strings.Join(words, ", "))
+	case filepath.IsAbs(name):
+		return fmt.Errorf("there is no program %s", name)
+	case filepath.Base(name) != name:
+		return fmt.Errorf("there is no program %s in ${work}, where commands run: for a file beside the suite, write \"${suite}/%s\"",
+			name, filepath.ToSlash(filepath.Clean(name)))
+	}
+	return fmt.Errorf("the program %q is not on PATH: install it, or give its full path", name)
+}

@@ -1,0 +1,179 @@
+package host
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"syscall"
+)
+
+// Abs is the absolute path for one that may be relative to Work.
+func (s *Scratch) Abs(path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(s.Work, path)
+}
+
+// Inside is the real, absolute path for one relative to Work or under it. It need not exist.
+// A path that leaves Work, through a symlink or otherwise, is an error.
+func (s *Scratch) Inside(path string) (string, error) {
+	const maxLinks = 40
+	resolved, err := resolve(s.Abs(path), maxLinks)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	if !within(s.Work, resolved) {
+		return "", fmt.Errorf("%s leads outside ${work}, to %s", path, resolved)
+	}
+	return resolved, nil
+}
+
+func within(folder, path string) bool {
+	relative, err := filepath.Rel(folder, path)
+	return err == nil && filepath.IsLocal(relative)
+}
+
+// resolve follows symlinks, also those whose target does not exist yet.
+func resolve(path string, links int) (string, error) {
+	resolved, err := filepath.EvalSymlinks(path)
+	if !errors.Is(err, fs.ErrNotExist) || filepath.Dir(path) == path {
+		return resolved, err
+	}
+	folder, err := resolve(filepath.Dir(path), links)
+	if err != nil {
+		return "", err
+	}
+	path = filepath.Join(folder, filepath.Base(path))
+	target, _ := os.Readlink(path)
+	switch {
+	case target == "":
+		return path, nil
+	case links == 0:
+		return "", errors.New("too many symlinks")
+	case !filepath.IsAbs(target):
+		target = filepath.Join(folder, target)
+	}
+	return resolve(target, links-1)
+}
+
+// place is Inside, and makes the folders above the path.
+func (s *Scratch) place(path string) (string, error) {
+	path, err := s.Inside(path)
+	if err != nil {
+		return "", err
+	}
+	return path, os.MkdirAll(filepath.Dir(path), fs.ModePerm)
+}
+
+// WriteFile writes a file inside Work, making its folders.
+func (s *Scratch) WriteFile(path string, data []byte, executable bool) error {
+	return s.write(path, bytes.NewReader(data), executable)
+}
+
+func (s *Scratch) write(path string, content io.Reader, executable bool) error {
+	path, err := s.place(path)
+	if err != nil {
+		return err
+	}
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is there already, and is not a plain file", path)
+	}
+	if executable {
+		return writeProgram(path, content, fs.ModePerm&^s.Umask)
+	}
+	return writeFrom(path, content)
+}
+
+// Install puts a program in Bin.
+func (s *Scratch) Install(name string, content []byte) error {
+	if !filepath.IsLocal(name) || filepath.Base(name) != name {
+		return fmt.Errorf("%q is not a program's name: give it with no folder, as it is looked up on PATH", name)
+	}
+	return writeProgram(filepath.Join(s.Bin, name), bytes.NewReader(content), 0o755)
+}
+
+func writeProgram(path string, content io.Reader, mode fs.FileMode) error {
+	defer holdForks()()
+	if err := writeFrom(path, content); err != nil {
+		return err
+	}
+	return os.Chmod(path, mode)
+}
+
+func writeFrom(path string, content io.Reader) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Close())
+}
+
+// holdForks stops another world's new child from briefly inheriting what we are about to open,
+// which on Linux makes a program "text file busy" and keeps a closed port bound.
+func holdForks() (release func()) {
+	if runtime.GOOS != "linux" {
+		return func() {}
+	}
+	syscall.ForkLock.RLock()
+	return syscall.ForkLock.RUnlock
+}
+
+// Copy copies a file, or a folder with all that it holds, to a path inside Work.
+// Symlinks in a folder stay symlinks, and programs stay executable.
+func (s *Scratch) Copy(from, to string) error {
+	from, err := filepath.EvalSymlinks(s.Abs(from))
+	if err != nil {
+		return err
+	}
+	if to, err = s.Inside(to); err != nil {
+		return err
+	}
+	if within(from, to) {
+		return fmt.Errorf("cannot copy %s into itself", from)
+	}
+	return filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		relative, err := filepath.Rel(from, path)
+		if err != nil {
+			return err
+		}
+		return s.copyEntry(path, filepath.Join(to, relative), entry)
+	})
+}
+
+func (s *Scratch) copyEntry(from, to string, entry fs.DirEntry) error {
+	info, err := entry.Info()
+	switch {
+	case err != nil:
+		return err
+	case info.IsDir():
+		if to, err = s.Inside(to); err != nil {
+			return err
+		}
+		return os.MkdirAll(to, fs.ModePerm)
+	case info.Mode()&fs.ModeSymlink != 0:
+		target, err := os.Readlink(from)
+		if err != nil {
+			return err
+		}
+		_ = os.Remove(to) // from an earlier copy
+		return os.Symlink(target, to)
+	case !info.Mode().IsRegular():
+		return fmt.Errorf("cannot copy %s, which is not a plain file", from)
+	}
+	file, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return s.write(to, file, info.Mode()&0o111 != 0)
+}

@@ -1,0 +1,126 @@
+// Package host runs things on this machine: scratch folders, processes, containers and ports.
+// Whatever it starts, it can end. It may change.
+package host
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+)
+
+// Scratch is the folders of one world, and the owner of everything that was started in it.
+type Scratch struct {
+	// Work is the working directory, with symlinks resolved. Home is the HOME of started
+	// processes, and Bin is first on their PATH.
+	Work, Home, Bin string
+	// Private is for the harness's own files.
+	Private string
+	// Umask is the permissions that a new file or folder does not get.
+	Umask fs.FileMode
+
+	root, temp string
+
+	mu        sync.Mutex
+	removed   bool
+	trees     int
+	processes []*Process
+	image     string // of the last container, whose engine can remove what it wrote
+	shared    sync.Once
+}
+
+// NewScratch makes the folders under the system's temporary folder.
+func NewScratch() (*Scratch, error) {
+	made, err := os.MkdirTemp("", "guardproof-")
+	if err != nil {
+		return nil, fmt.Errorf("make a scratch folder: %w", err)
+	}
+	s := &Scratch{}
+	if err := s.layOut(made); err != nil {
+		return nil, errors.Join(fmt.Errorf("make a scratch folder: %w", err), os.RemoveAll(made))
+	}
+	return s, nil
+}
+
+func (s *Scratch) layOut(root string) (err error) {
+	if root, err = filepath.Abs(root); err != nil {
+		return err
+	}
+	if s.root, err = filepath.EvalSymlinks(root); err != nil {
+		return err
+	}
+	for name, path := range map[string]*string{"work": &s.Work, "home": &s.Home, "bin": &s.Bin, "tmp": &s.temp, "private": &s.Private} {
+		*path = filepath.Join(s.root, name)
+		if err := os.Mkdir(*path, fs.ModePerm); err != nil {
+			return err
+		}
+	}
+	info, err := os.Stat(s.Work)
+	if err != nil {
+		return err
+	}
+	s.Umask = fs.ModePerm &^ info.Mode()
+	return nil
+}
+
+var errRemoved = errors.New("the world has ended")
+
+// own hands a process to the scratch, or kills it if Remove came first.
+func (s *Scratch) own(p *Process) error {
+	s.mu.Lock()
+	removed := s.removed
+	if !removed {
+		s.processes = append(s.processes, p)
+	}
+	s.mu.Unlock()
+	if removed {
+		p.Kill()
+		return errRemoved
+	}
+	return nil
+}
+
+// Remove ends every process and container that was started here, daemons included,
+// and deletes the folders. It may be called again.
+func (s *Scratch) Remove() error {
+	s.mu.Lock()
+	processes, trees, image := s.processes, s.trees, s.image
+	s.removed, s.processes, s.trees = true, nil, 0
+	s.mu.Unlock()
+
+	var errs []error
+	for _, p := range processes {
+		p.Kill()
+		p.stdout.Close()
+		errs = append(errs, p.survived)
+	}
+	if trees > 0 {
+		errs = append(errs, killStrays(s.marks()))
+	}
+	err := RemoveAll(s.root)
+	if err != nil && image != "" {
+		if err = s.removeAsEngine(image); err == nil {
+			err = RemoveAll(s.root)
+		}
+	}
+	if err != nil {
+		errs = append(errs, fmt.Errorf("remove the scratch folder: %w", err))
+	}
+	return errors.Join(errs...)
+}
+
+// RemoveAll is os.RemoveAll for trees that may have read-only folders.
+func RemoveAll(path string) error {
+	if os.RemoveAll(path) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(path, func(path string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(path)
+}

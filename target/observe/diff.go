@@ -1,0 +1,180 @@
+package observe
+
+import (
+	"encoding/json"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	pathspec "github.com/theory/jsonpath/spec"
+
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/match"
+)
+
+// Diff lists how two states differ, by key and then by place. An item that left a list has its old
+// index in its path, and any other item its new one. Numbers are compared digit for digit.
+func Diff(before, after State) []reports.Change {
+	var d differ
+	d.objects("$", before, after)
+	return d.changes
+}
+
+// Equal reports whether Diff would find nothing, and is quicker when it would find much.
+func Equal(before, after State) bool { return equal(before, after) }
+
+// identical reports whether two lists or objects are one and the same in memory.
+func identical(a, b any) bool {
+	switch x := a.(type) {
+	case map[string]any:
+		_, ok := b.(map[string]any)
+		return ok && reflect.ValueOf(a).UnsafePointer() == reflect.ValueOf(b).UnsafePointer()
+	case []any:
+		y, ok := b.([]any)
+		return ok && len(x) == len(y) && (len(x) == 0 || &x[0] == &y[0])
+	}
+	return false
+}
+
+func equal(a, b any) bool {
+	if identical(a, b) {
+		return true
+	}
+	switch a := a.(type) {
+	case map[string]any:
+		b, ok := b.(map[string]any)
+		if !ok || len(a) != len(b) {
+			return false
+		}
+		for key, value := range a {
+			if other, present := b[key]; !present || !equal(value, other) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		b, ok := b.([]any)
+		return ok && slices.EqualFunc(a, b, equal)
+	}
+	return a == b
+}
+
+type differ struct{ changes []reports.Change }
+
+func (d *differ) note(path string, before, after any) {
+	encode := func(value any) json.RawMessage {
+		if value == (match.Missing{}) {
+			return nil
+		}
+		return conf.ToJSON(value)
+	}
+	d.changes = append(d.changes, reports.Change{Path: path, Before: encode(before), After: encode(after)})
+}
+
+// values compares two that are known to differ.
+func (d *differ) values(path string, before, after any) {
+	switch before := before.(type) {
+	case map[string]any:
+		if after, ok := after.(map[string]any); ok {
+			d.objects(path, before, after)
+			return
+		}
+	case []any:
+		if after, ok := after.([]any); ok {
+			d.lists(path, before, after)
+			return
+		}
+	}
+	d.note(path, before, after)
+}
+
+func (d *differ) objects(path string, before, after map[string]any) {
+	var keys []string
+	for key, value := range before {
+		if !equal(value, lookUp(after, key)) {
+			keys = append(keys, key)
+		}
+	}
+	for key := range after {
+		if _, present := before[key]; !present {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	for _, key := range keys {
+		d.values(path+member(key), lookUp(before, key), lookUp(after, key))
+	}
+}
+
+func lookUp(object map[string]any, key string) any {
+	if value, present := object[key]; present {
+		return value
+	}
+	return match.Missing{}
+}
+
+// member is the JSONPath segment for a key.
+func member(key string) string {
+	plain := key != "" && (key[0] < '0' || key[0] > '9') && !strings.ContainsFunc(key, func(c rune) bool {
+		return c != '_' && (c < '0' || c > '9') && (c < 'a' || c > 'z') && (c < 'A' || c > 'Z')
+	})
+	if plain {
+		return "." + key
+	}
+	return pathspec.NormalizedPath{pathspec.Name(key)}.String()[1:]
+}
+
+func (d *differ) lists(path string, before, after []any) {
+	at := func(index int) string { return path + "[" + strconv.Itoa(index) + "]" }
+	i, j := 0, 0
+	// gap reports the items up to the next two that are the same.
+	gap := func(next pair) {
+		for i < next.i || j < next.j {
+			left, right := next.i-i, next.j-j
+			switch {
+			case left > 0 && right > 0 && alike(before[i], after[j]):
+				d.values(at(j), before[i], after[j])
+				i, j = i+1, j+1
+			case left > right:
+				d.note(at(i), before[i], match.Missing{})
+				i++
+			case left < right:
+				d.note(at(j), match.Missing{}, after[j])
+				j++
+			default:
+				if !equal(before[i], after[j]) {
+					d.note(at(j), before[i], after[j])
+				}
+				i, j = i+1, j+1
+			}
+		}
+	}
+	for same := range common(before, after) {
+		gap(same)
+		i, j = i+1, j+1
+	}
+	gap(pair{len(before), len(after)})
+}
+
+// alike reports whether two items of a list look like one item that was edited.
+func alike(before, after any) bool {
+	old, wasObject := before.(map[string]any)
+	edited, isObject := after.(map[string]any)
+	if !wasObject || !isObject {
+		return false
+	}
+	for _, key := range [...]string{"id", "_id"} {
+		if id, present := old[key]; present {
+			return equal(id, lookUp(edited, key))
+		}
+	}
+	kept := 0
+	for key, value := range old {
+		if equal(value, lookUp(edited, key)) {
+			kept++
+		}
+	}
+	return 2*kept >= max(len(old), len(edited))
+}

@@ -1,0 +1,116 @@
+package observe
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// smallTree is the number of files up to which every one is read every time.
+const smallTree = 1000
+
+// file is a plain file as it was last read.
+type file struct {
+	value    any
+	textSize int
+	stamp    stamp
+	// settled is set when any later write must change the stamp.
+	settled  bool
+	database *sqliteFile
+}
+
+// stamp is what the system notes of a write. No program can set the change time.
+type stamp struct {
+	size, modified, changed int64
+	inode                   uint64
+}
+
+// settledBy reports whether the file system's clock had moved on from the last write by then.
+func (s stamp) settledBy(then time.Time) bool {
+	tick := 100 * time.Millisecond
+	if s.changed%int64(10*time.Millisecond) == 0 { // some count in whole seconds, or two
+		tick = 3 * time.Second
+	}
+	return s.changed != 0 && then.Sub(time.Unix(0, s.changed)) > tick
+}
+
+func (w *walk) readFile(dir *os.Root, name, path string, info fs.FileInfo) (*file, error) {
+	now, known := stampOf(info), w.files[path]
+	if known != nil && known.settled && known.stamp == now && len(w.files) > smallTree {
+		return known, nil
+	}
+	read := &file{stamp: now}
+	// O_NONBLOCK, in case it has just become a FIFO.
+	opened, err := dir.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrPermission) {
+		read.value = map[string]any{"unreadable": fmt.Sprintf("%d bytes, changed at %d", now.size, max(now.changed, now.modified))}
+		return read, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer opened.Close()
+	head := bytes.NewBuffer(make([]byte, 0, min(now.size, MaxText+1)+bytes.MinRead))
+	if _, err := head.ReadFrom(io.LimitReader(opened, MaxText+1)); err != nil {
+		return nil, err
+	}
+	switch data := head.Bytes(); {
+	case isText(data):
+		read.value, read.textSize, read.settled = string(data), len(data), now.settledBy(w.began)
+		if strings.EqualFold(filepath.Ext(name), ".json") {
+			read.value = parsed(string(data))
+		}
+	case bytes.HasPrefix(data, []byte(sqliteHeader)):
+		if read.database = new(sqliteFile); known != nil && known.database != nil {
+			read.database = known.database
+		}
+		read.value, err = read.database.digest(w.ctx, w.scratch, filepath.Join(w.root, path))
+	default:
+		// Stores that write through a memory map leave the stamp alone. They are binary and writable.
+		read.settled = info.Mode()&0o222 == 0 && now.settledBy(w.began)
+		sum := sha256.New()
+		sum.Write(data)
+		if len(data) > MaxText {
+			_, err = io.Copy(sum, interruptible{w.ctx, opened})
+		}
+		read.value = hashText(sum.Sum(nil))
+	}
+	return read, err
+}
+
+type interruptible struct {
+	ctx    context.Context
+	source io.Reader
+}
+
+func (r interruptible) Read(into []byte) (int, error) {
+	if r.ctx.Err() != nil {
+		return 0, context.Cause(r.ctx)
+	}
+	return r.source.Read(into)
+}
+
+// isSideFile reports whether the file is SQLite's log or index for a database beside it.
+func isSideFile(dir *os.Root, name string) bool {
+	for _, suffix := range [...]string{"-wal", "-shm", "-journal"} {
+		if main, found := strings.CutSuffix(name, suffix); found {
+			database, err := dir.OpenFile(main, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+			if err != nil {
+				return false
+			}
+			defer database.Close()
+			header := make([]byte, len(sqliteHeader))
+			_, _ = database.ReadAt(header, 0)
+			return string(header) == sqliteHeader
+		}
+	}
+	return false
+}

@@ -1,0 +1,115 @@
+package observe
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/theory/jsonpath"
+	pathspec "github.com/theory/jsonpath/spec"
+
+	"github.com/guardproof/guardproof/target/conf"
+)
+
+// filter takes what JSONPaths select out of a value. A path starts from the value, or from the state.
+type filter struct {
+	name  string
+	paths []*jsonpath.Path
+	// The last value is kept with its result, since an unchanged database gives the same one again.
+	last, result any
+}
+
+func newFilter(texts []conf.Text, name string) (*filter, error) {
+	f := &filter{name: name}
+	for _, text := range texts {
+		path, err := jsonpath.Parse(string(text))
+		if err != nil {
+			return nil, fmt.Errorf("ignore: %q is not a JSONPath, such as $.audit or $..updated_at: %s", text, strings.TrimPrefix(err.Error(), "jsonpath: "))
+		}
+		if len(path.Query().Segments()) == 0 {
+			return nil, fmt.Errorf("ignore: %q would leave nothing to observe", text)
+		}
+		f.paths = append(f.paths, path)
+	}
+	return f, nil
+}
+
+// dropsKey reports whether a key of the value is ignored by name, so that a table need not be read.
+func (f *filter) dropsKey(key string) bool {
+	for _, path := range f.paths {
+		if path.Query().Singular() != nil {
+			value := map[string]any{key: nil}
+			if len(path.Select(value)) > 0 || len(path.Query().Segments()) > 1 && len(path.Select(State{f.name: value})) > 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// cut marks the parts of a value to take out. A part with a nil cut goes whole.
+type cut map[pathspec.NormalSelector]cut
+
+func (c cut) add(path pathspec.NormalizedPath) {
+	for i, step := range path {
+		next, present := c[step]
+		switch {
+		case i == len(path)-1:
+			c[step] = nil
+		case !present:
+			next = cut{}
+			c[step] = next
+		case next == nil:
+			return
+		}
+		c = next
+	}
+}
+
+func (f *filter) apply(value any) any {
+	if len(f.paths) == 0 {
+		return value
+	}
+	if identical(value, f.last) {
+		return f.result
+	}
+	marks := cut{}
+	for _, path := range f.paths {
+		for _, found := range path.SelectLocated(value) {
+			marks.add(found.Path)
+		}
+		if first := path.Query().Segments()[0]; !first.IsDescendant() && first.Selectors()[0] == pathspec.Name(f.name) {
+			for _, found := range path.SelectLocated(State{f.name: value}) {
+				marks.add(found.Path[1:])
+			}
+		}
+	}
+	f.last, f.result = value, marks.from(value)
+	return f.result
+}
+
+// from copies only the parts of the value that lose something.
+func (c cut) from(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		kept := make(map[string]any, len(value))
+		for key, item := range value {
+			if inner, marked := c[pathspec.Name(key)]; !marked {
+				kept[key] = item
+			} else if inner != nil {
+				kept[key] = inner.from(item)
+			}
+		}
+		return kept
+	case []any:
+		kept := make([]any, 0, len(value))
+		for i, item := range value {
+			if inner, marked := c[pathspec.Index(i)]; !marked {
+				kept = append(kept, item)
+			} else if inner != nil {
+				kept = append(kept, inner.from(item))
+			}
+		}
+		return kept
+	}
+	return value
+}
