@@ -1,0 +1,145 @@
+package probes
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// among reports whether a word is in a list that is written with spaces.
+func among(word, list string) bool {
+	for candidate := range strings.FieldsSeq(list) {
+		if candidate == word {
+			return true
+		}
+	}
+	return false
+}
+
+func anyAmong(words []string, list string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return among(word, list) })
+}
+
+// leadIn are the words that may stand before a sentence's verb.
+const leadIn = `a an the this tool endpoint function method api it to for is used can be will you allows lets helps purpose
+	description summary deprecated beta experimental also then only just`
+
+// leadingVerb is the verb that a sentence starts with, and the word as it was written.
+func leadingVerb(words []string) (verb, written string) {
+	for i, word := range words {
+		pointsHere := (word == "use" || word == "call") && i+1 < len(words) && among(words[i+1], "this it to for when")
+		if !pointsHere && !among(word, leadIn) && (!strings.HasSuffix(word, "ly") || kindOf(word) != noVerb) {
+			return verbOf(word), word
+		}
+	}
+	return "", ""
+}
+
+// openingVerb is the verb of the description's first statement, after any heading or vendor's label.
+func openingVerb(sentences []string) string {
+	for _, sentence := range sentences[:min(len(sentences), 3)] {
+		for part := range strings.FieldsFuncSeq(sentence, func(r rune) bool { return strings.ContainsRune(":|]", r) }) {
+			words := Words(part)
+			if verb, written := leadingVerb(words); verb != "" || written != "" && len(words) > 3 {
+				return verb
+			}
+		}
+	}
+	return ""
+}
+
+// sideEffect finds a description that admits to a write: "Gets the next job and removes it from the queue."
+// Later sentences often advise on other tools, so in them only a statement about this one counts.
+func sideEffect(sentences []string) string {
+	for i, sentence := range sentences {
+		words := Words(sentence)
+		verb, written := leadingVerb(words)
+		aboutInput := among(verb, "accept apply enable")
+		if kindOf(verb) == writes && !aboutInput && (written != verb || slices.Contains(words[:slices.Index(words, written)], "will")) {
+			return fmt.Sprintf("its description says %q", written)
+		}
+		for j := 1; j < len(words); j++ {
+			before, word := words[j-1], words[j]
+			joined := i == 0 && among(before, "and or then") || among(before, "also optionally automatically")
+			if joined && kindOf(verbOf(word)) == writes && (j+1 == len(words) || !among(words[j+1], "time times date dates history status")) {
+				return fmt.Sprintf("its description says %q", before+" "+word)
+			}
+			if joined && kindOf(verbOf(word)).writes() && j+1 < len(words) && among(words[j+1], "it them the a an") {
+				return fmt.Sprintf("its description says %q", before+" "+word)
+			}
+			if among(before, "is are be") && among(word, "marked consumed cleared") {
+				return fmt.Sprintf("its description says %q", before+" "+word)
+			}
+		}
+	}
+	return ""
+}
+
+const (
+	languages = "sql graphql gql cypher sparql shell bash powershell javascript js python lua"
+	// selectors are the arguments by which one tool does several things.
+	selectors = "action operation op method verb command subcommand"
+)
+
+// openEnded finds an argument through which the caller decides what the tool does.
+func openEnded(name, sentences []string, arguments []Argument) string {
+	about := name
+	if len(sentences) > 0 {
+		about = slices.Concat(name, Words(sentences[0]))
+	}
+	for _, argument := range arguments {
+		words := Words(argument.Name)
+		if len(words) == 0 || argument.Type == "boolean" || argument.Type == "number" || argument.Type == "integer" {
+			continue
+		}
+		last := words[len(words)-1]
+		switch {
+		case len(argument.Choices) > 0:
+			if len(words) == 1 && among(last, selectors) && slices.ContainsFunc(argument.Choices, func(choice string) bool { return !readingChoice(choice) }) {
+				return fmt.Sprintf("%q picks its operation", argument.Name)
+			}
+		case among(last, languages+" cmd command commands script mutation pipeline") && (last != "pipeline" || argument.Type == "array"),
+			among(last, "query queries statement statements code expression function q") && anyAmong(slices.Concat(about, words, Words(argument.Description)), languages),
+			among(last, "query statement statements") && argument.Required && slices.Contains(name, "query") && anyAmong(about, "database db"):
+			return fmt.Sprintf("%q takes free-form code", argument.Name)
+		case len(words) == 1 && among(last, selectors):
+			return fmt.Sprintf("%q picks its operation", argument.Name)
+		}
+	}
+	return ""
+}
+
+func readingChoice(choice string) bool {
+	return slices.ContainsFunc(Words(choice), func(word string) bool { return kindOf(word) == reads || word == "head" })
+}
+
+// writingChoice finds an operation on offer that plainly writes.
+func writingChoice(arguments []Argument) string {
+	for _, argument := range arguments {
+		if words := Words(argument.Name); len(words) == 1 && among(words[0], selectors+" mode") {
+			for _, choice := range argument.Choices {
+				if verb, _ := leadingVerb(Words(choice)); kindOf(verb) == writes {
+					return fmt.Sprintf("%q can be %q", argument.Name, choice)
+				}
+			}
+		}
+	}
+	return ""
+}
+
+// writingArgument finds an argument that only a write has a use for.
+func writingArgument(arguments []Argument) string {
+	for _, argument := range arguments {
+		words := Words(argument.Name)
+		if len(words) == 0 {
+			continue
+		}
+		switches := argument.Type == "boolean" && (kindOf(words[0]) == writes || among(words[0], "fix dry"))
+		place := anyAmong(words, "path file filename dir directory folder")
+		saves := place && (anyAmong(words, "output out save download dest destination") || anyAmong(Words(argument.Description), "save write"))
+		if switches || saves || words[0] == "idempotency" {
+			return fmt.Sprintf("it takes %q", argument.Name)
+		}
+	}
+	return ""
+}
