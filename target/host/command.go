@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,9 @@ const MaxOutput = 64 << 20
 type Command struct {
 	Argv []string
 	Env  map[string]string
+	// Dir, if set, is where it runs in place of Work. Stdin, if set, is what Run gives it to read.
+	Dir   string
+	Stdin *os.File
 }
 
 // Output is what a command printed, and its exit status. Code is -1 if a signal ended it.
@@ -112,6 +116,9 @@ func (s *Scratch) run(ctx context.Context, c Command) (Output, error) {
 	}
 	exited := make(chan struct{})
 	cmd := &exec.Cmd{Stdout: stdout.child, Stderr: stderr.child}
+	if c.Stdin != nil {
+		cmd.Stdin = c.Stdin
+	}
 	tree, err := s.spawn(cmd, c, func() { close(exited) })
 	var out Output
 	if err == nil {
@@ -159,7 +166,7 @@ func (s *Scratch) spawn(cmd *exec.Cmd, c Command, exited func()) (*tree, error) 
 		return nil, err
 	}
 	// With its full path, a program that finds its files from its own name need not search PATH.
-	cmd.Args, cmd.Dir = append([]string{cmd.Path}, c.Argv[1:]...), s.Work
+	cmd.Args, cmd.Dir = append([]string{cmd.Path}, c.Argv[1:]...), cmp.Or(c.Dir, s.Work)
 	for name, value := range env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}

@@ -61,7 +61,7 @@ func (s *Scratch) prepared(ctx context.Context, c Command) (Command, error) {
 		return c, nil
 	}
 	installed, err := npxInstalls.get(ctx, strings.Join(install, "\x00"), func(ctx context.Context) (bool, error) {
-		out, err := s.run(ctx, Command{Argv: install, Env: c.Env})
+		out, err := s.run(ctx, Command{Argv: install, Env: c.Env, Dir: c.Dir})
 		return out.Code == 0, err
 	})
 	// After a failed install, the command itself shows why.
