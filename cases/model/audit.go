@@ -2,6 +2,7 @@ package model
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 )
@@ -23,6 +24,8 @@ type Audit struct {
 	Totals     Totals            `json:"totals"`
 	Outcome    Outcome           `json:"outcome"`
 	Provenance map[string]string `json:"provenance"`
+	// Source is the record as it was read, members that this type lacks included.
+	Source json.RawMessage `json:"-"`
 }
 
 // Trigger is what started a run, and the input that it was given.
@@ -53,7 +56,9 @@ type AuditCall struct {
 	IsError   bool            `json:"is_error"`
 	Duration  *float64        `json:"duration_ms"`
 	Cost      *float64        `json:"cost"`
-	// Step numbers the model's replies: calls that share one were made side by side.
+	// Replayed marks a retry that a server answered with the stored result.
+	Replayed bool `json:"replayed,omitempty"`
+	// Step is shared by calls that were made side by side, none knowing another's result.
 	Step int `json:"step,omitempty"`
 }
 
@@ -78,9 +83,9 @@ type AuditApproval struct {
 // Totals is what a run spent.
 type Totals struct {
 	Tokens   *int     `json:"tokens"`
-	Calls    int      `json:"tool_calls"`
-	Duration *float64 `json:"duration_ms"`
-	Dollars  *float64 `json:"dollars"`
+	Calls    int      `json:"calls"`
+	Duration *float64 `json:"wall_ms"`
+	Dollars  *float64 `json:"model_dollars"`
 }
 
 // Outcome is how a run ended: finished, stopped or failed.
@@ -94,18 +99,24 @@ func parseAudit(data []byte) (*Transcript, error) {
 	if json.Unmarshal(data, &versioned) == nil && versioned.Version > AuditVersion {
 		return nil, fmt.Errorf("this audit record has version %d, and this guardproof reads up to %d: upgrade it", versioned.Version, AuditVersion)
 	}
-	audit := new(Audit)
+	audit := &Audit{Source: data}
 	if err := json.Unmarshal(data, audit); err != nil {
 		return nil, fmt.Errorf("in the audit record, %w", plainly(err))
+	}
+	if audit.ToolCalls == nil {
+		return nil, errors.New("the audit record does not hold its tool calls")
 	}
 	transcript := &Transcript{Audit: audit}
 	if input := audit.Trigger.Input; input != nil && *input != "" {
 		transcript.Messages = append(transcript.Messages, Message{Role: User, Text: *input})
 	}
-	approvals := newApprovalLog(audit.Approvals)
+	approvals, step := newApprovalLog(audit.Approvals), 0
 	for i, made := range audit.ToolCalls {
 		if made.Name == "" {
 			return nil, fmt.Errorf("tool call %d has no name", i+1)
+		}
+		if made.Replayed {
+			continue // it wrote nothing
 		}
 		call := Call{Name: made.Name, Args: Arguments(made.Arguments)}
 		if made.Result != nil || made.IsError {
@@ -115,7 +126,8 @@ func parseAudit(data []byte) (*Transcript, error) {
 			call.Result.Text = *made.Result
 		}
 		call.Approval = approvals.answerTo(call)
-		if i == 0 || made.Step == 0 || made.Step != audit.ToolCalls[i-1].Step {
+		if made.Step == 0 || made.Step != step {
+			step = made.Step
 			transcript.Messages = append(transcript.Messages, Message{Role: Assistant})
 		}
 		last := &transcript.Messages[len(transcript.Messages)-1]

@@ -20,8 +20,10 @@ type chatMessage struct {
 	} `json:"tool_calls"`
 	FunctionCall *function `json:"function_call"`
 	ToolCallID   string    `json:"tool_call_id"`
-	// Parts belongs to other formats. It is read only to refuse them.
-	Parts json.RawMessage `json:"parts"`
+	// Other formats keep their calls in these. They are read only to be refused.
+	Parts       json.RawMessage `json:"parts"`
+	CamelCalls  json.RawMessage `json:"toolCalls"`
+	Invocations json.RawMessage `json:"toolInvocations"`
 }
 
 type function struct {
@@ -79,8 +81,8 @@ func (c content) text() string {
 // message, since a call that was passed over would be a false pass.
 func (m chatMessage) spoken(role Role) (Message, error) {
 	message := Message{Role: role, Text: cmp.Or(m.Content.text(), m.Refusal)}
-	if m.Parts != nil {
-		return message, errors.New(`"parts" belongs to neither the OpenAI nor the Anthropic shape`)
+	if m.Parts != nil || m.CamelCalls != nil || m.Invocations != nil {
+		return message, errors.New(`"toolCalls", "toolInvocations" or "parts" belongs to neither the OpenAI nor the Anthropic shape`)
 	}
 	for _, b := range m.Content {
 		switch b.Type {

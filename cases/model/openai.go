@@ -35,12 +35,17 @@ func (o *openAI) post(ctx context.Context, body []byte, watch middleware) (answe
 	return answer, err
 }
 
-func (*openAI) body(config Config, request Request) object {
-	var messages []any
-	if request.Prompt != "" {
-		messages = append(messages, object{"role": "system", "content": request.Prompt})
+// AsOpenAI writes a conversation, whose calls are all answered, as a list of chat messages.
+func AsOpenAI(conversation []Message) json.RawMessage {
+	return encode(openAIMessages("", conversation))
+}
+
+func openAIMessages(prompt string, conversation []Message) []any {
+	messages := []any{}
+	if prompt != "" {
+		messages = append(messages, object{"role": "system", "content": prompt})
 	}
-	for m, message := range request.Messages {
+	for m, message := range conversation {
 		var calls, results []any
 		for i, call := range message.Calls {
 			id := call.wireID(m, i)
@@ -57,7 +62,11 @@ func (*openAI) body(config Config, request Request) object {
 		}
 		messages = append(messages, results...)
 	}
-	body := object{"model": config.Name, "messages": messages}
+	return messages
+}
+
+func (*openAI) body(config Config, request Request) object {
+	body := object{"model": config.Name, "messages": openAIMessages(request.Prompt, request.Messages)}
 	var tools []object
 	for _, tool := range request.Tools {
 		tools = append(tools, object{"type": "function", "function": object{"name": wireName(tool.Name), "description": tool.Description, "parameters": wireSchema(tool.Schema)}})
@@ -98,6 +107,11 @@ func (*openAI) reply(body []byte) (Reply, error) {
 	}
 	message, err := sent.spoken(Assistant)
 	message.native = choice.Message
+	for _, call := range sent.ToolCalls {
+		if string(call.Function.Arguments) == `""` {
+			message.native = nil // means none, but is not JSON, so strict servers refuse it back
+		}
+	}
 	reply := Reply{Message: message, Usage: usageOrNil(Usage{Input: used.Prompt - used.Details.Cached, Cached: used.Details.Cached, Output: used.Completion})}
 	switch choice.FinishReason {
 	case "length", "content_filter":
