@@ -106,24 +106,31 @@ func (l *loader) add(contents Contents) {
 	}
 }
 
-func (l *loader) include(glob probes.Name) {
-	base, pattern := doublestar.SplitPattern(filepath.ToSlash(glob.Text))
-	if rest, inSuite := strings.CutPrefix(glob.Text, l.suite.Dir+"/"); inSuite { // the folder's own name is no glob
+// find lists the files that a glob under the key matches, in order. It is an error for there to be none.
+func (s *Suite) find(d *conf.Decoder, key, glob string, at conf.Pos) []string {
+	base, pattern := doublestar.SplitPattern(filepath.ToSlash(glob))
+	if rest, inSuite := strings.CutPrefix(glob, s.Dir+"/"); inSuite { // the folder's own name is no glob
 		base, pattern = doublestar.SplitPattern(rest)
 	}
 	if !filepath.IsAbs(base) {
-		base = filepath.Join(filepath.Dir(l.suite.File), base)
+		base = filepath.Join(filepath.Dir(s.File), base)
 	}
 	matches, err := doublestar.Glob(os.DirFS(base), pattern, doublestar.WithFilesOnly(), doublestar.WithFailOnIOErrors())
 	if err != nil {
-		l.Fail(glob.Pos, fmt.Sprintf("include %q: %v", glob.Text, err), "")
+		d.Fail(at, fmt.Sprintf("%s %q: %v", key, glob, err), "")
 	} else if len(matches) == 0 {
 		nearby, _ := doublestar.Glob(os.DirFS(base), "*")
-		l.Fail(glob.Pos, fmt.Sprintf("include %q matches no file", glob.Text), cmp.Or(conf.Suggest(pattern, nearby), "paths are relative to the suite's folder"))
+		d.Fail(at, fmt.Sprintf("%s %q matches no file", key, glob), cmp.Or(conf.Suggest(pattern, nearby), "paths are relative to the suite's folder"))
 	}
 	slices.Sort(matches)
-	for _, match := range matches {
-		path := filepath.Join(base, match)
+	for i, match := range matches {
+		matches[i] = filepath.Join(base, match)
+	}
+	return matches
+}
+
+func (l *loader) include(glob probes.Name) {
+	for _, path := range l.suite.find(l.Decoder, "include", glob.Text, glob.Pos) {
 		if l.read[path] {
 			continue
 		}

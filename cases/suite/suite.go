@@ -146,6 +146,7 @@ func decodeCase(d *conf.Decoder, n conf.Node, defaults []conf.Entry) (c Case) {
 	if d.Draft {
 		return c
 	}
+	c.inheritNever(d, defaults)
 	if kind := c.OneOf(d, "a case", "steps", "input", "turns", "transcripts"); kind == "steps" {
 		c.OnlyWith(d, false, "an agent case", conf.KeyNames(&c.AgentKeys)...)
 		if c.Steps != nil && len(c.Steps) == 0 {

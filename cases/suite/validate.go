@@ -28,6 +28,8 @@ func validate(d *conf.Decoder, s *Suite) {
 		v.target = &spec.Target{}
 	}
 	v.checkTarget(s)
+	validateAgent(d, s)
+	v.checkUses(s.Agent.Uses, v.seeded)
 	for i := range s.Claims {
 		if claim := &s.Claims[i]; v.checkItem(&claim.Item) && claim.Probe != nil {
 			v.checkClaim(s, claim)
@@ -37,6 +39,7 @@ func validate(d *conf.Decoder, s *Suite) {
 		switch c := &s.Cases[i]; {
 		case !v.checkItem(&c.Item):
 		case c.isAgent():
+			validateAgentCase(d, s, c)
 			v.checkUses(c.Uses, v.checkSteps(c.Given, v.seeded))
 		default:
 			v.needsServer(s, &c.Item)
