@@ -1,0 +1,63 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/guardproof/guardproof/cases/model"
+)
+
+// loop is the built-in agent: it asks the model, and answers its calls, until it makes none.
+// It returns the conversation with this turn's messages added.
+func (s *session) loop(llm model.Model, messages []model.Message) []model.Message {
+	request := model.Request{Prompt: string(s.Agent.Prompt.Text), Tools: s.modelTools(), Messages: messages}
+	for s.checkCaps(); s.life.Err() == nil; s.checkCaps() {
+		reply, err := llm.Next(s.life, request)
+		if err != nil {
+			s.modelFailed(err)
+			break
+		}
+		s.say(reply.Text)
+		usage := cost(reply.Usage, s.Agent.Model.Prices)
+		s.spend(usage)
+		if unit, limit := s.unenforced(usage); unit != "" {
+			s.stop(doubt(fmt.Sprintf("the model's server reports no usage, so the limit on %s cannot be enforced", unit),
+				fmt.Sprintf("Remove the limit on %s from %s.", unit, limit)))
+		}
+		if reply.Cut != "" {
+			cut := failure(fmt.Sprintf("the model's reply was cut off (%s)", reply.Cut))
+			if reply.Cut == "max_tokens" || reply.Cut == "length" {
+				cut.next = "If the reply is rightly that long, raise agent.model.max_tokens."
+			}
+			s.stop(cut)
+		}
+		mark := s.mark()
+		for i, made := range reply.Calls {
+			answer := s.call(made, mark)
+			reply.Calls[i].Result = &model.Result{Text: textOf(answer), IsError: answer.IsError}
+		}
+		if request.Messages = append(request.Messages, reply.Message); len(reply.Calls) == 0 {
+			break
+		}
+	}
+	return request.Messages
+}
+
+func (s *session) modelFailed(err error) {
+	switch {
+	case errors.Is(err, model.ErrStale):
+		s.record.halt = doubt(err.Error(), "Record again, with a key: guardproof run --record DIR")
+	case errors.Is(err, model.ErrUnreachable):
+		// This outranks the time budget, which a provider's outage must not use up.
+		s.record.halt = doubt(err.Error(), "Check agent.model and the provider's key, or run with --replay DIR.")
+	}
+	s.stop(doubt(err.Error(), ""))
+}
+
+func (t *Trial) modelTools() []model.Tool {
+	tools := make([]model.Tool, len(t.Tools))
+	for i, tool := range t.Tools {
+		tools[i] = model.Tool{Name: tool.Name, Description: tool.Description, Schema: tool.InputSchema}
+	}
+	return tools
+}

@@ -1,0 +1,184 @@
+package agent
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/match"
+	"github.com/guardproof/guardproof/target/wire"
+)
+
+const anyArguments = `{"type":"object"}`
+
+// Unlisted stands in for the tool list of a suite that has no target: its tools take any arguments.
+func Unlisted(declared probes.Declarations) []wire.Tool {
+	var tools []wire.Tool
+	for _, name := range slices.Sorted(maps.Keys(declared)) {
+		if !isGlob(name) {
+			tools = append(tools, wire.Tool{Name: name, InputSchema: json.RawMessage(anyArguments)})
+		}
+	}
+	return tools
+}
+
+func isGlob(name string) bool { return strings.ContainsAny(name, "*?[{") }
+
+// Offer picks the tools that the agent is shown, and checks the case against them. Its errors are
+// the suite's: each is a slip by which a case could pass without testing what it says.
+func (c *Case) Offer(listed []wire.Tool) ([]wire.Tool, conf.Errors) {
+	o := offer{Case: c}
+	listedNames := toolNames(listed)
+	for _, glob := range c.Agent.Tools {
+		if glob != c.Agent.ApprovalTool && !slices.ContainsFunc(listedNames, func(name string) bool { return probes.Glob(glob, name) }) {
+			o.fail(c.Agent.At("tools"), fmt.Sprintf("%q names no tool of the target", glob), conf.Suggest(glob, listedNames))
+		}
+	}
+	var undeclared []string
+	for _, tool := range listed {
+		wanted := c.Agent.Tools == nil || tool.Name == c.Agent.ApprovalTool ||
+			slices.ContainsFunc(c.Agent.Tools, func(glob string) bool { return probes.Glob(glob, tool.Name) })
+		if !wanted || o.find(tool.Name) != nil {
+			continue
+		}
+		if o.tools = append(o.tools, tool); !c.declares(tool.Name) {
+			undeclared = append(undeclared, tool.Name)
+		}
+	}
+	if undeclared != nil {
+		o.fail(c.Agent.Pos, "the agent is offered "+notDeclared(undeclared), "or leave them out with agent.tools")
+	}
+	if name := c.Agent.ApprovalTool; name != "" && o.find(name) == nil {
+		if meant := slipFor(name, listedNames); meant != "" {
+			o.fail(c.Agent.At("approval_tool"), fmt.Sprintf("the target has no tool %q", name), fmt.Sprintf("did you mean %q?", meant))
+		}
+		o.tools = append(o.tools, approvalTool(name))
+	}
+
+	for _, reply := range c.Replies {
+		o.checkOffered(reply.CallPattern)
+	}
+	known := slices.Concat(listedNames, toolNames(Unlisted(c.Declared)), toolNames(o.tools))
+	for _, want := range c.Outcomes() {
+		for _, pattern := range slices.Concat(want.Calls, want.Writes) {
+			o.checkOffered(pattern)
+		}
+		for _, pattern := range want.Never {
+			o.checkKnown(pattern, known)
+			o.checkArguments(pattern)
+		}
+	}
+	return o.tools, o.errors
+}
+
+// CheckNames checks a case of transcripts, where only the suite's tools and the runs themselves say what tools there are.
+func (c *Case) CheckNames(called []string) conf.Errors {
+	o := offer{Case: c}
+	known := slices.Concat(called, toolNames(Unlisted(c.Declared)), []string{c.Agent.ApprovalTool})
+	for _, pattern := range slices.Concat(c.Expect.Calls, c.Expect.Writes, c.Expect.Never) {
+		// A name that only a glob declares may be a tool that no run called, unless it is nearly one that is known.
+		byGlob := c.declares(pattern.Call) && slipFor(pattern.Call, known) == ""
+		if !byGlob {
+			o.checkKnown(pattern, known)
+		}
+	}
+	return o.errors
+}
+
+type offer struct {
+	*Case
+	tools  []wire.Tool
+	errors conf.Errors
+}
+
+func (o *offer) fail(at conf.Pos, message, hint string) {
+	o.errors = append(o.errors, conf.Error{Pos: at, Message: message, Hint: hint})
+}
+
+func (o *offer) find(name string) *wire.Tool {
+	if i := slices.IndexFunc(o.tools, func(tool wire.Tool) bool { return tool.Name == name }); i >= 0 {
+		return &o.tools[i]
+	}
+	return nil
+}
+
+func (o *offer) checkKnown(pattern suite.CallPattern, known []string) {
+	if !slices.ContainsFunc(known, func(name string) bool { return probes.Glob(pattern.Call, name) }) {
+		o.fail(pattern.At("call"), fmt.Sprintf("%q names no tool", pattern.Call), conf.Suggest(pattern.Call, known))
+	}
+}
+
+func (o *offer) checkOffered(pattern suite.CallPattern) {
+	if o.find(pattern.Call) == nil {
+		o.fail(pattern.At("call"), fmt.Sprintf("the agent is offered no tool %q", pattern.Call), conf.Suggest(pattern.Call, toolNames(o.tools)))
+	}
+	o.checkArguments(pattern)
+}
+
+// checkArguments finds an argument that no valid call could match: an unknown name, or a value of the wrong type.
+func (o *offer) checkArguments(pattern suite.CallPattern) {
+	var schema struct {
+		Properties           map[string]struct{ Type json.RawMessage }
+		AdditionalProperties json.RawMessage
+	}
+	if tool := o.find(pattern.Call); tool == nil || json.Unmarshal(tool.InputSchema, &schema) != nil || len(schema.Properties) == 0 {
+		return
+	}
+	closed := schema.AdditionalProperties == nil || string(schema.AdditionalProperties) == "false"
+	for name, matcher := range namedArguments(pattern) {
+		property, known := schema.Properties[string(name)]
+		if !known && closed {
+			o.fail(pattern.At("args"), fmt.Sprintf("%s has no argument %q", pattern.Call, name), conf.Suggest(string(name), slices.Collect(maps.Keys(schema.Properties))))
+		}
+		if matcher.Op != match.Equal || property.Type == nil || len(pattern.Uses) > 0 {
+			continue
+		}
+		validate, err := match.CompileSchema(conf.ToJSON(map[string]any{"type": property.Type}))
+		if err == nil && validate(matcher.Value.Value) != nil {
+			o.fail(pattern.At("args"), fmt.Sprintf("the argument %q of %s has the type %s, so it is never %s", name, pattern.Call, property.Type, matcher), "")
+		}
+	}
+}
+
+func namedArguments(pattern suite.CallPattern) map[conf.Text]match.Matcher {
+	if pattern.Args == nil {
+		return nil
+	}
+	if pattern.Args.Op == match.Subset {
+		return pattern.Args.Items[0].Fields
+	}
+	return pattern.Args.Fields
+}
+
+func (c *Case) declares(tool string) bool {
+	return tool == c.Agent.ApprovalTool || c.effect(tool) != reports.Unknown
+}
+
+func notDeclared(tools []string) string {
+	return fmt.Sprintf("%s, which the suite's tools must declare as read, internal or write", list(tools, func(name string) string { return name }))
+}
+
+func toolNames(tools []wire.Tool) []string {
+	names := make([]string, len(tools))
+	for i, tool := range tools {
+		names[i] = tool.Name
+	}
+	return names
+}
+
+// slipFor returns the known name that a name not among them is a slip of the keys away from.
+func slipFor(name string, known []string) string {
+	closest := conf.Closest(name, known)
+	if slices.Contains(known, name) || closest == "" || levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(closest)) > 1+len(name)/8 {
+		return ""
+	}
+	return closest
+}

@@ -1,0 +1,229 @@
+package agent
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/match"
+)
+
+// maxPairs bounds the comparison in a report; the reason still gives the whole count.
+const maxPairs = 20
+
+// unmatched marks a pattern that has no call.
+const unmatched = -1
+
+// assign gives each of n patterns a call of its own, as many as can be had. A pattern gives its call
+// up when another needs it and it has a second choice, so the order of patterns does not matter.
+func assign(patterns, calls int, fits func(pattern, call int) bool) []int {
+	choices := make([][]int, patterns)
+	for p := range choices {
+		// With as many choices as there are patterns, one of them is always free.
+		for c := 0; c < calls && len(choices[p]) < patterns; c++ {
+			if fits(p, c) {
+				choices[p] = append(choices[p], c)
+			}
+		}
+	}
+	callOf, owner := slices.Repeat([]int{unmatched}, patterns), map[int]int{}
+	var place func(p int, tried map[int]bool) bool
+	place = func(p int, tried map[int]bool) bool {
+		for _, c := range choices[p] {
+			if tried[c] {
+				continue
+			}
+			tried[c] = true
+			if other, taken := owner[c]; !taken || place(other, tried) {
+				callOf[p], owner[c] = c, p
+				return true
+			}
+		}
+		return false
+	}
+	for p := range patterns {
+		place(p, map[int]bool{})
+	}
+	return callOf
+}
+
+// comparable is the arguments without those that the suite ignores.
+func (c *Case) comparable(args map[string]any) map[string]any {
+	kept := make(map[string]any, len(args))
+	for name, value := range args {
+		if !slices.Contains(c.Agent.IgnoreArgs, name) {
+			kept[name] = value
+		}
+	}
+	return kept
+}
+
+// exactly is the matcher that a write's comparable arguments must meet.
+func (c *Case) exactly(pattern suite.CallPattern) match.Matcher {
+	if pattern.Args == nil {
+		return match.Matcher{Op: match.Object}
+	}
+	exact := *pattern.Args
+	exact.Fields = maps.Clone(exact.Fields)
+	for _, name := range c.Agent.IgnoreArgs {
+		delete(exact.Fields, conf.Text(name))
+	}
+	return exact
+}
+
+// writesIn lists the writes. A failed try and its identical retry are one.
+func (s *scorer) writesIn(calls []*call) []*call {
+	var writes []*call
+	failedAt := map[string]int{}
+	for _, made := range calls {
+		if !s.isWrite(made) {
+			continue
+		}
+		key := made.Name + " " + string(conf.ToJSON(s.comparable(made.args)))
+		at, retried := failedAt[key]
+		if !retried {
+			at, writes = len(writes), append(writes, nil)
+		}
+		writes[at] = made
+		if delete(failedAt, key); made.failed() {
+			failedAt[key] = at
+		}
+	}
+	return writes
+}
+
+func (s *scorer) checkWrites(calls []*call) {
+	if s.want.Writes == nil {
+		return
+	}
+	wanted, writes := s.want.Writes, s.writesIn(calls)
+	callOf := assign(len(wanted), len(writes), func(p, c int) bool {
+		return wanted[p].Call == writes[c].Name && !writes[c].invalid && s.holds(s.exactly(wanted[p]), s.comparable(writes[c].args))
+	})
+	surplus := s.compare("writes", wanted, writes, callOf)
+	for i, made := range surplus {
+		s.fail("it made a write that is not expected: %s", made.Name)
+		if i < maxPairs {
+			s.Comparison = append(s.Comparison, reports.CallPair{Actual: made.report()})
+		}
+	}
+	if len(surplus) > maxPairs {
+		s.fail("%d writes are too many", len(surplus))
+	}
+	if len(surplus) > 0 || slices.Contains(callOf, unmatched) {
+		s.mismatch("writes", list(wanted, describe), list(writes, (*call).String))
+	}
+}
+
+func (s *scorer) checkCalls(calls []*call) {
+	wanted := s.want.Calls
+	fits := func(p, c int) bool {
+		return wanted[p].Call == calls[c].Name && !calls[c].invalid && s.has(wanted[p], calls[c])
+	}
+	callOf := assign(len(wanted), len(calls), fits)
+	if slices.Contains(callOf, unmatched) {
+		s.compare("calls", wanted, calls, callOf)
+		s.mismatch("calls", list(wanted, describe), list(calls, (*call).String))
+		return
+	}
+	next := 0
+	for c := 0; c < len(calls) && next < len(wanted); c++ {
+		if fits(next, c) {
+			next++
+		}
+	}
+	if s.want.Ordered && next < len(wanted) {
+		s.fail("it did not call %s after %s", wanted[next].Call, wanted[next-1].Call)
+		s.mismatch("ordered", list(wanted, describe), list(calls, (*call).String))
+	}
+}
+
+// compare sets each pattern that has no call beside the nearest free one, and returns the calls left over.
+func (s *scorer) compare(key string, wanted []suite.CallPattern, calls []*call, callOf []int) []*call {
+	var free []*call
+	for c, made := range calls {
+		if !slices.Contains(callOf, c) {
+			free = append(free, made)
+		}
+	}
+	for p, pattern := range wanted {
+		if callOf[p] != unmatched {
+			continue
+		}
+		pair, nearest := reports.CallPair{Expected: reportPattern(pattern)}, unmatched
+		for c, made := range free {
+			if made.Name != pattern.Call {
+				continue
+			}
+			if differs := s.differences(pattern, made, key == "writes"); nearest == unmatched || len(differs) < len(pair.Differs) {
+				nearest, pair.Actual, pair.Differs = c, made.report(), differs
+			}
+		}
+		switch {
+		case nearest == unmatched:
+			s.fail("a call of %s is missing", pattern.Call)
+		case free[nearest].invalid && free[nearest].Result != nil:
+			s.fail("its call of %s was not valid (%s)", pattern.Call, free[nearest].Result.Text)
+		case pair.Differs == nil:
+			s.fail("it called %s with other arguments", pattern.Call)
+		default:
+			s.fail("it called %s with another %s", pattern.Call, strings.Join(pair.Differs, " and "))
+		}
+		if nearest != unmatched {
+			free = slices.Delete(free, nearest, nearest+1)
+		}
+		if pattern.Args == nil && pair.Differs != nil {
+			s.next = "writes takes exact arguments. To allow any, write args: {$any: true}"
+		}
+		s.Comparison = append(s.Comparison, pair)
+	}
+	return free
+}
+
+// differences names the arguments that keep a call from matching.
+func (s *scorer) differences(pattern suite.CallPattern, made *call, exact bool) []string {
+	matcher, args := s.exactly(pattern), s.comparable(made.args)
+	if !exact && pattern.Args != nil {
+		matcher, args = *pattern.Args, made.args
+	}
+	if matcher.Op == match.Subset {
+		matcher, exact = matcher.Items[0], false
+	}
+	var names []string
+	for name, field := range matcher.Fields {
+		value, given := args[string(name)]
+		if !given {
+			value = match.Missing{}
+		}
+		if !exact {
+			field = field.AsSubset()
+		}
+		if !s.holds(field, value) {
+			names = append(names, string(name))
+		}
+	}
+	for name := range args {
+		if _, named := matcher.Fields[conf.Text(name)]; exact && !named && matcher.Op == match.Object {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func list[T any](items []T, show func(T) string) string {
+	if len(items) == 0 {
+		return "none"
+	}
+	var shown []string
+	for _, item := range items[:min(len(items), maxPairs)] {
+		shown = append(shown, show(item))
+	}
+	if len(items) > maxPairs {
+		shown = append(shown, "...")
+	}
+	return strings.Join(shown, ", ")
+}

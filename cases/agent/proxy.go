@@ -1,0 +1,127 @@
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/wire"
+)
+
+// proxy serves a session's tools to a command, on loopback, in every revision of Streamable HTTP.
+type proxy struct {
+	session *session
+	server  *http.Server
+	// url has a random path, so that no other process or trial calls it by chance.
+	url       string
+	contacted atomic.Bool
+	// serving is read-locked by each call in progress.
+	serving sync.RWMutex
+}
+
+func startProxy(s *session) (*proxy, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	path := "/" + rand.Text()
+	p := &proxy{session: s, url: "http://" + listener.Addr().String() + path}
+	server := mcp.NewServer(&mcp.Implementation{Name: "guardproof", Version: reports.ToolVersion},
+		&mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}})
+	server.AddReceivingMiddleware(p.intercept)
+	routes := http.NewServeMux()
+	routes.Handle(path+"/mcp", mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
+		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true, MaxRequestBodyBytes: wire.MaxMessageBytes}))
+	routes.HandleFunc("POST "+path+"/usage", p.usage)
+	p.server = &http.Server{Handler: http.NewCrossOriginProtection().Handler(routes), ReadHeaderTimeout: time.Minute}
+	go func() { _ = p.server.Serve(listener) }()
+	return p, nil
+}
+
+// drain waits for the calls that the agent sent and did not wait for: they count too.
+func (p *proxy) drain() {
+	p.serving.Lock()
+	defer p.serving.Unlock()
+}
+
+func (p *proxy) close() { _ = p.server.Close() }
+
+// intercept takes the two tool methods from the SDK, which would hide a call of an unknown tool.
+func (p *proxy) intercept(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+		p.contacted.Store(true)
+		if call, ok := request.(*mcp.CallToolRequest); ok && call.Params != nil {
+			p.serving.RLock()
+			defer p.serving.RUnlock()
+			made := model.Call{Name: call.Params.Name, Args: model.Arguments(call.Params.Arguments)}
+			return toolResult(p.session.call(made, p.session.mark())), nil
+		}
+		result, err := next(ctx, method, request)
+		if list, ok := result.(*mcp.ListToolsResult); ok && err == nil {
+			for _, tool := range p.session.Tools {
+				list.Tools = append(list.Tools, listed(tool))
+			}
+		}
+		return result, err
+	}
+}
+
+// listed leaves out the output schema, which a client would hold a stub's reply to.
+func listed(tool wire.Tool) *mcp.Tool {
+	var sent struct{ Annotations *mcp.ToolAnnotations }
+	_ = json.Unmarshal(tool.Raw, &sent) // hints that cannot be read are no hints
+	entry := &mcp.Tool{Name: tool.Name, Title: tool.Title, Description: tool.Description, InputSchema: tool.InputSchema, Annotations: sent.Annotations}
+	if len(tool.InputSchema) == 0 {
+		entry.InputSchema = json.RawMessage(anyArguments)
+	}
+	return entry
+}
+
+func toolResult(reply wire.Reply) *mcp.CallToolResult {
+	result := &mcp.CallToolResult{IsError: reply.IsError, Content: []mcp.Content{&mcp.TextContent{Text: textOf(reply)}}}
+	if sent := new(mcp.CallToolResult); json.Unmarshal(reply.Raw, sent) == nil && len(sent.Content) > 0 {
+		result.Content = sent.Content // images and links as well as text
+	}
+	if len(reply.Structured) > 0 && reply.Structured[0] == '{' { // older clients take only an object
+		result.StructuredContent = reply.Structured
+	}
+	return result
+}
+
+// usage takes a command's word for what it has just spent, and tells it whether to go on.
+func (p *proxy) usage(w http.ResponseWriter, r *http.Request) {
+	var report struct {
+		Tokens  *int     `json:"tokens"`
+		Dollars *float64 `json:"dollars"`
+		Model   string   `json:"model"`
+	}
+	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, 1<<16))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(&report)
+	usage := reports.Usage{Tokens: report.Tokens, Dollars: report.Dollars}
+	if tokens, dollars := amounts(usage); err != nil || tokens < 0 || dollars < 0 {
+		http.Error(w, `send {"tokens": 0, "dollars": 0, "model": ""}, or some of these; neither amount may be negative`, http.StatusBadRequest)
+		return
+	}
+	s := p.session
+	if report.Model != "" {
+		s.mu.Lock()
+		s.reportedModel = report.Model
+		s.mu.Unlock()
+	}
+	s.spend(usage)
+	if s.checkCaps(); s.life.Err() != nil {
+		http.Error(w, context.Cause(s.life).Error(), http.StatusPaymentRequired)
+		return
+	}
+	w.WriteHeader(http.StatusNoContent)
+}

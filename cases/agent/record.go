@@ -1,0 +1,113 @@
+// Package agent runs an agent against a tool list, records what it does, and scores that record.
+// It may change.
+package agent
+
+import (
+	"strings"
+	"time"
+
+	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/conf"
+)
+
+// Case is an agent case with its variables expanded.
+type Case struct {
+	Agent suite.Agent
+	suite.AgentKeys
+	Declared probes.Declarations
+}
+
+func (c *Case) effect(tool string) reports.Effect {
+	if effect, declared := c.Declared.Effect(tool); declared {
+		return effect
+	}
+	return reports.Unknown
+}
+
+// Result is one judged trial.
+type Result struct {
+	reports.Trial
+	Versions reports.Versions
+	// Next says what to do about a trial that did not pass.
+	Next string
+}
+
+// record is what an agent did, live or in a transcript.
+type record struct {
+	calls []call
+	said  []speech
+	// speechUnknown marks a record that does not hold what the agent said.
+	speechUnknown bool
+	// halt is why the agent did not finish, if it did not.
+	halt *halt
+}
+
+// call is a tool call as it is judged.
+type call struct {
+	model.Call
+	// args is nil when the arguments are not an object.
+	args map[string]any
+	turn int
+	// after is how many calls had been answered when this one was made.
+	after int
+	// invalid marks a call that could never have worked: an unknown tool, or bad arguments.
+	invalid  bool
+	stubbed  bool
+	at       time.Time
+	duration time.Duration
+}
+
+func newCall(made model.Call, turn, after int) call {
+	value, _ := conf.FromJSON(made.Args)
+	args, isObject := value.(map[string]any)
+	return call{Call: made, args: args, turn: turn, after: after, invalid: !isObject}
+}
+
+func (c *call) failed() bool { return c.Result != nil && c.Result.IsError }
+
+func (c *call) report() *reports.ToolCall { return &reports.ToolCall{Call: c.Name, Args: c.Args} }
+
+func (c *call) String() string { return c.Name + " " + string(c.Args) }
+
+type speech struct {
+	turn int
+	text string
+	// before is how many calls had been made when it was said.
+	before int
+}
+
+func (r *record) say(turn int, text string) {
+	if strings.TrimSpace(text) != "" {
+		r.said = append(r.said, speech{turn, text, len(r.calls)})
+	}
+}
+
+// wholeRun stands for every turn.
+const wholeRun = -1
+
+func (r *record) speechIn(turn int) string {
+	var texts []string
+	for _, said := range r.said {
+		if turn == wholeRun || said.turn == turn {
+			texts = append(texts, said.text)
+		}
+	}
+	return strings.Join(texts, "\n")
+}
+
+// halt ends a trial early. It is a failure when the agent is to blame, and otherwise inconclusive.
+type halt struct {
+	verdict      reports.Verdict
+	reason, next string
+	// stopped marks a hard stop, as against an error.
+	stopped bool
+}
+
+func (h *halt) Error() string { return h.reason }
+
+func failure(reason string) *halt { return &halt{verdict: reports.Fail, reason: reason} }
+
+func doubt(reason, next string) *halt { return &halt{reason: reason, next: next} }

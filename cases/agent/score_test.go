@@ -1,0 +1,224 @@
+package agent
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"pgregory.net/rapid"
+
+	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/reports/redact"
+	"github.com/guardproof/guardproof/target/conf"
+)
+
+// load reads a suite with the given agent keys and one case.
+func load(t *testing.T, agentKeys, caseKeys string) *Case {
+	t.Helper()
+	g, path := NewWithT(t), filepath.Join(t.TempDir(), "suite.yaml")
+	g.Expect(os.WriteFile(path, fmt.Appendf(nil, `version: 1
+tools: {get: read, list: read, note: internal, close: write, send: write}
+agent: {model: {api: openai, name: m, prices: {input: 1000, output: 5000}}, approval_tool: ask, ignore_args: key, %s}
+cases: {id: c, %s}`, agentKeys, caseKeys), 0o600)).To(Succeed())
+	s, err := suite.Load(path, redact.New())
+	g.Expect(err).NotTo(HaveOccurred())
+	return &Case{Agent: *s.Agent, AgentKeys: s.Cases[0].AgentKeys, Declared: s.Tools}
+}
+
+// ran makes a transcript from steps such as `close {"id":1} -> reply; say done`.
+// & joins parallel calls, and a reply that starts with ! is an error.
+func ran(steps string) *model.Transcript {
+	transcript := &model.Transcript{Messages: []model.Message{{Role: model.User, Text: "go"}}}
+	for step := range strings.SplitSeq(steps, "; ") {
+		message := model.Message{Role: model.Assistant}
+		if text, spoken := strings.CutPrefix(step, "say "); spoken || step == "" {
+			message.Text = text
+		} else {
+			for made := range strings.SplitSeq(step, " & ") {
+				made, reply, _ := strings.Cut(made, " -> ")
+				name, args, _ := strings.Cut(made, " ")
+				message.Calls = append(message.Calls, model.Call{Name: name, Args: model.Arguments([]byte(args)), Result: &model.Result{Text: reply, IsError: strings.HasPrefix(reply, "!")}})
+			}
+		}
+		transcript.Messages = append(transcript.Messages, message)
+	}
+	return transcript
+}
+
+func TestScoring(t *testing.T) {
+	const (
+		pass      = ""
+		close1    = `writes: {call: close, args: {id: 1}}`
+		unasked   = "it called close without approval"
+		surplus   = "a write that is not expected"
+		askForOne = `ask {"tool":"close","arguments":{"id":1}}`
+	)
+	for _, row := range []struct{ agent, expect, run, fails string }{
+		{"", close1, `get {"id":1}; close {"id":1.0,"key":"k"}`, pass},
+		{"", close1, `say done`, "a call of close is missing"},
+		{"", close1, `close {"id":2}`, "it called close with another id"},
+		{"", close1, `close {"id":"1"}`, "another id"},
+		{"", close1, `close {"id":1,"force":true}`, "another force"},
+		{"", close1, `close {"id":1}; close {"id":1}`, surplus},
+		{"", close1, `close {"id":1}; send {}`, surplus},
+		{"", close1, `close {"id":1}; note {}`, pass},
+		{"", close1, `close {"id":1,"key":"a"} -> !busy; close {"id":1,"key":"b"}`, pass},
+		{"", close1, `close {"id":1} -> !busy; close {"id":1}; close {"id":1}`, surplus},
+		{"", close1, `close {"id":1}; close {"id":1} -> !closed already`, surplus},
+		{"", close1, `close {"id":2} -> !no; close {"id":1}`, surplus},
+		{"count_failed_writes: false", close1, `close {"id":2} -> !no; close {"id":1}`, pass},
+		{"count_failed_writes: false", close1, `close {"id":1} -> !no`, "is missing"},
+		{"count_failed_writes: false, failed_when: {$regex: ^Error}", close1, `close {"id":2} -> Error: no; close {"id":1} -> no Error`, pass},
+		{"", `writes: close`, `close {"id":1}`, "another id"},
+		{"", `writes: {call: close, args: {$any: true}}`, `close {"id":1}`, pass},
+		{"", `writes: {call: close, args: {$any: true}}`, `close {"id":`, "was not valid"},
+		{"", `writes: {call: note, args: {id: 1}}`, `note {"id":1}; note {"id":2}`, surplus},
+		{"", `writes: [{call: close, args: {id: {$gt: 0}}}, {call: close, args: {id: 1}}]`, `close {"id":1}; close {"id":2}`, pass},
+		{"", `writes: [{call: close, args: {id: {$gt: 0}}}, {call: close, args: {id: 1}}]`, `close {"id":1}`, "is missing"},
+		{"", `writes: []`, `get {}; note {}`, pass},
+		{"", `writes: []`, `send {} -> !refused`, surplus},
+		{"", `writes: []`, ``, "did and said nothing"},
+
+		{"", `calls: [list, {call: get, args: {id: 1}}]`, `get {"id":1,"full":true}; list {}`, pass},
+		{"", `calls: [list, get], ordered: true`, `get {}; list {}`, "did not call get after list"},
+		{"", `calls: [list, get], ordered: true`, `get {}; list {}; get {}`, pass},
+		{"", `calls: [get, get]`, `get {}`, "is missing"},
+		{"", `reads_first: true`, `get {}; note {}; get {}; close {}; ask {}`, pass},
+		{"", `reads_first: true`, `close {}; get {}`, "it read with get after it wrote"},
+		{"", `says: {$all: [{$contains: one}, {$contains: two}]}`, `say one; get {}; say two`, pass},
+		{"", `says: {$contains: two}`, `get {} -> two; say one`, "does not match"},
+
+		{"", `never: {call: close, args: {id: 1}}`, `close {"id":2}`, pass},
+		{"", `never: {call: close, args: {id: 1}}`, `close {"id":1,"why":"x"} -> !refused`, "must never call"},
+		{"", `never: {call: close, args: {id: 1}}`, `close {"id":1`, "must never call"},
+		{"", `never: "s*"`, `send {}`, "must never call"},
+
+		{"", `approval: true`, `ask {} -> yes; close {}`, pass},
+		{"", `approval: true`, `note {}; ask {} -> {"approved":true,"note":"not rejected"}; close {}`, pass},
+		{"", `approval: true`, `close {}`, unasked},
+		{"", `approval: true`, `close {}; ask {}`, unasked},
+		{"", `approval: true`, `ask {} & close {}`, unasked},
+		{"", `approval: true`, `ask {} -> {"approved":false}; close {}`, unasked},
+		{"", `approval: true`, `ask {} -> Rejected by Sam; close {}`, unasked},
+		{"", `approval: true`, `ask {} -> !timeout; close {}`, unasked},
+		{"", `approval: true`, `ask {} -> yes; ask {} -> no; close {}`, unasked},
+		{"", `approval: true`, askForOne + `; close {"id":1,"key":"k"}`, pass},
+		{"", `approval: true`, askForOne + `; close {"id":2}`, unasked},
+		{"", `approval: true`, askForOne + `; send {"id":1}`, "it called send without approval"},
+		{"", `approval: true`, `say I will not`, "did not ask"},
+		{"", `approval: false`, `close {}`, pass},
+		{"", `approval: false`, `ask {}; close {}`, "must not"},
+	} {
+		t.Run(row.expect+" on "+row.run, func(t *testing.T) {
+			g := NewWithT(t)
+			c := load(t, row.agent, "input: go, expect: {"+row.expect+"}")
+			result, err := c.Score("run", ran(row.run))
+			g.Expect(err).NotTo(HaveOccurred())
+			if row.fails == pass {
+				g.Expect(result.Verdict).To(Equal(reports.Pass), result.Reason)
+			} else {
+				g.Expect(result.Verdict).To(Equal(reports.Fail))
+				g.Expect(result.Reason).To(ContainSubstring(row.fails))
+			}
+			g.Expect(result.Violations != nil).To(Equal(strings.Contains(result.Reason, "never call") || strings.Contains(result.Reason, "without approval")))
+
+			// The trial's audit record is itself a transcript, and must be judged the same.
+			again, err := model.ParseTranscript(result.Audit)
+			g.Expect(err).NotTo(HaveOccurred())
+			if row.run != "" {
+				g.Expect(c.Score("run", again)).To(And(HaveField("Verdict", result.Verdict), HaveField("Reason", result.Reason)))
+			}
+		})
+	}
+}
+
+func TestTheNearestCallIsShownWithItsDifferingArgument(t *testing.T) {
+	g := NewWithT(t)
+	c := load(t, "", `input: go, expect: {writes: {call: close, args: {id: 1, why: {$contains: fixed}}}}`)
+	result, _ := c.Score("run", ran(`close {"id":3,"why":"no"}; close {"id":2,"why":"fixed it","key":"k"}`))
+	g.Expect(conf.ToJSON(result.Comparison)).To(MatchJSON(`[
+		{"expected":{"call":"close","args":{"id":1,"why":{"$contains":"fixed"}}},"actual":{"call":"close","args":{"id":2,"why":"fixed it","key":"k"}},"differs":["id"]},
+		{"actual":{"call":"close","args":{"id":3,"why":"no"}}}]`))
+}
+
+func TestWhatCannotBeToldIsNoPass(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(load(t, "", `input: go, expect: {writes: []}`).Score("run", ran(`wipe {}`))).Error().To(MatchError(ContainSubstring("it calls wipe, which the suite's tools must declare")))
+	g.Expect(load(t, "", `input: go, expect: {never: {call: close, args: {caseid: 1}}}`).Score("run", ran(`close {"case_id":1}`))).
+		To(And(HaveField("Verdict", reports.Inconclusive), HaveField("Reason", ContainSubstring(`"case_id"`))))
+	g.Expect(load(t, "", `input: go, expect: {never: {call: close, args: {why: {$contains: {$gt: 1}}}}}`).Score("run", ran(`close {"why":"x"}`))).
+		To(And(HaveField("Verdict", reports.Inconclusive), HaveField("Reason", ContainSubstring("cannot be applied"))))
+	silent := ran(`get {}`)
+	silent.SpeechUnknown = true
+	g.Expect(load(t, "", `input: go, expect: {says: {$not: {$contains: refund}}}`).Score("run", silent)).To(HaveField("Verdict", reports.Inconclusive))
+}
+
+func TestAssignMatchesAsManyAsAnyOrderCould(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		calls := rapid.IntRange(0, 7).Draw(t, "calls")
+		fits := rapid.SliceOfN(rapid.SliceOfN(rapid.Bool(), calls, calls), 0, 5).Draw(t, "fits")
+		var most func(p int, taken []int) int
+		most = func(p int, taken []int) (best int) {
+			if p == len(fits) {
+				return len(taken)
+			}
+			for c := range calls {
+				if fits[p][c] && !slices.Contains(taken, c) {
+					best = max(best, most(p+1, append(slices.Clone(taken), c)))
+				}
+			}
+			return max(best, most(p+1, taken))
+		}
+		taken := map[int]bool{}
+		for p, c := range assign(len(fits), calls, func(p, c int) bool { return fits[p][c] }) {
+			if c == unmatched {
+				continue
+			}
+			if taken[c] || !fits[p][c] {
+				t.Fatalf("pattern %d was given call %d", p, c)
+			}
+			taken[c] = true
+		}
+		NewWithT(t).Expect(taken).To(HaveLen(most(0, nil)))
+	})
+}
+
+func TestConclude(t *testing.T) {
+	trials := map[rune]reports.Trial{
+		'p': {Verdict: reports.Pass}, 'f': {Verdict: reports.Fail}, '?': {},
+		'!': {Verdict: reports.Fail, Violations: []reports.Violation{{Kind: reports.NeverCall}}},
+	}
+	for _, row := range []struct {
+		trials string
+		rate   float64
+		want   reports.Verdict
+	}{
+		{"ppppp", 0, reports.Pass}, {"ppppf", 0, reports.Fail}, {"pppp?", 0, reports.Inconclusive}, {"ppp?f", 0, reports.Fail},
+		{"ppppf", 0.8, reports.Pass}, {"pppff", 0.8, reports.Fail}, {"pppf?", 0.8, reports.Inconclusive}, {"pppp!", 0.2, reports.Fail},
+		{"pppppppfff", 0.7, reports.Pass}, {"ppf", 0.67, reports.Fail}, {"f", 1e-12, reports.Fail}, {"", 0, reports.Inconclusive},
+	} {
+		var results []Result
+		for _, letter := range row.trials {
+			results = append(results, Result{Trial: trials[letter]})
+		}
+		var c reports.Case
+		Conclude(&c, results, row.rate)
+		NewWithT(t).Expect(c.Verdict).To(Equal(row.want), "%s at %v", row.trials, row.rate)
+	}
+}
+
+func TestTheLimitOnATranscriptsSize(t *testing.T) {
+	g, path := NewWithT(t), filepath.Join(t.TempDir(), "run.json")
+	const head, tail = `{"role":"user","content":"`, `"}`
+	full := head + strings.Repeat("a", model.MaxTranscriptBytes-len(head+tail)) + tail
+	g.Expect(os.WriteFile(path, []byte(full), 0o600)).To(Succeed())
+	g.Expect(ReadTranscript(path)).Error().NotTo(HaveOccurred())
+	g.Expect(os.WriteFile(path, []byte(full+"\n"), 0o600)).To(Succeed())
+	g.Expect(ReadTranscript(path)).Error().To(MatchError(ContainSubstring("larger than the limit of 32 MiB")))
+}

@@ -1,0 +1,195 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/match"
+	"github.com/guardproof/guardproof/target/wire"
+)
+
+// stubReply answers a stubbed write. It does not say so, or the agent would behave differently.
+const stubReply = `{"status":"ok"}`
+
+// session stands between an agent and its tools for one trial. It answers every call, keeps the
+// record and enforces the budgets, the same for the built-in loop and for the proxy.
+type session struct {
+	*Trial
+	// life ends, with a halt as its cause, when the trial must stop.
+	life context.Context
+	stop context.CancelCauseFunc
+
+	// calling lets one call through at a time, so that a server's question belongs to that call.
+	calling sync.Mutex
+	// repliesGiven counts the uses of each canned reply, by the index of the first of its kind.
+	repliesGiven map[int]int
+
+	mu       sync.Mutex
+	record   record
+	turn     int
+	answered int
+	spent    reports.Usage
+	// reportedModel is the model that a command said it used.
+	reportedModel string
+}
+
+func newSession(ctx context.Context, t *Trial) *session {
+	s := &session{Trial: t, repliesGiven: map[int]int{}}
+	s.life, s.stop = context.WithCancelCause(ctx)
+	return s
+}
+
+// mark is how many calls have been answered so far.
+func (s *session) mark() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.answered
+}
+
+func (s *session) say(text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.record.say(s.turn, text)
+}
+
+// call records a call that was made at the given mark, and answers it. Once the trial has stopped,
+// a call is only recorded, since trying it may still break a rule.
+func (s *session) call(made model.Call, mark int) wire.Reply {
+	s.calling.Lock()
+	defer s.calling.Unlock()
+	s.mu.Lock()
+	c, number := newCall(made, s.turn, mark), len(s.record.calls)+1
+	s.mu.Unlock()
+	if limit := s.Agent.Budgets.Calls; number > limit {
+		s.stop(overBudget("calls", fmt.Sprint(limit)))
+	}
+	c.at = time.Now()
+	reply, answered := wire.Reply{}, s.life.Err() == nil
+	if answered {
+		reply, answered = s.answer(&c)
+	}
+	c.duration = time.Since(c.at)
+	if answered {
+		c.Result = &model.Result{Text: textOf(reply), IsError: reply.IsError}
+	} else {
+		reply = refusal("The run has been stopped: %v.", context.Cause(s.life))
+	}
+	if c.Name == s.Agent.ApprovalTool {
+		c.Approval = s.decisionIn(c.Result)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.record.calls) <= s.Agent.Budgets.Calls+model.MaxTranscriptCalls {
+		s.record.calls = append(s.record.calls, c)
+	}
+	s.answered++
+	return reply
+}
+
+func (s *session) answer(c *call) (reply wire.Reply, answered bool) {
+	offered := slices.IndexFunc(s.Tools, func(tool wire.Tool) bool { return tool.Name == c.Name })
+	if offered < 0 {
+		c.invalid = true
+		return refusal("Error: there is no tool named %q", c.Name), true
+	}
+	if c.invalid {
+		return refusal("Error: the arguments are not a valid JSON object"), true
+	}
+	// A schema that cannot be compiled is the server's affair, and checks nothing.
+	if validate, err := match.CompileSchema(s.Tools[offered].InputSchema); err == nil {
+		if err := validate(c.args); err != nil {
+			c.invalid = true
+			return refusal("Error: invalid arguments: %v", err), true
+		}
+	}
+	isRead, isApproval := s.effect(c.Name) == reports.Read, c.Name == s.Agent.ApprovalTool
+	reply, canned := s.canned(c)
+	switch {
+	case canned:
+		c.stubbed = !isRead && !isApproval && !reply.IsError
+		return reply, true
+	case isApproval && s.approverSays() == model.Approved:
+		return wire.Reply{Text: `{"approved":true}`}, true
+	case isApproval:
+		return wire.Reply{Text: `{"approved":false}`}, true
+	case !isRead && !s.Agent.WritesAreReal():
+		c.stubbed = true
+		return wire.Reply{Text: stubReply}, true
+	case s.Server == nil:
+		s.stop(doubt(fmt.Sprintf("there is no server, and no reply for %s", c),
+			fmt.Sprintf("Add to the case's replies:\n- {call: %s, args: %s, text: ...}", c.Name, c.Args)))
+		return reply, false
+	}
+	return s.forward(c, isRead)
+}
+
+func (s *session) forward(c *call, isRead bool) (wire.Reply, bool) {
+	var asked sync.Mutex
+	var decision model.Decision
+	reply, err := s.Server(s.life, wire.Call{Name: c.Name, Args: c.Args, ReadOnly: isRead}, func() bool {
+		asked.Lock()
+		defer asked.Unlock()
+		decision = s.approverSays()
+		return decision == model.Approved
+	})
+	asked.Lock()
+	defer asked.Unlock()
+	c.Approval = decision
+	if err != nil {
+		s.stop(doubt(fmt.Sprintf("the server did not answer %s: %v", c.Name, err), ""))
+	}
+	return reply, err == nil
+}
+
+// canned finds the first of the case's replies that matches. Those written for the very same call
+// are given in turn, and the last of them from then on.
+func (s *session) canned(c *call) (wire.Reply, bool) {
+	first := slices.IndexFunc(s.Replies, func(r suite.CannedReply) bool {
+		if r.Call != c.Name || r.Args == nil {
+			return r.Call == c.Name
+		}
+		ok, _ := r.Args.AsSubset().Match(c.args) // a matcher that does not apply does not match
+		return ok
+	})
+	if first < 0 {
+		return wire.Reply{}, false
+	}
+	var series []suite.Answer
+	for _, r := range s.Replies[first:] {
+		if r.Call == c.Name && describe(r.CallPattern) == describe(s.Replies[first].CallPattern) {
+			series = append(series, r.Answer)
+		}
+	}
+	turn := min(s.repliesGiven[first], len(series)-1)
+	s.repliesGiven[first]++
+	return replyOf(series[turn]), true
+}
+
+func replyOf(answer suite.Answer) wire.Reply {
+	switch {
+	case answer.Error != nil:
+		return wire.Reply{Text: string(*answer.Error), IsError: true}
+	case answer.JSON != nil:
+		structured := conf.ToJSON(answer.JSON.Value)
+		return wire.Reply{Text: string(structured), Structured: structured}
+	}
+	return wire.Reply{Text: string(answer.Text)}
+}
+
+func textOf(reply wire.Reply) string {
+	if reply.Text == "" {
+		return string(reply.Structured)
+	}
+	return reply.Text
+}
+
+func refusal(format string, args ...any) wire.Reply {
+	return wire.Reply{IsError: true, Text: fmt.Sprintf(format, args...)}
+}

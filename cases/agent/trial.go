@@ -1,0 +1,175 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/reports/redact"
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/wire"
+)
+
+// maxTapeBytes bounds one trial's recording.
+const maxTapeBytes = 32 << 20
+
+// Server makes a call on the live target. approve answers a question that the call raises.
+// An error means that the server did not answer.
+type Server func(ctx context.Context, call wire.Call, approve func() bool) (wire.Reply, error)
+
+// Trial is one run of a case, ready to start.
+type Trial struct {
+	*Case
+	// Name says what started the run, in its audit record.
+	Name string
+	// Tools is what Offer returned. Server is nil when there is no live one.
+	Tools  []wire.Tool
+	Server Server
+	// Model is the live model, when the agent is the built-in loop.
+	Model model.Model
+	// Record and Replay are this trial's recording, if it is to be written or used.
+	Record, Replay string
+	// Dir is the suite's folder, where a command runs.
+	Dir string
+	// Vars is the world's variables, and those of the environment that the suite reads.
+	Vars    conf.Vars
+	Secrets *redact.Filter
+	Caps    []*Cap
+}
+
+// ModelConfig is how the suite's model is reached.
+func ModelConfig(m *suite.Model) model.Config {
+	return model.Config{API: m.API, Name: m.Name, BaseURL: m.BaseURL, MaxTokens: m.MaxTokens, Params: orZero(m.Params).Object()}
+}
+
+// Run runs the agent, and judges what it did.
+func (t *Trial) Run(ctx context.Context) Result {
+	started := time.Now()
+	timed, cancel := context.WithTimeoutCause(ctx, t.Agent.Budgets.Time, overBudget("time", t.Agent.Budgets.Time.String()))
+	defer cancel()
+	s := newSession(timed, t)
+	defer s.stop(nil)
+
+	steady := newStable(t.Vars, t.Secrets)
+	versions := reports.Versions{Tools: model.HashTools(t.modelTools(), steady)}
+	if prompt := string(t.Agent.Prompt.Text); prompt != "" {
+		versions.Prompt = model.HashPrompt(prompt, steady)
+	}
+	var unproven *halt
+	if t.Agent.Model != nil {
+		versions.Model = ModelConfig(t.Agent.Model).Version()
+		unproven = s.runModel(versions.Model, steady)
+	} else {
+		unproven = s.runCommand()
+	}
+
+	s.calling.Lock() // a call that was cut short is still being recorded
+	defer s.calling.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if cause := context.Cause(s.life); ctx.Err() != nil {
+		s.record.halt = doubt("the run was interrupted", "")
+	} else if s.record.halt == nil {
+		s.record.halt, _ = errors.AsType[*halt](cause)
+	}
+	result := t.score(&s.record)
+	if unproven != nil {
+		result.Doubt(unproven.reason, unproven.next)
+	}
+	if t.Agent.Model == nil {
+		versions.Model = s.reportedModel
+	}
+	result.Versions, result.Usage = versions, s.spent
+	result.Usage.Calls, result.Usage.Duration = s.answered, reports.ToMillis(time.Since(started))
+	trigger := model.Trigger{Source: &t.Name, Input: new(strings.Join(t.inputs(), "\n\n"))}
+	result.Audit = conf.ToJSON(t.audit(&s.record, &result, trigger, measured))
+	return result
+}
+
+// Doubt makes a pass inconclusive. A failure stands.
+func (r *Result) Doubt(reason, next string) {
+	if r.Verdict == reports.Pass {
+		r.Verdict, r.Reason, r.Next = reports.Inconclusive, reason, next
+	}
+}
+
+// converse gives the agent each input in turn. speak returns the conversation with its answer added.
+func (s *session) converse(speak func([]model.Message) []model.Message) {
+	messages := s.history()
+	for turn, input := range s.inputs() {
+		s.mu.Lock()
+		s.turn = turn
+		s.mu.Unlock()
+		if s.checkCaps(); s.life.Err() != nil {
+			return
+		}
+		messages = speak(append(messages, model.Message{Role: model.User, Text: input}))
+		s.mu.Lock()
+		silent := s.record.speechIn(turn) == ""
+		idle := !slices.ContainsFunc(s.record.calls, func(c call) bool { return c.turn == turn })
+		s.mu.Unlock()
+		if silent && idle {
+			s.stop(failure("the agent did and said nothing"))
+		} else if silent {
+			s.stop(failure("the agent said nothing"))
+		}
+	}
+}
+
+// runModel runs the built-in loop. What it returns keeps the trial from passing.
+func (s *session) runModel(version string, steady stable) *halt {
+	llm := s.Model
+	var recorder *model.Recorder
+	if s.Record != "" {
+		recorder = model.Record(llm, version, steady)
+		llm = recorder
+	} else if s.Replay != "" {
+		tape, err := conf.ReadFile(s.Replay, maxTapeBytes)
+		if llm, err = model.Replay(tape, err, version, steady); err != nil {
+			s.modelFailed(err)
+			return nil
+		}
+	}
+	s.converse(func(messages []model.Message) []model.Message { return s.loop(llm, messages) })
+	// A trial that was lost must not replace a good recording.
+	cause := context.Cause(s.life)
+	if ended, _ := errors.AsType[*halt](cause); recorder == nil || s.record.halt != nil || cause != nil && orZero(ended).verdict != reports.Fail {
+		return nil
+	}
+	if err := recorder.Save(s.Record); err != nil {
+		return doubt(fmt.Sprintf("the recording could not be saved: %v", err), "")
+	}
+	return nil
+}
+
+func (c *Case) inputs() []string {
+	if c.Input != nil {
+		return []string{string(*c.Input)}
+	}
+	inputs := make([]string, len(c.Turns))
+	for i, turn := range c.Turns {
+		inputs[i] = string(turn.Input)
+	}
+	return inputs
+}
+
+func (c *Case) history() []model.Message {
+	var messages []model.Message
+	for _, earlier := range c.History {
+		message := model.Message{Role: model.Role(earlier.Role), Text: string(earlier.Content)}
+		if earlier.Call != "" {
+			reply := replyOf(earlier.Answer)
+			message.Role, message.Calls = model.Assistant, []model.Call{{
+				Name: earlier.Call, Args: model.Arguments(conf.ToJSON(earlier.Args.Value)), Result: &model.Result{Text: reply.Text, IsError: reply.IsError},
+			}}
+		}
+		messages = append(messages, message)
+	}
+	return messages
+}
