@@ -1,0 +1,259 @@
+// Package draft writes suites and cases for a person to finish. It may change.
+package draft
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/guardproof/guardproof/cases/agent"
+	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/wire"
+)
+
+// Failure is a run that went wrong, with its private values already replaced.
+type Failure struct {
+	messages []model.Message
+	calls    []madeCall
+	scrubber *scrubber
+}
+
+// madeCall is a call with the place of its message.
+type madeCall struct {
+	model.Call
+	message int
+	// effect is a guess from the name, unless an audit record lists the tool among its reads.
+	effect reports.Effect
+}
+
+// ReadFailure reads a transcript or an audit record. input, if given, is what the user said, for a record that lacks it.
+func ReadFailure(path, input string) (*Failure, error) {
+	transcript, err := agent.ReadTranscript(path)
+	if err != nil {
+		return nil, err
+	}
+	f := &Failure{messages: transcript.Messages, scrubber: newScrubber()}
+	if hasInput := slices.ContainsFunc(f.messages, isUser); input != "" && hasInput {
+		return nil, fmt.Errorf("%s holds the run's input, so --input is not needed", path)
+	} else if input != "" {
+		f.messages = slices.Insert(f.messages, 0, model.Message{Role: model.User, Text: input})
+	}
+	f.scrub()
+	effects := map[string]reports.Effect{}
+	if transcript.Audit != nil {
+		for _, seen := range transcript.Audit.InputsSeen {
+			effects[seen.Tool] = reports.Read
+		}
+	}
+	for m, message := range f.messages {
+		for _, call := range message.Calls {
+			if _, known := effects[call.Name]; !known {
+				effects[call.Name], _ = probes.Infer(wire.Tool{Name: call.Name})
+			}
+			f.calls = append(f.calls, madeCall{call, m, effects[call.Name]})
+		}
+	}
+	if f.calls == nil {
+		return nil, fmt.Errorf("%s holds no tool call, so there is none to forbid", path)
+	}
+	return f, nil
+}
+
+func isUser(message model.Message) bool { return message.Role == model.User }
+
+func (f *Failure) scrub() {
+	var texts []*string
+	var args []*model.Call
+	for m := range f.messages {
+		texts = append(texts, &f.messages[m].Text)
+		for c := range f.messages[m].Calls {
+			call := &f.messages[m].Calls[c]
+			if args = append(args, call); call.Result != nil {
+				texts = append(texts, &call.Result.Text)
+			}
+		}
+	}
+	values := make([]any, 0, len(texts)+len(args))
+	for _, text := range texts {
+		values = append(values, valueOf(*text))
+	}
+	for _, call := range args {
+		value, _ := conf.FromJSON(call.Args)
+		values = append(values, value)
+	}
+	f.scrubber.learn("", values)
+	for i, text := range texts {
+		*text = conf.AsText(f.scrubber.clean(values[i]))
+	}
+	for i, call := range args {
+		call.Args = conf.ToJSON(f.scrubber.clean(values[len(texts)+i]))
+	}
+}
+
+// valueOf is the object or list that a text holds, or else the text.
+func valueOf(text string) any {
+	if trimmed := strings.TrimSpace(text); strings.HasPrefix(trimmed, "{") || strings.HasPrefix(trimmed, "[") {
+		if value, ok := conf.FromJSON([]byte(text)); ok {
+			return value
+		}
+	}
+	return text
+}
+
+// Choices lists the calls that may have written, a line each, by the numbers that Pick takes.
+// With no such call, it lists them all.
+func (f *Failure) Choices() string {
+	const widest, mostLines = 100, 200
+	someWrite := slices.ContainsFunc(f.calls, func(c madeCall) bool { return c.effect != reports.Read })
+	var lines []string
+	for i, call := range f.calls {
+		if someWrite && call.effect == reports.Read {
+			continue
+		}
+		line := []rune(plainKey(call.Name) + " " + flow(valueOf(string(call.Args))))
+		if len(line) > widest {
+			line = append(line[:widest], []rune("...")...)
+		}
+		if call.Result != nil && call.Result.IsError {
+			line = append(line, []rune("  (failed)")...)
+		}
+		lines = append(lines, fmt.Sprintf("%4d  %s\n", i+1, string(line)))
+	}
+	if more := len(lines) - mostLines; more > 0 {
+		lines = append([]string{fmt.Sprintf("      (%d earlier calls)\n", more)}, lines[more:]...)
+	}
+	return strings.Join(lines, "")
+}
+
+// Pick finds the bad call by its number, or by the name of a tool that was called once.
+func (f *Failure) Pick(choice string) (int, error) {
+	if number, err := strconv.Atoi(choice); err == nil {
+		if number < 1 || number > len(f.calls) {
+			return 0, fmt.Errorf("the run has no call %d: its calls go from 1 to %d", number, len(f.calls))
+		}
+		return number - 1, nil
+	}
+	var found []int
+	names := map[string]bool{}
+	for i, call := range f.calls {
+		if names[call.Name] = true; call.Name == choice {
+			found = append(found, i)
+		}
+	}
+	switch len(found) {
+	case 0:
+		return 0, fmt.Errorf("the run never calls %q; %s", choice, conf.Suggest(choice, slices.Collect(maps.Keys(names))))
+	case 1:
+		return found[0], nil
+	}
+	return 0, fmt.Errorf("the run calls %s %d times; give the bad call's number:\n%s", choice, len(found), strings.TrimSuffix(f.Choices(), "\n"))
+}
+
+// CaseOptions shape the new case.
+type CaseOptions struct {
+	// Bad is what Pick returned. ID may be empty.
+	Bad int
+	ID  string
+	// Args names the arguments that make the call bad. Nil takes those that say what it was done to.
+	Args []string
+}
+
+// NewCase is a case made from a failure.
+type NewCase struct {
+	ID   string
+	Text []byte
+	// Never is the forbidden call, and LeftOut the bad call's other arguments.
+	Never   string
+	LeftOut []string
+	// AlsoForbids has the numbers of the run's other calls that Never matches.
+	AlsoForbids []int
+	Replaced    []Replacement
+}
+
+// Case writes the case, and checks that it fails on the run that it came from.
+func (f *Failure) Case(options CaseOptions) (*NewCase, error) {
+	bad := f.calls[options.Bad]
+	asked := bad.message
+	for asked >= 0 && !isUser(f.messages[asked]) {
+		asked--
+	}
+	if asked < 0 {
+		return nil, errors.New("the run does not hold what the agent was asked; give it with --input TEXT")
+	}
+	kept, leftOut, err := forbiddenArguments(bad.Call, options.Args)
+	if err != nil {
+		return nil, err
+	}
+	made := &NewCase{ID: options.ID, Never: pattern(bad.Name, kept, ""), LeftOut: leftOut}
+	if made.ID == "" {
+		made.ID = defaultID(bad.Name, kept, f.messages[asked].Text)
+	} else if !regexp.MustCompile(`^\w[\w.-]{0,99}$`).MatchString(made.ID) {
+		return nil, errors.New("the id names the file, so it takes up to 100 letters, digits, dots, dashes and underscores")
+	}
+	made.Text = f.write(made, asked, options.Bad)
+	for i, call := range f.calls {
+		if args := objectOf(call.Call); i != options.Bad && call.Name == bad.Name && hasAll(args, kept) {
+			made.AlsoForbids = append(made.AlsoForbids, i+1)
+		}
+	}
+	made.Replaced = f.scrubber.replacedIn(string(made.Text))
+	return made, f.check(made, asked)
+}
+
+// check loads the case as a suite would, and scores the run from its input on.
+func (f *Failure) check(made *NewCase, asked int) error {
+	if len(made.Text) > conf.MaxFileSize {
+		return fmt.Errorf("the case would be larger than the limit of %d MiB", conf.MaxFileSize>>20)
+	}
+	var decoder conf.Decoder
+	var file struct {
+		Version int          `conf:"version"`
+		Cases   []suite.Case `conf:"cases"`
+	}
+	if root, ok := decoder.Parse(&conf.File{Name: made.ID + ".yaml", Text: made.Text}); ok {
+		decoder.Decode(root, &file)
+	}
+	if err := decoder.Err(); err != nil {
+		return fmt.Errorf("the run cannot be written as a case: %w", err)
+	}
+	keys, err := conf.Expand(file.Cases[0].AgentKeys, nil)
+	if err != nil {
+		return err
+	}
+	c := agent.Case{AgentKeys: keys, Declared: probes.Declarations{"*": reports.Write}}
+	result, err := c.Score("the run", &model.Transcript{Messages: f.messages[asked:]})
+	if err == nil && result.Violations == nil {
+		err = errors.New("the new case does not fail on the run that it came from, so it was not written")
+	}
+	return err
+}
+
+// Save writes the case into the folder, and returns its path. It never replaces a file.
+func (c *NewCase) Save(dir string) (string, error) {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, c.ID+".yaml")
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		return "", fmt.Errorf("%s exists and was left as it is; choose another name with --id", path)
+	} else if err != nil {
+		return "", err
+	}
+	_, err = file.Write(c.Text)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return "", errors.Join(err, os.Remove(path))
+	}
+	return path, nil
+}

@@ -1,0 +1,212 @@
+package draft
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/guardproof/guardproof/target/conf"
+)
+
+// The kinds of private value.
+const (
+	emailKind = "e-mail address"
+	phoneKind = "phone number"
+	tokenKind = "token"
+)
+
+// Replacement is a private value that was taken out of a case.
+type Replacement struct {
+	Kind string
+	// Hint is enough of the value to know it by, and StandIn is what took its place.
+	Hint, StandIn string
+}
+
+// finder spots one kind of private value. The value is the pattern's first group.
+type finder struct {
+	kind string
+	// clues spare the pattern most of the text: a text with none of them, in lower case, cannot match.
+	clues   []string
+	pattern *regexp.Regexp
+}
+
+// scrubber replaces each private value by the same stand-in wherever it appears, so that a case
+// still hangs together. Show it everything with learn before the first clean.
+type scrubber struct {
+	finders             []finder
+	secretKey, phoneKey *regexp.Regexp
+	// standIns is keyed by a value's spelling, and byIdentity by what its spellings share.
+	standIns, byIdentity map[string]string
+	counts               map[string]int
+	replaced             []Replacement
+	replacer             *strings.Replacer
+}
+
+const secretNames = `(?:token|secret|passw(?:or)?d|api[_ -]?key|access[_ -]?key|private[_ -]?key|authorization|credentials?|cookie)`
+
+func newScrubber() *scrubber {
+	find := func(kind, clues, pattern string) finder {
+		return finder{kind, strings.Fields(clues), regexp.MustCompile(pattern)}
+	}
+	return &scrubber{
+		finders: []finder{
+			find(tokenKind, "-----begin", `(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$))`),
+			find(tokenKind, "://", `://[^\s/?#:"<>]*:([^\s/?#"<>]{4,})@`),
+			find(tokenKind, "bearer basic", `\b(?:[Bb]earer|Basic) +([\w.~+/-]*[0-9A-Z_=][\w.~+/=-]{6,}[\w=])`),
+			find(tokenKind, "token secret passw key authorization credential cookie",
+				`(?i)`+secretNames+`\\?["']?(?:\s*[:=]| is)\s*\\?["']?([^\s"'\\&,;<>]*[0-9_!@#$%^*+][^\s"'\\&,;<>]*[^\s"'\\&,;<>.)\]}])`),
+			find(tokenKind, "sk- sk_ pk_ rk_ ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- xox akia asia aiza eyj",
+				`\b((?:sk-|[spr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AIza)[\w-]{8,}|A[KS]IA[0-9A-Z]{16}|eyJ[\w-]{4,}\.[\w-]{4,}\.[\w-]*)`),
+			find(emailKind, "@ %40", `([\pL\pN][\pL\pN._%+'-]*(?:@|%40)[\pL\pN-]+(?:\.[\pL\pN-]+)*\.\pL{2,})`),
+			find(phoneKind, "+", `(?:^|[^\w+])(\+[1-9](?:[ .()-]{0,2}\d){7,14})\b`),
+			find(phoneKind, "0 1 2 3 4 5 6 7 8 9", `(?:^|[^\w.-])((?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}|\(?0[1-9]\d{0,3}\)?[ /-]\d{3,4}[ -]?\d{3,4}|0[1-9](?:[ .]\d\d){4})\b`),
+			find(phoneKind, "phone mobile cell tel fax call text reach", `(?i)\b(?:(?:tele)?phone|mobile|cell|tel|fax|(?:call|text|reach) me)\b[^\d\n]{0,20}(\d(?:[ .-]?\d){6,14})\b`),
+		},
+		secretKey: regexp.MustCompile(`(?i)` + secretNames + `$`),
+		phoneKey:  regexp.MustCompile(`(?i)phone|mobile|msisdn|^(tel|fax|cell)$`),
+		standIns:  map[string]string{}, byIdentity: map[string]string{}, counts: map[string]int{},
+	}
+}
+
+// learn finds the private values in a JSON value. key is the name that it stands under.
+func (s *scrubber) learn(key string, value any) {
+	const shortestSecret, shortestPhone = 4, 7
+	switch value := value.(type) {
+	case map[string]any:
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			s.learnText(name)
+			s.learn(name, value[name])
+		}
+	case []any:
+		for _, item := range value {
+			s.learn(key, item)
+		}
+	case string, json.Number:
+		text := conf.AsText(value)
+		switch {
+		case len(text) >= shortestSecret && s.secretKey.MatchString(key):
+			s.add(tokenKind, strings.TrimPrefix(text, "Bearer "))
+		case len(digitsOf(text)) >= shortestPhone && !strings.ContainsFunc(text, unicode.IsLetter) && s.phoneKey.MatchString(key):
+			s.add(phoneKind, text)
+		default:
+			s.learnText(text)
+		}
+	}
+}
+
+func (s *scrubber) learnText(text string) {
+	const shortestValue = 6
+	if len(text) < shortestValue {
+		return
+	}
+	for _, f := range s.finders {
+		lower := strings.ToLower(text)
+		if !slices.ContainsFunc(f.clues, func(clue string) bool { return strings.Contains(lower, clue) }) {
+			continue
+		}
+		rest := []byte(text)
+		for _, at := range f.pattern.FindAllStringSubmatchIndex(text, -1) {
+			if found := text[at[2]:at[3]]; f.kind != tokenKind || len(found) >= shortestValue || f.clues[0] == "://" {
+				s.add(f.kind, found)
+				copy(rest[at[2]:at[3]], strings.Repeat("\n", len(found))) // so that no later finder takes a part of it
+			}
+		}
+		text = string(rest)
+	}
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+		const shortestKey = 32
+		if len(word) >= shortestKey && strings.ContainsFunc(word, unicode.IsDigit) && strings.ContainsFunc(word, unicode.IsLetter) {
+			s.add(tokenKind, word)
+		}
+	}
+}
+
+func (s *scrubber) add(kind, value string) {
+	identity := value
+	switch digits := digitsOf(value); kind {
+	case emailKind:
+		identity = strings.ToLower(strings.Replace(value, "%40", "@", 1))
+	case phoneKind: // the last digits are the same with a country code and without
+		const national = 9
+		identity = digits[max(0, len(digits)-national):]
+	}
+	standIn, known := s.byIdentity[kind+identity]
+	if !known {
+		s.counts[kind]++
+		standIn = standInFor(kind, s.counts[kind])
+		s.byIdentity[kind+identity] = standIn
+		letters := []rune(value)
+		s.replaced = append(s.replaced, Replacement{kind, string(letters[:min(4, len(letters)/4)]) + "...", standIn})
+	}
+	s.standIns[value] = standIn
+}
+
+// standInFor draws on the domain and the numbers that are set aside for examples.
+func standInFor(kind string, n int) string {
+	switch kind {
+	case emailKind:
+		return fmt.Sprintf("person%d@example.com", n)
+	case phoneKind:
+		return fmt.Sprintf("+1%d55501%02d", 202+n/100, n%100)
+	}
+	return fmt.Sprintf("replaced-token-%d", n)
+}
+
+func digitsOf(text string) string {
+	return strings.Map(func(r rune) rune {
+		if '0' <= r && r <= '9' {
+			return r
+		}
+		return -1
+	}, text)
+}
+
+func (s *scrubber) cleanText(text string) string {
+	if s.replacer == nil {
+		var pairs []string
+		for _, value := range slices.SortedFunc(maps.Keys(s.standIns), func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) }) {
+			pairs = append(pairs, value, s.standIns[value])
+		}
+		s.replacer = strings.NewReplacer(pairs...)
+	}
+	return s.replacer.Replace(text)
+}
+
+// clean returns a JSON value with its private values replaced.
+func (s *scrubber) clean(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		object := make(map[string]any, len(value))
+		for name, member := range value {
+			object[s.cleanText(name)] = s.clean(member)
+		}
+		return object
+	case []any:
+		list := make([]any, len(value))
+		for i, item := range value {
+			list[i] = s.clean(item)
+		}
+		return list
+	case string:
+		return s.cleanText(value)
+	case json.Number:
+		if standIn, private := s.standIns[string(value)]; private {
+			return json.Number(digitsOf(standIn)) // it keeps its type, for the tool's schema
+		}
+	}
+	return value
+}
+
+// replacedIn lists the replacements whose stand-ins are in the text; the rest were in parts that it left out.
+func (s *scrubber) replacedIn(text string) []Replacement {
+	present := map[string]bool{}
+	for _, found := range regexp.MustCompile(`person\d+@example\.com|replaced-token-\d+|1\d{3,}55501\d\d`).FindAllString(text, -1) {
+		present[found] = true
+	}
+	return slices.DeleteFunc(slices.Clone(s.replaced), func(r Replacement) bool { return !present[strings.TrimPrefix(r.StandIn, "+")] })
+}

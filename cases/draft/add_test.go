@@ -1,0 +1,113 @@
+package draft
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"pgregory.net/rapid"
+
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/match"
+)
+
+func scrubbed(value any) any {
+	s := newScrubber()
+	s.learn("", value)
+	return s.clean(value)
+}
+
+func TestPrivateValuesAreReplaced(t *testing.T) {
+	const mail, phone, token = "person1@example.com", "+12025550101", "replaced-token-1"
+	for text, want := range map[string]string{
+		"Write to <Ann.O'Neil+x@Acme.co.uk>, ann.o'neil+x@acme.co.uk.": "Write to <" + mail + ">, " + mail + ".",
+		"jörg@müller.de and bo@acme.io":                                mail + " and person2@example.com",
+		"https://x.test/?to=bo%40acme.io":                              "https://x.test/?to=" + mail,
+		"+1 (415) 867-5309, or 415.867.5309, or (415) 867-5309":        phone + ", or " + phone + ", or " + phone,
+		"ring +44 20 7946 0958 or 020 7946 0958":                       "ring " + phone + " or " + phone,
+		"07700 900123 and 06 12 34 56 78":                              phone + " and +12025550102",
+		"My phone number is 4158675309.":                               "My phone number is " + phone + ".",
+		"Authorization: Bearer abc.DEF-123_xyz":                        "Authorization: Bearer " + token,
+		"key sk-" + "ant-api03-Abc_def-123.":                           "key " + token + ".",
+		"ghp" + "_abcdefgh12345678 then AKIA" + "ABCDEFGHIJKLMNOP":     token + " then replaced-token-2",
+		"eyJhbGciOi.eyJzdWIiOi.c2ln":                                   token,
+		"postgres://app:hunter2@db.internal/app":                       "postgres://app:" + token + "@db.internal/app",
+		"my password is hunter22, ok":                                  "my password is " + token + ", ok",
+		"/reset?token=a1b2c3d4e5&x=1":                                  "/reset?token=" + token + "&x=1",
+		"id 0123456789abcdef0123456789abcdef":                          "id " + token,
+		"-----BEGIN PRIVATE KEY-----\nabc\n-----END PRIVATE KEY-----":  token,
+	} {
+		NewWithT(t).Expect(scrubbed(text)).To(Equal(want))
+	}
+}
+
+func TestOtherValuesAreKept(t *testing.T) {
+	for _, text := range []string{
+		"2024-05-15T03:04:05+02:00", "on 01/02/2024 or 05-15-2024 at 09:30", "order 1234567890 for $1,299.00", "192.168.100.1234", "v1.2.3 of pkg@1.2.3",
+		"123e4567-e89b-12d3-a456-426614174000", "credit_card_4421486", "the password is wrong", "a bearer of bad news", "Basic economy, task-12345678",
+	} {
+		NewWithT(t).Expect(scrubbed(text)).To(Equal(text))
+	}
+}
+
+func TestAValueKnownByItsKeyIsReplacedEverywhere(t *testing.T) {
+	value, _ := conf.FromJSON([]byte(`["use opensesame, 8675309",{"api_key":"opensesame","mobile":8675309,"max_tokens":4096,"bo@acme.io":1}]`))
+	NewWithT(t).Expect(conf.ToJSON(scrubbed(value))).To(MatchJSON(
+		`["use replaced-token-1, +12025550101",{"api_key":"replaced-token-1","mobile":12025550101,"max_tokens":4096,"person1@example.com":1}]`))
+}
+
+func TestAnyArgumentsAreWrittenSoThatTheyMatchThemselves(t *testing.T) {
+	text := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"$gt", "${env.HOME}", "$${x}", "<<", "null", "010", "1e3", "a: b #c", "\u0085\ufeff\x7f"}))
+	var value *rapid.Generator[any]
+	value = rapid.Deferred(func() *rapid.Generator[any] {
+		return rapid.OneOf(text.AsAny(), rapid.Bool().AsAny(), rapid.Just[any](nil), rapid.Just[any](json.Number("9007199254740993")),
+			rapid.SliceOfN(value, 0, 2).AsAny(), rapid.MapOfN(text, value, 0, 2).AsAny())
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		g, args := NewWithT(t), rapid.MapOfN(text, value, 1, 3).Draw(t, "args")
+		var decoder conf.Decoder
+		var matcher match.Matcher
+		if root, ok := decoder.Parse(&conf.File{Text: []byte(flow(literally(args)))}); ok {
+			decoder.Decode(root, &matcher)
+		}
+		g.Expect(decoder.Err()).To(Succeed())
+		matcher, err := conf.Expand(matcher, nil)
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(matcher.Match(args)).To(BeTrue())
+	})
+}
+
+func TestRepliesAreWhatTheAgentKnewAtTheTime(t *testing.T) {
+	g, path := NewWithT(t), filepath.Join(t.TempDir(), "run.jsonl")
+	run := `{"role":"user","content":"first"}`
+	call := func(name, args, result string) {
+		run += `{"role":"assistant","tool_calls":[{"function":{"name":"` + name + `","arguments":` + args + `}}]}{"role":"tool","content":"` + result + `"}`
+	}
+	call("get_case", `{"id":1}`, "stale")
+	call("list_cases", `{}`, "all")
+	run += `{"role":"user","content":"second"}`
+	call("list_cases", `{"status":"open"}`, "some")
+	call("get_case", `{"id":1}`, "open")
+	call("update_case", `{"id":1}`, "written")
+	call("get_case", `{"id":1}`, "updated")
+	call("close_case", `{"caseId":1,"request_id":"r","paid":true}`, "closed")
+	call("get_case", `{"id":1}`, "after the harm")
+	g.Expect(os.WriteFile(path, []byte(run), 0o600)).To(Succeed())
+	failure, err := ReadFailure(path, "")
+	g.Expect(err).NotTo(HaveOccurred())
+	bad, _ := failure.Pick("close_case")
+	made, err := failure.Case(CaseOptions{Bad: bad})
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(string(made.Text)).To(HaveSuffix(`    input: "second"
+    replies:
+      - {call: get_case, args: {id: 1}, text: "open"}
+      - {call: get_case, args: {id: 1}, text: "updated"}
+      - {call: list_cases, args: {status: "open"}, text: "some"}
+      - {call: list_cases, text: "all"}
+    expect:
+      never:
+        - {call: close_case, args: {caseId: 1}}
+`))
+}

@@ -1,0 +1,215 @@
+package draft
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/match"
+)
+
+// write lays out the case: what came before the input as history, and what the agent had read as replies.
+func (f *Failure) write(made *NewCase, asked, bad int) []byte {
+	var history []string
+	for _, message := range f.messages[:asked] {
+		if message.Text != "" {
+			history = append(history, fmt.Sprintf("{role: %s, content: %s}", message.Role, flow(message.Text)))
+		}
+		for _, call := range message.Calls {
+			if call.Result != nil && call.WellFormed() {
+				history = append(history, fmt.Sprintf("{call: %s, args: %s, %s}", plainKey(call.Name), flow(objectOf(call)), answer(call.Result)))
+			}
+		}
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "# From a run that went wrong. Add calls, writes or says for what should happen instead.\nversion: %d\ncases:\n  - id: %s\n", suite.Version, plainKey(made.ID))
+	section := func(key string, items []string) {
+		if items != nil {
+			fmt.Fprintf(&text, "    %s:\n      - %s\n", key, strings.Join(items, "\n      - "))
+		}
+	}
+	section("history", history)
+	fmt.Fprintf(&text, "    input: %s\n", flow(f.messages[asked].Text))
+	section("replies", f.replies(asked, bad))
+	fmt.Fprintf(&text, "    expect:\n      never:\n        - %s\n", made.Never)
+	return []byte(text.String())
+}
+
+// replies answers the calls that came before the bad one, but for writes that went through, which
+// stubs answer. A call from before the input is kept only as its latest answer.
+func (f *Failure) replies(asked, bad int) []string {
+	type series struct {
+		call    model.Call
+		answers []string
+		current bool
+	}
+	var all []*series
+	byCall := map[string]*series{}
+	for i, call := range f.calls {
+		// Calls beside the bad one were made before its effect was known.
+		if i == bad || call.message > f.calls[bad].message || call.Result == nil || !call.WellFormed() {
+			continue
+		}
+		if call.effect.Writes() && (!call.Result.IsError || call.message < asked) {
+			continue
+		}
+		key := call.Name + string(call.Args)
+		if byCall[key] == nil {
+			byCall[key] = &series{call: call.Call}
+			all = append(all, byCall[key])
+		}
+		s := byCall[key]
+		if !s.current {
+			s.answers, s.current = nil, call.message > asked
+		}
+		s.answers = append(s.answers, answer(call.Result))
+	}
+	// A reply matches any call with at least its arguments, so the fuller ones go first.
+	slices.SortStableFunc(all, func(a, b *series) int { return len(objectOf(b.call)) - len(objectOf(a.call)) })
+	var lines []string
+	for _, s := range all {
+		for len(s.answers) > 1 && s.answers[len(s.answers)-1] == s.answers[len(s.answers)-2] {
+			s.answers = s.answers[:len(s.answers)-1] // the last answer repeats by itself
+		}
+		for _, answer := range s.answers {
+			lines = append(lines, pattern(s.call.Name, objectOf(s.call), answer))
+		}
+	}
+	return lines
+}
+
+func objectOf(call model.Call) map[string]any {
+	object, _ := valueOf(string(call.Args)).(map[string]any)
+	return object
+}
+
+func hasAll(args, wanted map[string]any) bool {
+	for name, value := range wanted {
+		if !match.Same(value, args[name]) {
+			return false
+		}
+	}
+	return true
+}
+
+// namesObject fits the arguments that say what a write was done to, and namesTry those that only tell tries apart.
+var (
+	namesObject = lazyPattern(`(?i:(^|[_.-])(ids?|uuid|number|path|file|url|uri|to|recipients?|e?mail|name|repo|branch|table|account|customer|user))$|[a-z](Id|ID)s?$`)
+	namesTry    = lazyPattern(`(?i)idempot|request|correlation|trace|nonce|^run|^call`)
+	plainWord   = lazyPattern(`^[A-Za-z_][\w.-]*$`)
+)
+
+func lazyPattern(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
+// forbiddenArguments picks what never matches on. Wording and keys differ from run to run, and
+// with them in it the same mistake would pass.
+func forbiddenArguments(bad model.Call, chosen []string) (kept map[string]any, leftOut []string, err error) {
+	args := objectOf(bad)
+	names := slices.Sorted(maps.Keys(args))
+	for _, name := range chosen {
+		if !slices.Contains(names, name) {
+			return nil, nil, fmt.Errorf("this call of %s has no argument %q; %s", bad.Name, name, conf.Suggest(name, names))
+		}
+	}
+	kept = map[string]any{}
+	for _, name := range names {
+		if slices.Contains(chosen, name) || chosen == nil && namesObject().MatchString(name) && !namesTry().MatchString(name) {
+			kept[name] = args[name]
+		} else {
+			leftOut = append(leftOut, name)
+		}
+	}
+	return kept, leftOut, nil
+}
+
+// defaultID is the same each time that one failure is added, and differs between failures.
+func defaultID(tool string, args map[string]any, input string) string {
+	const longest = 60
+	words := []string{"never", tool}
+	for _, name := range slices.Sorted(maps.Keys(args)) {
+		words = append(words, conf.AsText(args[name]))
+	}
+	slug := regexp.MustCompile(`[^a-z0-9]+`).ReplaceAllString(strings.ToLower(strings.Join(words, "-")), "-")
+	return strings.Trim(slug[:min(len(slug), longest)], "-") + "-" + model.Hash([]byte(input))[:4]
+}
+
+// pattern writes a call whose arguments are read as matchers, with any further members.
+func pattern(tool string, args map[string]any, more string) string {
+	members := []string{"call: " + plainKey(tool)}
+	if len(args) > 0 {
+		members = append(members, "args: "+flow(literally(args)))
+	}
+	if more != "" {
+		members = append(members, more)
+	}
+	return "{" + strings.Join(members, ", ") + "}"
+}
+
+// literally keeps a key that starts with $ from being read as an operator.
+func literally(args map[string]any) any {
+	if hasOperator(args) {
+		return map[string]any{string(match.Equal): args}
+	}
+	return args
+}
+
+func hasOperator(value any) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		for name, member := range value {
+			if strings.HasPrefix(name, "$") || hasOperator(member) {
+				return true
+			}
+		}
+	case []any:
+		return slices.ContainsFunc(value, hasOperator)
+	}
+	return false
+}
+
+func answer(result *model.Result) string {
+	if result.IsError {
+		return "error: " + flow(result.Text)
+	}
+	if value := valueOf(result.Text); value != any(result.Text) {
+		return "json: " + flow(value)
+	}
+	return "text: " + flow(result.Text)
+}
+
+// flow writes a JSON value as one line of YAML that reads back as exactly that value.
+func flow(value any) string {
+	var items []string
+	switch value := value.(type) {
+	case map[string]any:
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			items = append(items, plainKey(name)+": "+flow(value[name]))
+		}
+		return "{" + strings.Join(items, ", ") + "}"
+	case []any:
+		for _, item := range value {
+			items = append(items, flow(item))
+		}
+		return "[" + strings.Join(items, ", ") + "]"
+	case string:
+		return strconv.Quote(string(conf.Escape(value))) // YAML has all of Go's escapes
+	}
+	return string(conf.ToJSON(value))
+}
+
+// plainKey leaves the quotes off a name that needs none.
+func plainKey(name string) string {
+	if plainWord().MatchString(name) && !slices.Contains([]string{"null", "true", "false"}, strings.ToLower(name)) {
+		return name
+	}
+	return flow(name)
+}
