@@ -15,7 +15,6 @@ type Record struct {
 	Mode string
 	// Tools holds the tool list of each mode that the claim needs.
 	Tools        map[string]Tools
-	Declarations Declarations
 	// Live is false for a saved tool list. Restartable is true when the harness starts the server.
 	Live, Restartable, MayWrite bool
 	Settle, Timeout             time.Duration

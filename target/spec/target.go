@@ -227,3 +227,8 @@ func (a *AllowWrites) DecodeConf(d *conf.Decoder, n conf.Node) {
 	}
 	a.Local = len(a.Hosts) > 0
 }
+
+// Names reports whether the host is one of those that were named.
+func (a AllowWrites) Names(host string) bool {
+	return slices.ContainsFunc(a.Hosts, func(named string) bool { return HostOf(named) == host })
+}

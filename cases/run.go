@@ -1,0 +1,150 @@
+// Package cases schedules and runs claims and cases, and turns what happened into results.
+// It may change; package guardtest is the promised way to run a suite from Go.
+package cases
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/reports/redact"
+)
+
+// Options narrows and tunes a run. The zero value runs everything.
+type Options struct {
+	Only, Tags []string
+	Shard      reports.Shard
+	// Require holds every claim to at least this grade.
+	Require reports.Grade
+	// Jobs is the most worlds that exist at once. Zero picks a number to suit the machine.
+	Jobs int
+	// Ask puts a manual step to the person at the terminal. With nil, such a step is inconclusive.
+	Ask func(ctx context.Context, text string) error
+	// Progress, if set, is told each time that a claim or case ends.
+	Progress func(done, total int)
+}
+
+// Run is one run of some suites.
+type Run struct {
+	options Options
+	secrets *redact.Filter
+	suites  []*suiteRun
+	started time.Time
+
+	// worlds bounds the worlds that exist at once. Most of them only wait, so it is well above the cores.
+	worlds *semaphore.Weighted
+	// selected counts what --only and --tag selected, and total this shard's part of that.
+	selected, total int
+	done            atomic.Int64
+}
+
+// Load reads the suites and selects what to run. It starts nothing. An error is bad input.
+// The filter learns every secret that the run meets, and the caller must pass errors through it.
+func Load(paths []string, options Options, secrets *redact.Filter) (*Run, error) {
+	options.Jobs = cmp.Or(options.Jobs, min(16*runtime.GOMAXPROCS(0), 128))
+	r := &Run{options: options, secrets: secrets, started: time.Now(), worlds: semaphore.NewWeighted(int64(options.Jobs))}
+	var problems []error
+	files := map[string]string{}
+	for _, path := range paths {
+		loaded, err := suite.Load(path, secrets)
+		if err != nil {
+			problems = append(problems, err)
+			continue
+		}
+		if first, taken := files[loaded.Name]; taken {
+			problems = append(problems, fmt.Errorf("%s and %s are both named %q; results are keyed by name, so give each its own", first, path, loaded.Name))
+		}
+		files[loaded.Name] = path
+		r.suites = append(r.suites, newSuiteRun(r, loaded))
+	}
+	if err := errors.Join(problems...); err != nil {
+		return nil, err
+	}
+	return r, r.selectItems()
+}
+
+// Execute runs what was selected, and returns the report with its secrets taken out.
+// An error is bad input, found before any call that may write was sent.
+// If ctx ends, what has not finished is inconclusive, and nothing is left running.
+func (r *Run) Execute(ctx context.Context) (*reports.Report, error) {
+	defer r.close(ctx)
+	r.finished(0)
+	for _, stage := range []func(*suiteRun, context.Context) error{(*suiteRun).checkConsent, (*suiteRun).listTools, (*suiteRun).checkAgainstTools} {
+		if err := r.eachSuite(ctx, stage); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.eachSuite(ctx, (*suiteRun).execute); err != nil {
+		return nil, err
+	}
+	r.close(ctx)
+	report := &reports.Report{
+		Version: reports.Version, Guardproof: reports.ToolVersion,
+		Started: r.started.UTC().Truncate(time.Second), Duration: reports.ToMillis(time.Since(r.started)),
+		Selection: reports.Selection{Only: r.options.Only, Tags: r.options.Tags, Shard: r.options.Shard, Total: r.selected},
+		Require:   r.options.Require, Interrupted: ctx.Err() != nil,
+	}
+	for _, s := range r.suites {
+		report.Suites = append(report.Suites, s.finish())
+	}
+	r.secrets.Report(report)
+	report.Summarize()
+	return report, nil
+}
+
+// eachSuite runs a stage for all suites. Those whose worlds may share state, perhaps with
+// each other's, take turns; the rest run side by side.
+func (r *Run) eachSuite(ctx context.Context, stage func(*suiteRun, context.Context) error) error {
+	problems := make([]error, len(r.suites))
+	var alongside sync.WaitGroup
+	for _, sideBySide := range []bool{true, false} {
+		for i, s := range r.suites {
+			if s.sideBySide != sideBySide {
+				continue
+			}
+			work := func() { s.safely(func() { problems[i] = stage(s, ctx) }) }
+			if sideBySide {
+				alongside.Go(work)
+			} else {
+				work()
+			}
+		}
+	}
+	alongside.Wait()
+	return errors.Join(problems...)
+}
+
+func (r *Run) close(ctx context.Context) {
+	for _, s := range r.suites {
+		s.close(ctx)
+	}
+}
+
+func (r *Run) finished(count int) {
+	if done := r.done.Add(int64(count)); r.options.Progress != nil {
+		r.options.Progress(int(done), r.total)
+	}
+}
+
+// safely turns a bug of ours into an error on the suite, so that the run still clears up and exits 3.
+// A result starts out inconclusive, so one that the bug cut short is no pass.
+func (s *suiteRun) safely(work func()) {
+	defer func() {
+		if bug := recover(); bug != nil {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.report.Error = fmt.Sprintf("internal error: %v\n%s", bug, debug.Stack())
+		}
+	}()
+	work()
+}

@@ -1,0 +1,121 @@
+package cases
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/conf"
+)
+
+// selectItems applies --only, --tag and --shard, and gives each selected item a result to fill in.
+func (r *Run) selectItems() error {
+	var keys, ids, tags []string
+	for _, s := range r.suites {
+		for item := range s.items {
+			ids, tags = append(ids, item.ID), append(tags, item.Tags...)
+			if r.wanted(item) {
+				keys = append(keys, s.Name+"\x00"+item.ID)
+			}
+		}
+	}
+	// A slip in one of several filters would otherwise drop its part of the gate in silence.
+	for _, glob := range r.options.Only {
+		if !slices.ContainsFunc(ids, func(id string) bool { return probes.Glob(glob, id) }) {
+			return unmatched("--only", glob, ids)
+		}
+	}
+	for _, tag := range r.options.Tags {
+		if !slices.Contains(tags, tag) {
+			return unmatched("--tag", tag, slices.Compact(slices.Sorted(slices.Values(tags))))
+		}
+	}
+	r.selected = len(keys)
+	inShard := r.options.Shard.Select(keys)
+	take := func(s *suiteRun, item *suite.Item) bool {
+		taken := false
+		if r.wanted(item) {
+			taken, inShard = inShard[0], inShard[1:]
+		}
+		if !taken {
+			s.report.Unselected = append(s.report.Unselected, item.ID)
+		}
+		return taken
+	}
+	for _, s := range r.suites {
+		for i := range s.Claims {
+			if claim := &s.Claims[i]; take(s, &claim.Item) {
+				s.addClaim(claim, i)
+			}
+		}
+		s.report.Cases = make([]reports.Case, 0, len(s.Cases)/max(r.options.Shard.Count, 1)+1)
+		for i := range s.Cases {
+			if c := &s.Cases[i]; take(s, &c.Item) {
+				s.addCase(c, len(s.Claims)+i)
+			}
+		}
+		r.total += len(s.claims) + len(s.cases)
+	}
+	return nil
+}
+
+func unmatched(flag, value string, known []string) error {
+	err := fmt.Errorf("%s %s matches no claim or case", flag, value)
+	if hint := conf.Suggest(value, known); hint != "" {
+		return fmt.Errorf("%w; %s", err, hint)
+	}
+	return err
+}
+
+func (r *Run) wanted(item *suite.Item) bool {
+	only, tags := r.options.Only, r.options.Tags
+	return (len(only) == 0 || slices.ContainsFunc(only, func(glob string) bool { return probes.Glob(glob, item.ID) })) &&
+		(len(tags) == 0 || slices.ContainsFunc(tags, func(tag string) bool { return slices.Contains(item.Tags, tag) }))
+}
+
+func (s *suiteRun) items(yield func(*suite.Item) bool) {
+	for i := range s.Claims {
+		if !yield(&s.Claims[i].Item) {
+			return
+		}
+	}
+	for i := range s.Cases {
+		if !yield(&s.Cases[i].Item) {
+			return
+		}
+	}
+}
+
+func newResult(item *suite.Item, order int) reports.Result {
+	result := reports.Result{
+		ID: item.ID, Mode: item.Mode.Text, Tags: item.Tags, Order: order, Reason: "it did not run",
+		At: reports.Position{File: item.Pos.FileName(), Line: item.Pos.Line},
+	}
+	if item.Skip != "" {
+		result.Verdict, result.Reason = reports.Skipped, item.Skip
+	}
+	return result
+}
+
+func (s *suiteRun) addClaim(claim *suite.Claim, order int) {
+	if claim.Skip == "" {
+		s.claims = append(s.claims, claimRun{claim, len(s.report.Claims)})
+	}
+	s.report.Claims = append(s.report.Claims, reports.Claim{
+		Result: newResult(&claim.Item, order), Probe: claim.ProbeName, Claimed: claim.Claimed,
+		Says: claim.Says, Source: claim.Source, Code: claim.Code,
+	})
+}
+
+func (s *suiteRun) addCase(c *suite.Case, order int) {
+	if c.Skip == "" {
+		s.cases = append(s.cases, caseRun{c, len(s.report.Cases)})
+	}
+	kind := reports.Scripted
+	if c.IsAgent() {
+		kind = reports.Agent
+	}
+	s.report.Cases = append(s.report.Cases, reports.Case{Result: newResult(&c.Item, order), Kind: kind})
+}

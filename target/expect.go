@@ -1,0 +1,173 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/match"
+	"github.com/guardproof/guardproof/target/observe"
+	"github.com/guardproof/guardproof/target/spec"
+)
+
+// Outcome is what came of a step, held against what it expects.
+type Outcome struct {
+	// Exchange is the last time that the step ran.
+	Exchange   reports.Exchange
+	Mismatches []reports.Mismatch
+	Changes    []reports.Change
+	// Err means that it cannot be told whether the expectations hold.
+	Err error
+}
+
+// Passed reports whether the step ran and met every expectation.
+func (o Outcome) Passed() bool { return o.Err == nil && len(o.Mismatches) == 0 }
+
+// Failure is nil for a step that passed, and otherwise says what went wrong in a line.
+func (o Outcome) Failure() error {
+	if o.Err != nil || len(o.Mismatches) == 0 {
+		return o.Err
+	}
+	first := o.Mismatches[0]
+	return fmt.Errorf("%s: expected %s, got %.300s", first.What, first.Expected, first.Actual)
+}
+
+// Run runs steps that must all pass. part names them in the error, as in "given".
+func (w *World) Run(ctx context.Context, part string, steps []spec.Step) error {
+	return w.RunAs(ctx, part, "", steps)
+}
+
+// RunAs is Run with a mode for the steps that name none.
+func (w *World) RunAs(ctx context.Context, part, mode string, steps []spec.Step) error {
+	for _, step := range steps {
+		step.Mode = cmp.Or(step.Mode, mode)
+		if err := w.Check(ctx, step).Failure(); err != nil {
+			return fmt.Errorf("%s step at %s:%d: %w", part, step.Pos.FileName(), step.Pos.Line, err)
+		}
+	}
+	return nil
+}
+
+// Check runs a step as often as it says, and holds it against its expectations.
+func (w *World) Check(ctx context.Context, written spec.Step) (outcome Outcome) {
+	for range max(written.Times, 1) {
+		step, err := expand(ctx, w, written, written.Meta, cmp.Or(written.Mode, w.setup.Mode))
+		if err != nil {
+			return Outcome{Exchange: describe(written), Err: err}
+		}
+		if step.Expect == nil {
+			step.Expect = &spec.Expect{Meta: step.Meta}
+		}
+		if outcome = w.checkOnce(ctx, step); !outcome.Passed() {
+			break
+		}
+	}
+	return outcome
+}
+
+func (w *World) checkOnce(ctx context.Context, step spec.Step) (outcome Outcome) {
+	var before observe.State
+	if step.Expect.Changes != "" {
+		if before, outcome.Err = w.Snapshot(ctx, nil); outcome.Err != nil {
+			outcome.Exchange = describe(step)
+			return outcome
+		}
+	}
+	// Polling never repeats a call that may write; it only looks at the state again.
+	repeatable := step.Call == "" && !step.Has("manual") || w.target.isRead(step.Call)
+	var answered Outcome
+	first := true
+	err := Poll(ctx, Fixed(step.Within), func() bool {
+		if first || repeatable && (!answered.Passed() || step.Call != "") {
+			answered, first = w.answer(ctx, step), false
+		}
+		if outcome = answered; outcome.Err == nil {
+			w.checkState(ctx, step.Expect, before, &outcome)
+		}
+		return outcome.Passed() || !repeatable && !answered.Passed()
+	})
+	// A promise that nothing happened is kept only if nothing happens late either.
+	refusedWithState := step.Expect.Error != nil && step.Expect.Error.Wanted && step.Expect.State != nil
+	if err == nil && outcome.Passed() && (before != nil || refusedWithState) {
+		err = Poll(ctx, Fixed(w.target.Spec.Settle), func() bool {
+			w.checkState(ctx, step.Expect, before, &outcome)
+			return !outcome.Passed()
+		})
+	}
+	outcome.Err = cmp.Or(err, outcome.Err)
+	return outcome
+}
+
+// answer runs the step, and checks what it expects of the reply.
+func (w *World) answer(ctx context.Context, step spec.Step) (outcome Outcome) {
+	if outcome.Exchange, outcome.Err = w.perform(ctx, step); outcome.Err != nil {
+		return outcome
+	}
+	reply, expect := outcome.Exchange.Reply, step.Expect
+	if reply == nil {
+		outcome.Err = errors.New("no reply: " + outcome.Exchange.NoReply)
+		return outcome
+	}
+	check := func(key string, matcher *match.Matcher, actual func() any) {
+		if matcher != nil {
+			mismatches, err := matcher.Explain(key, actual(), expect.At(key))
+			outcome.Mismatches, outcome.Err = append(outcome.Mismatches, mismatches...), cmp.Or(outcome.Err, err)
+		}
+	}
+	text := func() any { return reply.Text }
+	switch wanted := expect.Error != nil && expect.Error.Wanted; {
+	case reply.IsError && !wanted:
+		outcome.Mismatches = []reports.Mismatch{mismatch("error", "no error", match.Describe(reply.Text), step.Pos)}
+		return outcome
+	case wanted && !reply.IsError:
+		outcome.Mismatches = []reports.Mismatch{mismatch("error", "an error", "success: "+match.Describe(reply.Text), expect.At("error"))}
+	case wanted:
+		check("error", expect.Error.Text, text)
+	}
+	check("text", expect.Text, text)
+	check("json", expect.JSON, func() any { return replyJSON(reply) })
+	outcome.Mismatches = append(outcome.Mismatches, w.save(step, reply)...)
+	return outcome
+}
+
+func (w *World) checkState(ctx context.Context, expect *spec.Expect, before observe.State, outcome *Outcome) {
+	if expect.State == nil && before == nil {
+		return
+	}
+	state, err := w.Snapshot(ctx, nil)
+	if outcome.Err = err; err != nil {
+		return
+	}
+	mismatches, err := expect.State.Mismatches(state)
+	outcome.Mismatches, outcome.Err = append(outcome.Mismatches, mismatches...), err
+	if before != nil {
+		if outcome.Changes = observe.Diff(before, state); len(outcome.Changes) > 0 {
+			outcome.Mismatches = append(outcome.Mismatches, mismatch("changes", "none", outcome.Changes[0].Path+" changed", expect.At("changes")))
+		}
+	}
+}
+
+// Fixed is a limit for Poll that does not move.
+func Fixed(limit time.Duration) func() time.Duration { return func() time.Duration { return limit } }
+
+// Poll calls done until it reports true, or until a call that began once the limit had passed.
+// It returns an error only if ctx ends.
+func Poll(ctx context.Context, limit func() time.Duration, done func() bool) error {
+	const firstPause, longestPause = 10 * time.Millisecond, 250 * time.Millisecond
+	start := time.Now()
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		began := time.Now()
+		if done() || began.Sub(start) >= limit() {
+			return context.Cause(ctx)
+		}
+		// A costly look is made less often, so that it does not starve the server that it watches.
+		select {
+		case <-time.After(min(max(pause, 2*time.Since(began)), limit()-time.Since(start))):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}

@@ -1,0 +1,92 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/observe"
+	"github.com/guardproof/guardproof/target/spec"
+	"github.com/guardproof/guardproof/target/wire"
+)
+
+// Snapshot reads the state. An observer that fails keeps its value from earlier, which may be nil,
+// and is named in the error. So does one that reads through a server which is stopped, with no error.
+func (w *World) Snapshot(ctx context.Context, earlier observe.State) (observe.State, error) {
+	w.readersMu.Lock()
+	defer w.readersMu.Unlock()
+	observers := w.target.Spec.Observe
+	stopped := earlier != nil && w.target.Spec.In(w.setup.Mode).Starts() && !w.running()
+	state := make(observe.State, len(observers))
+	var problems []error
+	for _, name := range slices.Sorted(maps.Keys(observers)) {
+		observer := observers[name]
+		state[name] = earlier[name]
+		if stopped && (observer.Call != "" || w.reachesOwnServer(observer.Meta, observer.HTTP)) {
+			continue
+		}
+		if value, err := w.read(ctx, name, observer); err != nil {
+			problems = append(problems, fmt.Errorf("the observer %s failed: %w", name, err))
+		} else {
+			state[name] = value
+		}
+	}
+	return state, errors.Join(problems...)
+}
+
+func (w *World) read(ctx context.Context, name string, written spec.Observer) (any, error) {
+	var reader observe.Reader = w.sinks[name]
+	if written.Sink == nil {
+		if w.readers[name] == nil {
+			observer, err := expand(ctx, w, written, written.Meta, cmp.Or(written.Mode, spec.DefaultMode))
+			if err != nil {
+				return nil, err
+			}
+			if observer.HTTP != nil {
+				w.target.hideHeaders(observer.HTTP.Headers)
+			}
+			created, err := observe.New(observer, observe.Tools{Scratch: w.scratch, HTTP: w.target.http, Call: w.observingCall})
+			if err != nil {
+				return nil, err
+			}
+			w.readers[name] = created
+		}
+		reader = w.readers[name]
+	}
+	if written.HTTP != nil {
+		if err := w.pace(ctx); err != nil {
+			return nil, err
+		}
+	}
+	ctx, cancel := w.limited(ctx)
+	defer cancel()
+	value, err := reader.Read(ctx)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return value, err
+}
+
+// observingCall asks the server under test by default, since another process may not share its state.
+func (w *World) observingCall(ctx context.Context, mode, tool string, args json.RawMessage) (reports.Reply, error) {
+	exchange, err := w.Call(ctx, mode, wire.Call{Name: tool, Args: args, ReadOnly: true})
+	if err != nil {
+		return reports.Reply{}, err
+	}
+	if exchange.Reply == nil {
+		return reports.Reply{}, errors.New("no reply: " + exchange.NoReply)
+	}
+	return *exchange.Reply, nil
+}
+
+func (w *World) pace(ctx context.Context) error {
+	if w.target.limiter == nil {
+		return nil
+	}
+	return w.target.limiter.Wait(ctx)
+}
