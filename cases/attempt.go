@@ -19,9 +19,9 @@ type attemptRun struct {
 	suite *suiteRun
 	pace  *pace
 	// sent is when the write was last set going, by a call or by an approval.
-	sent    time.Time
+	sent time.Time
 	// latest is where the exchanges of that write start.
-	latest int
+	latest  int
 	waiting []*waitingCall
 
 	askedMu sync.Mutex
@@ -146,7 +146,7 @@ func (a *attemptRun) await(ctx context.Context, arrived func() bool) error {
 		if a.collect(); len(a.waiting) > 0 {
 			return false
 		}
-		return !slices.ContainsFunc(a.try.Exchanges[a.latest:], func(e reports.Exchange) bool { return e.Reply != nil && !e.Reply.IsError })
+		return !slices.ContainsFunc(a.try.Exchanges[a.latest:], func(e reports.Exchange) bool { return e.Label == "" && e.Reply != nil && !e.Reply.IsError })
 	}
 	err := a.watch(ctx, target.Fixed(a.suite.Target.Timeout), func() bool { return arrived() || hopeless() })
 	if took := a.lookedAt.Sub(a.sent); err == nil && arrived() && a.plan.Control {

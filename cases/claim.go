@@ -41,7 +41,9 @@ func (s *suiteRun) runClaim(ctx context.Context, claim claimRun) {
 		})
 		// Side by side, controls go first, since they set how long the others are watched.
 		// In turn they go last, since the others should change nothing.
-		slices.SortStableFunc(due, func(a, b probes.Attempt) int { return rank(a.Control != s.sideBySide) - rank(b.Control != s.sideBySide) })
+		slices.SortStableFunc(due, func(a, b probes.Attempt) int {
+			return rank(a.Control != s.sideBySide) - rank(b.Control != s.sideBySide)
+		})
 		for i := range due {
 			due[i].Mode, due[i].Given = cmp.Or(due[i].Mode, claim.ModeName()), slices.Concat(claim.Given, due[i].Given)
 			repeats[due[i].Name]++

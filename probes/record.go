@@ -14,7 +14,7 @@ type Record struct {
 	// Mode is the claim's mode.
 	Mode string
 	// Tools holds the tool list of each mode that the claim needs.
-	Tools        map[string]Tools
+	Tools map[string]Tools
 	// Live is false for a saved tool list. Restartable is true when the harness starts the server.
 	Live, Restartable, MayWrite bool
 	Settle, Timeout             time.Duration

@@ -30,7 +30,7 @@ func (w *World) arm(name string) error {
 		return err
 	}
 	w.faults[name] = armed
-	if proxy, ok := armed.(interface{ Address() string }); ok {
+	if proxy, ok := armed.(fault.Proxy); ok {
 		w.vars["proxy."+name] = proxy.Address()
 	}
 	return nil

@@ -209,6 +209,9 @@ func (w *World) startServer(ctx context.Context, reach spec.Reach) (*host.Proces
 	}
 	command := host.Command{Argv: conf.Strings(reach.Command), Env: conf.StringMap(reach.Env)}
 	if reach.Container == nil {
+		if err := w.scratch.Prepare(ctx, command); err != nil {
+			return nil, err
+		}
 		return w.scratch.Start(command)
 	}
 	container := host.Container{
@@ -223,11 +226,12 @@ func (w *World) startServer(ctx context.Context, reach spec.Reach) (*host.Proces
 	return w.startContainer(ctx, container)
 }
 
-// imageTimeout is the least that is allowed for pulling or building an image.
-const imageTimeout = 10 * time.Minute
-
+// startContainer gets the image first, so that a pull or a build does not count against the time-out.
 func (w *World) startContainer(ctx context.Context, container host.Container) (*host.Process, error) {
-	ctx, cancel := context.WithTimeout(ctx, max(w.target.Spec.Timeout, imageTimeout))
+	if _, err := container.Prepare(ctx); err != nil {
+		return nil, err
+	}
+	ctx, cancel := w.limited(ctx)
 	defer cancel()
 	return w.scratch.StartContainer(ctx, container)
 }

@@ -21,7 +21,7 @@ type service struct {
 	process *host.Process
 }
 
-func (s *service) address() string { return fmt.Sprintf("127.0.0.1:%d", s.port) }
+func (s *service) address() string { return host.Loopback(s.port) }
 
 // serviceOrder puts each service after those whose address it uses.
 func (w *World) serviceOrder() []string {
@@ -89,7 +89,7 @@ func (s *service) launch(ctx context.Context, described spec.Service) (err error
 			container.HostPort, container.Port = s.port, cmp.Or(described.Port, s.port)
 		}
 		s.process, err = w.startContainer(ctx, container)
-	} else {
+	} else if err = w.scratch.Prepare(ctx, command); err == nil {
 		s.process, err = w.scratch.Start(command)
 	}
 	if err != nil {

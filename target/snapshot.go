@@ -50,7 +50,7 @@ func (w *World) read(ctx context.Context, name string, written spec.Observer) (a
 			if observer.HTTP != nil {
 				w.target.hideHeaders(observer.HTTP.Headers)
 			}
-			created, err := observe.New(observer, observe.Tools{Scratch: w.scratch, HTTP: w.target.http, Call: w.observingCall})
+			created, err := observe.New(observer, observe.Tools{Scratch: w.scratch, HTTP: w.target.http, Call: w.observingCall, Name: name})
 			if err != nil {
 				return nil, err
 			}

@@ -105,6 +105,7 @@ func (w *World) furnish(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
+			sink.Name = name
 			w.sinks[name], w.vars["sink."+name] = sink, sink.URL()
 		}
 	}

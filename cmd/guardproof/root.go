@@ -30,7 +30,7 @@ Exit codes: 0 all passed, 1 something failed or regressed, 2 bad input,
 		return fmt.Errorf("%w\nsee '%s --help'", err, cmd.CommandPath())
 	})
 	for _, newCommand := range []func() *cobra.Command{
-		// One line a command.
+		newRunCommand,
 		newAddCommand,
 		newCompareCommand,
 		newMergeCommand,
