@@ -82,7 +82,8 @@ func SARIF(w io.Writer, report *reports.Report) error {
 		for _, it := range items[:len(suite.Claims)] {
 			if it.Verdict == reports.Inconclusive {
 				unjudged(it.At, it.ID+" is inconclusive: "+it.Reason)
-			} else if it.Verdict == reports.Fail {
+			}
+			if it.Verdict == reports.Fail {
 				rule, result := sarifFailure(it)
 				driver.Rules, run.Results = append(driver.Rules, rule), append(run.Results, result)
 			}
