@@ -88,17 +88,25 @@ type Field struct {
 
 var fieldCache sync.Map
 
-// Fields lists the keys of a struct type, those of embedded structs included.
+// Fields lists the keys of a struct type, those of embedded structs included unless it has them itself.
 func Fields(t reflect.Type) []Field {
 	if cached, ok := fieldCache.Load(t); ok {
 		return cached.([]Field)
 	}
 	var fields []Field
-	for _, member := range reflect.VisibleFields(t) {
+	for member := range t.Fields() {
 		tag, tagged := member.Tag.Lookup("conf")
+		if member.Anonymous && !tagged && member.Type.Kind() == reflect.Struct {
+			for _, inner := range Fields(member.Type) {
+				inner.index = slices.Concat(member.Index, inner.index)
+				fields = append(fields, inner)
+			}
+		}
 		if !tagged {
 			continue
 		}
+		name, _, _ := strings.Cut(tag, ",")
+		fields = slices.DeleteFunc(fields, func(inherited Field) bool { return inherited.Name == name })
 		options := strings.Split(tag, ",")
 		fields = append(fields, Field{
 			Name: options[0], Doc: member.Tag.Get("doc"), Type: member.Type, index: member.Index,
