@@ -94,7 +94,7 @@ func exists(path string) bool {
 
 // find looks a program up on the child's PATH, and then on ours.
 func (s *Scratch) find(name, searchPath string) (string, error) {
-	if filepath.Base(name) != name {
+	if name != "" && filepath.Base(name) != name {
 		path, err := exec.LookPath(s.Abs(name))
 		switch {
 		case err == nil:

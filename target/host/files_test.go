@@ -1,0 +1,77 @@
+//go:build unix
+
+package host
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+)
+
+func TestFilesStayInsideWork(t *testing.T) {
+	g, s := setUp(t)
+	outside, source := t.TempDir(), t.TempDir()
+	g.Expect(os.WriteFile(filepath.Join(source, "f"), nil, 0o644)).To(Succeed())
+	for link, target := range map[string]string{"out": outside, "dangling": filepath.Join(outside, "new"), "up": "..", "loop": "loop", "in": s.Abs("real")} {
+		g.Expect(os.Symlink(target, s.Abs(link))).To(Succeed())
+	}
+	for _, path := range []string{"../x", s.Work + "2/x", filepath.Join(outside, "x"), "out/x", "out/a/b", "dangling", "dangling/x", "up/x", "loop"} {
+		g.Expect(s.WriteFile(path, nil, false)).NotTo(Succeed(), path)
+		g.Expect(s.Copy(source, path)).NotTo(Succeed(), path)
+	}
+	g.Expect(os.ReadDir(outside)).To(BeEmpty())
+	for _, path := range []string{"real/a", "in/a", "x/../real/a", s.Abs("real/a"), "up/work/real/a"} {
+		g.Expect(s.Inside(path)).To(Equal(s.Abs("real/a")))
+	}
+	g.Expect(s.Install("../work/x", nil)).NotTo(Succeed())
+}
+
+func TestCopy(t *testing.T) {
+	g, from := setUp(t)
+	_, s := setUp(t)
+	g.Expect(from.Run(t.Context(), shell("mkdir -p a/empty; echo 'echo hi' >a/run; ln -s run a/link; chmod 555 a/run a"))).To(HaveField("Code", 0))
+	for range 2 {
+		g.Expect(s.Copy(from.Abs("a"), "deep/b")).To(Succeed())
+	}
+	g.Expect(s.Abs("deep/b/empty")).To(BeADirectory())
+	g.Expect(os.Readlink(s.Abs("deep/b/link"))).To(Equal("run"))
+	g.Expect(s.Run(t.Context(), shell("deep/b/run"))).To(HaveField("Stdout", "hi\n"))
+	g.Expect(s.Copy(from.Abs("a/link"), "one/file")).To(Succeed())
+	g.Expect(os.ReadFile(s.Abs("one/file"))).To(BeEquivalentTo("echo hi\n"))
+	g.Expect(s.Copy(s.Abs("deep"), "deep/again")).To(MatchError(ContainSubstring("into itself")))
+	g.Expect(s.Copy(from.Abs("absent"), "x")).To(MatchError(os.ErrNotExist))
+}
+
+func TestNpxInstall(t *testing.T) {
+	g := NewWithT(t)
+	for command, want := range map[string]string{
+		"npx -y @a/b@1 --flag x":           "-y --package=@a/b@1",
+		"/bin/npx -p one --package=two go": "--package=one --package=two",
+		"npx --registry=r -- server@2":     "--registry=r --package=server@2",
+	} {
+		g.Expect(strings.Join(npxInstall(strings.Fields(command))[2:], " ")).To(Equal(want))
+	}
+	for _, command := range []string{"node x.js", "npx --no server", "npx sh", "npx -y", ""} {
+		g.Expect(npxInstall(strings.Fields(command))).To(BeNil(), command)
+	}
+}
+
+// testcontainers finds its engine once in a process, so this runs in a process of its own.
+func TestNoEngine(t *testing.T) {
+	g, s := setUp(t)
+	if strings.HasSuffix(os.Getenv("DOCKER_HOST"), "absent.sock") {
+		if _, err := engine(t.Context()); err == nil {
+			t.Skip("an engine answers at a well-known socket")
+		}
+		g.Expect(s.StartContainer(t.Context(), Container{Image: "any"})).Error().To(MatchError(ErrNoEngine))
+		return
+	}
+	again := exec.Command(os.Args[0], "-test.run=^TestNoEngine$")
+	again.Env = append(os.Environ(), "DOCKER_HOST=unix://"+s.Abs("absent.sock"))
+	out, err := again.CombinedOutput()
+	g.Expect(err).NotTo(HaveOccurred(), string(out))
+}
