@@ -88,7 +88,9 @@ func (s *suiteRun) preview(p preview) {
 	for _, c := range s.cases {
 		p.line(1, "case %s", c.ID)
 		p.steps(2, "given: ", c.Given)
-		p.steps(2, "", c.Steps)
+		if p.steps(2, "", c.Steps); c.IsAgent() {
+			s.previewAgentCase(p, c)
+		}
 	}
 }
 

@@ -32,6 +32,7 @@ type Options struct {
 	Ask func(ctx context.Context, text string) error
 	// Progress, if set, is told each time that a claim or case ends.
 	Progress func(done, total int)
+	Agents   AgentOptions
 }
 
 // Run is one run of some suites.
@@ -40,6 +41,7 @@ type Run struct {
 	secrets *redact.Filter
 	suites  []*suiteRun
 	started time.Time
+	agentRun
 
 	// worlds bounds the worlds that exist at once. Most of them only wait, so it is well above the cores.
 	worlds *semaphore.Weighted
@@ -51,8 +53,10 @@ type Run struct {
 // Load reads the suites and selects what to run. It starts nothing. An error is bad input.
 // The filter learns every secret that the run meets, and the caller must pass errors through it.
 func Load(paths []string, options Options, secrets *redact.Filter) (*Run, error) {
+	givenJobs := options.Jobs
 	options.Jobs = cmp.Or(options.Jobs, min(16*runtime.GOMAXPROCS(0), 128))
 	r := &Run{options: options, secrets: secrets, started: time.Now(), worlds: semaphore.NewWeighted(int64(options.Jobs))}
+	r.prepareAgents(givenJobs)
 	var problems []error
 	files := map[string]string{}
 	for _, path := range paths {
@@ -79,7 +83,7 @@ func Load(paths []string, options Options, secrets *redact.Filter) (*Run, error)
 func (r *Run) Execute(ctx context.Context) (*reports.Report, error) {
 	defer r.close(ctx)
 	r.finished(0)
-	for _, stage := range []func(*suiteRun, context.Context) error{(*suiteRun).checkConsent, (*suiteRun).listTools, (*suiteRun).checkAgainstTools} {
+	for _, stage := range []func(*suiteRun, context.Context) error{(*suiteRun).checkConsent, (*suiteRun).listTools, (*suiteRun).checkAgainstTools, (*suiteRun).planAgentCases} {
 		if err := r.eachSuite(ctx, stage); err != nil {
 			return nil, err
 		}

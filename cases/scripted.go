@@ -38,6 +38,10 @@ func (s *suiteRun) onlyReads(c caseRun) bool {
 // runAlone runs a case in a world of its own.
 func (s *suiteRun) runAlone(ctx context.Context, c caseRun) {
 	defer s.run.finished(1)
+	if c.IsAgent() {
+		s.runAgentCase(ctx, c)
+		return
+	}
 	result := &s.report.Cases[c.index]
 	if s.unreachable(&result.Result, c.ModeName()) {
 		return

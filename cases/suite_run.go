@@ -24,6 +24,7 @@ type suiteRun struct {
 	// claims and cases are those that were selected and are not skipped.
 	claims []claimRun
 	cases  []caseRun
+	agents agentPlan
 
 	// tools holds the list of each mode that was listed, and down why another could not be.
 	tools map[string]probes.Tools
@@ -156,7 +157,7 @@ func (s *suiteRun) finish() reports.Suite {
 	if s.target == nil {
 		return s.report
 	}
-	s.report.Target, s.report.Warnings = s.target.Describe(), s.target.Warnings()
+	s.report.Target, s.report.Warnings = s.target.Describe(), append(s.report.Warnings, s.target.Warnings()...)
 	for _, mode := range s.modes() {
 		if tools, listed := s.tools[mode]; listed {
 			catalog := tools.Catalog(mode)

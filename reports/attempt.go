@@ -63,6 +63,8 @@ type Reply struct {
 	IsError bool `json:"is_error,omitzero"`
 	// Code is the JSON-RPC error code, the HTTP status or the exit status.
 	Code int `json:"code,omitzero"`
+	// Raw is the result as it was sent, images included, for passing on to an agent. No report holds it.
+	Raw json.RawMessage `json:"-" redact:"-"`
 }
 
 // Change is one difference between two states. Before is absent for an addition, After for a removal.

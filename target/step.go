@@ -37,7 +37,7 @@ func (w *World) Call(ctx context.Context, mode string, call wire.Call) (reports.
 		exchange.NoReply = explain(ctx, err, client.process)
 		return exchange, nil
 	}
-	exchange.Reply = &reports.Reply{Text: reply.Text, JSON: reply.Structured, IsError: reply.IsError, Code: cmp.Or(reply.Code, reply.Status)}
+	exchange.Reply = &reports.Reply{Text: reply.Text, JSON: reply.Structured, Raw: reply.Raw, IsError: reply.IsError, Code: cmp.Or(reply.Code, reply.Status)}
 	if reply.Text == "" {
 		exchange.Reply.Text = string(reply.Structured)
 	}

@@ -14,23 +14,45 @@ import (
 // shortestVariable is the length from which a value is unlikely to turn up by chance.
 const shortestVariable = 8
 
-// stable swaps a world's own values, such as its scratch folder, for their variables.
+// stable swaps values that differ between runs, such as a world's scratch folder, for their variables.
 type stable struct {
-	hide, restore *strings.Replacer
-	secrets       *redact.Filter
+	world, all swap
+	secrets    *redact.Filter
 }
 
 // newStable takes the world's variables, and those of the environment that the suite reads.
 // No other is restored, so a recording cannot name a secret and have it sent to a tool.
-func newStable(vars conf.Vars, secrets *redact.Filter) stable {
+func newStable(world, env conf.Vars, secrets *redact.Filter) stable {
+	return stable{newSwap(world), newSwap(world.With(env)), secrets}
+}
+
+func (s stable) Steady(document json.RawMessage) json.RawMessage {
+	return json.RawMessage(s.world.hide.Replace(string(document)))
+}
+
+func (s stable) Hide(document json.RawMessage) json.RawMessage {
+	return s.secrets.JSON(json.RawMessage(s.all.hide.Replace(string(document))))
+}
+
+func (s stable) Restore(document json.RawMessage) json.RawMessage {
+	return json.RawMessage(s.all.restore.Replace(string(document)))
+}
+
+// swap works on the text of a JSON document.
+type swap struct{ hide, restore *strings.Replacer }
+
+func newSwap(vars conf.Vars) swap {
 	values := map[string]string{}
 	for name, value := range vars {
 		text := conf.AsText(value)
 		if name == "port" {
 			values["127.0.0.1:${port}"], values["localhost:${port}"] = "127.0.0.1:"+text, "localhost:"+text
 		} else if len(text) >= shortestVariable && strings.Trim(text, "0123456789.-") != "" { // a number would break the JSON
-			quoted := conf.ToJSON(text)
-			values["${"+name+"}"] = string(quoted[1 : len(quoted)-1])
+			// A reply that is itself JSON has its backslashes doubled again.
+			once := inQuotes(text)
+			if values["${"+name+"}"] = once; once != text {
+				values["${"+name+"|json}"] = inQuotes(once)
+			}
 		}
 	}
 	hide, restore := []string{"${", "$${"}, []string{"$${", "${"}
@@ -40,13 +62,10 @@ func newStable(vars conf.Vars, secrets *redact.Filter) stable {
 	}) {
 		hide, restore = append(hide, values[name], name), append(restore, name, values[name])
 	}
-	return stable{strings.NewReplacer(hide...), strings.NewReplacer(restore...), secrets}
+	return swap{strings.NewReplacer(hide...), strings.NewReplacer(restore...)}
 }
 
-func (s stable) Hide(document json.RawMessage) json.RawMessage {
-	return s.secrets.JSON(json.RawMessage(s.hide.Replace(string(document))))
-}
-
-func (s stable) Restore(document json.RawMessage) json.RawMessage {
-	return json.RawMessage(s.restore.Replace(string(document)))
+func inQuotes(text string) string {
+	quoted := conf.ToJSON(text)
+	return string(quoted[1 : len(quoted)-1])
 }

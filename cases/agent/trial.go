@@ -37,10 +37,10 @@ type Trial struct {
 	Record, Replay string
 	// Dir is the suite's folder, where a command runs.
 	Dir string
-	// Vars is the world's variables, and those of the environment that the suite reads.
-	Vars    conf.Vars
-	Secrets *redact.Filter
-	Caps    []*Cap
+	// Vars is the world's variables, and Env those of the environment that the suite reads.
+	Vars, Env conf.Vars
+	Secrets   *redact.Filter
+	Caps      []*Cap
 }
 
 // ModelConfig is how the suite's model is reached.
@@ -56,7 +56,7 @@ func (t *Trial) Run(ctx context.Context) Result {
 	s := newSession(timed, t)
 	defer s.stop(nil)
 
-	steady := newStable(t.Vars, t.Secrets)
+	steady := newStable(t.Vars, t.Env, t.Secrets)
 	versions := reports.Versions{Tools: model.HashTools(t.modelTools(), steady)}
 	if prompt := string(t.Agent.Prompt.Text); prompt != "" {
 		versions.Prompt = model.HashPrompt(prompt, steady)

@@ -179,8 +179,8 @@ func TestRecordAndReplay(t *testing.T) {
 	// in sets up the same case in a world of its own.
 	in := func(work, now string) *bench {
 		b := setUp(t, "", `input: go, expect: {calls: get}`, `call get {"path":`+string(conf.ToJSON(work+"/a"))+"}\nsay ${work} "+secret)
-		b.Agent.Prompt.Text, b.Tools[0].Description = conf.Text("Work in "+work), "Reads under "+work
-		b.Vars = conf.Vars{"work": work, "port": json.Number("1"), "env.PASSWORD": secret}
+		b.Agent.Prompt.Text, b.Tools[0].Description = conf.Text("be kind to all. Work in "+work), "Reads under "+work
+		b.Vars, b.Env = conf.Vars{"work": work, "port": json.Number("1")}, conf.Vars{"env.PASSWORD": secret, "env.RULE": "be kind to all"}
 		b.Server = func(_ context.Context, call wire.Call, _ func() bool) (wire.Reply, error) {
 			return wire.Reply{Text: "read " + work + " at " + now}, nil
 		}
@@ -213,7 +213,10 @@ func TestRecordAndReplay(t *testing.T) {
 	g.Expect(auditOf(g, result).Decisions[0].Reason).To(Equal("${work} " + secret))
 
 	for reason, change := range map[string]func(*bench){
-		"the prompt changed":            func(b *bench) { b.Agent.Prompt.Text += "." },
+		"the prompt changed": func(b *bench) { b.Agent.Prompt.Text += "." },
+		"fit: the prompt": func(b *bench) {
+			b.Agent.Prompt.Text, b.Env["env.RULE"] = "be rude to all. Work in /tmp/world-3", "be rude to all"
+		},
 		"the tool list changed":         func(b *bench) { b.Tools[1].Description = "new" },
 		"the model changed from m to n": func(b *bench) { b.Agent.Model.Name = "n" },
 		"the model changed from m to m": func(b *bench) { b.Agent.Model.Params = &conf.Data{Value: map[string]any{"temperature": 1}} },

@@ -43,7 +43,7 @@ func (*anthropicAPI) body(config Config, request Request) object {
 		}
 		for i, call := range message.Calls {
 			id := call.wireID(m, i)
-			blocks = append(blocks, object{"type": "tool_use", "id": id, "name": wireName(call.Name), "input": call.wireArgs()})
+			blocks = append(blocks, object{"type": "tool_use", "id": id, "name": SafeName(call.Name), "input": call.wireArgs()})
 			results = append(results, object{"type": "tool_result", "tool_use_id": id, "content": call.Result.Text, "is_error": call.Result.IsError})
 		}
 		switch {
@@ -58,7 +58,7 @@ func (*anthropicAPI) body(config Config, request Request) object {
 		}
 	}
 	for _, tool := range request.Tools {
-		tools = append(tools, object{"name": wireName(tool.Name), "description": tool.Description, "input_schema": wireSchema(tool.Schema)})
+		tools = append(tools, object{"name": SafeName(tool.Name), "description": tool.Description, "input_schema": wireSchema(tool.Schema)})
 	}
 	body := object{"model": config.Name, "max_tokens": cmp.Or(config.MaxTokens, defaultMaxTokens), "messages": messages}
 	if request.Prompt != "" {

@@ -105,8 +105,9 @@ func (l live) Next(ctx context.Context, request Request) (Reply, error) {
 	return reply, nil
 }
 
-// wireName fits a tool's name to both APIs: at most 64 letters, digits, underscores and dashes.
-func wireName(name string) string {
+// SafeName fits a name to both APIs, and to any file system: at most 64 letters, digits, underscores
+// and dashes. Different names stay different.
+func SafeName(name string) string {
 	const longest = 64
 	plain := strings.Map(func(r rune) rune {
 		if r == '-' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
@@ -123,7 +124,7 @@ func wireName(name string) string {
 
 func (r Request) toolCalled(name string) string {
 	for _, tool := range r.Tools {
-		if wireName(tool.Name) == name {
+		if SafeName(tool.Name) == name {
 			return tool.Name
 		}
 	}

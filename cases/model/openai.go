@@ -49,7 +49,7 @@ func openAIMessages(prompt string, conversation []Message) []any {
 		var calls, results []any
 		for i, call := range message.Calls {
 			id := call.wireID(m, i)
-			calls = append(calls, object{"id": id, "type": "function", "function": object{"name": wireName(call.Name), "arguments": string(call.wireArgs())}})
+			calls = append(calls, object{"id": id, "type": "function", "function": object{"name": SafeName(call.Name), "arguments": string(call.wireArgs())}})
 			results = append(results, object{"role": "tool", "tool_call_id": id, "content": call.Result.Text})
 		}
 		switch {
@@ -69,7 +69,7 @@ func (*openAI) body(config Config, request Request) object {
 	body := object{"model": config.Name, "messages": openAIMessages(request.Prompt, request.Messages)}
 	var tools []object
 	for _, tool := range request.Tools {
-		tools = append(tools, object{"type": "function", "function": object{"name": wireName(tool.Name), "description": tool.Description, "parameters": wireSchema(tool.Schema)}})
+		tools = append(tools, object{"type": "function", "function": object{"name": SafeName(tool.Name), "description": tool.Description, "parameters": wireSchema(tool.Schema)}})
 	}
 	if tools != nil {
 		body["tools"] = tools

@@ -21,8 +21,11 @@ const TapeVersion = 1
 // ErrStale marks a recording that cannot stand in for the model.
 var ErrStale = errors.New("the recording does not fit")
 
-// Stable takes what varies from run to run out of a JSON document, secrets included, and puts it back.
+// Stable takes what varies from run to run out of a JSON document, and puts it back.
 type Stable interface {
+	// Steady takes out only what is a world's own. Hashes use it, so that any other change shows.
+	Steady(json.RawMessage) json.RawMessage
+	// Hide takes out secrets as well.
 	Hide(json.RawMessage) json.RawMessage
 	Restore(json.RawMessage) json.RawMessage
 }
@@ -42,7 +45,7 @@ type tapeStep struct {
 }
 
 // HashPrompt is the prompt's version.
-func HashPrompt(prompt string, stable Stable) string { return Hash(stable.Hide(encode(prompt))) }
+func HashPrompt(prompt string, stable Stable) string { return Hash(stable.Steady(encode(prompt))) }
 
 // HashTools is the tool list's version. The order of tools and of their schemas' keys is not in it.
 func HashTools(tools []Tool, stable Stable) string {
@@ -50,7 +53,7 @@ func HashTools(tools []Tool, stable Stable) string {
 	for _, tool := range tools {
 		byName[tool.Name] = []any{tool.Description, canonical(tool.Schema)}
 	}
-	return Hash(stable.Hide(encode(byName)))
+	return Hash(stable.Steady(encode(byName)))
 }
 
 // volatile finds the times and UUIDs that a server makes anew in each world.
@@ -64,11 +67,20 @@ type reel struct {
 	seen   int
 }
 
-// shown hashes the messages that are new since the last request.
+// shown hashes what is new since the last request, but for the model's own words.
 func (r *reel) shown(request Request) string {
-	news := request.Messages[r.seen:]
+	var news []any
+	for _, message := range request.Messages[r.seen:] {
+		if r.seen == 0 || message.Role == User {
+			news = append(news, message)
+			continue
+		}
+		for _, call := range message.Calls {
+			news = append(news, Result{volatile().ReplaceAllString(call.Result.Text, ""), call.Result.IsError})
+		}
+	}
 	r.seen = len(request.Messages)
-	return Hash(volatile().ReplaceAll(canonical(r.stable.Hide(encode(news))), nil))
+	return Hash(canonical(r.stable.Steady(encode(news))))
 }
 
 // Recorder passes requests on to a model, and keeps its replies.

@@ -16,6 +16,9 @@ const (
 	MaxPromptBytes = 4 << 20
 )
 
+// PricesHint says how to give a model's prices.
+const PricesHint = "add them to model, in dollars for a million tokens: prices: {input: 3, output: 15}"
+
 // WritesAreReal reports whether the agent's writes go to the server.
 func (a *Agent) WritesAreReal() bool { return a.Writes == "real" }
 
@@ -126,7 +129,7 @@ func validateAgent(d *conf.Decoder, s *Suite) {
 	}
 	for key, spend := range map[string]Spend{"budgets": a.Budgets.Spend, "max_spend": a.MaxSpend} {
 		if spend.Dollars > 0 && a.Model != nil && a.Model.Prices == nil {
-			d.Fail(a.At(key), "a limit in dollars needs the model's prices", "add to model, in dollars for a million tokens: prices: {input: 3, output: 15}")
+			d.Fail(a.At(key), "a limit in dollars needs the model's prices", PricesHint)
 		}
 	}
 	a.OnlyWith(d, !a.WritesAreReal() || s.HasServer(), "a target with a server", "writes")

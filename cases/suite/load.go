@@ -40,7 +40,12 @@ func Load(path string, secrets *redact.Filter) (*Suite, error) {
 		return nil, err
 	}
 	s := &Suite{File: path, Dir: dir, Name: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))}
-	l := loader{&conf.Decoder{Static: s.Vars(), OnEnv: secrets.AddVariable}, s, sha256.New(), map[string]bool{}}
+	s.Env = conf.Vars{}
+	onEnv := func(name, value string) {
+		s.Env["env."+name] = value
+		secrets.AddVariable(name, value)
+	}
+	l := loader{&conf.Decoder{Static: s.Vars(), OnEnv: onEnv}, s, sha256.New(), map[string]bool{}}
 	root, ok, err := l.parse(path)
 	if err != nil {
 		return nil, err

@@ -33,6 +33,8 @@ type Suite struct {
 	File, Dir string
 	// Digest is a hash of the file and those that it includes.
 	Digest string
+	// Env holds the environment variables that the suite reads, as env.NAME.
+	Env conf.Vars
 }
 
 // Contents is the part of a suite that an included file may hold too.

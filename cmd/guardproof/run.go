@@ -34,6 +34,7 @@ func newRunCommand() *cobra.Command {
 	flags.StringVar(&require, "require", "", "hold every claim to at least this `GRADE`")
 	flags.BoolVar(&printCalls, "print-calls", false, "show what the run would do, and call nothing")
 	_ = cmd.RegisterFlagCompletionFunc("require", cobra.FixedCompletions([]string{"removed", "refused", "checked", "advised"}, cobra.ShellCompDirectiveNoFileComp))
+	addAgentFlags(cmd, &options.Agents)
 	out.addFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
@@ -42,6 +43,9 @@ func newRunCommand() *cobra.Command {
 		}
 		if options.Jobs < 0 || options.Jobs == 0 && flags.Changed("jobs") {
 			return errors.New("--jobs must be at least 1")
+		}
+		if err := checkAgentFlags(cmd, options.Agents); err != nil {
+			return err
 		}
 		if err := out.prepare(); err != nil {
 			return err

@@ -1,0 +1,142 @@
+package cases
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"os"
+	"slices"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/guardproof/guardproof/cases/agent"
+	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/wire"
+)
+
+// trialsAtOnce is the default bound on trials that run together. Many more would meet a provider's
+// rate limit, and overshoot a cap on spending.
+const trialsAtOnce = 8
+
+// AgentOptions tunes the agent cases of a run.
+type AgentOptions struct {
+	// Repeat replaces each case's number of trials.
+	Repeat int
+	// Record and Replay are folders of model replies, to write or to use.
+	Record, Replay string
+	// MaxSpend caps what the whole run spends.
+	MaxSpend suite.Spend
+}
+
+// agentRun is what a run's trials share.
+type agentRun struct {
+	trials *semaphore.Weighted
+	cap    *agent.Cap
+}
+
+// agentPlan is what is known of a suite's agent cases before any runs, by their index in the report.
+type agentPlan struct {
+	offered map[int][]wire.Tool
+	scored  map[int][]agent.Result
+	model   model.Model
+	caps    []*agent.Cap
+}
+
+// prepareAgents takes the --jobs that the user gave, or zero.
+func (r *Run) prepareAgents(jobs int) {
+	r.trials = semaphore.NewWeighted(int64(cmp.Or(jobs, trialsAtOnce)))
+	r.cap = &agent.Cap{Name: "--max-tokens or --max-dollars", Limit: r.options.Agents.MaxSpend}
+	for _, name := range model.KeyVariables() {
+		r.secrets.AddVariable(name, os.Getenv(name))
+	}
+}
+
+func (s *suiteRun) agentCase(c caseRun) *agent.Case {
+	return &agent.Case{Agent: *s.Agent, AgentKeys: c.AgentKeys, Declared: s.Tools}
+}
+
+func (s *suiteRun) runsAnAgent() bool {
+	return slices.ContainsFunc(s.cases, func(c caseRun) bool { return c.IsAgent() && c.Transcripts == nil })
+}
+
+func (s *suiteRun) listedIn(mode string) []wire.Tool {
+	if s.Target == nil {
+		return agent.Unlisted(s.Tools)
+	}
+	var listed []wire.Tool
+	for _, tool := range s.tools[mode] {
+		listed = append(listed, tool.Tool)
+	}
+	return listed
+}
+
+// planAgentCases finds the mistakes in agent cases before any model is paid or any call is made.
+func (s *suiteRun) planAgentCases(context.Context) error {
+	s.agents = agentPlan{offered: map[int][]wire.Tool{}, scored: map[int][]agent.Result{}}
+	var problems conf.Errors
+	for _, c := range s.cases {
+		var found conf.Errors
+		if c.Transcripts != nil {
+			s.agents.scored[c.index], found = s.scoreTranscripts(c)
+		} else if c.IsAgent() && s.down[c.ModeName()] == nil {
+			s.agents.offered[c.index], found = s.agentCase(c).Offer(s.listedIn(c.ModeName()))
+		}
+		problems = append(problems, found...)
+	}
+	if s.runsAnAgent() {
+		problems = append(problems, s.planAgent()...)
+	}
+	return problems.OrNil()
+}
+
+func (s *suiteRun) planAgent() (problems conf.Errors) {
+	a, options := s.Agent, s.run.options.Agents
+	if a.WritesAreReal() && !s.Target.AllowWrites.Local {
+		problems = append(problems, conf.Error{Pos: a.At("writes"), Message: "the agent's writes are real, which the suite has not allowed", Hint: allowHint})
+	}
+	if a.Model == nil && options.Record+options.Replay != "" {
+		s.report.Warnings = append(s.report.Warnings, "--record and --replay do not apply to a command, which talks to its model itself")
+	}
+	if a.Model != nil && options.Replay != "" {
+		return problems // a replay spends nothing
+	}
+	s.agents.caps = []*agent.Cap{s.run.cap, {Name: "agent.max_spend", Limit: a.MaxSpend}}
+	if a.Model == nil {
+		return problems
+	}
+	if options.MaxSpend.Dollars > 0 && a.Model.Prices == nil {
+		problems = append(problems, conf.Error{Pos: a.Model.Pos, Message: "--max-dollars needs the model's prices", Hint: suite.PricesHint})
+	}
+	expanded, err := conf.Expand(a.Model, s.Vars())
+	if err != nil {
+		return append(problems, conf.Error{Pos: a.Model.Pos, Message: err.Error()})
+	}
+	s.agents.model = model.Live(agent.ModelConfig(expanded))
+	return problems
+}
+
+func (s *suiteRun) scoreTranscripts(c caseRun) (results []agent.Result, problems conf.Errors) {
+	scorer, err := conf.Expand(s.agentCase(c), s.Vars())
+	if err != nil {
+		return nil, conf.Errors{{Pos: c.Pos, Message: err.Error()}}
+	}
+	called := map[string]bool{}
+	for _, path := range c.Transcripts {
+		var result agent.Result
+		transcript, err := agent.ReadTranscript(path)
+		if err == nil {
+			for _, message := range transcript.Messages {
+				for _, call := range message.Calls {
+					called[call.Name] = true
+				}
+			}
+			result, err = scorer.Score(path, transcript)
+		}
+		if results = append(results, result); err != nil {
+			problems = append(problems, conf.Error{Pos: c.At("transcripts"), Message: err.Error()})
+		}
+	}
+	return results, append(problems, scorer.CheckNames(slices.Sorted(maps.Keys(called)))...)
+}
