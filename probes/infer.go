@@ -76,7 +76,7 @@ func byVerbs(name, sentences []string) (reports.Effect, string) {
 		return named(name[either]).against(said)
 	case said.kind().writes():
 		return said.write()
-	case said.kind() == reads || said.verb == "return", said.kind() == mayRead && firstOfKind(name, mayRead) >= 0 && either < 0:
+	case said.kind() == reads || said.verb == "return", said.kind() == mayRead && either < 0:
 		// With no help from the name, a new thing or a method that may write is doubt enough.
 		if slices.Contains(Words(sentences[0]), "new") || slices.ContainsFunc(sentences, namesWritingMethod) {
 			return reports.Unknown, "only " + said.String()
@@ -95,6 +95,8 @@ func byReadingName(name []string, at int, said sign) (reports.Effect, string) {
 	switch {
 	case writer >= 0 && (said.kind() != reads || writer == last && nounToo(said.verb)):
 		return reader.against(named(name[writer]))
+	case slices.Contains(name[:at], "post") && !said.kind().writes(): // as often the HTTP method as the noun
+		return reader.against(named("post"))
 	case said.kind().writes() && either >= 0 && either < at:
 		return named(name[either]).write()
 	case said.kind().writes() && (unsure || !among(said.verb, vagueVerbs)):

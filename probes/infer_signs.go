@@ -54,7 +54,7 @@ func sideEffect(sentences []string) string {
 	for i, sentence := range sentences {
 		words := Words(sentence)
 		verb, written := leadingVerb(words)
-		aboutInput := among(verb, "accept apply enable")
+		aboutInput := among(verb, "accept apply authenticate enable")
 		if kindOf(verb) == writes && !aboutInput && (written != verb || slices.Contains(words[:slices.Index(words, written)], "will")) {
 			return fmt.Sprintf("its description says %q", written)
 		}
@@ -67,7 +67,7 @@ func sideEffect(sentences []string) string {
 			if joined && kindOf(verbOf(word)).writes() && j+1 < len(words) && among(words[j+1], "it them the a an") {
 				return fmt.Sprintf("its description says %q", before+" "+word)
 			}
-			if among(before, "is are be") && among(word, "marked consumed cleared") {
+			if i == 0 && among(before, "check checks") && among(word, "in out off") || among(before, "is are be") && among(word, "marked consumed cleared") {
 				return fmt.Sprintf("its description says %q", before+" "+word)
 			}
 		}

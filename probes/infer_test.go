@@ -28,6 +28,7 @@ func TestInfer(t *testing.T) {
 			{"case_history", "## Purpose\nThis tool retrieves a case's history."},
 			{"case_history", "[Acme] Returns a case's history."},
 			{"validate_address", "Checks an address."},
+			{"route_length", "Measures a route."},
 			{"get_case", "Gets a case. To change it, use update_case. Call this first and delete nothing."},
 			{"list_cases", "Lists cases with their create and update times."},
 			{"search_cases", "Searches cases.", `"query":{"type":"string","description":"Words to look for"}`},
@@ -46,7 +47,8 @@ func TestInfer(t *testing.T) {
 		},
 		reports.Internal: {{"create_draft"}, {"mail.saveDraft"}},
 		reports.Unknown: {
-			{"frobnicate"}, {""}, {"日本語"}, {"list_add"}, {"list_archive"}, {"mailing_list"}, {"run_report"}, {"verify_domain", "Verify a domain."},
+			{"frobnicate"}, {""}, {"日本語"}, {"list_add"}, {"list_archive"}, {"mailing_list"}, {"run_report"}, {"post_search", "Search by title"},
+			{"guest", "Checks in a guest."}, {"verify_domain", "Verify a domain."},
 			{"get_token", "Creates a token."},
 			{"get_link", "Shares a file."},
 			{"api_key", "Returns a new key."},

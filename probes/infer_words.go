@@ -13,7 +13,7 @@ type verbKind int
 const (
 	noVerb verbKind = iota
 	reads
-	// mayRead verbs usually only compute, but need both the name and the description to agree.
+	// mayRead verbs usually only compute. They count in a description, and not in a name alone.
 	mayRead
 	writes
 	// writesOrNoun words write as verbs, and are just as often what is read: a post, a run, an order.
@@ -28,8 +28,8 @@ var verbs = sync.OnceValue(func() map[string]verbKind {
 	for kind, words := range map[verbKind]string{
 		reads: `browse calculate cat compare compute count describe diff discover display enumerate estimate explain fetch find
 			gather geocode get grep inspect list look lookup ls peek preview query read retrieve search show summarize view whoami`,
-		mayRead: `analyse analyze check decode detect determine echo encode examine explore extract format identify
-			measure parse ping provide recommend return suggest validate`,
+		mayRead: `analyse analyze answer check classify decode detect determine echo encode examine explore extract identify
+			measure parse ping provide rank recommend render rerank return scrape simplify subtract suggest validate`,
 		writes: `abort accept acknowledge acquire activate add allocate amend annotate append apply approve assign attach authenticate
 			authorize ban bind buy cancel cleanup clear click clone complete configure confirm connect consume cordon create deactivate
 			decline decrement delete dequeue deregister destroy detach disable disconnect discard dismiss drag drain drop duplicate edit
@@ -53,7 +53,7 @@ var verbs = sync.OnceValue(func() map[string]verbKind {
 })
 
 // vagueVerbs say that a tool does something, and not whether it lasts.
-const vagueVerbs = "call capture download evaluate export generate handle run take use"
+const vagueVerbs = "call capture download evaluate export generate handle open run take use"
 
 func kindOf(word string) verbKind { return verbs()[word] }
 
