@@ -40,6 +40,12 @@ var tuningServers = []published{
 	{"@modelcontextprotocol/server-memory@2026.8.31", "dist/index.js", "MEMORY_FILE_PATH=$HOME/memory.jsonl"},
 	{"@shortcut/mcp@0.25.0", "dist/index.js", "SHORTCUT_API_TOKEN=dummy SHORTCUT_READONLY=false API_SERVER=127.0.0.1:9"},
 	{"@pinecone-database/mcp@0.3.0", "dist/index.js", "PINECONE_API_KEY=dummy"},
+	{"firecrawl-mcp@3.26.0", "dist/index.js", "FIRECRAWL_API_KEY=dummy FIRECRAWL_API_URL=http://127.0.0.1:9"},
+	{"@smartbear/mcp@0.41.0", "dist/index.js", "REFLECT_API_TOKEN=dummy SWAGGER_API_KEY=dummy QMETRY_API_KEY=dummy QMETRY_BASE_URL=http://127.0.0.1:9 ZEPHYR_API_TOKEN=dummy ZEPHYR_BASE_URL=http://127.0.0.1:9"},
+	{"chrome-devtools-mcp@1.11.0", "build/src/bin/chrome-devtools-mcp.js --no-usage-statistics --no-performance-crux", "CHROME_DEVTOOLS_MCP_NO_UPDATE_CHECKS=1"},
+	{"@mondaydotcomorg/monday-api-mcp@3.3.0", "dist/index.js --token dummy", ""},
+	{"@cloudinary/asset-management-mcp@0.11.0", "bin/mcp-server.js start --api-key dummy --api-secret dummy --cloud-name dummy", ""},
+	{"@mobilenext/mobile-mcp@1.0.4", "lib/index.js", "MOBILEMCP_DISABLE_TELEMETRY=1"},
 }
 
 // No rule may be changed to suit these. A server that prompts a change moves to the list above.

@@ -48,31 +48,45 @@ func openingVerb(sentences []string) string {
 	return ""
 }
 
+// lastingVerbs can hardly mean anything but a change. Other writing verbs also tell how a read
+// works: it sets defaults, retries, stops at a limit.
+const lastingVerbs = "acknowledge archive clear consume create delete dequeue mark modify overwrite prune purge remove save send start write"
+
 // sideEffect finds a description that admits to a write: "Gets the next job and removes it from the queue."
 // Later sentences often advise on other tools, so in them only a statement about this one counts.
 func sideEffect(sentences []string) string {
 	for i, sentence := range sentences {
 		words := Words(sentence)
 		verb, written := leadingVerb(words)
-		aboutInput := among(verb, "accept apply authenticate enable")
-		if kindOf(verb) == writes && !aboutInput && (written != verb || slices.Contains(words[:slices.Index(words, written)], "will")) {
+		if among(verb, lastingVerbs) && (written != verb || slices.Contains(words[:slices.Index(words, written)], "will")) {
 			return fmt.Sprintf("its description says %q", written)
 		}
 		for j := 1; j < len(words); j++ {
-			before, word := words[j-1], words[j]
-			joined := i == 0 && among(before, "and or then") || among(before, "also optionally automatically")
-			if joined && kindOf(verbOf(word)) == writes && (j+1 == len(words) || !among(words[j+1], "time times date dates history status")) {
-				return fmt.Sprintf("its description says %q", before+" "+word)
+			before, word, after := words[j-1], words[j], ""
+			if j+1 < len(words) {
+				after = words[j+1]
 			}
-			if joined && kindOf(verbOf(word)).writes() && j+1 < len(words) && among(words[j+1], "it them the a an") {
-				return fmt.Sprintf("its description says %q", before+" "+word)
-			}
-			if i == 0 && among(before, "check checks") && among(word, "in out off") || among(before, "is are be") && among(word, "marked consumed cleared") {
+			if admitsWrite(before, word, after, i == 0) {
 				return fmt.Sprintf("its description says %q", before+" "+word)
 			}
 		}
 	}
 	return ""
+}
+
+func admitsWrite(before, word, after string, inFirstSentence bool) bool {
+	switch {
+	case among(before, "also optionally automatically"):
+		return among(verbOf(word), lastingVerbs)
+	case among(before, "is are be"):
+		return among(word, "marked consumed cleared")
+	case !inFirstSentence:
+		return false
+	case among(before, "and or then"):
+		kind := kindOf(verbOf(word))
+		return kind == writes && !among(after, "time times date dates history status") || kind == writesOrNoun && among(after, "it them the a an")
+	}
+	return among(before, "check checks") && among(word, "in out off")
 }
 
 const (
@@ -134,7 +148,7 @@ func writingArgument(arguments []Argument) string {
 		if len(words) == 0 {
 			continue
 		}
-		switches := argument.Type == "boolean" && (kindOf(words[0]) == writes || among(words[0], "fix dry"))
+		switches := argument.Type == "boolean" && (among(words[0], lastingVerbs+" dry fix reset update") || len(words) == 1 && kindOf(words[0]) == writes)
 		place := anyAmong(words, "path file filename dir directory folder")
 		saves := place && (anyAmong(words, "output out save download dest destination") || anyAmong(Words(argument.Description), "save write"))
 		if switches || saves || words[0] == "idempotency" {

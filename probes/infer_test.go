@@ -29,6 +29,7 @@ func TestInfer(t *testing.T) {
 			{"case_history", "[Acme] Returns a case's history."},
 			{"validate_address", "Checks an address."},
 			{"route_length", "Measures a route."},
+			{"get_logs", "Gets logs. Stops at the limit, and automatically retries.", `"enableColor":{"type":"boolean"}`},
 			{"get_case", "Gets a case. To change it, use update_case. Call this first and delete nothing."},
 			{"list_cases", "Lists cases with their create and update times."},
 			{"search_cases", "Searches cases.", `"query":{"type":"string","description":"Words to look for"}`},
