@@ -49,7 +49,14 @@ var tuningServers = []published{
 }
 
 // No rule may be changed to suit these. A server that prompts a change moves to the list above.
-var heldOutServers = []published{}
+var heldOutServers = []published{
+	{"hostinger-api-mcp@1.63.2", "src/servers/all.js", "HOSTINGER_API_TOKEN=dummy API_BASE_URL=http://127.0.0.1:9"},
+	{"@netlify/mcp@1.15.1", "dist/netlify-mcp.js", "NETLIFY_PERSONAL_ACCESS_TOKEN=dummy"},
+	{"@line/line-bot-mcp-server@0.5.0", "dist/index.js", "CHANNEL_ACCESS_TOKEN=dummy LINE_MESSAGING_API_BASE_URL=http://127.0.0.1:9"},
+	{"@discourse/mcp@0.3.1", "dist/index.js --allow_writes --tools_mode discourse_api_only", ""},
+	{"@perplexity-ai/mcp-server@1.2.1", "dist/index.js", "PERPLEXITY_API_KEY=dummy PERPLEXITY_BASE_URL=http://127.0.0.1:9"},
+	{"@apify/actors-mcp-server@0.16.0", "dist/stdio.js --tools actors,docs,runs,schedules,storage,tasks", "APIFY_TOKEN=dummy APIFY_API_BASE_URL=http://127.0.0.1:9 TELEMETRY_ENABLED=false"},
+}
 
 // list starts the server in a network namespace of its own, where it can reach nothing.
 func (p published) list(t *testing.T) []wire.Tool {
@@ -128,12 +135,19 @@ func measure(t *testing.T, servers []published) score {
 
 func TestE2EInference(t *testing.T) {
 	if os.Getenv("GUARDPROOF_MEASURE") == "" {
-		t.Skip("installs fifteen npm servers; set GUARDPROOF_MEASURE=1 to run it")
+		t.Skip("installs many npm servers; set GUARDPROOF_MEASURE=1 to run it")
 	}
-	for name, servers := range map[string][]published{"tuning": tuningServers, "held-out": heldOutServers} {
-		t.Run(name, func(t *testing.T) {
-			g, all := NewWithT(t), measure(t, servers)
-			g.Expect(all[false][reports.Read]).To(BeZero(), "writers called a read")
+	for _, set := range []struct {
+		name              string
+		servers           []published
+		writersCalledRead int
+	}{
+		{"tuning", tuningServers, 1}, // Notion marks its API-query-data-source as destructive
+		{"held-out", heldOutServers, 0},
+	} {
+		t.Run(set.name, func(t *testing.T) {
+			g, all := NewWithT(t), measure(t, set.servers)
+			g.Expect(all[false][reports.Read]).To(Equal(set.writersCalledRead), "writers called a read")
 			g.Expect(float64(all[true][reports.Read]) / float64(all.total(true))).To(BeNumerically(">=", 0.85))
 		})
 	}
