@@ -14,10 +14,11 @@ import (
 // defaultMaxTokens is sent because the Messages API has no default of its own.
 const defaultMaxTokens = 4096
 
-type anthropicAPI struct{ client anthropic.Client }
+// anthropicAPI holds the one service that it uses: the whole client would add megabytes to the binary.
+type anthropicAPI struct{ messages anthropic.MessageService }
 
 func newAnthropic(config Config) *anthropicAPI {
-	options := []option.RequestOption{option.WithMaxRetries(retries)}
+	options := append(anthropic.DefaultClientOptions(), option.WithMaxRetries(retries))
 	if config.BaseURL != "" {
 		options = append(options, option.WithBaseURL(config.BaseURL))
 	}
@@ -26,11 +27,12 @@ func newAnthropic(config Config) *anthropicAPI {
 	if elsewhere && os.Getenv("ANTHROPIC_API_KEY")+os.Getenv("ANTHROPIC_AUTH_TOKEN") == "" {
 		options = append(options, option.WithAPIKey("none"))
 	}
-	return &anthropicAPI{anthropic.NewClient(options...)}
+	return &anthropicAPI{anthropic.NewMessageService(options...)}
 }
 
 func (a *anthropicAPI) post(ctx context.Context, body []byte, watch middleware) (answer []byte, err error) {
-	err = a.client.Post(ctx, "v1/messages", nil, &answer, option.WithRequestBody("application/json", body), option.WithMiddleware(watch))
+	_, err = a.messages.New(ctx, anthropic.MessageNewParams{},
+		option.WithRequestBody("application/json", body), option.WithResponseBodyInto(&answer), option.WithMiddleware(watch))
 	return answer, err
 }
 

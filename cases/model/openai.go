@@ -13,19 +13,20 @@ import (
 	"github.com/openai/openai-go/v4/option"
 )
 
-type openAI struct{ client openai.Client }
+type openAI struct{ completions openai.ChatCompletionService }
 
 func newOpenAI(config Config) *openAI {
 	// The SDK sends a key over plain HTTP only with this option, and then only to loopback.
-	options := []option.RequestOption{option.WithMaxRetries(retries), option.WithUnsafeAllowHTTP()}
+	options := append(openai.DefaultClientOptions(), option.WithMaxRetries(retries), option.WithUnsafeAllowHTTP())
 	if config.BaseURL != "" {
 		options = append(options, option.WithBaseURL(config.BaseURL))
 	}
-	return &openAI{openai.NewClient(options...)}
+	return &openAI{openai.NewChatCompletionService(options...)}
 }
 
 func (o *openAI) post(ctx context.Context, body []byte, watch middleware) (answer []byte, err error) {
-	err = o.client.Post(ctx, "chat/completions", nil, &answer, option.WithRequestBody("application/json", body), option.WithMiddleware(watch))
+	_, err = o.completions.New(ctx, openai.ChatCompletionNewParams{},
+		option.WithRequestBody("application/json", body), option.WithResponseBodyInto(&answer), option.WithMiddleware(watch))
 	if refusal, ok := errors.AsType[*openai.Error](err); ok { // its own text leaves the cause out
 		err = fmt.Errorf("%w: %s", err, cmp.Or(refusal.Message, refusal.RawJSON(), "no details"))
 		if refusal.StatusCode == http.StatusUnauthorized && os.Getenv("OPENAI_API_KEY") == "" {
