@@ -22,8 +22,8 @@ func Diff(before, after State) []reports.Change {
 	return d.changes
 }
 
-// Equal reports whether Diff would find nothing, and is quicker when it would find much.
-func Equal(before, after State) bool { return equal(before, after) }
+// Unchanged reports whether Diff would find nothing, and is quicker when it would find much.
+func Unchanged(before, after State) bool { return equal(before, after) }
 
 // identical reports whether two lists or objects are one and the same in memory.
 func identical(a, b any) bool {

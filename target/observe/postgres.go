@@ -67,6 +67,13 @@ func (p *postgres) read(ctx context.Context) (any, error) {
 		return maker.fromPostgres(conn.ExecParams(ctx, text, nil, nil, nil, nil), !ordered().MatchString(text))
 	}
 	if p.view.query != "" {
+		described, err := conn.Prepare(ctx, "", p.view.query, nil)
+		if err != nil {
+			return nil, err
+		}
+		if len(described.Fields) == 0 {
+			return nil, errNoColumns
+		}
 		return query(p.view.rows.fresh(), p.view.query)
 	}
 	moment, err := query(new(rowMaker).fresh(), postgresMoment)

@@ -55,6 +55,8 @@ func Exec(ctx context.Context, s *host.Scratch, db, statements string) (rows any
 
 var errOpenTransaction = errors.New("the statements leave a transaction open, so nothing was written: end them with COMMIT")
 
+var errNoColumns = errors.New("the query gives no columns, so it would observe nothing")
+
 // view is what an observer wants of a database: one query, or else every table that it does not skip.
 type view struct {
 	query string

@@ -42,6 +42,9 @@ func execSQLite(ctx context.Context, path, statements string) (any, error) {
 	}
 	defer conn.Close()
 	rows, err := new(rowMaker).fresh().fromSQLite(conn, statements)
+	if errors.Is(err, errNoColumns) {
+		err = nil
+	}
 	if err == nil && !conn.GetAutocommit() {
 		return nil, errOpenTransaction
 	}
@@ -104,6 +107,9 @@ func (m *rowMaker) fromSQLite(conn *sqlite3.Conn, statements string) ([]any, err
 		last = m.table(columns)
 		return last.add
 	})
+	if err == nil && last.columns == nil {
+		err = errNoColumns
+	}
 	return last.rows, err
 }
 
