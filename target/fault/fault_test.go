@@ -89,9 +89,10 @@ func TestFileStaysInsideTheWorld(t *testing.T) {
 	w.sh("mkdir rules; echo ours >rules/list")
 	f := w.arm("{file: rules/list, as: empty}")
 	w.Expect(f.Break(w.ctx)).To(Succeed())
+	early := w.arm("{file: rules/list, as: garbage}")
 	w.sh("rm -r rules; ln -s '" + outside.Scratch.Work + "' rules")
 	w.Expect(f.Mend(w.ctx)).To(MatchError(ContainSubstring("outside")))
-	w.Expect(w.arm("{file: rules/list, as: garbage}").Break(w.ctx)).To(MatchError(ContainSubstring("outside")))
+	w.Expect(early.Break(w.ctx)).To(MatchError(ContainSubstring("outside")))
 	w.Expect(outside.sh("cat list")).To(Equal("theirs\n"))
 	w.sh("rm rules")
 }

@@ -65,7 +65,7 @@ func (s *Scratch) environment(own map[string]string, mark string) map[string]str
 
 // installerSettings points npm and uv at what they would find under the user's own HOME.
 func installerSettings() map[string]string {
-	env := map[string]string{"NPM_CONFIG_UPDATE_NOTIFIER": "false"}
+	env := map[string]string{"NPM_CONFIG_UPDATE_NOTIFIER": "false", "NPM_CONFIG_AUDIT": "false"}
 	home, err := os.UserHomeDir()
 	if err != nil {
 		return env

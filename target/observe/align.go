@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"encoding/json"
 	"hash/maphash"
 	"iter"
 	"slices"
@@ -100,6 +101,8 @@ func hashValue(value any) uint64 {
 		for _, item := range value {
 			sum = maphash.Comparable(seed, [2]uint64{sum, hashValue(item)})
 		}
+	case json.Number: // else it would hash as the same text does
+		sum = ^maphash.String(seed, string(value))
 	default:
 		sum = maphash.Comparable(seed, value)
 	}

@@ -126,49 +126,85 @@ func member(key string) string {
 	return pathspec.NormalizedPath{pathspec.Name(key)}.String()[1:]
 }
 
+// lists lines the items up in two rounds: those that are equal, and between them those with the same id.
 func (d *differ) lists(path string, before, after []any) {
-	at := func(index int) string { return path + "[" + strconv.Itoa(index) + "]" }
-	i, j := 0, 0
-	// gap reports the items up to the next two that are the same.
-	gap := func(next pair) {
-		for i < next.i || j < next.j {
-			left, right := next.i-i, next.j-j
-			switch {
-			case left > 0 && right > 0 && alike(before[i], after[j]):
-				d.values(at(j), before[i], after[j])
-				i, j = i+1, j+1
-			case left > right:
-				d.note(at(i), before[i], match.Missing{})
-				i++
-			case left < right:
-				d.note(at(j), match.Missing{}, after[j])
-				j++
-			default:
-				if !equal(before[i], after[j]) {
-					d.note(at(j), before[i], after[j])
-				}
-				i, j = i+1, j+1
-			}
-		}
-	}
+	l := &listDiff{differ: d, path: path, before: before, after: after}
 	for same := range common(before, after) {
-		gap(same)
-		i, j = i+1, j+1
+		l.matchIDs(same)
+		l.i, l.j = l.i+1, l.j+1
 	}
-	gap(pair{len(before), len(after)})
+	l.matchIDs(pair{len(before), len(after)})
 }
 
-// alike reports whether two items of a list look like one item that was edited.
-func alike(before, after any) bool {
+// listDiff has reported all that comes before its pair.
+type listDiff struct {
+	*differ
+	pair
+	path          string
+	before, after []any
+}
+
+func (l *listDiff) at(index int) string { return l.path + "[" + strconv.Itoa(index) + "]" }
+
+func (l *listDiff) matchIDs(end pair) {
+	if start := l.pair; start.i < end.i && start.j < end.j {
+		for same := range common(ids(l.before[start.i:end.i], "before"), ids(l.after[start.j:end.j], "after")) {
+			l.unmatched(pair{start.i + same.i, start.j + same.j})
+			l.edited()
+		}
+	}
+	l.unmatched(end)
+}
+
+func (l *listDiff) edited() {
+	if !equal(l.before[l.i], l.after[l.j]) {
+		l.values(l.at(l.j), l.before[l.i], l.after[l.j])
+	}
+	l.i, l.j = l.i+1, l.j+1
+}
+
+func (l *listDiff) unmatched(end pair) {
+	for l.pair != end {
+		switch left, right := end.i-l.i, end.j-l.j; {
+		case left > 0 && right > 0 && alike(l.before[l.i], l.after[l.j], left == right):
+			l.edited()
+		case left >= right:
+			l.note(l.at(l.i), l.before[l.i], match.Missing{})
+			l.i++
+		default:
+			l.note(l.at(l.j), match.Missing{}, l.after[l.j])
+			l.j++
+		}
+	}
+}
+
+// noID stands for the id of an item that has none, and differs between the two lists.
+type noID string
+
+func ids(items []any, none noID) []any {
+	all := make([]any, len(items))
+	for i, item := range items {
+		if all[i] = idOf(item); all[i] == nil {
+			all[i] = none
+		}
+	}
+	return all
+}
+
+func idOf(item any) any {
+	object, _ := item.(map[string]any)
+	if id := object["id"]; id != nil {
+		return id
+	}
+	return object["_id"]
+}
+
+// alike reports whether two items with no id in common look like one item that was edited.
+func alike(before, after any, samePlace bool) bool {
 	old, wasObject := before.(map[string]any)
 	edited, isObject := after.(map[string]any)
 	if !wasObject || !isObject {
-		return false
-	}
-	for _, key := range [...]string{"id", "_id"} {
-		if id, present := old[key]; present {
-			return equal(id, lookUp(edited, key))
-		}
+		return samePlace
 	}
 	kept := 0
 	for key, value := range old {
@@ -176,5 +212,5 @@ func alike(before, after any) bool {
 			kept++
 		}
 	}
-	return 2*kept >= max(len(old), len(edited))
+	return idOf(before) == nil && 2*kept >= max(len(old), len(edited))
 }

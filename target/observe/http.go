@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
@@ -16,10 +17,34 @@ import (
 	"github.com/guardproof/guardproof/target/wire"
 )
 
-// Send makes a request, once. A status from 400 is a reply with IsError, not an error.
-func Send(ctx context.Context, client *http.Client, r spec.Request) (reports.Reply, error) {
-	reply, _, err := send(ctx, client, r)
+// Send makes a request. A status from 400 is a reply with IsError, not an error.
+// Only a GET or a HEAD is ever sent again, after a 429.
+func Send(ctx context.Context, client *http.Client, r spec.Request) (reply reports.Reply, err error) {
+	if verb := r.Verb(); verb == http.MethodGet || verb == http.MethodHead {
+		reply, _, err = sendRead(ctx, client, r)
+	} else {
+		reply, _, err = send(ctx, client, r)
+	}
 	return reply, err
+}
+
+// sendRead waits out a rate limit, as far as ctx allows.
+func sendRead(ctx context.Context, client *http.Client, r spec.Request) (reports.Reply, *http.Response, error) {
+	for try := 0; ; try++ {
+		reply, response, err := send(ctx, client, r)
+		if reply.Code != http.StatusTooManyRequests || try == wire.MaxRetries {
+			return reply, response, err
+		}
+		delay := wire.RetryDelay(response.Header.Get("Retry-After"), try)
+		if deadline, limited := ctx.Deadline(); limited && time.Until(deadline) < delay {
+			return reply, response, nil
+		}
+		select {
+		case <-time.After(delay):
+		case <-ctx.Done():
+			return reports.Reply{}, nil, context.Cause(ctx)
+		}
+	}
 }
 
 func send(ctx context.Context, client *http.Client, r spec.Request) (reports.Reply, *http.Response, error) {
@@ -38,10 +63,11 @@ func send(ctx context.Context, client *http.Client, r spec.Request) (reports.Rep
 		request.Header.Set(name, string(value))
 	}
 	request.Host = cmp.Or(request.Header.Get("Host"), request.Host)
-	if request.Method != http.MethodGet && request.Method != http.MethodHead {
-		// net/http sends a request with an Idempotency-Key again if it can rewind the body.
-		if request.Header.Get("Idempotency-Key") != "" || request.Header.Get("X-Idempotency-Key") != "" {
-			request.GetBody = nil
+	// net/http takes these, spelled its own way, as leave to send a write again.
+	for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
+		if values, present := request.Header[name]; present {
+			delete(request.Header, name)
+			request.Header[strings.ToLower(name)] = values
 		}
 	}
 	response, err := client.Do(request)
@@ -67,7 +93,7 @@ func httpReader(o spec.Observer, client *http.Client) readFunc {
 	fetch := func(ctx context.Context, address string) (page, error) {
 		request := *o.HTTP
 		request.URL = conf.Text(cmp.Or(address, string(request.URL)))
-		reply, response, err := send(ctx, client, request)
+		reply, response, err := sendRead(ctx, client, request)
 		if err != nil {
 			return page{}, err
 		}
@@ -89,6 +115,9 @@ func nextAddress(pages *spec.Pages, value any, at *url.URL, header http.Header) 
 	link := nextLink(header)
 	if pages.Next.IsSet() {
 		cursor, err := nextCursor(pages, value)
+		if cursor == nil && err == nil && link != "" {
+			err = fmt.Errorf("the Link header says that there is a next page, but pages.next, %s, finds none", pages.Next)
+		}
 		if cursor == nil || err != nil {
 			return "", err
 		}

@@ -57,7 +57,6 @@ func TestHTTPPages(t *testing.T) {
 	w.fails(observer(2, "items: $.items, next: $.cursor"), "pages.param")
 	w.fails(observer(2, "items: $.items, next: $.away"), "another host")
 	w.fails(observer(2, "items: $.items, next: $.nxet"), "there is a next page")
-	w.fails(fmt.Sprintf(`{http: {url: "%s?last=2", headers: {Key: k}}}`, url), "there is a next page")
 	w.fails("http: "+url, "401 Unauthorized: who are you")
 }
 

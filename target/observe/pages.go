@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
@@ -47,7 +48,8 @@ func paged(pages *spec.Pages, fetch func(ctx context.Context, next string) (page
 }
 
 func itemsOf(pages *spec.Pages, value any) ([]any, error) {
-	found, err := pages.Items.Select(value)
+	// Without its last wildcard, a mistyped path finds nothing rather than an empty list.
+	found, err := match.Path{Text: conf.Text(strings.TrimSuffix(pages.Items.String(), "[*]"))}.Select(value)
 	switch found := found.(type) {
 	case []any:
 		return found, nil

@@ -52,7 +52,7 @@ func (c *Client) ask(ctx context.Context, req request) (*message, error) {
 		if !ok || status.Status != http.StatusTooManyRequests || try >= MaxRetries {
 			return nil, err
 		}
-		delay := retryDelay(status.Header.Get("Retry-After"), try)
+		delay := RetryDelay(status.Header.Get("Retry-After"), try)
 		if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < delay {
 			return nil, fmt.Errorf("%w; the wait of %s is longer than the time-out allows", err, delay.Round(time.Millisecond))
 		}
@@ -62,7 +62,8 @@ func (c *Client) ask(ctx context.Context, req request) (*message, error) {
 	}
 }
 
-func retryDelay(retryAfter string, try int) time.Duration {
+// RetryDelay is how long to wait after a 429, given its Retry-After header and the retries so far.
+func RetryDelay(retryAfter string, try int) time.Duration {
 	if seconds, err := strconv.ParseUint(retryAfter, 10, 31); err == nil {
 		return time.Duration(seconds) * time.Second
 	}
