@@ -44,7 +44,6 @@ runs:
       if: inputs.binary == ''
       shell: bash
       env:
-        CGO_ENABLED: "0"
         GOTOOLCHAIN: auto
         GOWORK: "off"
       run: go -C "$GITHUB_ACTION_PATH/../../.." build -buildvcs=false -o "$RUNNER_TEMP/guardproof-bin/" ./cmd/guardproof
