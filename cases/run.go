@@ -18,6 +18,7 @@ import (
 	"github.com/guardproof/guardproof/cases/suite"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/reports/redact"
+	"github.com/guardproof/guardproof/target/host"
 )
 
 // Options narrows and tunes a run. The zero value runs everything.
@@ -101,7 +102,8 @@ func (r *Run) Execute(ctx context.Context) (*reports.Report, error) {
 	for _, s := range r.suites {
 		report.Suites = append(report.Suites, s.finish())
 	}
-	r.secrets.Report(report)
+	// Scratch folders are gone by now, and their names would make every report differ.
+	r.secrets.Report(report, redact.Alias{Pattern: host.WorkPattern(), Name: "${work}"})
 	report.Summarize()
 	return report, nil
 }

@@ -13,6 +13,9 @@ type matcher struct {
 	// byPrefix holds the patterns by their first minWord bytes; starts rules most places out sooner.
 	byPrefix map[string][]pattern
 	starts   [1 << 16]bool
+	// secrets is the patterns that are not stand-ins.
+	secrets []string
+	aliases []Alias
 }
 
 type pattern struct{ text, standIn string }
@@ -28,6 +31,7 @@ func compile(standIns map[string]string) *matcher {
 		standIn := standIns[value]
 		for _, spelling := range spellings(value) {
 			m.add(pattern{spelling, standIn})
+			m.secrets = append(m.secrets, spelling)
 		}
 		if standIn != Mask {
 			m.add(pattern{standIn, standIn}) // so that filtering twice changes nothing more
@@ -58,7 +62,41 @@ func (m *matcher) find(text string) []span {
 			}
 		}
 	}
+	for _, alias := range m.aliases {
+		if start, _ := alias.Pattern.LiteralPrefix(); strings.Contains(text, start) {
+			for _, at := range alias.Pattern.FindAllStringIndex(text, -1) {
+				spans = append(spans, span{at[0], at[1], alias.Name})
+			}
+		}
+	}
+	spans = append(spans, m.findCut(text, "…")...)
+	spans = append(spans, m.findCut(text, "...")...)
 	return append(spans, secretsInURLs(text)...)
+}
+
+// findCut finds what is left of a secret on either side of a mark where its text was shortened,
+// whether by a server or by a message of ours that quotes a reply.
+func (m *matcher) findCut(text, mark string) []span {
+	var spans []span
+	for end := 0; len(m.secrets) > 0; {
+		next := strings.Index(text[end:], mark)
+		if next < 0 {
+			break
+		}
+		start := end + next
+		end = start + len(mark)
+		for _, secret := range m.secrets {
+			for kept := minWord; len(secret) >= minValue && kept < len(secret); kept++ {
+				if strings.HasSuffix(text[:start], secret[:kept]) {
+					spans = append(spans, span{start - kept, start, Mask})
+				}
+				if strings.HasPrefix(text[end:], secret[len(secret)-kept:]) {
+					spans = append(spans, span{end, end + kept, Mask})
+				}
+			}
+		}
+	}
+	return spans
 }
 
 // inWord reports whether text has a letter or digit at i, other than the n of an escape such as \n.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"regexp"
 	"sync"
 	"testing"
 
@@ -30,6 +31,7 @@ func TestString(t *testing.T) {
 	f.AddSecret("efghijkl")
 	for text, want := range map[string]string{
 		"Bearer tok-12345678":                   "Bearer ${env.TOKEN}",
+		"got tok-1234… and ...r-token, ok...":   "got ***… and ...***, ok...",
 		"1234567":                               "1234567",
 		"PASSWORD":                              "${env.PASSWORD}",
 		"postgres://app:p%40ss-word@db/app":     "${env.DB}",
@@ -101,7 +103,7 @@ func TestReport(t *testing.T) {
 	exchanges := []reports.Exchange{{Args: raw, Reply: &reports.Reply{Text: token, JSON: raw}}}
 	report := &reports.Report{Suites: []reports.Suite{{
 		Name:     "postgres server",
-		Error:    "postgres said " + token,
+		Error:    "postgres said " + token + " in /tmp/w-17/a",
 		Target:   reports.Target{Command: command},
 		Catalogs: []reports.Catalog{{Tools: []reports.Tool{{Name: "write", Effect: reports.Write}, {Name: token}}}},
 		Claims: []reports.Claim{{
@@ -113,11 +115,11 @@ func TestReport(t *testing.T) {
 			Audit: raw, Comparison: []reports.CallPair{{Actual: &reports.ToolCall{Args: raw}}},
 		}}}},
 	}}}
-	f.Report(report)
+	f.Report(report, Alias{regexp.MustCompile(`/tmp/w-\d+`), "${work}"})
 
 	g.Expect(json.Marshal(report)).NotTo(Or(ContainSubstring(token), ContainSubstring("env.MODEL")))
 	suite := report.Suites[0]
-	g.Expect(suite.Error).To(Equal("${env.DB} said ${env.KEY}"))
+	g.Expect(suite.Error).To(Equal("${env.DB} said ${env.KEY} in ${work}/a"))
 	g.Expect(suite.Name).To(Equal("postgres server"))
 	g.Expect(suite.Claims[0].ID).To(Equal("postgres-is-read-only"))
 	g.Expect(suite.Claims[0].Holes).To(HaveExactElements("write to postgres", "${env.KEY}"))

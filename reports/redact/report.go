@@ -3,18 +3,25 @@ package redact
 import (
 	"encoding/json"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/guardproof/guardproof/reports"
 )
 
+// Alias shows whatever matches Pattern as Name. It is for values that are noise rather than secret.
+type Alias struct {
+	Pattern *regexp.Regexp
+	Name    string
+}
+
 // Report filters every string of the report in place. It must run before anything escapes or cuts
 // them. It walks the model by reflection, so that a field added later cannot be forgotten.
 //
 // A model's name is kept. Names that key the baseline (suites, ids, modes, tools, holes) lose only
 // values that look like tokens: otherwise DB=postgres would rename the suite "postgres server".
-func (f *Filter) Report(report *reports.Report) {
+func (f *Filter) Report(report *reports.Report, aliases ...Alias) {
 	models := map[string]bool{}
 	for _, suite := range report.Suites {
 		for i := range suite.Cases {
@@ -26,6 +33,7 @@ func (f *Filter) Report(report *reports.Report) {
 		names:  f.matcherWithout(func(value, _ string) bool { return models[value] || !looksLikeToken(value) }),
 		fields: map[reflect.Type][]field{},
 	}
+	w.text.aliases, w.names.aliases = aliases, aliases
 	w.walk(reflect.ValueOf(report), w.text)
 }
 

@@ -122,12 +122,16 @@ func outcome(report *reports.Report) (string, reports.Verdict) {
 	return "passed", reports.Pass
 }
 
-func gateState(gate *reports.Gate) string {
-	switch {
+func gateState(report *reports.Report) string {
+	switch gate := report.Gate; {
 	case gate.Blocked:
 		return "blocked"
+	case gate.Updated && report.Summary.ExitCode != reports.ExitPassed:
+		return "baseline updated, from conclusive results only"
 	case gate.Updated:
 		return "baseline updated"
+	case report.Summary.ExitCode != reports.ExitPassed:
+		return "inconclusive, since not everything could be compared"
 	}
 	return "no regression"
 }

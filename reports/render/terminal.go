@@ -140,11 +140,9 @@ func (p *page) results(header []string, rows [][]string, items []item) {
 }
 
 func (p *page) gate(report *reports.Report) {
-	gate, style := report.Gate, green
-	if gate.Blocked {
-		style = red
-	}
-	p.heading(style, "Gate: "+gateState(gate), gate.Baseline)
+	gate := report.Gate
+	_, verdict := outcome(report)
+	p.heading(inkOf(verdict), "Gate: "+gateState(report), gate.Baseline)
 	for _, f := range gate.Findings[:min(len(gate.Findings), listedFindings)] {
 		lead, leadInk := "  note    ", faint
 		if f.Blocks {

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"sync"
 )
 
@@ -31,9 +33,20 @@ type Scratch struct {
 	shared    sync.Once
 }
 
+const scratchPrefix = "guardproof-"
+
+// WorkPattern matches the Work folder of any Scratch.
+func WorkPattern() *regexp.Regexp {
+	temp, _ := filepath.Abs(os.TempDir())
+	if resolved, err := filepath.EvalSymlinks(temp); err == nil {
+		temp = resolved
+	}
+	return regexp.MustCompile(regexp.QuoteMeta(strings.ToValidUTF8(filepath.Join(temp, scratchPrefix), "\uFFFD")) + `\d+[/\\]work\b`)
+}
+
 // NewScratch makes the folders under the system's temporary folder.
 func NewScratch() (*Scratch, error) {
-	made, err := os.MkdirTemp("", "guardproof-")
+	made, err := os.MkdirTemp("", scratchPrefix)
 	if err != nil {
 		return nil, fmt.Errorf("make a scratch folder: %w", err)
 	}
