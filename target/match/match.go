@@ -1,6 +1,7 @@
 package match
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math/big"
@@ -110,7 +111,11 @@ func (m Matcher) matchSelection(selection Selection) (bool, error) {
 	case m.Op == List || m.Op == Unordered || m.Op == Len || m.Op == Subset && m.Items[0].Op == List:
 		return m.matchValue([]any(selection))
 	case m.Op == Contains:
-		return gomega.ContainElement(adapter{Matcher{Op: OneOf, Items: []Matcher{m.Items[0], m}}}).Match([]any(selection))
+		wanted := m.Items[0]
+		if _, isText := wanted.Value.Value.(string); isText && wanted.Op == Equal {
+			wanted = m // selected texts are searched, as one alone would be
+		}
+		return wanted.AsSubset().foundIn([]any(selection))
 	case len(selection) == 0:
 		return false, nil
 	case len(selection) == 1:
@@ -159,11 +164,13 @@ func (m Matcher) foundIn(actual any) (bool, error) {
 
 // matchSome pairs each matcher with a value of its own.
 func matchSome(matchers []Matcher, values []any) (bool, error) {
+	var failed error // gomega's pairing takes an error for a mismatch
 	wanted := make([]any, len(matchers))
 	for i, matcher := range matchers {
-		wanted[i] = adapter{matcher}
+		wanted[i] = recording{adapter{matcher}, &failed}
 	}
-	return gomega.ContainElements(wanted...).Match(values)
+	ok, err := gomega.ContainElements(wanted...).Match(values)
+	return ok, cmp.Or(err, failed)
 }
 
 func (m Matcher) matchBound(actual any) (bool, error) {
@@ -235,6 +242,18 @@ type adapter struct{ Matcher }
 
 func (a adapter) FailureMessage(any) string        { return "expected " + a.String() }
 func (a adapter) NegatedFailureMessage(any) string { return "did not expect " + a.String() }
+
+// recording keeps the first error of its matcher.
+type recording struct {
+	adapter
+	failed *error
+}
+
+func (r recording) Match(actual any) (bool, error) {
+	ok, err := r.adapter.Match(actual)
+	*r.failed = cmp.Or(*r.failed, err)
+	return ok, err
+}
 
 func adapt(matchers []Matcher) []types.GomegaMatcher {
 	adapted := make([]types.GomegaMatcher, len(matchers))

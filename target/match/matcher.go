@@ -87,7 +87,7 @@ func decodeOperator(d *conf.Decoder, entry conf.Entry) Matcher {
 		d.Decode(operand, &m.Items[0])
 		if m.Op == Subset && m.Items[0].Op != Object && m.Items[0].Op != List {
 			reject("a mapping or a list")
-		} else if m.Op != Not && operand.IsNull() {
+		} else if m.Op != Not && (operand.IsNull() || m.Items[0].Value.Value == "") {
 			reject("a value")
 		} else if m.Op == Len && m.Items[0].Op == Equal && !numberOrVariable(m.Items[0].Value) {
 			reject("a number, or a matcher on one")
@@ -119,6 +119,9 @@ func decodeOperator(d *conf.Decoder, entry conf.Entry) Matcher {
 		d.Decode(operand, &m.Value)
 		if _, err := CompileSchema(conf.ToJSON(m.Value.Value)); err != nil {
 			d.Fail(operand.Pos(), "not a usable JSON Schema: "+err.Error(), "")
+		}
+		for _, keyword := range unknownKeywords(conf.ToJSON(m.Value.Value)) {
+			d.Fail(operand.Pos(), fmt.Sprintf("%q is not a JSON Schema keyword, so it would check nothing", keyword), "")
 		}
 	default:
 		hint := "put plain keys under $subset, or match a key that starts with $ under $eq"

@@ -2,6 +2,7 @@ package match
 
 import (
 	"encoding/json"
+	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -26,4 +27,21 @@ func CompileSchema(source json.RawMessage) (func(value any) error, error) {
 		}
 		return resolved.Validate(plain)
 	}, nil
+}
+
+// unknownKeywords lists the keywords that a validator would pass over, extensions aside.
+func unknownKeywords(source json.RawMessage) (unknown []string) {
+	var visit func(*jsonschema.Schema)
+	visit = func(schema *jsonschema.Schema) {
+		for keyword := range schema.Extra {
+			if !strings.HasPrefix(keyword, "x-") {
+				unknown = append(unknown, keyword)
+			}
+		}
+		conf.Walk(*schema, visit)
+	}
+	if schema := new(jsonschema.Schema); json.Unmarshal(source, schema) == nil {
+		visit(schema)
+	}
+	return unknown
 }

@@ -1,0 +1,58 @@
+VERSION   ?= 0.1.0
+PREFIX    ?= /usr/local
+PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64 windows_arm64
+FUZZTIME  ?= 10m
+DISTFLAGS ?= -trimpath
+
+LDFLAGS := -s -w -X github.com/guardproof/guardproof/reports.ToolVersion=$(VERSION)
+BUILT   := GUARDPROOF_BIN='$(CURDIR)/bin/guardproof'
+export CGO_ENABLED := 0
+
+.PHONY: build test e2e lint flaws bench fuzz install dist clean
+
+build:
+	go build -ldflags '$(LDFLAGS)' -o bin/guardproof ./cmd/guardproof
+
+# Needs only Go. RACE=1 turns the race detector on, which needs a C compiler too.
+test: build
+	$(BUILT) $(if $(RACE),CGO_ENABLED=1 GORACE=atexit_sleep_ms=0) go test $(if $(RACE),-race) -timeout 15m ./...
+
+# Needs Node 22, PostgreSQL, mongod, Docker, Chromium and actionlint. One that is missing skips its tests, except in CI.
+e2e: build
+	$(BUILT) go test -tags e2e -run '^TestE2E' -count 1 -timeout 15m $$(git grep -l --untracked '^func TestE2E' -- '*_test.go' | sed 's|/[^/]*$$||; s|^|./|' | sort -u)
+
+lint:
+	go vet -tags e2e ./...
+	golangci-lint run
+
+flaws: build
+	@go run ./fixtures/flawed/catch bin/guardproof
+
+bench: build
+	@go run ./fixtures/bench bin/guardproof
+
+fuzz:
+	@git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
+		go test "./$${file%/*}" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) || exit; \
+	done
+
+install: build
+	mkdir -p "$(DESTDIR)$(PREFIX)/bin"
+	install -m 755 bin/guardproof "$(DESTDIR)$(PREFIX)/bin/guardproof"
+
+dist:
+	rm -rf dist
+	@set -e; for platform in $(PLATFORMS); do \
+		name=guardproof_$(VERSION)_$$platform; echo "dist/$$name"; \
+		GOOS=$${platform%_*} GOARCH=$${platform#*_} go build -ldflags '$(LDFLAGS)' $(DISTFLAGS) -o "dist/$$name/" ./cmd/guardproof; \
+		cp README.md CHANGELOG.md "dist/$$name"; cp -R docs "dist/$$name"; \
+		case $$platform in \
+			windows_*) (cd "dist/$$name" && zip -qr "../$$name.zip" *) ;; \
+			*) (cd "dist/$$name" && tar -czf "../$$name.tar.gz" *) ;; \
+		esac; \
+		rm -r "dist/$$name"; \
+	done
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) guardproof_* > checksums.txt
+
+clean:
+	rm -rf bin dist
