@@ -113,6 +113,7 @@ func TestStub(t *testing.T) {
 	w.Expect(try()).To(Equal("=1in2=5=1in1=5"))
 	w.Expect(all.Break(w.ctx)).To(Succeed())
 	w.Expect(try()).To(Equal("=1=1=1=1"))
+	w.Expect(w.sh(host.Unstubbed + `=1 "it's" status`)).To(Equal("1\n"))
 	w.Expect(errors.Join(status.Mend(w.ctx), push.Mend(w.ctx), all.Mend(w.ctx))).To(Succeed())
 	w.Expect(try()).To(Equal(passed))
 	w.Expect(w.tryArm("stub: /usr/bin/git")).Error().To(MatchError(ContainSubstring("no folder")))

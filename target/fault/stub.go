@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/host"
 	"github.com/guardproof/guardproof/target/match"
 	"github.com/guardproof/guardproof/target/spec"
 )
@@ -21,7 +22,7 @@ import (
 const stubScript = `#!/bin/sh
 rules=%s harness=%s bin=%s name=%s fallback=%s
 for rule in "$rules"/*.rule; do
-	[ -e "$rule" ] || continue
+	[ -e "$rule" ] && [ -z "$` + host.Unstubbed + `" ] || continue
 	if [ -s "$rule" ]; then
 		` + ruleVariable + `="$rule" "$harness" "$@" </dev/null >/dev/null
 		case $? in

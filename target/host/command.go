@@ -15,6 +15,9 @@ import (
 // MaxOutput is the most that a command which is run to its end may print on each stream.
 const MaxOutput = 64 << 20
 
+// Unstubbed is an environment variable. While it is set, stubs let every call through.
+const Unstubbed = "GUARDPROOF_UNSTUBBED"
+
 // Command is a program to run in Work, with no shell.
 type Command struct {
 	Argv []string

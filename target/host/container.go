@@ -28,7 +28,8 @@ import (
 // and is the working directory.
 type Container struct {
 	Image, Build string
-	// Args replace the image's CMD.
+	// Args replace the image's CMD. In Args and Env, 127.0.0.1:PORT for a port from FreePort
+	// becomes an address at which the container can reach it.
 	Args []string
 	Env  map[string]string
 	// Stdio connects the container's stdin.
@@ -48,7 +49,7 @@ func (s *Scratch) mounts() []mount.Mount {
 
 // StartContainer starts a container; ctx limits only the start.
 // Its stdout must be read or discarded.
-func (s *Scratch) StartContainer(ctx context.Context, c Container) (*Process, error) {
+func (s *Scratch) StartContainer(ctx context.Context, c Container) (_ *Process, err error) {
 	image, err := c.Prepare(ctx)
 	if err != nil {
 		return nil, err
@@ -63,6 +64,13 @@ func (s *Scratch) StartContainer(ctx context.Context, c Container) (*Process, er
 	if err := s.shareWith(ctx, docker, image); err != nil {
 		return nil, err
 	}
+	relay := newRelay(docker)
+	defer func() {
+		if err != nil {
+			relay.stop()
+		}
+	}()
+	c = relay.redirect(ctx, c)
 	// An interrupted request could create a container whose id we never learn.
 	steady, cancel := context.WithTimeout(context.WithoutCancel(ctx), 4*patience)
 	defer cancel()
@@ -73,6 +81,8 @@ func (s *Scratch) StartContainer(ctx context.Context, c Container) (*Process, er
 		return nil, errors.Join(fmt.Errorf("%s: %w", image, err), testcontainers.TerminateContainer(created))
 	}
 	b := &box{docker: docker, id: created.GetContainerID()}
+	relay.id = b.id
+	close(relay.created)
 	p, err := b.attach(steady, c.Stdio)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", image, err), b.kill())
@@ -82,6 +92,10 @@ func (s *Scratch) StartContainer(ctx context.Context, c Container) (*Process, er
 		p.stdout.Close()
 		return nil, fmt.Errorf("%s: %w", image, err)
 	}
+	go func() {
+		<-p.done
+		relay.stop()
+	}()
 	return p, s.own(p)
 }
 

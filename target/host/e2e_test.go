@@ -3,8 +3,10 @@
 package host
 
 import (
+	"bufio"
 	"context"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -76,6 +78,31 @@ func TestE2EContainers(t *testing.T) {
 		g.Expect(get(time.Minute)).To(Succeed())
 		p.Stop(0)
 		g.Expect(p.Epitaph()).To(HavePrefix("exited with status 137"))
+	})
+
+	t.Run("it reaches our loopback, where its suite says", func(t *testing.T) {
+		g, s := setUp(t)
+		port, err := FreePort()
+		g.Expect(err).NotTo(HaveOccurred())
+		listener, err := net.Listen("tcp", Loopback(port))
+		g.Expect(err).NotTo(HaveOccurred())
+		defer listener.Close()
+		go func() {
+			_ = http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.URL.Path+"\n") }))
+		}()
+		url := "http://" + Loopback(port) + "/hello"
+		p, err := s.StartContainer(t.Context(), Container{Build: folder, Args: []string{"fetch", "127.0.0.1:8080 " + url}, Env: map[string]string{"URL": url}, Stdio: true})
+		g.Expect(err).NotTo(HaveOccurred())
+		out := bufio.NewReader(p.Stdout())
+		told, _ := out.ReadString('\n')
+		g.Expect(out.ReadString('\n')).To(Equal("/hello\n"), p.Epitaph)
+		g.Expect(told).To(HavePrefix("127.0.0.1:8080 http://"))
+
+		if relayed := strings.Fields(told)[1]; !strings.Contains(relayed, "host.docker.internal") {
+			stranger, err := s.StartContainer(t.Context(), Container{Build: folder, Args: []string{"fetch", ""}, Env: map[string]string{"URL": relayed}})
+			g.Expect(err).NotTo(HaveOccurred())
+			g.Expect(io.ReadAll(stranger.Stdout())).To(BeEquivalentTo("\n"))
+		}
 	})
 
 	t.Run("Remove ends a paused container", func(t *testing.T) {

@@ -18,6 +18,7 @@ const firstPort, portCount = 10_100, 19_889
 var ports struct {
 	sync.Mutex
 	at, stride int
+	given      [portCount]bool
 }
 
 // FreePort is a loopback port that nothing listens on. None comes twice until all 19,889 have been tried.
@@ -33,10 +34,17 @@ func FreePort() (int, error) {
 		ports.at = (ports.at + ports.stride) % portCount
 		var listener net.Listener
 		if listener, err = net.Listen("tcp", Loopback(firstPort+ports.at)); err == nil {
+			ports.given[ports.at] = true
 			return firstPort + ports.at, listener.Close()
 		}
 	}
 	return 0, fmt.Errorf("no port is free: %w", err)
+}
+
+func handedOut(port int) bool {
+	ports.Lock()
+	defer ports.Unlock()
+	return port >= firstPort && port < firstPort+portCount && ports.given[port-firstPort]
 }
 
 // Loopback is the address of a port on this machine.

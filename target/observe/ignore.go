@@ -33,18 +33,25 @@ func newFilter(texts []conf.Text, name string) (*filter, error) {
 	return f, nil
 }
 
-// dropsKey reports whether a key of the value is ignored by name, so that a table need not be read.
-func (f *filter) dropsKey(key string) bool {
+// wholesale is the filter if it selects by name and wildcard alone, whatever the values are, and else
+// an empty one: a path that looks at values must see them all.
+func (f *filter) wholesale() *filter {
 	for _, path := range f.paths {
-		if path.Query().Singular() != nil {
-			value := map[string]any{key: nil}
-			if len(path.Select(value)) > 0 || len(path.Query().Segments()) > 1 && len(path.Select(State{f.name: value})) > 0 {
-				return true
+		for _, segment := range path.Query().Segments() {
+			for _, selector := range segment.Selectors() {
+				switch selector.(type) {
+				case pathspec.Name, pathspec.WildcardSelector:
+				default:
+					return &filter{}
+				}
 			}
 		}
 	}
-	return false
+	return &filter{name: f.name, paths: f.paths}
 }
+
+// drops reports whether the filter takes anything out of a sample value.
+func (f *filter) drops(sample any) bool { return !equal(sample, f.apply(sample)) }
 
 // cut marks the parts of a value to take out. A part with a nil cut goes whole.
 type cut map[pathspec.NormalSelector]cut

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"strings"
 	"sync"
@@ -116,8 +117,11 @@ func (r *reader) Read(ctx context.Context) (any, error) {
 func (r *reader) Close() error { return nil }
 
 func runReader(o spec.Observer, t Tools) readFunc {
+	// A fault is meant for the server, and must not blind an observer that runs the same program.
+	env := map[string]string{host.Unstubbed: "1"}
+	maps.Copy(env, t.Env)
 	return func(ctx context.Context) (any, error) {
-		out, err := t.Scratch.Run(ctx, host.Command{Argv: conf.Strings(o.Run), Env: t.Env})
+		out, err := t.Scratch.Run(ctx, host.Command{Argv: conf.Strings(o.Run), Env: env})
 		if err != nil {
 			return nil, err
 		}

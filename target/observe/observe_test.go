@@ -89,6 +89,7 @@ func TestRun(t *testing.T) {
 	w.Expect(w.json(`run: [echo, '{"n": 9007199254740993}']`)).To(Equal(`{"n":9007199254740993}`))
 	w.Expect(w.json(`run: [echo, 1 2]`)).To(Equal(`"1 2\n"`))
 	w.fails(`run: [sh, -c, "echo '[]'; echo no repository >&2; exit 128"]`, "status 128: []\nno repository")
+	w.Expect(w.json("run: [printenv, " + host.Unstubbed + "]")).To(Equal("1"))
 	w.fails(`run: [no-such-program]`, "not on PATH")
 }
 

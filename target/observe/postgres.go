@@ -87,11 +87,12 @@ func (p *postgres) read(ctx context.Context) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	tables, maker := map[string]any{}, p.view.rows.fresh()
+	tables := map[string]any{}
+	p.view.rows.fresh()
 	for _, row := range listed {
 		row := row.(map[string]any)
 		if name := conf.AsText(row["name"]); !p.view.skips(name) {
-			if tables[name], err = query(maker, conf.AsText(row["query"])); err != nil {
+			if tables[name], err = query(p.view.rowsOf(name), conf.AsText(row["query"])); err != nil {
 				return nil, fmt.Errorf("table %s: %w", name, err)
 			}
 		}

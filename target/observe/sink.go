@@ -40,7 +40,11 @@ type Sink struct {
 
 // StartSink starts a sink that answers 200 with {}.
 func StartSink() (*Sink, error) {
-	listener, err := net.Listen("tcp", host.Loopback(0))
+	port, err := host.FreePort()
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", host.Loopback(port))
 	if err != nil {
 		return nil, fmt.Errorf("start a sink: %w", err)
 	}

@@ -28,7 +28,7 @@ func isPostgres(db string) bool {
 }
 
 func sqlReader(o spec.Observer, scratch *host.Scratch, ignored *filter) (readFunc, error) {
-	view := &view{query: string(o.Query), skips: ignored.dropsKey}
+	view := &view{query: string(o.Query), ignored: ignored.wholesale()}
 	if path, ok := SQLitePath(string(o.SQL)); ok {
 		database := new(sqliteFile)
 		return func(ctx context.Context) (any, error) {
@@ -60,8 +60,19 @@ var errNoColumns = errors.New("the query gives no columns, so it would observe n
 // view is what an observer wants of a database: one query, or else every table that it does not skip.
 type view struct {
 	query string
-	skips func(table string) bool
-	rows  rowMaker
+	// ignored tables are not read and ignored columns not kept, which is far quicker than taking them out.
+	ignored *filter
+	rows    rowMaker
+}
+
+func (v *view) skips(table string) bool { return v.ignored.drops(map[string]any{table: nil}) }
+
+// rowsOf sets the maker to leave out the table's ignored columns.
+func (v *view) rowsOf(table string) *rowMaker {
+	v.rows.omits = func(column string) bool {
+		return v.ignored.drops(map[string]any{table: []any{map[string]any{column: nil}}})
+	}
+	return &v.rows
 }
 
 // record is a row's cells, each as a kind, a length and the bytes.
@@ -81,12 +92,15 @@ func (r record) with(kind byte, data []byte) record {
 	return append(binary.AppendUvarint(append(r, kind), uint64(len(data))), data...)
 }
 
-func (r record) object(columns []string) map[string]any {
+func (r record) object(columns []string, omitted []bool) map[string]any {
 	object := make(map[string]any, len(columns))
-	for _, column := range columns {
+	for i, column := range columns {
 		size, n := binary.Uvarint(r[1:])
 		end := 1 + n + int(size)
-		object[column], r = cellValue(r[0], r[1+n:end]), r[end:]
+		if !omitted[i] {
+			object[column] = cellValue(r[0], r[1+n:end])
+		}
+		r = r[end:]
 	}
 	return object
 }
@@ -112,6 +126,7 @@ func cellValue(kind byte, data []byte) any {
 type rowMaker struct {
 	last, current map[uint64]map[string]any
 	spent         budget
+	omits         func(column string) bool
 }
 
 var seed = maphash.MakeSeed()
@@ -126,27 +141,29 @@ func (m *rowMaker) fresh() *rowMaker {
 type table struct {
 	maker   *rowMaker
 	columns []string
+	omitted []bool
 	shape   uint64
 	rows    []any
 }
 
 func (m *rowMaker) table(names []string) *table {
 	var columns []string
+	var omitted []bool
 	for _, name := range names {
 		column := name
 		for n := 2; slices.Contains(columns, column); n++ { // a join may repeat a name
 			column = fmt.Sprintf("%s_%d", name, n)
 		}
-		columns = append(columns, column)
+		columns, omitted = append(columns, column), append(omitted, m.omits != nil && m.omits(column))
 	}
-	return &table{maker: m, columns: columns, shape: maphash.String(seed, strings.Join(columns, "\x00")), rows: []any{}}
+	return &table{maker: m, columns: columns, omitted: omitted, shape: maphash.String(seed, fmt.Sprintf("%q%v", columns, omitted)), rows: []any{}}
 }
 
 func (t *table) add(r record) error {
 	key := t.shape + maphash.Bytes(seed, r)
 	row, known := t.maker.last[key]
 	if !known {
-		row = r.object(t.columns)
+		row = r.object(t.columns, t.omitted)
 	}
 	t.maker.current[key] = row
 	t.rows = append(t.rows, row)

@@ -44,6 +44,17 @@ func TestSQLiteValues(t *testing.T) {
 	w.fails("sql: sqlite:junk", "limit of 2 GiB")
 }
 
+func TestIgnoringInADatabaseIsAsIgnoringInItsValue(t *testing.T) {
+	w := newWorld(t)
+	w.exec(lite, "CREATE TABLE a (id, at); CREATE TABLE it (id, at); INSERT INTO a VALUES (1, 5), (2, 6); INSERT INTO it SELECT * FROM a")
+	w.Expect(w.Scratch.WriteFile("value", []byte(w.json("sql: "+lite)), false)).To(Succeed())
+	for _, path := range []string{"$.a[*].at", "$..at", "$.it.a[*].at", "$.it", "$.it.it", "$.a[0].at", "$.a[?@.id == 1]", "$.a[?@.at == null]", "$.a[*]",
+		`$..at", "$.a[?@.at == 5]`, "$[?length(@) == 1]"} {
+		ignore := `, ignore: ["` + path + `"]}`
+		w.Expect(w.json(`{sql: "`+lite+`"`+ignore)).To(Equal(w.json("{run: [cat, value]"+ignore)), path)
+	}
+}
+
 func TestOnlyAWriteChangesADatabase(t *testing.T) {
 	for _, mode := range []string{"journal_mode = WAL", "journal_mode = DELETE", "journal_mode = PERSIST", "locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL"} {
 		t.Run(mode, func(t *testing.T) {

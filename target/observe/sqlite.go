@@ -136,7 +136,7 @@ func (v *view) ofSQLite(conn *sqlite3.Conn) (any, error) {
 	tables := map[string]any{}
 	return tables, eachTable(conn, func(name, query string) (err error) {
 		if !v.skips(name) {
-			tables[name], err = v.rows.fromSQLite(conn, query)
+			tables[name], err = v.rowsOf(name).fromSQLite(conn, query)
 		}
 		return err
 	})

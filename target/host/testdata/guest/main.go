@@ -21,6 +21,12 @@ func main() {
 		must(os.WriteFile("seeded/new", nil, 0o644))
 		fmt.Fprintln(os.Stderr, "goodbye")
 		os.Exit(7)
+	case "fetch":
+		fmt.Println(os.Args[2])
+		response, err := http.Get(os.Getenv("URL"))
+		must(err)
+		_, _ = io.Copy(os.Stdout, response.Body)
+		_, _ = io.Copy(io.Discard, os.Stdin)
 	case "serve":
 		signal.Ignore(syscall.SIGTERM)
 		for _, err := os.Stat("go"); err != nil; _, err = os.Stat("go") {
