@@ -2,6 +2,7 @@ VERSION   ?= 0.1.0
 PREFIX    ?= /usr/local
 PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64 windows_arm64
 FUZZTIME  ?= 10m
+BENCH     ?= .
 DISTFLAGS ?= -trimpath
 
 LDFLAGS := -s -w -X github.com/guardproof/guardproof/reports.ToolVersion=$(VERSION)
@@ -29,7 +30,7 @@ flaws: build
 	@go run ./fixtures/flawed/catch bin/guardproof
 
 bench: build
-	@go run ./fixtures/bench bin/guardproof
+	$(BUILT) go test -tags e2e -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 30m ./fixtures/bench
 
 fuzz:
 	@git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
