@@ -40,9 +40,9 @@ func running(pid int) bool {
 }
 
 // pidIn waits for a script to write its process id.
-func pidIn(g *WithT, s *Scratch, name string) (pid int) {
+func pidIn(g *WithT, s *Scratch) (pid int) {
 	g.Eventually(func() (err error) {
-		text, _ := os.ReadFile(filepath.Join(s.Work, name))
+		text, _ := os.ReadFile(s.Abs("pid"))
 		pid, err = strconv.Atoi(strings.TrimSpace(string(text)))
 		return err
 	}).Should(Succeed())
@@ -79,7 +79,7 @@ func TestTheWholeTreeEnds(t *testing.T) {
 			bystander := start(g, s, "exec cat")
 			for _, end := range []func(*Process){func(p *Process) { p.Stop(0) }, (*Process).Kill} {
 				p := start(g, s, script+"\ncat")
-				pid := pidIn(g, s, "pid")
+				pid := pidIn(g, s)
 				end(p)
 				g.Expect(running(pid)).To(BeFalse())
 				g.Expect(p.Done()).To(BeClosed())
@@ -92,7 +92,7 @@ func TestTheWholeTreeEnds(t *testing.T) {
 				_, err := s.Run(ctx, shell(script+"\nsleep 600"))
 				result <- err
 			}()
-			pid := pidIn(g, s, "pid")
+			pid := pidIn(g, s)
 			cancel()
 			g.Expect(<-result).To(MatchError(context.Canceled))
 			g.Expect(running(pid)).To(BeFalse())
@@ -107,7 +107,7 @@ func TestADaemonLivesUntilItsOwnWorldEnds(t *testing.T) {
 	for _, world := range []*Scratch{s, other} {
 		g.Expect(world.Run(t.Context(), shell(sleeper+" & echo out; echo err >&2; exit 3"))).To(Equal(Output{"out\n", "err\n", 3}))
 	}
-	ours, theirs := pidIn(g, s, "pid"), pidIn(g, other, "pid")
+	ours, theirs := pidIn(g, s), pidIn(g, other)
 	g.Expect(s.Remove()).To(Succeed())
 	g.Expect(running(ours)).To(BeFalse())
 	g.Expect(running(theirs)).To(BeTrue())

@@ -58,3 +58,16 @@ func BenchmarkPostgresMillion(b *testing.B) {
 	w.exec(db, millionRows)
 	benchmarkDatabase(b, w, db, fmt.Sprintf("sql: %q", db))
 }
+
+func TestE2ETheLimitsOnRowsAndFiles(t *testing.T) {
+	w := newWorld(t)
+	w.exec(lite, "CREATE TABLE t AS WITH RECURSIVE s(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM s WHERE i < 2000000) SELECT NULL AS n FROM s")
+	w.Expect(len(w.read(w.reader("sql: " + lite)).(map[string]any)["t"].([]any))).To(Equal(MaxRows))
+	w.exec(lite, "INSERT INTO t VALUES (1)")
+	w.fails("sql: "+lite, "limit of 2000000 rows")
+
+	w.sh(fmt.Sprintf("mkdir tree; cd tree; seq %d | xargs touch", MaxFiles))
+	w.Expect(len(w.read(w.reader("dir: tree")).(map[string]any))).To(Equal(MaxFiles))
+	w.sh("touch tree/more")
+	w.fails("dir: tree", "limit of 200000 files")
+}
