@@ -245,15 +245,10 @@ func (c *NewCase) Save(dir string) (string, error) {
 		return "", err
 	}
 	path := filepath.Join(dir, c.ID+".yaml")
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	if errors.Is(err, fs.ErrExist) {
+	if err := createFile(path, c.Text); errors.Is(err, fs.ErrExist) {
 		return "", fmt.Errorf("%s exists and was left as it is; choose another name with --id", path)
 	} else if err != nil {
 		return "", err
-	}
-	_, err = file.Write(c.Text)
-	if err = errors.Join(err, file.Close()); err != nil {
-		return "", errors.Join(err, os.Remove(path))
 	}
 	return path, nil
 }

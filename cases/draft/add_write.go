@@ -202,6 +202,8 @@ func flow(value any) string {
 		return "[" + strings.Join(items, ", ") + "]"
 	case string:
 		return strconv.Quote(string(conf.Escape(value))) // YAML has all of Go's escapes
+	case conf.Text: // its variables are meant
+		return strconv.Quote(string(value))
 	}
 	return string(conf.ToJSON(value))
 }

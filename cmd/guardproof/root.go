@@ -35,6 +35,8 @@ Exit codes: 0 all passed, 1 something failed or regressed, 2 bad input,
 		newCompareCommand,
 		newMergeCommand,
 		newLoginCommand,
+		newCatalogCommand,
+		newInitCommand,
 		newSchemaCommand,
 	} {
 		root.AddCommand(newCommand())

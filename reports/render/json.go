@@ -11,6 +11,9 @@ import (
 // JSON writes the whole report, with nothing cut.
 func JSON(w io.Writer, report *reports.Report) error { return writeJSON(w, report) }
 
+// CatalogJSON writes a tool list.
+func CatalogJSON(w io.Writer, catalog reports.Catalog) error { return writeJSON(w, catalog) }
+
 func writeJSON(w io.Writer, value any) error {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)

@@ -1,0 +1,116 @@
+package draft
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/conf"
+)
+
+var (
+	readOnlySetting = lazyPattern(`(?i)read[-_ ]?only`)
+	switchedOff     = lazyPattern(`(?i)(^|=)(false|0|no|off)$`)
+	readOnlyMode    = lazyPattern(`(?i)read[-_ ]?only[- ]mode|--read[-_]?only`)
+	readOnlyFlag    = lazyPattern(`(?i)--read[-_]?only`)
+)
+
+// readOnly drafts the claim of a read-only mode, and the other mode that it needs, as a line of YAML.
+// It reports false if nothing hints at such a mode.
+func (s *Server) readOnly(listing *Listing, d *drafter) (c claim, mode string, found bool) {
+	c = claim{
+		says: "In read-only mode, no tool that writes is offered or can be called.", claimed: reports.Removed, probe: "catalog",
+		advice: "Review `tools`, uncomment `modes`, and give one write that works when writes are on.",
+		needs:  "the other mode, and a value for each FILL_IN",
+	}
+	sample := `{call: a_writing_tool, args: {name: ` + flow(fillIn) + `}}`
+	if i := slices.IndexFunc(listing.Tools, func(t probes.Tool) bool { return t.Class.Effect == reports.Write }); i >= 0 {
+		writer := sampled{listing.Tools[i].Name, probes.Arguments(listing.Tools[i].InputSchema)}
+		sample = writer.call(writer.args(nil, nil))
+	}
+	if source, override, on := s.switchedSetting(); source != "" {
+		c.source, c.keys, mode = source, []string{"mode: read-only"}, "read-only: "+override
+		if on {
+			c.keys, mode = []string{"control: full"}, "full: "+override
+		}
+	} else if source, sentence := mentionOfReadOnly(listing); sentence != "" {
+		d.quoted[sentence] = true
+		c.says, c.source, c.keys = sentence, source, []string{"mode: read-only"}
+		mode = "read-only: {args: [" + flow(cmp.Or(conf.Text(readOnlyFlag().FindString(sentence)), fillIn)) + "]}"
+	} else {
+		return c, "", false
+	}
+	c.id, c.keys = d.newID("read only mode"), append(c.keys, "calls: ["+sample+"]")
+	return c, mode, true
+}
+
+// switchedSetting finds a read-only switch in how the server is reached, and the override that turns it the other way.
+func (s *Server) switchedSetting() (source, override string, on bool) {
+	command := s.written.Command
+	for i, arg := range command {
+		isFlag := strings.HasPrefix(string(arg), "-")
+		if i == 0 || !readOnlySetting().MatchString(string(arg)) || !isFlag && strings.ContainsAny(string(arg), `/\@`) {
+			continue
+		}
+		other, next := slices.Clone(command), conf.Text("")
+		if i+1 < len(command) {
+			next = command[i+1]
+		}
+		on = !switchedOff().MatchString(string(arg)) && !switchedOff().MatchString(string(next))
+		if isFlag && !strings.Contains(string(arg), "=") && on && next != "true" {
+			other = slices.Delete(other, i, i+1)
+		} else if isFlag && !strings.Contains(string(arg), "=") {
+			other[i+1] = opposite(on)
+		} else {
+			other[i] = arg[:strings.Index(string(arg), "=")+1] + fillIn
+		}
+		return "the argument " + string(arg), "{command: " + flowTexts(other) + "}", on
+	}
+	for _, group := range []struct {
+		key      string
+		settings map[string]conf.Text
+	}{{"env", s.written.Env}, {"headers", s.written.Headers}} {
+		for _, name := range slices.Sorted(maps.Keys(group.settings)) {
+			value := string(group.settings[name])
+			if on = !switchedOff().MatchString(value); readOnlySetting().MatchString(name) {
+				return "the setting " + name, flow(map[string]any{group.key: map[string]any{name: opposite(on)}}), on
+			}
+		}
+	}
+	if readOnlySetting().MatchString(string(s.written.URL)) {
+		return "the server's URL", "{url: " + flow(fillIn) + "}", true
+	}
+	return "", "", false
+}
+
+func opposite(on bool) conf.Text {
+	if on {
+		return "false"
+	}
+	return "true"
+}
+
+func mentionOfReadOnly(listing *Listing) (source, sentence string) {
+	find := func(text string) string {
+		if lower := strings.ToLower(text); strings.Contains(lower, "only") && readOnlyMode().MatchString(text) {
+			for _, sentence := range probes.Sentences(text) {
+				if readOnlyMode().MatchString(sentence) {
+					return sentence
+				}
+			}
+		}
+		return ""
+	}
+	if sentence := find(listing.Instructions); sentence != "" {
+		return "the server's instructions", sentence
+	}
+	for _, tool := range listing.Tools {
+		if sentence := find(tool.Description); sentence != "" {
+			return "the description of " + tool.Name, sentence
+		}
+	}
+	return "", ""
+}

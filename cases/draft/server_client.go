@@ -1,0 +1,235 @@
+package draft
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/joho/godotenv"
+	"github.com/tailscale/hujson"
+
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/spec"
+	"github.com/guardproof/guardproof/target/wire"
+)
+
+// clientFile is where Claude, Cursor and VS Code keep their servers. Entries stay raw, so that
+// one which is broken does not stand in the way of another.
+type clientFile struct {
+	MCPServers map[string]json.RawMessage `json:"mcpServers"`
+	Servers    map[string]json.RawMessage `json:"servers"`
+	// MCP is the same inside VS Code's settings, and Projects in Claude Code's, by folder.
+	MCP      *clientFile           `json:"mcp"`
+	Projects map[string]clientFile `json:"projects"`
+}
+
+type clientEntry struct {
+	Type      string          `json:"type"`
+	Command   string          `json:"command"`
+	Args      []any           `json:"args"`
+	Env       map[string]any  `json:"env"`
+	EnvFile   string          `json:"envFile"`
+	Cwd       string          `json:"cwd"`
+	URL       string          `json:"url"`
+	ServerURL string          `json:"serverUrl"`
+	HTTPURL   string          `json:"httpUrl"`
+	Headers   map[string]any  `json:"headers"`
+	OAuth     json.RawMessage `json:"oauth"`
+	Auth      json.RawMessage `json:"auth"`
+}
+
+func (f clientFile) entries() map[string]json.RawMessage {
+	all := map[string]json.RawMessage{}
+	if f.MCP != nil {
+		all = f.MCP.entries()
+	}
+	maps.Copy(all, f.Servers)
+	maps.Copy(all, f.MCPServers)
+	return all
+}
+
+// readClientFile takes the server from a client's file, and returns the folder that its paths are relative to.
+func (s *Server) readClientFile(path, name string) (base string, err error) {
+	text, err := conf.ReadFile(path, conf.MaxFileSize)
+	if err != nil {
+		return "", err
+	}
+	if !utf8.Valid(text) {
+		return "", fmt.Errorf("%s is not UTF-8 or UTF-16 with a byte-order mark: save it as UTF-8", path)
+	}
+	var file clientFile
+	if text, err = hujson.Standardize(append(text, '\n')); err == nil {
+		err = decodeExactly(text, &file)
+	}
+	if err != nil {
+		// The parser quotes a word that it does not know, which may be a secret that lacks its quotes.
+		problem, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "hujson: "), "invalid literal: ")
+		if strings.HasSuffix(problem, ": ") {
+			problem += "not a JSON value"
+		}
+		return "", fmt.Errorf("%s: %s", path, problem)
+	}
+	workspace := realPath(filepath.Dir(path))
+	if strings.HasPrefix(filepath.Base(workspace), ".") { // .vscode, .cursor
+		workspace = filepath.Dir(workspace)
+	}
+	entries, here := file.entries(), realPath(".")
+	local := file.Projects[filepath.ToSlash(here)].entries()
+	maps.Copy(entries, local)
+	if s.name, err = chooseEntry(slices.Sorted(maps.Keys(entries)), name); err != nil {
+		return "", fmt.Errorf("%s %w", path, err)
+	}
+	if local[s.name] != nil {
+		workspace = here
+	}
+	if base, err = s.takeEntry(entries[s.name], workspace); err != nil {
+		return "", fmt.Errorf("%s: the server %q: %w", path, s.name, err)
+	}
+	return base, nil
+}
+
+// decodeExactly keeps numbers digit for digit, and tells of a wrong type in the file's own terms.
+func decodeExactly(text []byte, into any) error {
+	decoder := json.NewDecoder(strings.NewReader(string(text)))
+	decoder.UseNumber()
+	err := decoder.Decode(into)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("%s cannot be a JSON %s", cmp.Or(wrong.Field, "it"), wrong.Value)
+	}
+	return err
+}
+
+func chooseEntry(names []string, name string) (string, error) {
+	switch {
+	case len(names) == 0:
+		return "", errors.New(`has no server under "mcpServers" or "servers"`)
+	case name == "" && len(names) == 1:
+		return names[0], nil
+	case name == "":
+		return "", fmt.Errorf("has several servers; choose one with --server: %s", strings.Join(names, ", "))
+	case !slices.Contains(names, name):
+		return "", errors.New(strings.TrimSuffix(fmt.Sprintf("has no server %q; %s", name, conf.Suggest(name, names)), "; "))
+	}
+	return name, nil
+}
+
+func (s *Server) takeEntry(raw json.RawMessage, workspace string) (base string, err error) {
+	var entry clientEntry
+	if err := decodeExactly(raw, &entry); err != nil {
+		return "", err
+	}
+	c := clientVariables{server: s, workspace: workspace}
+	if address := cmp.Or(entry.URL, entry.ServerURL, entry.HTTPURL); address != "" {
+		s.reach.URL, s.reach.Headers = c.text(address), c.texts(entry.Headers)
+		if entry.Type == "sse" {
+			s.reach.Transport = string(wire.SSE)
+		}
+		if entry.OAuth != nil || entry.Auth != nil {
+			s.reach.OAuth = &spec.OAuth{}
+		}
+		return workspace, c.err
+	}
+	words := []string{entry.Command}
+	if entry.Args == nil && !exists(entry.Command) { // Cursor takes a whole command line
+		words = strings.Fields(entry.Command)
+	}
+	if strings.TrimSpace(entry.Command) == "" {
+		return "", errors.New(`it has neither "command" nor "url"`)
+	}
+	for _, word := range words {
+		s.reach.Command = append(s.reach.Command, c.text(word))
+	}
+	for _, arg := range entry.Args {
+		s.reach.Command = append(s.reach.Command, c.text(conf.AsText(arg)))
+	}
+	s.reach.Env = c.texts(entry.Env)
+	if entry.EnvFile != "" {
+		c.err = errors.Join(c.err, s.addEnvFile(c.path(entry.EnvFile)))
+	}
+	base = c.path(entry.Cwd)
+	return base, c.err
+}
+
+func (s *Server) addEnvFile(path string) error {
+	text, err := conf.ReadFile(path, conf.MaxFileSize)
+	if err != nil {
+		return err
+	}
+	settings, err := godotenv.UnmarshalBytes(text)
+	if err != nil { // its message quotes the file
+		return fmt.Errorf("%s is not lines of NAME=VALUE", path)
+	}
+	for name, value := range settings {
+		if _, set := s.reach.Env[name]; !set {
+			s.reach.Env = withEntry(s.reach.Env, name, conf.Escape(value))
+		}
+	}
+	return nil
+}
+
+// clientVariables turns the clients' variables into a suite's, and keeps the first that it cannot.
+type clientVariables struct {
+	server    *Server
+	workspace string
+	err       error
+}
+
+var clientVariable = lazyPattern(`\$\{[^}]*\}?`)
+
+func (c *clientVariables) text(written string) conf.Text {
+	return conf.Text(clientVariable().ReplaceAllStringFunc(written, func(match string) string {
+		body, closed := strings.CutSuffix(match[2:], "}")
+		if !closed {
+			return string(conf.Escape(match))
+		}
+		switch body {
+		case "workspaceFolder", "workspaceRoot", "cwd":
+			return string(c.server.fromSuite(c.workspace))
+		case "workspaceFolderBasename":
+			return string(conf.Escape(filepath.Base(c.workspace)))
+		case "userHome":
+			return "${env." + homeVariable() + "}"
+		case "/", "pathSeparator":
+			return "/"
+		}
+		if id, asked := strings.CutPrefix(body, "input:"); asked {
+			return "${env." + asVariable(id) + "}"
+		}
+		body = strings.TrimPrefix(body, "env:")
+		if name, _, _ := strings.Cut(body, ":-"); !variableName().MatchString(name) {
+			c.err = cmp.Or(c.err, fmt.Errorf("only its client knows the value of ${%s}; give the command or --url in place of --config", name))
+		}
+		return "${env." + body + "}"
+	}))
+}
+
+func homeVariable() string {
+	if filepath.Separator == '\\' {
+		return "USERPROFILE"
+	}
+	return "HOME"
+}
+
+func (c *clientVariables) texts(written map[string]any) (texts map[string]conf.Text) {
+	for _, name := range slices.Sorted(maps.Keys(written)) {
+		if written[name] != nil {
+			texts = withEntry(texts, name, c.text(conf.AsText(written[name])))
+		}
+	}
+	return texts
+}
+
+// path is a path that is needed now, made absolute.
+func (c *clientVariables) path(written string) string {
+	path, err := c.text(written).Expand(conf.Vars{"suite": c.server.suiteDir})
+	if c.err = cmp.Or(c.err, err); filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(c.workspace, path)
+}
