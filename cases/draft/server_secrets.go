@@ -24,10 +24,18 @@ type Variable struct {
 	value string
 }
 
+const innerName = `(?:` + secretNames + `|(?:\b|_)(?:key|pwd|pass|sig|auth|code))`
+
 var (
 	secretName = lazyPattern(`(?i)` + secretNames + `|(^| )(key|keys|apikey|auth|bearer|dsn|headers?|pass|passphrase|pat|pin|pw|pwd|session|sig|signature|webhook)( |$)`)
-	// secretInside is a password in a URL, a named secret in a query, connection string or JSON text, or a UUID.
-	secretInside = lazyPattern(`(?i)://[^/\s]*:[^/\s]+@|(?:` + secretNames + `|\b(?:key|pwd|pass|sig|auth|code))\w*["']?(?:\s*=|["']\s*:)\s*["']?[^\s"'&;]|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+	// secretInside has a group for each way in which a longer text holds a secret.
+	secretInside = lazyPattern(`(?i)` + strings.Join([]string{
+		`://[^/\s:]*:([^/\s]+)@`, `https?://([^/\s:@]+)@`, // in a URL
+		innerName + `["']?(?:\s*=|["']\s*:)\s*["']?([^\s"'&;]+)`, // in a query, a connection string or JSON
+		`--[\w-]*` + innerName + ` ["']?([^\s"'-][^\s"']*)`,      // in a line for a shell
+		`\b(?:bearer|basic) ([^\s"']+)`,
+		`([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})`,
+	}, "|"))
 	// aSwitch is a setting, under whatever name.
 	aSwitch      = lazyPattern(`^(?i:|true|false|yes|no|on|off|none|\d)$`)
 	plainSetting = lazyPattern(`^[\pL\pN_.,:/\\@ +=?&~*-]*$`)
@@ -48,7 +56,7 @@ func (s *Server) hideSecrets() {
 	for _, name := range slices.Sorted(maps.Keys(s.reach.Env)) {
 		value := s.reach.Env[name]
 		suspect := namesSecret(name) || !plainSetting().MatchString(literalPart(value))
-		s.written.Env[name] = s.hidden(value, suspect, name, "the variable "+name)
+		s.written.Env[name] = s.hidden(value, suspect, name, "the value that "+name+" had")
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.reach.Headers)) {
 		suspect := !strings.EqualFold(name, "Accept") && !strings.EqualFold(name, "Content-Type")
@@ -104,13 +112,15 @@ func (s *Server) hidden(text conf.Text, suspect bool, name, holds string) conf.T
 		}
 	}
 	tokens := tokensIn(imageDigest().ReplaceAllString(literal, ""))
-	if aSwitch().MatchString(literal) || !isSecret && len(tokens) == 0 && !secretInside().MatchString(literal) {
+	if aSwitch().MatchString(literal) || !isSecret && len(tokens) == 0 {
 		return text
 	}
 	secret, err := value.Expand(conf.Vars{"suite": s.suiteDir})
 	if err != nil { // it has ${work} or ${port} in it, so only the tokens can go
 		for _, token := range tokens {
-			text = conf.Text(strings.ReplaceAll(string(text), token, s.variableFor(token, name, "a token in "+holds)))
+			if strings.Contains(literalPart(text), token) {
+				text = conf.Text(strings.ReplaceAll(string(text), token, s.variableFor(token, name, "the secret in "+holds)))
+			}
 		}
 		return text
 	}
@@ -123,7 +133,7 @@ func (s *Server) hidden(text conf.Text, suspect bool, name, holds string) conf.T
 	return conf.Text(prefix + s.variableFor(secret, name, holds))
 }
 
-// tokensIn finds what looks like a key: a known form, or a long run of letters and digits together.
+// tokensIn finds what looks like a key: a known form, a named secret, or a long run of letters and digits together.
 func tokensIn(text string) (tokens []string) {
 	const shortestKey = 12
 	found := newScrubber()
@@ -134,6 +144,11 @@ func tokensIn(text string) (tokens []string) {
 		}
 	}
 	slices.Sort(tokens)
+	for _, groups := range secretInside().FindAllStringSubmatch(text, -1) {
+		if value := strings.Join(groups[1:], ""); !aSwitch().MatchString(value) {
+			tokens = append(tokens, value)
+		}
+	}
 	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
 		if len(word) >= shortestKey && strings.ContainsFunc(word, unicode.IsDigit) && strings.ContainsFunc(word, unicode.IsLetter) {
 			tokens = append(tokens, word)

@@ -1,0 +1,67 @@
+//go:build e2e
+
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/guardproof/guardproof/fixtures/rig"
+	"github.com/guardproof/guardproof/reports"
+)
+
+// firstBlock is the first fenced block of a language in a page.
+func firstBlock(page, language string) string {
+	_, block, _ := strings.Cut(page, "```"+language+"\n")
+	block, _, _ = strings.Cut(block, "```")
+	return block
+}
+
+// TestE2EInitToAGradedClaim follows docs/init.md: its command, then its edits.
+func TestE2EInitToAGradedClaim(t *testing.T) {
+	g := NewWithT(t)
+	rig.Program(t, "npx")
+	page, err := os.ReadFile(filepath.Join(rig.Root(), "docs", "init.md"))
+	g.Expect(err).NotTo(HaveOccurred())
+	t.Chdir(t.TempDir())
+	g.Expect(os.Mkdir("data", 0o755)).To(Succeed())
+	guardproof := func(args ...string) []byte {
+		var stdout, stderr bytes.Buffer
+		g.Expect(execute(t.Context(), args, nil, &stdout, &stderr)).To(Equal(reports.ExitPassed), "%s%s", &stdout, &stderr)
+		return stdout.Bytes()
+	}
+	for command := range strings.Lines(firstBlock(string(page), "sh")) {
+		guardproof(strings.Fields(command)[1:]...)
+	}
+
+	drafted, err := os.ReadFile("suite.yaml")
+	g.Expect(err).NotTo(HaveOccurred())
+	edited, rest, edits := "", string(drafted), 0
+	for line := range strings.Lines(firstBlock(string(page), "diff")) {
+		switch mark, text := line[0], line[1:]; mark {
+		case '+':
+			edited, edits = edited+text, edits+1
+		case '-', ' ':
+			before, after, found := strings.Cut(rest, text)
+			g.Expect(found).To(BeTrue(), "the draft lacks %q", text)
+			if edited, rest = edited+before, after; mark == ' ' {
+				edited += text
+			}
+		}
+	}
+	g.Expect(edits).To(BeNumerically("<=", 5))
+	g.Expect(os.WriteFile("suite.yaml", []byte(edited+rest), 0o644)).To(Succeed())
+
+	var report reports.Report
+	g.Expect(json.Unmarshal(guardproof("run", "suite.yaml", "--json", "-"), &report)).To(Succeed())
+	g.Expect(report.Suites[0].Claims).To(ContainElement(And(
+		HaveField("ID", "edit-file-dry-run"), HaveField("Verdict", reports.Pass), HaveField("Grade", reports.Checked),
+	)))
+	g.Expect(os.ReadDir("data")).To(BeEmpty())
+}
