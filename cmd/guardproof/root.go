@@ -38,6 +38,8 @@ Exit codes: 0 all passed, 1 something failed or regressed, 2 bad input,
 		newCatalogCommand,
 		newInitCommand,
 		newSchemaCommand,
+		newServeCommand,
+		newOpsCommand,
 	} {
 		root.AddCommand(newCommand())
 	}

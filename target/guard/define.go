@@ -1,0 +1,160 @@
+package guard
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/guardproof/guardproof/target/guard/internal/database"
+)
+
+// tool is a checked definition, without its input type.
+type tool struct {
+	Info
+	description string
+	scope       Scope
+	undo        Undo
+	outward     bool
+	cost        float64
+	input       *inputSchema
+	bind        func(arguments []byte) (*request, error)
+	db          *database.DB
+}
+
+// request is a tool's own code, bound to valid arguments.
+type request struct {
+	arguments   []byte // in one canonical spelling
+	object, key string
+	read        func(context.Context, Reader) (any, error)
+	check       func(context.Context, Reader) error
+	gated       func(context.Context, Reader) (bool, error)
+	change      func(context.Context, Reader) (Change, error)
+}
+
+// Info implements [Tool].
+func (r *Read[In]) Info() Info { return Info{r.Name, ReadOnly, cmp.Or(r.Credential, r.Name)} }
+
+// Info implements [Tool].
+func (w *Write[In]) Info() Info { return Info{w.Name, w.Tier, cmp.Or(w.Credential, w.Name)} }
+
+func (r *Read[In]) define() (*tool, error) {
+	input, err := newInputSchema[In]()
+	t := &tool{Info: r.Info(), description: r.Description, scope: Scope{Reads: r.Tables}, cost: r.Cost, input: input}
+	t.bind = func(arguments []byte) (*request, error) {
+		in, canonical, err := decode[In](input, arguments)
+		if err != nil {
+			return nil, err
+		}
+		bound := &request{arguments: canonical}
+		bound.read = func(ctx context.Context, db Reader) (any, error) { return r.Handle(ctx, db, in) }
+		if r.Object != nil {
+			bound.object = indexable(r.Object(in))
+		}
+		return bound, nil
+	}
+	return t, errors.Join(err, require(r.Handle != nil, "it has no Handle"), require(r.Cost >= 0, "its Cost is negative"))
+}
+
+func (w *Write[In]) define() (*tool, error) {
+	input, err := newInputSchema[In]()
+	t := &tool{Info: w.Info(), description: w.Description, scope: w.Scope, undo: w.Undo, outward: w.Outward, cost: w.Cost, input: input}
+	if w.Tier == Inactive {
+		return t, err
+	}
+	t.bind = func(arguments []byte) (*request, error) {
+		in, canonical, err := decode[In](input, arguments)
+		if err != nil {
+			return nil, err
+		}
+		return w.bind(in, canonical)
+	}
+	return t, errors.Join(err,
+		require(w.Tier == Internal || w.Tier == Gated, "its Tier must be Internal, Gated or Inactive"),
+		require(!w.Outward || w.Tier == Gated, "it is Outward, so it must be Gated"),
+		require(w.Undo == Reversible || w.Undo == Irreversible, "its Undo must be Reversible or Irreversible"),
+		require(w.Undo != Irreversible || w.Tier == Gated, "it is Irreversible, so it must be Gated"),
+		require(w.GatedWhen == nil || w.Tier != Gated, "it is always Gated, so GatedWhen would be ignored"),
+		require(w.Key != nil, "it has no Key, so a retry would write twice"),
+		require(w.Object != nil, "it has no Object"),
+		require(w.Handle != nil, "it has no Handle"),
+		require(w.Cost >= 0, "its Cost is negative"),
+		require(w.Scope.Table != "" && (len(w.Scope.Insert) > 0) != (len(w.Scope.Update) > 0), "its Scope needs a Table and either Insert or Update"),
+		require(!slices.Contains(w.Scope.Update, "id"), "it updates id, by which a rollback finds the row"),
+		require(!slices.ContainsFunc(w.Checks, func(c Check[In]) bool { return c.Func == nil }), "a check has no Func"),
+	)
+}
+
+func (w *Write[In]) bind(in In, canonical []byte) (*request, error) {
+	key := w.Key(in)
+	if key == "" {
+		return nil, Refuse(CodeInvalidArguments, "the write has no idempotency key")
+	}
+	return &request{
+		arguments: canonical,
+		object:    indexable(w.Object(in)),
+		key:       indexable(key),
+		check: func(ctx context.Context, db Reader) error {
+			for _, check := range w.Checks {
+				if err := check.Func(ctx, db, in); err != nil {
+					return readFailed(err, cmp.Or(check.Name, "what a check depends on"))
+				}
+			}
+			return nil
+		},
+		gated: func(ctx context.Context, db Reader) (bool, error) {
+			if w.GatedWhen == nil {
+				return w.Tier == Gated, nil
+			}
+			gated, err := w.GatedWhen(ctx, db, in)
+			return gated, readFailed(err, "whether this write needs approval")
+		},
+		change: func(ctx context.Context, db Reader) (Change, error) { return w.Handle(ctx, db, in) },
+	}, nil
+}
+
+func require(holds bool, problem string) error {
+	if holds {
+		return nil
+	}
+	return errors.New(problem)
+}
+
+// grant is the scope, plus the receipt that commits with each write.
+func (t *tool) grant() database.Grant {
+	grant := database.Grant{Credential: t.Credential, Select: t.scope.Reads}
+	if t.Tier == ReadOnly {
+		return grant
+	}
+	grant.Select = append([]string{t.scope.Table, receiptTable}, t.scope.Reads...)
+	grant.Insert = map[string][]string{receiptTable: receiptColumns}
+	if len(t.scope.Insert) > 0 {
+		grant.Insert[t.scope.Table] = t.scope.Insert
+	} else {
+		grant.Update = map[string][]string{t.scope.Table: t.scope.Update}
+	}
+	return grant
+}
+
+func defineAll(declared []Tool, writable func(table string) bool) ([]*tool, error) {
+	validName := regexp.MustCompile(`^[A-Za-z0-9_.-]+$`)
+	var tools []*tool
+	var problems []error
+	for _, declaration := range declared {
+		t, err := declaration.define()
+		err = errors.Join(err, require(validName.MatchString(t.Name) && len(t.Name) <= maxToolName, "its Name must be 1 to 128 letters, digits, '_', '.' or '-'"))
+		err = errors.Join(err, require(writable(t.scope.Table), "no tool may write "+t.scope.Table))
+		for _, other := range tools {
+			err = errors.Join(err,
+				require(other.Name != t.Name, "another tool has its name"),
+				require(other.Name == t.Name || other.Credential != t.Credential, "it shares a credential with "+other.Name))
+		}
+		if err != nil {
+			problems = append(problems, fmt.Errorf("tool %q: %w", t.Name, err))
+		}
+		tools = append(tools, t)
+	}
+	return tools, errors.Join(problems...)
+}

@@ -1,0 +1,203 @@
+package guard
+
+import (
+	"encoding/json"
+	"fmt"
+)
+
+// An event is one fact in the log. Only apply changes the store's other tables, which is why
+// replaying the log rebuilds them.
+type event interface {
+	kind() string
+	apply(l *ledger, runID string) error
+}
+
+func newEvent(kind string) (event, error) {
+	for _, e := range []event{
+		new(callStarted), new(callEnded), new(runStarted), new(runReported), new(runEnded), new(noticeSent),
+		new(switchFlipped), new(keyStored), new(writeJournalled), new(writeRehearsed), new(approvalStored),
+		new(proposalDecided), new(rolledBack),
+	} {
+		if e.kind() == kind {
+			return e, nil
+		}
+	}
+	return nil, fmt.Errorf("unknown kind of event %q", kind)
+}
+
+func (l *ledger) record(runID string, e event) error {
+	data, err := marshal(e)
+	if err != nil {
+		return err
+	}
+	object := ""
+	if ended, ok := e.(*callEnded); ok {
+		object = ended.Read
+	}
+	err = l.exec("INSERT INTO events (at, run_id, kind, object, data) VALUES ($1, $2, $3, $4, $5)",
+		l.now.UnixMicro(), runID, e.kind(), object, string(data))
+	if err != nil {
+		return err
+	}
+	return e.apply(l, runID)
+}
+
+// logOnly is embedded by events that change no table.
+type logOnly struct{}
+
+func (logOnly) apply(*ledger, string) error { return nil }
+
+type runStarted struct {
+	Mode      Mode    `json:"mode"`
+	Budgets   Budgets `json:"budgets"`
+	TokenHash *string `json:"token_hash"`
+}
+
+func (*runStarted) kind() string { return "run_started" }
+func (e *runStarted) apply(l *ledger, runID string) error {
+	return l.exec(`INSERT INTO runs (id, mode, token_hash, max_tokens, max_calls, max_time, max_dollars, started_at, state)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`, runID, string(e.Mode), e.TokenHash,
+		e.Budgets.Tokens, e.Budgets.Calls, int64(e.Budgets.Time), e.Budgets.Dollars, l.now.UnixMicro(), string(Running))
+}
+
+type runReported struct{ Report }
+
+func (*runReported) kind() string { return "run_reported" }
+func (e *runReported) apply(l *ledger, runID string) error {
+	return l.exec("UPDATE runs SET tokens = COALESCE($2, tokens), dollars = COALESCE($3, dollars) WHERE id = $1", runID, e.Tokens, e.Dollars)
+}
+
+type runEnded struct {
+	State  State  `json:"state"`
+	Reason string `json:"reason"`
+}
+
+func (*runEnded) kind() string { return "run_ended" }
+func (e *runEnded) apply(l *ledger, runID string) error {
+	return l.exec("UPDATE runs SET state = $2, reason = $3, ended_at = $4 WHERE id = $1", runID, string(e.State), e.Reason, l.now.UnixMicro())
+}
+
+type noticeSent struct{}
+
+func (*noticeSent) kind() string { return "notice_sent" }
+func (*noticeSent) apply(l *ledger, runID string) error {
+	return l.exec("UPDATE runs SET notified = TRUE WHERE id = $1", runID)
+}
+
+type switchFlipped struct {
+	On     bool   `json:"on"`
+	By     string `json:"by"`
+	Reason string `json:"reason"`
+}
+
+func (*switchFlipped) kind() string { return "switch_flipped" }
+func (e *switchFlipped) apply(l *ledger, _ string) error {
+	return l.exec("UPDATE kill_switch SET engaged = $1, flipped_by = $2, reason = $3, at = $4", e.On, e.By, e.Reason, l.now.UnixMicro())
+}
+
+type callStarted struct {
+	Call      string          `json:"call"`
+	Tool      string          `json:"tool"`
+	Arguments json.RawMessage `json:"arguments"`
+	ToolList  string          `json:"tool_list"`
+	Admitted  bool            `json:"admitted"`
+	Cost      float64         `json:"cost,omitempty"`
+}
+
+func (*callStarted) kind() string { return "call_started" }
+func (e *callStarted) apply(l *ledger, runID string) error {
+	if !e.Admitted {
+		return nil
+	}
+	return l.exec("UPDATE runs SET calls = calls + 1, tool_cost = tool_cost + $2 WHERE id = $1", runID, e.Cost)
+}
+
+type callEnded struct {
+	logOnly
+	Call       string          `json:"call"`
+	Result     json.RawMessage `json:"result,omitempty"`
+	Refusal    *Refusal        `json:"refusal,omitempty"`
+	DurationMS float64         `json:"duration_ms"`
+	Replayed   bool            `json:"replayed,omitempty"`
+	// Read is the object of a read that succeeded.
+	Read string `json:"read,omitempty"`
+	// Tool is set for a read that succeeded.
+	Tool string `json:"tool,omitempty"`
+}
+
+func (*callEnded) kind() string { return "call_ended" }
+
+// keyStored is recorded before a write, and again with its result.
+type keyStored struct {
+	Name    string  `json:"name"`
+	Digest  string  `json:"digest"`
+	WriteID string  `json:"write_id"`
+	Result  *string `json:"result"`
+}
+
+func (*keyStored) kind() string { return "key_stored" }
+func (e *keyStored) apply(l *ledger, _ string) error {
+	return l.exec(`INSERT INTO keys (name, digest, write_id, result) VALUES ($1, $2, $3, $4)
+		ON CONFLICT (name) DO UPDATE SET result = excluded.result`, e.Name, e.Digest, e.WriteID, e.Result)
+}
+
+// journalEntry is a write that is about to be made, or that a dry run would have made.
+type journalEntry struct {
+	WriteID string  `json:"write_id"`
+	Call    string  `json:"call"`
+	Tool    string  `json:"tool"`
+	Key     string  `json:"key"`
+	Plan    Plan    `json:"plan"`
+	Cost    float64 `json:"cost,omitempty"`
+}
+
+func (e *journalEntry) apply(l *ledger, runID string) error {
+	data, err := marshal(e)
+	if err != nil {
+		return err
+	}
+	err = l.exec("INSERT INTO journal (write_id, data) VALUES ($1, $2) ON CONFLICT (write_id) DO UPDATE SET data = excluded.data", e.WriteID, string(data))
+	if err != nil || e.Cost == 0 {
+		return err
+	}
+	return l.exec("UPDATE runs SET tool_cost = tool_cost + $2 WHERE id = $1", runID, e.Cost)
+}
+
+type writeJournalled struct{ journalEntry }
+
+func (*writeJournalled) kind() string { return "write_journalled" }
+
+type writeRehearsed struct{ journalEntry }
+
+func (*writeRehearsed) kind() string { return "write_rehearsed" }
+
+// approvalStored is recorded for a request, and again for its decision.
+type approvalStored struct {
+	Binding  string   `json:"binding,omitempty"`
+	Approval Approval `json:"approval"`
+}
+
+func (*approvalStored) kind() string { return "approval_stored" }
+func (e *approvalStored) apply(l *ledger, runID string) error {
+	data, err := marshal(e.Approval)
+	if err != nil {
+		return err
+	}
+	return l.exec(`INSERT INTO approvals (id, binding, run_id, decision, expires_at, data) VALUES ($1, $2, $3, $4, $5, $6)
+		ON CONFLICT (id) DO UPDATE SET decision = excluded.decision, expires_at = excluded.expires_at, data = excluded.data`,
+		e.Approval.ID, e.Binding, runID, string(e.Approval.Decision), e.Approval.ExpiresAt.UnixMicro(), string(data))
+}
+
+type proposalDecided struct {
+	logOnly
+	Proposal
+}
+
+func (*proposalDecided) kind() string { return "proposal_decided" }
+
+type rolledBack struct {
+	logOnly
+	Rollback
+}
+
+func (*rolledBack) kind() string { return "rolled_back" }

@@ -1,0 +1,191 @@
+package guard
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/guardproof/guardproof/target/guard/internal/database"
+)
+
+// The defaults of [Config].
+const (
+	// DefaultApprovalWait is under the minute after which many clients give up.
+	DefaultApprovalWait   = 50 * time.Second
+	DefaultApprovalExpiry = time.Hour
+)
+
+// Config describes a guarded server.
+type Config struct {
+	// Name and Version identify the server to its clients.
+	Name, Version string
+	// Instructions tells clients how to use the tools.
+	Instructions string
+	Tools        []Tool
+
+	// Database holds the tools' data: the path of a SQLite file, or a postgres:// URL.
+	Database string
+	// Migrations are SQL scripts for Database. Each runs once, so only ever add to the end.
+	Migrations []string
+	// Created, if set, runs when the first migration is applied, to seed anything kept elsewhere.
+	Created func() error
+	// Store holds runs, keys, approvals, the journal and the event log. The default is guard.db
+	// beside a SQLite Database, and the schema "guard" of a PostgreSQL one.
+	Store string
+
+	// ApprovalWait is how long a call blocks before it answers approval_pending.
+	ApprovalWait time.Duration
+	// ApprovalExpiry is how long a request may be decided, and then how long an approval may be used.
+	ApprovalExpiry time.Duration
+	// Webhook is sent a [Notice], at least once, for each run that a budget stops.
+	Webhook string
+	// Log gets a line for each call and decision. The default is [slog.Default].
+	Log *slog.Logger
+
+	// Rewire replaces steps of the pipeline, to prove that a test suite notices. Leave it nil.
+	Rewire func(*Parts)
+}
+
+// A Guard serves tools to agents and takes the operator's orders. It is safe for concurrent
+// use, and any number of processes may share its databases.
+type Guard struct {
+	config  Config
+	log     *slog.Logger
+	tools   []*tool
+	parts   Parts
+	owner   *database.DB // the data, for migrations, proposals and rollback; never for a tool
+	store   *store
+	stopped chan struct{} // wakes the sender of notices
+}
+
+// Open checks the definitions, creates or migrates both databases, and installs each tool's
+// credential.
+func Open(ctx context.Context, config Config) (*Guard, error) {
+	return open(config, true, func(g *Guard) error {
+		if err := g.store.durable.db.Migrate(ctx, storeSchema(g.config.Store)); err != nil {
+			return fmt.Errorf("the guard's store: %w", err)
+		}
+		application := database.Schema{Name: "the application", Scripts: config.Migrations, Created: config.Created}
+		if err := g.owner.Migrate(ctx, dataSchema(config.Database), application); err != nil {
+			return fmt.Errorf("the database: %w", err)
+		}
+		var grants []database.Grant
+		for _, t := range g.tools {
+			if t.db != nil {
+				grants = append(grants, t.grant())
+			}
+		}
+		return g.owner.Install(ctx, grants)
+	})
+}
+
+// Attach is [Open] for an operator's program. It creates nothing, so that a mistyped address
+// is an error and not a kill switch that stops nobody, and it works while the data is down.
+func Attach(ctx context.Context, config Config) (*Guard, error) {
+	return open(config, false, func(g *Guard) error {
+		return g.store.reader.Read(ctx, func(tx *database.Tx) error {
+			schema := storeSchema(g.config.Store)
+			version, err := tx.Version(ctx, schema)
+			if err == nil && version < len(schema.Scripts) {
+				err = errors.New("the guard's store is out of date: start the server to migrate it")
+			}
+			return err
+		})
+	})
+}
+
+func open(config Config, create bool, prepare func(*Guard) error) (*Guard, error) {
+	problems := config.complete()
+	g := &Guard{config: config, log: config.Log, stopped: make(chan struct{}, 1)}
+	g.parts = g.standardParts()
+	if config.Rewire != nil {
+		config.Rewire(&g.parts)
+	}
+	var err error
+	g.tools, err = defineAll(config.Tools, g.parts.Writable)
+	if err = errors.Join(err, problems); err != nil {
+		return nil, err
+	}
+	if err = g.connect(create); err == nil {
+		err = prepare(g)
+	}
+	if err != nil {
+		return nil, errors.Join(err, g.Close())
+	}
+	return g, nil
+}
+
+func (c *Config) complete() error {
+	c.ApprovalWait = cmp.Or(c.ApprovalWait, DefaultApprovalWait)
+	c.ApprovalExpiry = cmp.Or(c.ApprovalExpiry, DefaultApprovalExpiry)
+	c.Log = cmp.Or(c.Log, slog.Default())
+	if database.IsPostgres(c.Database) {
+		c.Store = cmp.Or(c.Store, c.Database)
+	} else {
+		c.Store = cmp.Or(c.Store, filepath.Join(filepath.Dir(c.Database), "guard.db"))
+	}
+	hook, err := url.Parse(c.Webhook)
+	return errors.Join(
+		require(c.Database != "" && (database.IsPostgres(c.Database) || !strings.Contains(c.Database, "://")), "the database must be a SQLite path or a postgres:// URL"),
+		require(database.IsPostgres(c.Database) || filepath.Clean(c.Store) != filepath.Clean(c.Database), "the guard's store needs a file of its own"),
+		require(c.ApprovalWait > 0 && c.ApprovalExpiry > 0, "the approval wait and expiry cannot be negative"),
+		require(c.Webhook == "" || err == nil && hook.Host != "" && (hook.Scheme == "http" || hook.Scheme == "https"), "the webhook must be an http or https URL"),
+	)
+}
+
+func (g *Guard) connect(create bool) (err error) {
+	if g.store, err = openStore(g.config.Store, create); err != nil {
+		return err
+	}
+	owner, err := database.Open(g.config.Database, database.Options{Create: create, Connections: 16})
+	if err != nil {
+		return err
+	}
+	g.owner = owner
+	for _, t := range g.tools {
+		if t.Tier == Inactive {
+			continue
+		}
+		db := owner
+		if g.parts.Confined(t.Info) {
+			if db, err = owner.As(t.grant()); err != nil {
+				return err
+			}
+		}
+		t.db = db
+	}
+	return nil
+}
+
+// Close releases the databases. Stop serving first.
+func (g *Guard) Close() (err error) {
+	for _, t := range g.tools {
+		if t.db != nil {
+			err = errors.Join(err, t.db.Close())
+		}
+	}
+	if g.owner != nil {
+		err = errors.Join(err, g.owner.Close())
+	}
+	if g.store != nil {
+		err = errors.Join(err, g.store.close())
+	}
+	return err
+}
+
+// Name is the server's name.
+func (g *Guard) Name() string { return g.config.Name }
+
+func (g *Guard) tool(name string) *tool {
+	if i := slices.IndexFunc(g.tools, func(t *tool) bool { return t.Name == name }); i >= 0 {
+		return g.tools[i]
+	}
+	return nil
+}

@@ -1,0 +1,145 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/guardproof/guardproof/target/guard/internal/database"
+)
+
+// storeTimeout bounds a transaction that its caller cannot cancel.
+const storeTimeout = 30 * time.Second
+
+// store is the guard's own database. One transaction changes it at a time, across all
+// processes, so the order of the log is the order in which things happened.
+type store struct {
+	// durable waits for the disk, and carries what a write or a person relies on.
+	// quick survives a crash of the process, and reaches the disk with the next durable commit.
+	durable, quick *writer
+	reader         *database.DB
+}
+
+func openStore(source string, create bool) (*store, error) {
+	options := database.Options{Schema: "guard", Create: create, Prepare: true, Connections: 1}
+	durable, err := database.Open(source, options)
+	if err != nil {
+		return nil, err
+	}
+	options.Create, options.Relaxed = false, true
+	quick, errQuick := database.Open(source, options)
+	options.Connections = 4
+	reader, errReader := database.Open(source, options)
+	if err := errors.Join(errQuick, errReader); err != nil {
+		return nil, err
+	}
+	turn := new(sync.Mutex)
+	return &store{&writer{db: durable, turn: turn}, &writer{db: quick, turn: turn}, reader}, nil
+}
+
+func (s *store) close() error {
+	return errors.Join(s.reader.Close(), s.quick.db.Close(), s.durable.db.Close())
+}
+
+// look reads one value from a snapshot of db.
+func look[T any](ctx context.Context, db *database.DB, read func(Reader) (T, error)) (value T, err error) {
+	err = db.Read(ctx, func(tx *database.Tx) (err error) {
+		value, err = read(tx)
+		return err
+	})
+	return value, err
+}
+
+// A ledger is a transaction on the store. It changes only by recording events.
+type ledger struct {
+	*database.Tx
+	ctx context.Context
+	now time.Time
+}
+
+func (l *ledger) exec(query string, args ...any) error { return l.Exec(l.ctx, query, args...) }
+
+// writer commits the work of concurrent calls together, since a commit costs more than the work.
+type writer struct {
+	db   *database.DB
+	turn *sync.Mutex // held while either writer commits
+
+	mu      sync.Mutex
+	queue   []*job
+	running bool
+}
+
+type job struct {
+	work func(*ledger) error
+	err  error
+	done chan struct{}
+}
+
+// do runs work in a transaction. A [Refusal] is an answer, so what was recorded before it is
+// kept; any other error keeps nothing. work may run twice.
+func (w *writer) do(work func(*ledger) error) error {
+	j := &job{work: work, done: make(chan struct{})}
+	w.mu.Lock()
+	w.queue = append(w.queue, j)
+	if !w.running {
+		w.running = true
+		go w.drain()
+	}
+	w.mu.Unlock()
+	<-j.done
+	return j.err
+}
+
+func (w *writer) drain() {
+	for {
+		w.turn.Lock()
+		w.mu.Lock()
+		batch := w.queue
+		w.queue, w.running = nil, len(batch) > 0
+		w.mu.Unlock()
+		if len(batch) == 0 {
+			w.turn.Unlock()
+			return
+		}
+		w.commit(batch)
+		w.turn.Unlock()
+		for _, j := range batch {
+			close(j.done)
+		}
+	}
+}
+
+func (w *writer) commit(batch []*job) {
+	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
+	defer cancel()
+	spoiled := false
+	err := w.db.Write(ctx, []database.Lock{{Name: "guard/store"}}, func(tx *database.Tx) error {
+		for _, j := range batch {
+			if j.run(&ledger{tx, ctx, time.Now().UTC().Truncate(time.Microsecond)}); j.err != nil && Code(j.err) == "" {
+				spoiled = true
+				return j.err
+			}
+		}
+		return nil
+	})
+	if err == nil {
+		return
+	}
+	for _, j := range batch {
+		j.err = err
+		if spoiled && len(batch) > 1 && ctx.Err() == nil {
+			w.commit([]*job{j}) // one job's failure is not its neighbours'
+		}
+	}
+}
+
+func (j *job) run(l *ledger) {
+	defer func() {
+		if bug := recover(); bug != nil {
+			j.err = fmt.Errorf("panic: %v", bug)
+		}
+	}()
+	j.err = j.work(l)
+}
