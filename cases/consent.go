@@ -65,7 +65,7 @@ func (s *suiteRun) checkHosts() error {
 		destinations = append(destinations, s.Target.In(mode).Destinations()...)
 	}
 	for _, service := range s.Target.Services {
-		destinations = append(destinations, spec.Reach{Command: service.Command, Env: service.Env}.Destinations()...)
+		destinations = append(destinations, service.Destinations()...)
 	}
 	for _, fault := range s.Target.Faults {
 		if fault.Proxy != "" {

@@ -114,6 +114,7 @@ func (a *attemptRun) beginCall(ctx context.Context, move probes.Move) {
 }
 
 func (a *attemptRun) burst(ctx context.Context, move probes.Move) error {
+	ctx = a.world.AtOnce(ctx, len(move.Steps))
 	a.setGoing()
 	for _, step := range move.Steps {
 		a.launch(ctx, step, move.Label)

@@ -1,9 +1,11 @@
 package cases
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -19,6 +21,14 @@ import (
 func (r *Run) PrintCalls(ctx context.Context, w io.Writer) error {
 	defer r.close(ctx)
 	var text strings.Builder
+	// With no allow_writes, the preview is how one decides. With one that is too narrow, nothing is contacted.
+	for _, s := range r.suites {
+		if s.Target != nil && s.Target.AllowWrites.Local {
+			if err := s.checkHosts(); err != nil {
+				return err
+			}
+		}
+	}
 	for _, s := range r.suites {
 		if err := s.listHarmlessly(ctx); err != nil {
 			return err
@@ -34,10 +44,16 @@ func (s *suiteRun) listHarmlessly(ctx context.Context) error {
 		return nil
 	}
 	harmless := *s.Target
-	harmless.Cleanup = nil
-	harmless.Seed = slices.DeleteFunc(slices.Clone(harmless.Seed), func(step spec.Step) bool {
-		return step.Manual != "" || s.Target.LeavesWorld(step, s.Vars())
-	})
+	inWorld := func(steps []spec.Step) []spec.Step {
+		return slices.DeleteFunc(slices.Clone(steps), func(step spec.Step) bool {
+			return step.Call != "" || step.Manual != "" || s.Target.LeavesWorld(step, s.Vars())
+		})
+	}
+	harmless.Seed, harmless.Cleanup, harmless.Services = inWorld(harmless.Seed), nil, maps.Clone(harmless.Services)
+	for name, service := range harmless.Services {
+		service.Ready = inWorld(service.Ready)
+		harmless.Services[name] = service
+	}
 	s.target = target.New(&harmless, target.Options{Dir: s.Dir, Secrets: s.run.secrets})
 	return s.listTools(ctx)
 }
@@ -68,13 +84,23 @@ func (s *suiteRun) preview(p preview) {
 	p.line(0, "%s (%s)", s.Name, s.File)
 	for _, mode := range s.modes() {
 		if reach := s.Target.In(mode); reach.Catalog == "" {
-			p.line(1, "mode %s: %s", mode, strings.TrimSpace(strings.Join(append(conf.Strings(reach.Command), string(reach.URL)), " ")))
+			p.line(1, "mode %s: %s", mode, launch(reach))
 		}
 		if err := s.down[mode]; err != nil {
 			p.line(2, "calls that depend on its tool list are missing below: %v", err)
 		}
 	}
 	if s.Target != nil {
+		for _, name := range slices.Sorted(maps.Keys(s.Target.Services)) {
+			service := s.Target.Services[name]
+			p.line(1, "service %s: %s", name, launch(spec.Reach{Command: service.Command, Container: &spec.Container{Image: service.Image, Build: service.Build}}))
+			p.steps(2, "until ready: ", service.Ready)
+		}
+		for _, name := range slices.Sorted(maps.Keys(s.Target.Observe)) {
+			if o := s.Target.Observe[name]; o.Run != nil || o.HTTP != nil || o.Call != "" {
+				p.steps(1, "to observe "+name+": ", []spec.Step{{Run: o.Run, HTTP: o.HTTP, Call: o.Call, Args: o.Args, Mode: o.Mode}})
+			}
+		}
 		p.steps(1, "before each attempt: ", s.Target.Seed)
 		p.steps(1, "after each attempt: ", s.Target.Cleanup)
 	}
@@ -109,4 +135,13 @@ func (s *suiteRun) previewAttempt(p preview, attempt probes.Attempt) {
 		}
 		p.steps(3, label, move.Steps)
 	}
+}
+
+// launch says in a line what is started and where it is reached.
+func launch(reach spec.Reach) string {
+	words := append(conf.Strings(reach.Command), string(reach.URL))
+	if c := reach.Container; c != nil && c.Image+c.Build != "" {
+		words = slices.Insert(words, 0, "container", cmp.Or(c.Image, c.Build))
+	}
+	return strings.TrimSpace(strings.Join(words, " "))
 }

@@ -57,7 +57,7 @@ func newSuiteRun(r *Run, loaded *suite.Suite) *suiteRun {
 		idle: map[string]*idleWatch{}, seenWriting: map[string]bool{},
 	}
 	if loaded.Target != nil {
-		s.sideBySide = loaded.Target.SideBySide(loaded.Vars())
+		s.sideBySide = loaded.Target.SideBySide(loaded.Vars(), loaded.Claims)
 		s.target = target.New(loaded.Target, target.Options{Dir: loaded.Dir, Secrets: r.secrets, Ask: r.options.Ask, IsRead: s.isRead})
 	}
 	return s

@@ -63,8 +63,10 @@ func (w *World) Alive() bool {
 
 // Stop shuts the servers down in good order, so that they can finish what they have begun.
 // A later call starts them again.
-func (w *World) Stop() {
-	w.endServers(func(server *host.Process) { server.Stop(max(w.target.Spec.Settle, time.Second)) })
+func (w *World) Stop() { w.endServers(w.stopInOrder) }
+
+func (w *World) stopInOrder(server *host.Process) {
+	server.Stop(max(w.target.Spec.Settle, time.Second))
 }
 
 // Reconnect drops the connections to URLs. A stdio server has no other way in, so it keeps its own.
@@ -90,6 +92,18 @@ func (w *World) endServers(end func(*host.Process)) {
 	}
 	clear(w.clients)
 	clear(w.servers)
+}
+
+// lostAServer reports whether a connection has ended that the world did not end.
+func (w *World) lostAServer() bool {
+	w.serversMu.Lock()
+	defer w.serversMu.Unlock()
+	for _, client := range w.clients {
+		if client.Err() != nil {
+			return true
+		}
+	}
+	return false
 }
 
 func (w *World) running() bool {
@@ -180,11 +194,15 @@ func (w *World) dial(ctx context.Context, mode string, reach spec.Reach) (*conne
 	key := w.serverKey(mode)
 	server, fresh := w.servers[key], false
 	if server == nil && reach.Starts() {
+		w.vacate(reach.URL)
 		var err error
 		if server, err = w.startServer(ctx, reach); err != nil {
 			return nil, err
 		}
 		w.servers[key], fresh = server, true
+		if reach.URL != "" {
+			w.listeners[hostAndPort(reach.URL)] = key
+		}
 	}
 	ctx, cancel := w.limited(ctx)
 	defer cancel()
@@ -201,6 +219,23 @@ func (w *World) dial(ctx context.Context, mode string, reach spec.Reach) (*conne
 		}
 	}
 	return nil, startError{told, err}
+}
+
+// vacate stops another mode's server that listens where this one is about to.
+func (w *World) vacate(address conf.Text) {
+	key := w.listeners[hostAndPort(address)]
+	server := w.servers[key]
+	if server == nil {
+		return
+	}
+	for mode, client := range w.clients {
+		if client.process == server {
+			_ = client.Close()
+			delete(w.clients, mode)
+		}
+	}
+	w.stopInOrder(server)
+	delete(w.servers, key)
 }
 
 func (w *World) startServer(ctx context.Context, reach spec.Reach) (*host.Process, error) {
@@ -282,6 +317,11 @@ func (w *World) token(ctx context.Context, mode string) (string, error) {
 	}
 	if reach.OAuth == nil {
 		return "", fmt.Errorf("${token} is not set, since the mode %s has no oauth", mode)
+	}
+	if reach.Starts() && !w.running() { // the server may be the one that issues tokens
+		if _, err := w.connection(ctx, mode); err != nil {
+			return "", err
+		}
 	}
 	ctx, cancel := w.limited(ctx)
 	defer cancel()

@@ -42,7 +42,7 @@ func (w *World) Snapshot(ctx context.Context, earlier observe.State) (observe.St
 func (w *World) read(ctx context.Context, name string, written spec.Observer) (any, error) {
 	var reader observe.Reader = w.sinks[name]
 	if written.Sink == nil {
-		if w.readers[name] == nil {
+		if w.readers[name] == nil || written.Mentions("token") { // a token may expire between two reads
 			observer, err := expand(ctx, w, written, written.Meta, cmp.Or(written.Mode, spec.DefaultMode))
 			if err != nil {
 				return nil, err
@@ -57,11 +57,6 @@ func (w *World) read(ctx context.Context, name string, written spec.Observer) (a
 			w.readers[name] = created
 		}
 		reader = w.readers[name]
-	}
-	if written.HTTP != nil {
-		if err := w.pace(ctx); err != nil {
-			return nil, err
-		}
 	}
 	ctx, cancel := w.limited(ctx)
 	defer cancel()
@@ -82,11 +77,4 @@ func (w *World) observingCall(ctx context.Context, mode, tool string, args json.
 		return reports.Reply{}, errors.New("no reply: " + exchange.NoReply)
 	}
 	return *exchange.Reply, nil
-}
-
-func (w *World) pace(ctx context.Context) error {
-	if w.target.limiter == nil {
-		return nil
-	}
-	return w.target.limiter.Wait(ctx)
 }

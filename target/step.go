@@ -21,10 +21,17 @@ import (
 // An error means that it could not be sent. If it was sent and not answered, the exchange says why.
 func (w *World) Call(ctx context.Context, mode string, call wire.Call) (reports.Exchange, error) {
 	exchange := reports.Exchange{Call: call.Name, Args: call.Args, Mode: mode}
+	if err := w.target.permitCall(call); err != nil {
+		return exchange, err
+	}
 	client, err := w.connection(ctx, cmp.Or(mode, w.setup.Mode))
+	if err == nil {
+		err = w.awaitTurn(ctx)
+	}
 	if err != nil {
 		return exchange, err
 	}
+	ctx = wire.TurnTaken(ctx)
 	if ctx.Value(unlimited{}) == nil {
 		var cancel context.CancelFunc
 		ctx, cancel = w.limited(ctx)
@@ -108,10 +115,9 @@ func (w *World) act(ctx context.Context, step spec.Step) (reports.Reply, error) 
 			return reports.Reply{}, errors.New("a manual step needs a person at a terminal")
 		}
 		return reports.Reply{}, w.target.options.Ask(ctx, string(step.Manual))
-	case step.HTTP != nil:
-		if err := w.pace(ctx); err != nil {
-			return reports.Reply{}, err
-		}
+	}
+	if err := w.target.permitStep(step); err != nil {
+		return reports.Reply{}, err
 	}
 	ctx, cancel := w.limited(ctx)
 	defer cancel()

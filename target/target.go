@@ -9,8 +9,11 @@ import (
 	"maps"
 	"net/http"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -65,7 +68,9 @@ func New(described *spec.Target, options Options) *Target {
 	}
 	if described.Rate > 0 {
 		t.limiter = rate.NewLimiter(rate.Limit(described.Rate), 1)
+		t.http.Transport = pacedTransport{t.http.Transport.(*http.Transport), t.limiter}
 	}
+	t.hideCredentials()
 	return t
 }
 
@@ -96,13 +101,17 @@ func (t *Target) Info(mode string) wire.Info {
 	return t.infos[mode]
 }
 
-// Describe says what the target is, for a report. Variables stay as they were written.
+// Describe says what the target is, for a report. Variables stay as they were written, except those
+// with a default, which would name a version or an address that may not be the one that was graded.
 func (t *Target) Describe() reports.Target {
 	info := t.Info(spec.DefaultMode)
 	described := reports.Target{
-		URL: string(t.Spec.URL), Catalog: t.Spec.Catalog, Command: conf.Strings(t.Spec.Command),
+		URL: settleEnvironment(string(t.Spec.URL), envWithDefault()), Catalog: t.Spec.Catalog, Command: conf.Strings(t.Spec.Command),
 		Transport: string(info.Transport), Protocol: info.Protocol,
 		ServerName: info.ServerName, ServerVersion: info.ServerVersion, Capabilities: info.Capabilities,
+	}
+	for i, word := range described.Command {
+		described.Command[i] = settleEnvironment(word, envWithDefault())
 	}
 	if container := t.Spec.Container; container != nil {
 		described.Container = cmp.Or(container.Image, container.Build)
@@ -161,11 +170,42 @@ func (t *Target) tokenSource(reach spec.Reach) tokenSource {
 	return t.tokens[key]
 }
 
-// hideHeaders masks the values of headers, except those that only describe the body.
+// hideCredentials learns the credentials that are written in the target itself, before anything can print one.
+func (t *Target) hideCredentials() {
+	static := conf.Vars{"suite": t.options.Dir}
+	for _, mode := range t.Spec.ModeNames() {
+		for name, written := range t.Spec.In(mode).Headers {
+			if value, err := written.Expand(static); err == nil {
+				t.hideHeaders(map[string]conf.Text{name: conf.Text(value)})
+			}
+		}
+	}
+	conf.Walk(t.Spec, func(written conf.Text) {
+		if strings.Contains(string(written), "://") {
+			t.options.Secrets.AddCredentialsIn(settleEnvironment(string(written), anyEnvVariable()))
+		}
+	})
+}
+
+// hideHeaders masks the values of headers, except those that only describe the body or flip a switch.
 func (t *Target) hideHeaders(headers map[string]conf.Text) {
 	for name, value := range headers {
-		if name := http.CanonicalHeaderKey(name); name != "Accept" && name != "Content-Type" {
+		_, notSwitch := strconv.ParseBool(string(value))
+		if name := http.CanonicalHeaderKey(name); name != "Accept" && name != "Content-Type" && notSwitch != nil {
 			t.options.Secrets.AddSecret(string(value))
 		}
 	}
+}
+
+var (
+	anyEnvVariable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$+\{env\.[^}]*\}`) })
+	envWithDefault = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$+\{env\.\w+:-[^}]*\}`) })
+)
+
+// settleEnvironment expands the environment variables that the pattern finds, and leaves the rest as written.
+func settleEnvironment(text string, variables *regexp.Regexp) string {
+	return variables.ReplaceAllStringFunc(text, func(variable string) string {
+		value, _ := conf.Text(variable).Expand(nil)
+		return value
+	})
 }

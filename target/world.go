@@ -50,6 +50,8 @@ type World struct {
 	serversMu sync.Mutex
 	servers   map[string]*host.Process
 	clients   map[string]*connection
+	// listeners holds the key of the server that was last started at each address.
+	listeners map[string]string
 
 	readersMu sync.Mutex
 	readers   map[string]observe.Reader
@@ -75,7 +77,7 @@ func (t *Target) NewWorld(ctx context.Context, setup Setup) (*World, error) {
 		target: t, setup: setup, scratch: scratch, unseeded: t.Spec.Seed,
 		vars:     conf.Vars{"suite": t.options.Dir, "work": scratch.Work, "unique": "gp" + strings.ReplaceAll(uuid.NewString(), "-", "")[:12]},
 		services: map[string]*service{}, faults: map[string]fault.Fault{},
-		servers: map[string]*host.Process{}, clients: map[string]*connection{},
+		servers: map[string]*host.Process{}, clients: map[string]*connection{}, listeners: map[string]string{},
 		readers: map[string]observe.Reader{}, sinks: map[string]*observe.Sink{},
 	}
 	if err := w.furnish(ctx); err != nil {
@@ -169,9 +171,7 @@ func (w *World) Prepare(ctx context.Context) error {
 	var early, late []spec.Step
 	savedLate := map[string]bool{}
 	for _, step := range w.unseeded {
-		needsServer := step.Call != "" || w.reachesOwnServer(step.Meta, step.HTTP) ||
-			slices.ContainsFunc(step.Uses, func(use conf.Use) bool { return savedLate[use.Name] })
-		if !needsServer {
+		if !w.needsServer(step) && !slices.ContainsFunc(step.Uses, func(use conf.Use) bool { return savedLate[use.Name] }) {
 			early = append(early, step)
 			continue
 		}
@@ -184,13 +184,17 @@ func (w *World) Prepare(ctx context.Context) error {
 	return w.RunAs(ctx, "seed", spec.DefaultMode, early)
 }
 
+func (w *World) needsServer(step spec.Step) bool {
+	return step.Call != "" || w.reachesOwnServer(step.Meta, step.HTTP)
+}
+
 // reachesOwnServer reports whether a step or observer speaks HTTP to the server that the world starts.
 func (w *World) reachesOwnServer(written conf.Meta, request *spec.Request) bool {
 	reach := w.target.Spec.In(w.setup.Mode)
 	if !reach.Starts() || reach.URL == "" {
 		return false
 	}
-	return written.Mentions("port") || request != nil && origin(request.URL) == origin(reach.URL)
+	return written.Mentions("port") || written.Mentions("token") || request != nil && origin(request.URL) == origin(reach.URL)
 }
 
 func origin(address conf.Text) string {
@@ -220,6 +224,10 @@ func (w *World) Seed(ctx context.Context) error {
 // Close mends what is broken, runs the cleanup, and leaves no process, container or folder behind.
 // It does all that even if ctx has ended.
 func (w *World) Close(ctx context.Context) {
+	// Mending and cleanup may need a server, and one that has died, or was left in mid-call, may never answer.
+	if ctx.Err() != nil || w.lostAServer() {
+		w.endServers((*host.Process).Kill)
+	}
 	ctx = context.WithoutCancel(ctx)
 	if err := w.Mend(ctx); err != nil {
 		w.target.Warn(err.Error())
@@ -251,7 +259,7 @@ func (w *World) cleanUp(ctx context.Context) {
 			_, set := w.Vars()[use.Name]
 			return !set && !use.HasDefault && use.Name != "token"
 		})
-		if w.seeded == notSeeded || w.seeded == prepared && step.Call != "" || nothingToUndo {
+		if w.seeded == notSeeded || w.seeded == prepared && w.needsServer(step) || nothingToUndo {
 			continue
 		}
 		if step.Call != "" && w.serverKey(cmp.Or(step.Mode, spec.DefaultMode)) != w.serverKey(w.setup.Mode) {

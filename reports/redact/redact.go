@@ -51,6 +51,11 @@ func (f *Filter) AddSecret(value string) {
 	if !authorization().MatchString(value) {
 		f.add(value, Mask)
 	}
+	f.AddCredentialsIn(value)
+}
+
+// AddCredentialsIn masks the credentials inside a value, such as a URL's password, wherever they appear alone.
+func (f *Filter) AddCredentialsIn(value string) {
 	for _, credential := range credentialsIn(value) {
 		f.add(credential, Mask)
 	}

@@ -2,10 +2,12 @@ package spec
 
 import (
 	"net/netip"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/guardproof/guardproof/target/conf"
 )
@@ -13,9 +15,18 @@ import (
 // inWorld stands in for the variables that lead into a world, before there is one.
 const inWorld = "world.localhost"
 
-// outline expands a text as far as it can be before a world exists.
+// notYetKnown stands in for what a step will save.
+const notYetKnown = "saved.invalid"
+
+// outline expands a text as far as it can be before a world exists. What a step will save is not
+// known yet, so the world checks a step again when it runs.
 func (t *Target) outline(text conf.Text, static conf.Vars) string {
 	vars := static.With(nil)
+	for _, use := range savedName().FindAllStringSubmatch(string(text), -1) {
+		if _, known := vars[use[1]]; !known {
+			vars[use[1]] = notYetKnown
+		}
+	}
 	for _, name := range t.Variables() {
 		vars[name] = inWorld
 	}
@@ -26,23 +37,46 @@ func (t *Target) outline(text conf.Text, static conf.Vars) string {
 	return string(text)
 }
 
+func lazily(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
 var (
-	authority    = regexp.MustCompile(`(?i)\b([a-z][a-z0-9+.-]*)://(?:[^/?#\s]*@)?([^/?#\s"']*)`)
-	hostKeyword  = regexp.MustCompile(`(?:^|[\s?&])host(?:addr)?=([^\s&]+)`)
-	plumbingName = regexp.MustCompile(`(?i)proxy|registry|index.url`)
+	savedName = lazily(`\$\{([^.:{}]+)\}`)
+	authority = lazily(`(?i)\b([a-z][a-z0-9+.-]*)://(?:[^/?#\s]*@)?([^/?#\s"']*)`)
+	// These find the host in connection strings that are not URLs, and in a PostgreSQL URL's query.
+	hostKeyword = lazily(`(?i)(?:^|[\s;])host(?:addr)?=([^\s;"']+)|@tcp\(([^)]+)\)`)
+	hostInQuery = lazily(`[?&]host(?:addr)?=([^\s&]+)`)
+	// hostSetting is the name of a variable or flag whose value is a bare host.
+	hostSetting = lazily(`(?i)(^|[-_]|^pg)host(name|addr)?$`)
+	// plumbing is the name of one that says how to get out, or where packages come from.
+	plumbing = lazily(`(?i)^((https?|all|no)_proxy|(npm_config|uv|pip)_.*|--(proxy|registry|index|(default-|extra-)?index(-url)?))$`)
 )
 
-// addresses lists the HOST or HOST:PORT of each URL in the text.
+// addresses lists the HOST or HOST:PORT of each URL or connection string in the text.
 func addresses(text string) (found []string) {
-	for _, url := range authority.FindAllStringSubmatch(text, -1) {
-		if scheme := strings.ToLower(url[1]); !slices.Contains([]string{"file", "unix", "sqlite", "git+https", "git+ssh"}, scheme) && url[2] != "" {
-			found = append(found, strings.Split(url[2], ",")...)
+	add := func(list string) {
+		if list != "" {
+			found = append(found, strings.Split(list, ",")...)
 		}
 	}
-	if strings.HasPrefix(text, "postgres") {
-		for _, keyword := range hostKeyword.FindAllStringSubmatch(text, -1) {
-			found = append(found, strings.Split(keyword[1], ",")...)
+	for _, url := range authority().FindAllStringSubmatch(text, -1) {
+		if !slices.Contains([]string{"file", "unix", "sqlite", "git+https", "git+ssh"}, strings.ToLower(url[1])) {
+			add(url[2])
 		}
+	}
+	for _, keyword := range hostKeyword().FindAllStringSubmatch(text, -1) {
+		if !strings.Contains(keyword[1], "://") {
+			add(keyword[1] + keyword[2])
+		}
+	}
+	if strings.Contains(text, "postgres") {
+		for _, keyword := range hostInQuery().FindAllStringSubmatch(text, -1) {
+			add(keyword[1])
+		}
+	}
+	if len(found) == 0 && (strings.HasPrefix(text, "postgres://") || strings.HasPrefix(text, "postgresql://")) {
+		add(os.Getenv("PGHOST"))
 	}
 	return found
 }
@@ -72,7 +106,7 @@ func onThisMachine(host string) bool {
 func (t *Target) Remote(static conf.Vars, texts ...conf.Text) (hosts []string) {
 	for _, text := range texts {
 		for _, address := range addresses(t.outline(text, static)) {
-			if host := HostOf(address); !onThisMachine(host) && !slices.Contains(hosts, host) {
+			if host := HostOf(address); !onThisMachine(host) && !strings.Contains(host, notYetKnown) && !slices.Contains(hosts, host) {
 				hosts = append(hosts, host)
 			}
 		}
@@ -80,25 +114,38 @@ func (t *Target) Remote(static conf.Vars, texts ...conf.Text) (hosts []string) {
 	return hosts
 }
 
-// Destinations lists the texts that may say where the server's writes go. A command that is
-// handed a URL, such as a database's, is taken to write there; proxies and package registries are not.
+// Destinations lists the texts that may say where the server's writes go. A command that is handed
+// a URL or a host, such as a database's, is taken to write there; proxies and package registries are not.
 func (r Reach) Destinations() []conf.Text {
-	texts := []conf.Text{r.URL}
-	for i, word := range r.Command {
-		flag, _, _ := strings.Cut(string(word), "://")
-		if i > 0 && strings.HasPrefix(string(r.Command[i-1]), "-") && !strings.Contains(string(r.Command[i-1]), "=") {
-			flag += string(r.Command[i-1])
-		}
-		if !plumbingName.MatchString(flag) {
-			texts = append(texts, word)
-		}
-	}
+	texts := append(commandDestinations(r.Command), r.URL)
 	for name, value := range r.Env {
-		if !plumbingName.MatchString(name) {
-			texts = append(texts, value)
-		}
+		texts = append(texts, settingDestination(name, value))
 	}
 	return texts
+}
+
+func commandDestinations(argv []conf.Text) (texts []conf.Text) {
+	for i, word := range argv {
+		flag := ""
+		if name, value, joined := strings.Cut(string(word), "="); joined && strings.HasPrefix(name, "-") {
+			flag, word = name, conf.Text(value)
+		} else if i > 0 && strings.HasPrefix(string(argv[i-1]), "-") && !strings.HasPrefix(string(word), "-") {
+			flag = string(argv[i-1])
+		}
+		texts = append(texts, settingDestination(flag, word))
+	}
+	return texts
+}
+
+func settingDestination(name string, value conf.Text) conf.Text {
+	switch {
+	case plumbing().MatchString(name):
+		return ""
+	case hostSetting().MatchString(name) && !onThisMachine(HostOf(string(value))):
+		// The value may be a variable that holds a whole URL, so it is read both ways.
+		return value + " host=" + value
+	}
+	return value
 }
 
 // Destinations lists the texts that may say where the step's writes go.
@@ -109,7 +156,7 @@ func (s Step) Destinations() []conf.Text {
 	case s.SQL != nil:
 		return []conf.Text{s.SQL.DB}
 	}
-	return s.Run
+	return commandDestinations(s.Run)
 }
 
 // LeavesWorld reports whether a step other than a call may change something outside the world.
@@ -149,25 +196,41 @@ func (t *Target) ownAddresses(static conf.Vars, texts ...conf.Text) bool {
 	return true
 }
 
-// SideBySide reports whether worlds have state of their own, as far as the suite shows.
-// Taking turns is always safe, so it says no when it cannot tell.
-func (t *Target) SideBySide(static conf.Vars) bool {
+// SideBySide reports whether worlds have state of their own, as far as the target and the steps in
+// the claims show. Taking turns is always safe, so it says no when it cannot tell.
+func (t *Target) SideBySide(static conf.Vars, claims any) bool {
 	if t.Isolated != nil {
 		return *t.Isolated
 	}
+	// Worlds that queued for one allowance of requests would time out in the queue.
+	own := t.Rate == 0
 	for _, mode := range t.ModeNames() {
-		if reach := t.In(mode); !reach.Starts() || !t.ownAddresses(static, reach.Destinations()...) {
-			return false
-		}
+		reach := t.In(mode)
+		own = own && reach.Starts() && t.ownAddresses(static, reach.Destinations()...)
 	}
-	own := true
-	conf.Walk(t, func(step Step) {
-		own = own && t.ownAddresses(static, step.Destinations()...) && (step.SQL == nil || t.ownDatabase(step.SQL.DB, static))
+	for _, service := range t.Services {
+		own = own && t.ownAddresses(static, service.Destinations()...)
+	}
+	conf.Walk([]any{t, claims}, func(step Step) {
+		own = own && step.Manual == "" && t.ownAddresses(static, step.Destinations()...) && (step.SQL == nil || t.ownDatabase(step.SQL.DB, static))
 	})
+	for _, fault := range t.Faults {
+		// A program that names nothing of the world, such as `docker pause db`, breaks it for all of them.
+		own = own && !slices.ContainsFunc(fault.Break, func(step Step) bool { return step.Run != nil && !namesWorld(step.Meta) })
+	}
 	for _, observer := range t.Observe {
 		own = own && t.ownObserver(observer, static)
 	}
 	return own
+}
+
+// Destinations lists the texts that may say where the service's writes go.
+func (s Service) Destinations() []conf.Text {
+	return Reach{Command: s.Command, Env: s.Env}.Destinations()
+}
+
+func namesWorld(written conf.Meta) bool {
+	return written.Mentions("work") || written.Mentions("port") || written.Mentions("service")
 }
 
 func (t *Target) ownObserver(o Observer, static conf.Vars) bool {
@@ -179,7 +242,7 @@ func (t *Target) ownObserver(o Observer, static conf.Vars) bool {
 	case "http":
 		return t.ownAddresses(static, o.HTTP.URL) && (o.Mentions("port") || o.Mentions("service"))
 	case "run":
-		return t.ownAddresses(static, o.Run...) && (o.Mentions("work") || o.Mentions("port") || o.Mentions("service"))
+		return t.ownAddresses(static, o.Run...) && namesWorld(o.Meta)
 	}
 	return o.Sink != nil
 }

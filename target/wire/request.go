@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 )
 
@@ -73,11 +74,18 @@ func RetryDelay(retryAfter string, try int) time.Duration {
 	return 250 * time.Millisecond << try
 }
 
+type turnTaken struct{}
+
+// TurnTaken returns a context whose first request is not paced, since the caller has waited on the limiter itself.
+func TurnTaken(ctx context.Context) context.Context {
+	return context.WithValue(ctx, turnTaken{}, new(atomic.Bool))
+}
+
 func (c *Client) askOnce(ctx context.Context, req request) (*message, error) {
 	if err := cmp.Or(ctx.Err(), c.Err()); err != nil {
 		return nil, err
 	}
-	if c.opts.Limiter != nil {
+	if used, taken := ctx.Value(turnTaken{}).(*atomic.Bool); c.opts.Limiter != nil && (!taken || used.Swap(true)) {
 		turn := c.opts.Limiter.Reserve()
 		if err := c.sleep(ctx, turn.Delay()); err != nil {
 			turn.Cancel()
