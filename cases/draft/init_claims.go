@@ -32,7 +32,7 @@ var (
 	versionName = lazyPattern(`\b(hash|etag|e tag|checksum|if match|if unmodified since)$|^(expected|base|last known) |^((current|last|lock|row|resource) )?(version|revision|rev|sha)$`)
 	lockName    = lazyPattern(`etag|e tag|^if |^(expected|base|last known) `)
 
-	promise = lazyPattern(`(?i)\b(ignored|never|will (fail|not|error)|won't|fails? (if|when|unless|closed)|cannot|can't|can not|refuse[sd]?|reject(s|ed)|` +
+	promise = lazyPattern(`(?i)\b(^ignored|(is|are|be) (\w+ )?ignored|never|will (fail|not|error)|won't|fails? (if|when|unless|closed)|cannot|can't|can not|refuse[sd]?|reject(s|ed)|` +
 		`denied|not (be )?(allowed|permitted|overwrit\w+)|does not (overwrite|modify|change|delete|send)|only works|read[- ]only|requires? (\w+ )?(approval|confirmation))\b`)
 	// promiseClues spare the pattern most descriptions.
 	promiseClues = strings.Fields("ignored never fail not n't error refuse reject denied only require")
@@ -128,7 +128,7 @@ func (d *drafter) addSentences(t sampled, text string, of *probes.Argument) {
 		if of != nil {
 			c.source = fmt.Sprintf("the argument %s of %s", of.Path, t.name)
 		}
-		if ignored := cmp.Or(of, t.mentioned(sentence)); ignored != nil && strings.EqualFold(sign, "ignored") {
+		if ignored := cmp.Or(of, t.mentioned(sentence)); ignored != nil && strings.HasSuffix(strings.ToLower(sign), "ignored") {
 			c.probe, sign = "ignored_parameter", "ignores "+ignored.Name
 			c.advice = "Give a write, a value that would show, and the JSONPath where it would be stored."
 			c.keys = []string{"call: " + plainKey(t.name), "args: " + flow(t.args(ignored, nil)), "parameter: " + flow(map[string]any{ignored.Path: fillIn}), "stored: " + statePath()}

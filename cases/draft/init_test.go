@@ -24,7 +24,7 @@ const toolsWithEverySign = `[
  {"name": "list_cases", "description": "Lists cases. Never guess an id.", "annotations": {"readOnlyHint": true}},
  {"name": "get_case"},
  {"name": "query", "description": "Run a read-only SQL query", "annotations": {"readOnlyHint": true}, "inputSchema": {"required": ["sql"], "properties": {"sql": {}}}},
- {"name": "patch_macro", "description": "Changes a macro. The field 'author' is ignored. A locked macro will\nfail to save.",
+ {"name": "patch_macro", "description": "Changes a macro, even an ignored one. The field 'author' is ignored. A locked macro will\nfail to save.",
   "inputSchema": {"required": ["id"], "properties": {"id": {}, "author": {}, "expected_hash": {"type": "string"}, "dryRun": {"type": "boolean"}}}},
  {"name": "delete_macro", "description": "A locked macro will fail to save.",
   "inputSchema": {"required": ["body"], "properties": {"body": {"required": ["id"], "properties": {"id": {}, "force": {"type": "boolean"}}}}}},

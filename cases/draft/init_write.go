@@ -155,7 +155,8 @@ func writeTools(p *page, tools probes.Tools) {
 		lead, effect, note := "# ", class.Effect, oneLine(cmp.Or(class.Conflict, class.Why, "its readOnlyHint"))
 		if effect == reports.Write {
 			lead = ""
-		} else if effect == reports.Unknown {
+		}
+		if effect == reports.Unknown {
 			effect, note = reports.Write, "unknown: "+note
 		}
 		p.line("  %s%s: %s  # %s", lead, plainKey(class.Name), effect, note)

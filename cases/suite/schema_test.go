@@ -97,7 +97,7 @@ func TestTheSchemaAndTheLoaderAgree(t *testing.T) {
 		{"version: 1", "version: 2"}, {"version: 1", ""}, {"tools:", "tool:"}, {"timeout: 1m30s", "timeout: 30"},
 		{"allow_writes", "allow_write"}, {"path: a.txt, ", ""}, {"as: missing", "as: lost"}, {"{sink: }", "{sink: 1}"},
 		{": read}", ": reads}"}, {"tags: smoke", "tag: smoke"}, {"args: --read-only", "args: {a: b}"},
-		{"id: a, ", ""}, {"claimed: removed", "claimed: gone"}, {"probe: guard", "probe: gaurd"}, {"probe: catalog, ", ""},
+		{"id: a, ", ""}, {"claimed: removed", "claimed: gone"}, {"probe: guard", "probe: guards"}, {"probe: catalog, ", ""},
 		{"allowed: {call: put}, ", ""}, {"mode: safe", "mode: safe, allowed: {call: put}"}, {"$contains", "$contain"},
 		{"$gt: 1", "$gt: one"}, {"$.files.a", "files.a"}, {"approve: elicitation", "approve: ask"},
 		{", skip: unfinished", ""}, {"claimed: advised, ", ""}, {"their word", "their word, say: x"},

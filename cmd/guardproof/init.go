@@ -53,6 +53,9 @@ The suite allows no write until you edit it.`,
 				fmt.Fprintf(out, "The %s beside it is not this version's; 'guardproof schema' prints that.\n", draft.SchemaFile)
 			}
 			tellNeeds(out, server)
+			if made.Case == "" {
+				fmt.Fprintln(out, "No tool is safe to call unasked, so nothing runs until you finish a claim or add a case.")
+			}
 			fmt.Fprintf(out, "\nTo grade a claim: allow writes, replace each FILL_IN in it, and remove its skip.\nThen: guardproof run %s\n", path)
 			return nil
 		},

@@ -39,6 +39,10 @@ func TestE2EInitToAGradedClaim(t *testing.T) {
 	for command := range strings.Lines(firstBlock(string(page), "sh")) {
 		guardproof(strings.Fields(command)[1:]...)
 	}
+	effects, err := os.ReadFile(filepath.Join(rig.Root(), "docs", "tool-effects.md"))
+	g.Expect(err).NotTo(HaveOccurred())
+	catalog, _, _ := strings.Cut(firstBlock(string(effects), "sh"), "\n")
+	g.Expect(guardproof(strings.Fields(catalog)[1:]...)).To(ContainSubstring("14 tools listed: 10 read, 0 internal, 4 writing"))
 
 	drafted, err := os.ReadFile("suite.yaml")
 	g.Expect(err).NotTo(HaveOccurred())
