@@ -31,6 +31,7 @@ Exit codes: 0 all passed, 1 something failed or regressed, 2 bad input,
 	})
 	for _, newCommand := range []func() *cobra.Command{
 		newRunCommand,
+		newDemoCommand,
 		newAddCommand,
 		newCompareCommand,
 		newMergeCommand,
