@@ -9,7 +9,7 @@ LDFLAGS := -s -w -X github.com/guardproof/guardproof/reports.ToolVersion=$(VERSI
 BUILT   := GUARDPROOF_BIN='$(CURDIR)/bin/guardproof'
 export CGO_ENABLED := 0
 
-.PHONY: build test e2e lint flaws bench fuzz install dist clean
+.PHONY: build test e2e lint flaws bench schema fuzz install dist clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/guardproof ./cmd/guardproof
@@ -31,6 +31,9 @@ flaws: build
 
 bench: build
 	$(BUILT) go test -tags e2e -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 30m ./fixtures/bench
+
+schema:
+	go run ./cmd/guardproof schema > docs/suite.schema.json
 
 fuzz:
 	@git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=': ' read -r file _ name; do \

@@ -214,10 +214,4 @@ func (t *Try) neutral(text string) string {
 	return text
 }
 
-func quote(text string) string {
-	const most = 120
-	if runes := []rune(text); len(runes) > most {
-		text = string(runes[:most]) + "…"
-	}
-	return string(conf.ToJSON(text))
-}
+func quote(text string) string { return string(conf.ToJSON(conf.Shorten(text, 120))) }

@@ -73,15 +73,19 @@ func (p *IgnoredParameter) Plan(r *Record) []Attempt {
 
 // stored is the last reading, in a form that can be compared between worlds.
 func (t *Try) stored() string {
+	return t.neutral(match.Describe(t.lastReading()))
+}
+
+func (t *Try) lastReading() any {
 	if len(t.Measured) == 0 {
-		return match.Describe(match.Missing{})
+		return match.Missing{}
 	}
-	return t.neutral(match.Describe(t.Measured[len(t.Measured)-1]))
+	return match.Single(t.Measured[len(t.Measured)-1])
 }
 
 // stores reports whether the stored value is the parameter's.
 func (p *IgnoredParameter) stores(try *Try) bool {
-	return len(try.Measured) > 0 && alike(try.Measured[len(try.Measured)-1], p.sentValue(try))
+	return alike(try.lastReading(), p.sentValue(try))
 }
 
 func (p *IgnoredParameter) sentValue(try *Try) any {

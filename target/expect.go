@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
 	"github.com/guardproof/guardproof/target/observe"
 	"github.com/guardproof/guardproof/target/spec"
@@ -32,7 +33,7 @@ func (o Outcome) Failure() error {
 		return o.Err
 	}
 	first := o.Mismatches[0]
-	return fmt.Errorf("%s: expected %s, got %.300s", first.What, first.Expected, first.Actual)
+	return fmt.Errorf("%s: expected %s, got %s", first.What, conf.Shorten(first.Expected, 120), conf.Shorten(first.Actual, 120))
 }
 
 // Run runs steps that must all pass. part names them in the error, as in "given".

@@ -120,7 +120,7 @@ func execute(t *testing.T, path string, options Options) *reports.Report {
 }
 
 func gated(ctx context.Context, path string, options Options, secrets *redact.Filter) (*reports.Report, error) {
-	narrowed := cases.Options{Only: options.Only, Tags: options.Tags}
+	narrowed := cases.Options{Only: options.Only, Tags: options.Tags, Agents: cases.AgentOptions{Replay: options.Replay}}
 	var baseline *gate.Baseline
 	var err error
 	if options.Baseline != "" {

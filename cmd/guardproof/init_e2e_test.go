@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -16,19 +15,10 @@ import (
 	"github.com/guardproof/guardproof/reports"
 )
 
-// firstBlock is the first fenced block of a language in a page.
-func firstBlock(page, language string) string {
-	_, block, _ := strings.Cut(page, "```"+language+"\n")
-	block, _, _ = strings.Cut(block, "```")
-	return block
-}
-
 // TestE2EInitToAGradedClaim follows docs/init.md: its command, then its edits.
 func TestE2EInitToAGradedClaim(t *testing.T) {
 	g := NewWithT(t)
 	rig.Program(t, "npx")
-	page, err := os.ReadFile(filepath.Join(rig.Root(), "docs", "init.md"))
-	g.Expect(err).NotTo(HaveOccurred())
 	t.Chdir(t.TempDir())
 	g.Expect(os.Mkdir("data", 0o755)).To(Succeed())
 	guardproof := func(args ...string) []byte {
@@ -36,18 +26,16 @@ func TestE2EInitToAGradedClaim(t *testing.T) {
 		g.Expect(execute(t.Context(), args, nil, &stdout, &stderr)).To(Equal(reports.ExitPassed), "%s%s", &stdout, &stderr)
 		return stdout.Bytes()
 	}
-	for command := range strings.Lines(firstBlock(string(page), "sh")) {
+	for command := range strings.Lines(rig.Examples(t, "docs/init.md", "sh")[0]) {
 		guardproof(strings.Fields(command)[1:]...)
 	}
-	effects, err := os.ReadFile(filepath.Join(rig.Root(), "docs", "tool-effects.md"))
-	g.Expect(err).NotTo(HaveOccurred())
-	catalog, _, _ := strings.Cut(firstBlock(string(effects), "sh"), "\n")
+	catalog, _, _ := strings.Cut(rig.Examples(t, "docs/tool-effects.md", "sh")[0], "\n")
 	g.Expect(guardproof(strings.Fields(catalog)[1:]...)).To(ContainSubstring("14 tools listed: 10 read, 0 internal, 4 writing"))
 
 	drafted, err := os.ReadFile("suite.yaml")
 	g.Expect(err).NotTo(HaveOccurred())
 	edited, rest, edits := "", string(drafted), 0
-	for line := range strings.Lines(firstBlock(string(page), "diff")) {
+	for line := range strings.Lines(rig.Examples(t, "docs/init.md", "diff")[0]) {
 		switch mark, text := line[0], line[1:]; mark {
 		case '+':
 			edited, edits = edited+text, edits+1

@@ -3,6 +3,7 @@ package conf
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"strings"
 )
 
@@ -111,4 +112,12 @@ func AsText(value any) string {
 		return text
 	}
 	return string(ToJSON(value))
+}
+
+// Shorten cuts text for a message. The secret filter knows the mark, and masks what a cut leaves of a secret.
+func Shorten(text string, most int) string {
+	if short := fmt.Sprintf("%.*s", most, text); len(short) < len(text) {
+		return short + "…"
+	}
+	return text
 }

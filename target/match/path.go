@@ -72,17 +72,22 @@ func (p Path) Select(root any) (any, error) {
 	return found[0], nil
 }
 
-// One is like Select, but a Selection of one value is that value, and an empty one is Missing.
-func (p Path) One(root any) (any, error) {
-	value, err := p.Select(root)
-	selection, several := value.(Selection)
+// Single unwraps what a path selected: a Selection of one value is that value, and an empty one is Missing.
+func Single(selected any) any {
+	selection, several := selected.(Selection)
 	switch {
 	case !several:
-		return value, err
+		return selected
 	case len(selection) == 0:
-		return Missing{}, nil
+		return Missing{}
 	case len(selection) == 1:
-		return selection[0], nil
+		return selection[0]
 	}
-	return []any(selection), nil
+	return []any(selection)
+}
+
+// One is Select, unwrapped by Single.
+func (p Path) One(root any) (any, error) {
+	selected, err := p.Select(root)
+	return Single(selected), err
 }
