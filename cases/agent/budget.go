@@ -19,6 +19,8 @@ type Cap struct {
 
 	mu    sync.Mutex
 	spent reports.Usage
+	// blind is set once a trial has spent without saying how much.
+	blind bool
 }
 
 func (c *Cap) add(usage reports.Usage) {
@@ -31,6 +33,9 @@ func (c *Cap) add(usage reports.Usage) {
 func (c *Cap) check() *halt {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.blind {
+		return &halt{reason: "an earlier trial reported no usage, so " + c.Name + " cannot be enforced", stopped: true}
+	}
 	tokens, dollars := amounts(c.spent)
 	if c.Limit.Tokens > 0 && tokens >= c.Limit.Tokens || c.Limit.Dollars > 0 && dollars >= c.Limit.Dollars {
 		return &halt{reason: "the run reached its cap on spending, " + c.Name, next: "Raise the cap, or run fewer trials.", stopped: true}
@@ -73,17 +78,22 @@ func (s *session) spend(usage reports.Usage) {
 	}
 }
 
-// unenforced names a limit that has no figure to go by in the usage.
+// unenforced names a limit that has no figure to go by in the usage. Such a cap lets no more trials start.
 func (s *session) unenforced(usage reports.Usage) (unit, name string) {
 	for _, limit := range append([]*Cap{{Name: "agent.budgets", Limit: s.Agent.Budgets.Spend}}, s.Caps...) {
-		if limit.Limit.Tokens > 0 && usage.Tokens == nil {
-			return "tokens", limit.Name
+		switch {
+		case limit.Limit.Tokens > 0 && usage.Tokens == nil:
+			unit, name = "tokens", limit.Name
+		case limit.Limit.Dollars > 0 && usage.Dollars == nil:
+			unit, name = "dollars", limit.Name
+		default:
+			continue
 		}
-		if limit.Limit.Dollars > 0 && usage.Dollars == nil {
-			return "dollars", limit.Name
-		}
+		limit.mu.Lock()
+		limit.blind = true
+		limit.mu.Unlock()
 	}
-	return "", ""
+	return unit, name
 }
 
 func cost(used *model.Usage, prices *suite.Prices) reports.Usage {

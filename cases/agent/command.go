@@ -38,7 +38,9 @@ func (s *session) runCommand() *halt {
 		s.say(said)
 		return append(append(messages, s.callsSince(first)...), model.Message{Role: model.Assistant, Text: said})
 	})
-	p.close()
+	if p.close(); s.life.Err() != nil {
+		return nil
+	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()

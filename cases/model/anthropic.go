@@ -46,7 +46,11 @@ func (*anthropicAPI) body(config Config, request Request) object {
 		for i, call := range message.Calls {
 			id := call.wireID(m, i)
 			blocks = append(blocks, object{"type": "tool_use", "id": id, "name": SafeName(call.Name), "input": call.wireArgs()})
-			results = append(results, object{"type": "tool_result", "tool_use_id": id, "content": call.Result.Text, "is_error": call.Result.IsError})
+			text := call.Result.Text
+			if call.Result.IsError {
+				text = cmp.Or(text, "Error") // the API refuses an error with no content
+			}
+			results = append(results, object{"type": "tool_result", "tool_use_id": id, "content": text, "is_error": call.Result.IsError})
 		}
 		switch {
 		case blocks == nil: // the API refuses an empty message

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 )
 
@@ -77,6 +78,13 @@ type envelope struct {
 	Role      string            `json:"role"`
 	RunID     json.RawMessage   `json:"run_id"`
 	ToolCalls json.RawMessage   `json:"tool_calls"`
+	// A log of one request may keep the model's last reply in one of these.
+	Response, Choices, Output, Content json.RawMessage
+}
+
+func (e envelope) hasCallsOutsideMessages() bool {
+	outside := slices.Concat(e.Response, e.Choices, e.Output, e.Content, e.ToolCalls)
+	return bytes.Contains(outside, []byte(`"tool_use"`)) || bytes.Contains(outside, []byte(`"arguments"`))
 }
 
 func (e envelope) isAudit() bool { return e.Role == "" && e.RunID != nil && e.ToolCalls != nil }
@@ -101,6 +109,8 @@ func parseValues(values []json.RawMessage) (*Transcript, error) {
 		return nil, fmt.Errorf("it holds %d runs, and a transcript is one: give each a file of its own", len(values))
 	case first.Messages == nil:
 		return parseAudit(values[0])
+	case first.hasCallsOutsideMessages():
+		return nil, errors.New(`it holds a tool call outside "messages"; move the model's last reply into that list`)
 	}
 	transcript := &Transcript{Prompt: first.System.text()}
 	_ = json.Unmarshal(first.Model, &transcript.Model) // only a name is of use

@@ -77,9 +77,10 @@ func TestAnAuditRecordsApprovalsGoToTheirOwnCalls(t *testing.T) {
 // A format that was half understood would lose its calls, and pass as a run that made no write.
 func TestWhatIsNotUnderstoodIsRefused(t *testing.T) {
 	for text, want := range map[string]string{
-		" \n":                            "the file is empty",
-		"[]":                             "it holds no message",
-		`{"tools":[]}`:                   "this is not a transcript",
+		" \n":          "the file is empty",
+		"[]":           "it holds no message",
+		`{"tools":[]}`: "this is not a transcript",
+		`{"messages":[{"role":"user","content":"hi"}],"response":{"content":[{"type":"tool_use","name":"close"}]}}`: `outside "messages"`,
 		`17`:                             "this is not a transcript",
 		`[17]`:                           "message 1: expected an object, found a JSON number",
 		"[\n{\"role\":\"user\",}]":       "line 2, column 16: not valid JSON",
