@@ -7,12 +7,15 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/guardproof/guardproof/fixtures/scripted"
 )
 
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){
-		"guardproof": main,
-		"toolserver": toolServerMain,
+		"scripted-agent": scripted.AgentMain,
+		"guardproof":     main,
+		"toolserver":     toolServerMain,
 	})
 }
 
@@ -26,6 +29,7 @@ func scriptParams(dir string) testscript.Params {
 		RequireExplicitExec: true,
 		RequireUniqueNames:  true,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"model":      serveModel,
 			"exits":      exits,
 			"servetools": serveTools,
 		},
