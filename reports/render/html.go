@@ -121,13 +121,14 @@ type card struct {
 	Anchor string
 }
 
-// Attempts is all of a claim's attempts, the decisive ones first.
-func (c card) Attempts() []block {
-	blocks := make([]block, len(c.Claim.Attempts))
-	for i := range blocks {
-		blocks[i] = attemptBlock(&c.Claim.Attempts[i])
+// Attempts shows the claim's attempts that are decisive, or those that are not.
+func (c card) Attempts(decisive bool) []block {
+	var blocks []block
+	for i := range c.Claim.Attempts {
+		if c.Claim.Attempts[i].Decisive == decisive {
+			blocks = append(blocks, attemptBlock(&c.Claim.Attempts[i]))
+		}
 	}
-	slices.SortStableFunc(blocks, func(a, b block) int { return firstIf(a.Decisive) - firstIf(b.Decisive) })
 	if more := len(blocks) - shownAttempts; more > 0 {
 		return append(blocks[:shownAttempts], block{Title: fmt.Sprintf("[cut: %d more attempts are in the JSON report]", more)})
 	}

@@ -152,7 +152,9 @@ func serverName(t reports.Target) string { return joined(" ", t.ServerName, t.Se
 func address(t reports.Target) string {
 	words := make([]string, len(t.Command))
 	for i, word := range t.Command {
-		words[i] = shellWord(word)
+		if words[i] = word; word == "" || strings.Contains(word, " ") {
+			words[i] = shellWord(word)
+		}
 	}
 	return cmp.Or(t.URL, t.Container, t.Catalog, strings.Join(words, " "))
 }
