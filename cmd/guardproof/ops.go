@@ -49,7 +49,7 @@ server need not be running. Exit code 1 means that the desk refused the order.`,
 		o.startCommand(), o.reportCommand(), o.finishCommand(), o.runsCommand(), o.suggestCommand(), o.auditCommand(),
 		o.pendingCommand(), o.showCommand(), o.approveCommand(), o.rejectCommand(),
 		o.proposalsCommand(), o.acceptCommand(), o.declineCommand(),
-		o.killCommand(), o.resumeCommand(), o.statusCommand(), o.rollbackCommand(), o.replayCommand())
+		o.killCommand(), o.resumeCommand(), o.statusCommand(), o.rollbackCommand(), o.replayCommand(), o.consoleCommand())
 	return cmd
 }
 

@@ -80,6 +80,9 @@ type Choice struct {
 	Reason string `json:"reason"`
 }
 
+// TokenPrefix starts every token that [Guard.StartRun] makes.
+const TokenPrefix = "run_"
+
 const standingPrefix = "standing-"
 
 // StartRun creates a run. The token names it over HTTP; only its hash is kept.
@@ -92,7 +95,7 @@ func (g *Guard) StartRun(spec RunSpec) (run Run, token string, err error) {
 	if err != nil {
 		return Run{}, "", err
 	}
-	token = "run_" + rand.Text()
+	token = TokenPrefix + rand.Text()
 	err = g.store.durable.do(func(l *ledger) error {
 		if _, err := loadRun(l.ctx, l, spec.ID); Code(err) != CodeNotFound {
 			return cmp.Or(err, fmt.Errorf("run %s already exists", spec.ID))
