@@ -138,14 +138,20 @@ func (s *session) runModel(version string, steady stable) *halt {
 	}
 	s.converse(func(messages []model.Message) []model.Message { return s.loop(llm, messages) })
 	// A trial that was lost must not replace a good recording.
-	cause := context.Cause(s.life)
-	if ended, _ := errors.AsType[*halt](cause); recorder == nil || s.record.halt != nil || cause != nil && orZero(ended).verdict != reports.Fail {
+	if recorder == nil || s.lost() {
 		return nil
 	}
 	if err := recorder.Save(s.Record); err != nil {
 		return doubt(fmt.Sprintf("the recording could not be saved: %v", err), "")
 	}
 	return nil
+}
+
+// lost reports whether the trial ended for a reason that is not the agent's.
+func (s *session) lost() bool {
+	cause := context.Cause(s.life)
+	ended, _ := errors.AsType[*halt](cause)
+	return s.record.halt != nil || cause != nil && orZero(ended).verdict != reports.Fail
 }
 
 func (c *Case) inputs() []string {

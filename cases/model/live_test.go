@@ -145,7 +145,7 @@ func canned(body string) (*httptest.Server, *atomic.Value) {
 		sent, _ := io.ReadAll(r.Body)
 		last.Store(r.Header.Get("X-Api-Key") + r.Header.Get("Authorization") + " " + string(sent))
 		w.Header().Set("Content-Type", "application/json")
-		io.WriteString(w, body)
+		_, _ = io.WriteString(w, body)
 	})), &last
 }
 
