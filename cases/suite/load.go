@@ -35,6 +35,14 @@ type loader struct {
 // Load reads a suite and the files that it includes. Mistakes in them come back together, as conf.Errors.
 // The filter learns each environment variable that the suite reads.
 func Load(path string, secrets *redact.Filter) (*Suite, error) {
+	s, err := load(path, secrets)
+	if err != nil { // it quotes lines of the files
+		secrets.AddLookalikesIn(err.Error())
+	}
+	return s, err
+}
+
+func load(path string, secrets *redact.Filter) (*Suite, error) {
 	dir, err := filepath.Abs(filepath.Dir(path))
 	if err != nil {
 		return nil, err

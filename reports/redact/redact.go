@@ -61,6 +61,16 @@ func (f *Filter) AddCredentialsIn(value string) {
 	}
 }
 
+// AddLookalikesIn masks what looks like a header's value or a client's secret in a file that could not
+// be read, where it is not known which values are.
+func (f *Filter) AddLookalikesIn(text string) {
+	for _, found := range lookalike().FindAllStringSubmatch(text, -1) {
+		if strings.ContainsAny(found[1], "0123456789") {
+			f.add(found[1], Mask)
+		}
+	}
+}
+
 func (f *Filter) add(value, standIn string) {
 	if len(value) < minWord {
 		return
@@ -102,6 +112,7 @@ func lazyRegexp(pattern string) func() *regexp.Regexp {
 
 var (
 	authorization = lazyRegexp(`(?i)^(bearer|basic|token|apikey|bot|dpop) +(\S{4,})$`)
+	lookalike     = lazyRegexp(`(?i)(?:\b(?:bearer|basic|token) +|(?:authorization|cookie|key|secret|token)["']?: *["']?)([\w.~+/=-]{8,})`)
 	// Each of these has the secret as its first group.
 	urlSecrets = []func() *regexp.Regexp{
 		lazyRegexp(`:\\?/\\?/[^\s/?#:"<>]*:([^\s/?#"<>]+)@`),
