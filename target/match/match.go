@@ -81,7 +81,7 @@ func (m Matcher) matchValue(actual any) (bool, error) {
 		if !isList {
 			return false, nil
 		}
-		return matchSome(m.Items[0].Items, list)
+		return matchSome(m.Items[0].AsSubset().Items, list)
 	case Contains:
 		return m.Items[0].foundIn(actual)
 	case Regex:

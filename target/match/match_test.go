@@ -49,6 +49,8 @@ func TestEachOperatorOnANearMiss(t *testing.T) {
 		{`{$contains: 17}`, `"case 17"`, `"case 18"`},
 		{`{$regex: "^a.c$"}`, `"abc"`, `"abcd"`},
 		{`{$subset: {a: {b: 1}}}`, `{"a":{"b":1,"c":2},"d":3}`, `{"a":{"c":2}}`},
+		{`{$subset: {a: [{b: 1}]}}`, `{"a":[{"b":1,"c":2}]}`, `{"a":[{"b":1},{"b":1}]}`},
+		{`{$subset: [{b: 1}]}`, `[{"b":2},{"b":1,"c":2}]`, `[{"b":2}]`},
 		{`{$subset: [1, 1]}`, `[1,2,1]`, `[1,2]`},
 		{`{a: {$any: true}}`, `{"a":null}`, `{}`},
 		{`{a: 1, b: {$absent: true}}`, `{"a":1}`, `{"a":1,"b":null}`},

@@ -147,12 +147,21 @@ func operatorNames() []string {
 	return names
 }
 
-// AsSubset returns a matcher that lets an object have keys that m does not name.
+// AsSubset returns a matcher that lets an object have keys that m does not name, inside lists too.
+// A list keeps its length and order.
 func (m Matcher) AsSubset() Matcher {
-	if m.Op != Object {
-		return m
+	switch m.Op {
+	case Object:
+		return Matcher{Op: Subset, Items: []Matcher{m}}
+	case List:
+		items := make([]Matcher, len(m.Items))
+		for i, item := range m.Items {
+			items[i] = item.AsSubset()
+		}
+		m.Items = items
+	default:
 	}
-	return Matcher{Op: Subset, Items: []Matcher{m}}
+	return m
 }
 
 // Source is the matcher as a suite would write it.
