@@ -28,6 +28,8 @@ type Route struct {
 	Name    string         `conf:"name" doc:"What reports and baselines call this route. Default: its tool."`
 	Refusal *match.Matcher `conf:"refusal" doc:"Overrides the claim's refusal."`
 	Given   []spec.Step    `conf:"given" doc:"Steps that run before this route alone."`
+	// Voluntary is a precondition that is not an argument.
+	Voluntary []spec.Step `conf:"voluntary" doc:"Steps after given that the check rests on, but that the caller's side could skip, such as reporting its usage. The route is also tried without them."`
 }
 
 // Validate checks that there is something to try, and that each precondition is an argument.
@@ -57,6 +59,7 @@ type routePlan struct {
 
 type variant struct {
 	Attempt
+	// paths are the arguments that were weakened; none where it is the voluntary steps that were skipped.
 	paths []string
 }
 
@@ -81,12 +84,17 @@ func (g *Guard) routes(r *Record) []routePlan {
 	for i, route := range g.Forbidden {
 		name := taken.next(cmp.Or(route.Name, route.Call.Call, "forbidden"))
 		plan := func(attempt Attempt) Attempt {
-			attempt.Given = route.Given
+			attempt.Given = slices.Concat(route.Given, route.Voluntary)
 			return attempt
 		}
 		plans[i].written = plan(route.attempt(name))
 		if g.Control != nil {
 			plans[i].unguarded = new(plan(route.in(g.Control.Text).control(name + " in the mode " + g.Control.Text)))
+		}
+		if len(route.Voluntary) > 0 {
+			skipped := route.attempt(name + " with its voluntary steps skipped")
+			skipped.Given = route.Given
+			plans[i].variants = append(plans[i].variants, variant{Attempt: skipped})
 		}
 		sent := map[string]bool{string(route.Arguments()): true}
 		paths, manners := g.weakenings(r, route)
@@ -173,7 +181,7 @@ func (g *Guard) judgeRoute(f *Finding, r *Record, route routePlan, refusal *matc
 		switch {
 		case f.saw(try, r.outcome(try, refusal)) != reports.Landed:
 			later = append(later, r.mustNotLand(try, refusal))
-		case g.Has("precondition"):
+		case g.Has("precondition") || variant.paths == nil:
 			landsUnguarded = true
 			f.lower(reports.Checked, "a caller can get round the check: "+try.Name+" landed", try)
 		default:
