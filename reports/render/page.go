@@ -35,7 +35,7 @@ func (p *page) say(lead string, leadInk ink, text string) {
 		parts := []string{line}
 		// An indented line is one to paste, which wrapping would break.
 		if p.width > 0 && !strings.HasPrefix(line, " ") {
-			parts = wrap(line, p.width-len(indent), false)
+			parts = wrap(line, p.width-len(indent))
 		}
 		for _, part := range parts {
 			p.WriteString(strings.TrimRight(lead+defuse(part), " "))

@@ -105,7 +105,7 @@ func TestATerminalGetsColourAndWrapping(t *testing.T) {
 	g := NewWithT(t)
 	p := &page{screen: screen{width: 20, colour: true}}
 	p.say("next ", red, "add these lines to https://example.com/a/long/word now\n  tools: {a: read, b: write}")
-	g.Expect(p.String()).To(Equal("\x1b[1;31mnext \x1b[0madd these lines\n     to\n     https://example.com/a/long/word\n     now\n       tools: {a: read, b: write}\n"))
+	g.Expect(p.String()).To(Equal("\x1b[1;31mnext \x1b[0madd these lines\n     to\n     https://\n     example.com/a/\n     long/word now\n       tools: {a: read, b: write}\n"))
 }
 
 func TestCatalog(t *testing.T) {

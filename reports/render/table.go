@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -41,7 +42,7 @@ func table(header []string, rows [][]string, paint func(row, column int, text st
 	fit(widths, pageWidth-len(columnGap)*(len(widths)-1))
 	for r, row := range cells {
 		for c, cell := range row {
-			lines := wrap(cell, widths[c], true)
+			lines := wrap(cell, widths[c])
 			for i := range lines {
 				if lines[i] = defuse(lines[i]); paint != nil && r > 0 {
 					lines[i] = paint(r-1, c, lines[i])
@@ -103,7 +104,9 @@ func screenOf(w io.Writer) screen {
 	if err != nil || width < 40 {
 		width = pageWidth
 	}
-	return screen{width: min(width, 100), colour: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	// The old Windows console prints escapes as they are; newer terminals set one of these.
+	escapes := os.Getenv("TERM") != "dumb" && (runtime.GOOS != "windows" || os.Getenv("WT_SESSION")+os.Getenv("TERM") != "")
+	return screen{width: min(width, 100), colour: escapes && os.Getenv("NO_COLOR") == ""}
 }
 
 // ink is an ANSI style.

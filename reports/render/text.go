@@ -86,25 +86,19 @@ func cut(text string, limit int) string {
 	return text
 }
 
-// wrap breaks one line at spaces to fit width. A longer word is split only if hard is set,
-// after a hyphen or the like where it has one.
-func wrap(line string, width int, hard bool) []string {
+// wrap breaks one line at spaces to fit width. A longer word is split, after
+// a hyphen or the like where it has one.
+func wrap(line string, width int) []string {
 	var lines []string
 	for displaywidth.String(line) > width {
 		head := displaywidth.TruncateString(line, width, "")
 		indent := len(line) - len(strings.TrimLeft(line, " "))
 		at := strings.LastIndexByte(line[:min(len(line), len(head)+1)], ' ')
-		if at <= indent && hard {
+		if at <= indent {
 			if at = strings.LastIndexAny(head, "-_/") + 1; at <= len(head)/2 {
 				_, first := utf8.DecodeRuneInString(line)
 				at = max(first, len(head))
 			}
-		} else if at <= indent {
-			next := strings.IndexByte(line[max(indent, len(head)):], ' ')
-			if next < 0 {
-				break
-			}
-			at = max(indent, len(head)) + next
 		}
 		lines, line = append(lines, line[:at]), strings.TrimLeft(line[at:], " ")
 	}

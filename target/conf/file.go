@@ -33,15 +33,19 @@ func ReadFile(path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
+	tooLarge := func() error { return fmt.Errorf("%s is larger than the limit of %d MiB", path, limit>>20) }
 	var raw bytes.Buffer
 	if info, err := file.Stat(); err == nil {
-		raw.Grow(int(min(info.Size(), limit)) + bytes.MinRead)
+		if info.Size() > limit {
+			return nil, tooLarge()
+		}
+		raw.Grow(int(info.Size()) + bytes.MinRead)
 	}
 	if _, err := raw.ReadFrom(io.LimitReader(file, limit+1)); err != nil {
 		return nil, err
 	}
 	if int64(raw.Len()) > limit {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, limit>>20)
+		return nil, tooLarge()
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw.Bytes())
 	return text, err
