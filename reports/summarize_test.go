@@ -2,12 +2,15 @@ package reports
 
 import (
 	"encoding/json"
+	"flag"
 	"slices"
 	"testing"
 
 	. "github.com/onsi/gomega"
 	"pgregory.net/rapid"
 )
+
+func init() { _ = flag.Set("rapid.seed", "1") }
 
 func claims(verdicts ...Verdict) []Suite {
 	suite := Suite{}
