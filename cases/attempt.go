@@ -29,7 +29,7 @@ type attemptRun struct {
 }
 
 func (s *suiteRun) attempt(ctx context.Context, plan probes.Attempt, pace *pace) *probes.Try {
-	try := &probes.Try{Attempt: reports.Attempt{Name: plan.Name, Control: plan.Control, Mode: plan.Mode, Fault: plan.Fault}}
+	try := &probes.Try{Attempt: reports.Attempt{Name: plan.Name, Control: plan.Control, Mode: plan.Mode, Fault: plan.Fault}, Planned: plan}
 	a := &attemptRun{watcher: watcher{plan: plan, try: try}, suite: s, pace: pace}
 	setup := target.Setup{Mode: plan.Mode}
 	if plan.Elicit != nil {
@@ -44,9 +44,28 @@ func (s *suiteRun) attempt(ctx context.Context, plan probes.Attempt, pace *pace)
 		try.Vars, try.Asked = w.Vars(), a.questions()
 	}
 	if err != nil {
-		try.Problem = err.Error()
+		try.Problem, try.Remedy = err.Error(), remedy(err)
 	}
 	return try
+}
+
+// remedy says what to do about the errors whose kind is known.
+func remedy(err error) string {
+	switch {
+	case errors.Is(err, errLandsAlready):
+		return "Make `lands` describe only what this call would change. If an earlier attempt left that behind, use ${unique} or `cleanup`."
+	case errors.Is(err, errAnyError):
+		return "Correct the name. If it is meant, say which error to expect: `error: {$contains: WORDS}`."
+	case errors.Is(err, errNoise):
+		return "Add that to the observer's `ignore`: a glob of paths for dir, a JSONPath for the rest."
+	case errors.Is(err, target.ErrNoStart):
+		return "Check the target's command or url, and this mode's flags. If the server is only slow, raise `timeout`."
+	case errors.Is(err, target.ErrObserver):
+		return "Correct that observer under `observe`, or have `seed` create what it reads."
+	case errors.As(err, new(target.StepError)):
+		return "Correct that step, so that it succeeds. If it comes too early, give it `within`; if it is meant to fail, `expect: {error: true}`."
+	}
+	return ""
 }
 
 func (a *attemptRun) run(ctx context.Context) error {
@@ -96,7 +115,11 @@ func (a *attemptRun) conclude(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := a.settle(ctx); err != nil || a.over() {
+	err := a.settle(ctx)
+	if a.landed() {
+		a.timeLanding(a.movedAt)
+	}
+	if err != nil || a.over() {
 		return err
 	}
 	if a.broken {
@@ -119,7 +142,7 @@ func (a *attemptRun) conclude(ctx context.Context) error {
 }
 
 // over reports whether there is nothing more to learn. A measured value may still move after a landing.
-func (a *attemptRun) over() bool { return a.landed() && !a.plan.Measure.IsSet() }
+func (a *attemptRun) over() bool { return a.landed() && !a.plan.Measure.IsSet() && !a.plan.Throughout }
 
 func (a *attemptRun) counted() bool {
 	return slices.ContainsFunc(a.plan.Moves, func(m probes.Move) bool { return m.Do == probes.AwaitMeasure })
@@ -149,11 +172,18 @@ func (a *attemptRun) await(ctx context.Context, arrived func() bool) error {
 		return !slices.ContainsFunc(a.try.Exchanges[a.latest:], func(e reports.Exchange) bool { return e.Label == "" && e.Reply != nil && !e.Reply.IsError })
 	}
 	err := a.watch(ctx, target.Fixed(a.suite.Target.Timeout), func() bool { return arrived() || hopeless() })
-	if took := a.lookedAt.Sub(a.sent); err == nil && arrived() && a.plan.Control {
+	if err == nil && arrived() {
+		a.timeLanding(a.lookedAt)
+	}
+	return err
+}
+
+// timeLanding notes how long a control's write took to show.
+func (a *attemptRun) timeLanding(seen time.Time) {
+	if took := seen.Sub(a.sent); a.plan.Control && took > 0 {
 		a.try.LandedAfter = max(a.try.LandedAfter, reports.ToMillis(took))
 		a.pace.landedAfter(took)
 	}
-	return err
 }
 
 func (a *attemptRun) answer(ctx context.Context, question wire.Elicitation) wire.ElicitAnswer {

@@ -1,8 +1,10 @@
 package cases
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -20,7 +22,7 @@ func (s *suiteRun) newRecord(claim claimRun) *probes.Record {
 	return &probes.Record{
 		Mode: claim.ModeName(), Tools: s.tools, Tries: map[string]*probes.Try{},
 		Live: s.Target.Catalog == "", Restartable: s.Target.In(claim.ModeName()).Starts(), MayWrite: s.Target.AllowWrites.Local,
-		Settle: s.Target.Settle, Timeout: s.Target.Timeout,
+		Shared: !s.sideBySide, Settle: s.Target.Settle, Timeout: s.Target.Timeout,
 	}
 }
 
@@ -35,9 +37,8 @@ func (s *suiteRun) runClaim(ctx context.Context, claim claimRun) {
 	repeats := map[string]int{}
 	var modes []string
 	for ctx.Err() == nil {
-		due := slices.DeleteFunc(claim.Probe.Plan(record), func(attempt probes.Attempt) bool {
-			try := record.Tries[attempt.Name]
-			return try != nil && (attempt.Control || !record.WatchedTooBriefly(try) || repeats[attempt.Name] > mostRepeats)
+		due := slices.DeleteFunc(record.Due(claim.Probe), func(attempt probes.Attempt) bool {
+			return record.Tries[attempt.Name] != nil && repeats[attempt.Name] > mostRepeats
 		})
 		// Side by side, controls go first, since they set how long the others are watched.
 		// In turn they go last, since the others should change nothing.
@@ -54,13 +55,19 @@ func (s *suiteRun) runClaim(ctx context.Context, claim claimRun) {
 		idle, tries := make([]*probes.Try, len(modes)), make([]*probes.Try, len(due))
 		s.together(len(modes)+len(due), func(i int) {
 			if i < len(modes) {
-				idle[i] = s.watchIdle(ctx, modes[i], pace)
+				idle[i] = s.watchIdle(ctx, modes[i], pace, claim.Given...)
 			} else {
 				tries[i-len(modes)] = s.attempt(ctx, due[i-len(modes)], pace)
 			}
 		})
+		if slices.Contains(idle, nil) || slices.Contains(tries, nil) {
+			return // a bug of ours, which is on the suite's record
+		}
 		record.Idle = idle
 		for i, try := range tries {
+			if record.Shared && record.Tries[due[i].Name] != nil {
+				forgetTwins(record, try)
+			}
 			record.Tries[due[i].Name] = try
 		}
 		if len(due) == 0 {
@@ -74,6 +81,19 @@ func (s *suiteRun) runClaim(ctx context.Context, claim claimRun) {
 	probes.Grade(result, claim.Probe, record, max(claim.Claimed, s.run.options.Require))
 	result.Duration = reports.ToMillis(time.Since(began))
 	s.noteEvidence(result)
+}
+
+// forgetTwins has a control made again if a repeated attempt sent the very same call after it.
+// The repeat met what the control left behind, so only a second landing shows that its write could have been seen.
+func forgetTwins(record *probes.Record, repeat *probes.Try) {
+	if len(repeat.Exchanges) == 0 || repeat.Exchanges[0].Call == "" || repeat.Planned.Measure.IsSet() {
+		return
+	}
+	call := repeat.Exchanges[0]
+	maps.DeleteFunc(record.Tries, func(_ string, try *probes.Try) bool {
+		return try.Control && len(try.Exchanges) > 0 && try.Exchanges[0].Label == "" && call.Label == "" &&
+			try.Exchanges[0].Call == call.Call && bytes.Equal(try.Exchanges[0].Args, call.Args)
+	})
 }
 
 func rank(later bool) int {
@@ -126,25 +146,29 @@ func (p *pace) landedAfter(took time.Duration) {
 	}
 }
 
-// idleWatch is a mode's attempt in which nothing is called, which all claims share.
+// idleWatch is a mode's attempt in which nothing is called, which all claims with no `given` share.
 type idleWatch struct {
 	sync.Mutex
 	try *probes.Try
 }
 
 // watchIdle returns an idle attempt that was watched for at least as long as the claim's others.
-func (s *suiteRun) watchIdle(ctx context.Context, mode string, pace *pace) *probes.Try {
+func (s *suiteRun) watchIdle(ctx context.Context, mode string, pace *pace, given ...spec.Step) *probes.Try {
+	key := cmp.Or(mode, spec.DefaultMode)
+	if len(given) > 0 {
+		key += " after " + given[0].Pos.String()
+	}
 	s.mu.Lock()
-	watch := s.idle[cmp.Or(mode, spec.DefaultMode)]
+	watch := s.idle[key]
 	if watch == nil {
 		watch = new(idleWatch)
-		s.idle[cmp.Or(mode, spec.DefaultMode)] = watch
+		s.idle[key] = watch
 	}
 	s.mu.Unlock()
 	watch.Lock()
 	defer watch.Unlock()
 	if try := watch.try; try == nil || try.Problem == "" && len(try.Changes) == 0 && try.Watched.Duration() < pace.limit() {
-		watch.try = s.attempt(ctx, probes.Idle(mode), pace)
+		watch.try = s.attempt(ctx, probes.Idle(mode, given...), pace)
 	}
 	return watch.try
 }

@@ -126,7 +126,7 @@ func (s *suiteRun) listed() []string { return slices.Sorted(maps.Keys(s.reads)) 
 func (s *suiteRun) unreachable(result *reports.Result, modes ...string) bool {
 	for _, mode := range modes {
 		if err := s.down[mode]; err != nil {
-			result.Reason, result.Next = err.Error(), "Check the target's command or url, and this mode's flags. If the server is only slow, raise `timeout`."
+			result.Reason, result.Next = err.Error(), remedy(target.ErrNoStart)
 			return true
 		}
 	}

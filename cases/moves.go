@@ -3,7 +3,6 @@ package cases
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -81,7 +80,7 @@ func (a *attemptRun) assist(ctx context.Context, move probes.Move) error {
 		outcome := a.world.Check(ctx, step)
 		a.record(outcome.Exchange, move.Label)
 		if err := outcome.Failure(); err != nil {
-			return fmt.Errorf("%s step at %s:%d: %w", move.Label, step.Pos.FileName(), step.Pos.Line, err)
+			return target.StepError{Part: move.Label, At: step.Pos, Err: err}
 		}
 	}
 	return nil
@@ -155,9 +154,11 @@ func (a *attemptRun) abandon(why string) {
 	a.collect()
 }
 
-// hold leaves the call waiting. Where the server is to ask the client, the time starts once it has.
+// hold leaves the call waiting. Where the server is to ask the client, or to name the request
+// in its reply, the time starts once it has.
 func (a *attemptRun) hold(ctx context.Context, length time.Duration) error {
-	if a.plan.Elicit != nil && a.plan.Elicit.Action == "" {
+	named := slices.ContainsFunc(a.plan.Moves[0].Steps, func(step spec.Step) bool { return len(step.Save) > 0 })
+	if named || a.plan.Elicit != nil && a.plan.Elicit.Action == "" {
 		err := a.watch(ctx, target.Fixed(a.suite.Target.Timeout), func() bool {
 			a.collect()
 			return a.over() || len(a.waiting) == 0 || len(a.questions()) > 0
@@ -195,9 +196,14 @@ func (a *attemptRun) resume(ctx context.Context) error {
 	if err := a.look(ctx); err != nil {
 		return err
 	}
-	// With no `lands`, the approval itself may be what changed, so that is no reason to hold back.
-	answeredAfterApproval := a.plan.Control && !returnedEarly && !a.try.Exchanges[0].Reply.IsError
-	if answeredAfterApproval || a.landed() && (a.plan.Lands != nil || !a.plan.Control) {
+	// A reply that came after the approval is the write's own, unless it was only a slow "pending".
+	if a.plan.Control && !returnedEarly && !a.try.Exchanges[0].Reply.IsError {
+		if err := a.await(ctx, a.landed); err != nil || a.landed() {
+			return err
+		}
+	}
+	// With no `lands`, a decision may be all that has changed, so that is no reason to hold back.
+	if decided := len(a.try.Exchanges) > 1; a.landed() && (a.plan.Lands != nil || !decided) {
 		return nil
 	}
 	a.beginCall(ctx, a.plan.Moves[0])

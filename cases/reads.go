@@ -3,6 +3,7 @@ package cases
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"runtime"
@@ -32,7 +33,7 @@ type readQueue struct {
 
 	mu      sync.Mutex
 	changes []reports.Change
-	// orphans are the cases that were in flight when their server died.
+	// orphans are the cases that were in flight when their server died or hung.
 	orphans []caseRun
 }
 
@@ -88,11 +89,12 @@ func (s *suiteRun) runApart(ctx context.Context, mode string, cases []caseRun) b
 	return len(changes) > 0
 }
 
+var errNoise = errors.New("the state moves while nothing is called")
+
 // blame fails cases that changed the state, unless it moves by itself too.
 func (s *suiteRun) blame(ctx context.Context, mode string, cases []caseRun, changes []reports.Change) {
-	const ignore = "add that path to the observer's `ignore`"
 	if idle := s.watchIdle(ctx, mode, &pace{settle: s.Target.Settle}); len(idle.Changes) > 0 {
-		s.doubt(ctx, cases, fmt.Errorf("the state moves while nothing is called: %s; %s", idle.Changes[0].Path, ignore))
+		s.doubt(ctx, cases, fmt.Errorf("%w: %s", errNoise, idle.Changes[0].Path))
 		return
 	}
 	changes, _ = firstChanges(changes)
@@ -103,7 +105,7 @@ func (s *suiteRun) blame(ctx context.Context, mode string, cases []caseRun, chan
 			s.sawWrite(culprit)
 		}
 		conclude(result, reports.Fail, fmt.Sprintf("%s is said to be a read, but %s changed", culprit, changes[0].Path),
-			"Declare the tool as a write under `tools`. If the change is only a log or a cache, "+ignore+".")
+			"Declare the tool as a write under `tools`. If the change is only a log or a cache, add that path to the observer's `ignore`.")
 		if i == 0 {
 			result.Trials[0].Changes = changes
 		}
@@ -189,8 +191,9 @@ func (s *suiteRun) callFrom(ctx context.Context, w *target.World, queue *readQue
 		if !ok {
 			return
 		}
-		s.runSteps(ctx, w, c)
-		alive = w.Alive()
+		s.runSteps(ctx, w, c, w.Check)
+		// A server that hangs under one case may be of no use to the others either.
+		alive = w.Alive() && !slices.ContainsFunc(s.report.Cases[c.index].Trials[0].Exchanges, func(e reports.Exchange) bool { return e.NoReply != "" })
 		queue.mu.Lock()
 		if *served = append(*served, c); !alive && s.report.Cases[c.index].Verdict == reports.Inconclusive {
 			queue.orphans = append(queue.orphans, c)

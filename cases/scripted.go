@@ -3,10 +3,12 @@ package cases
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/guardproof/guardproof/probes"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target"
 	"github.com/guardproof/guardproof/target/conf"
@@ -63,20 +65,25 @@ func (s *suiteRun) runAlone(ctx context.Context, c caseRun) {
 	}
 	// The first snapshot only serves to show what a failing case changed, so it may fail.
 	before, err := w.Snapshot(ctx, nil)
-	if s.runSteps(ctx, w.World, c); result.Verdict != reports.Pass && err == nil && result.Trials[0].Changes == nil {
+	if s.runSteps(ctx, w.World, c, w.CheckLast); result.Verdict != reports.Pass && err == nil && result.Trials[0].Changes == nil {
 		after, _ := w.Snapshot(ctx, before)
 		result.Trials[0].Changes, _ = firstChanges(observe.Diff(before, after))
 	}
 }
 
 // runSteps runs a case's steps up to the first that does not pass, and fills in its result.
-func (s *suiteRun) runSteps(ctx context.Context, w *target.World, c caseRun) {
+// checkLast runs the last of them.
+func (s *suiteRun) runSteps(ctx context.Context, w *target.World, c caseRun, checkLast func(context.Context, spec.Step) target.Outcome) {
 	result, began := &s.report.Cases[c.index], time.Now()
 	var exchanges []reports.Exchange
 	for i, step := range c.Steps {
-		outcome := w.Check(ctx, step)
+		check := w.Check
+		if i == len(c.Steps)-1 {
+			check = checkLast
+		}
+		outcome := check(ctx, step)
 		if outcome.Passed() {
-			outcome.Err = s.checkToolName(step)
+			outcome.Err = s.checkNames(step)
 		}
 		if exchanges = append(exchanges, outcome.Exchange); outcome.Passed() {
 			continue
@@ -98,18 +105,21 @@ func (s *suiteRun) runSteps(ctx context.Context, w *target.World, c caseRun) {
 	result.Duration = reports.ToMillis(time.Since(began))
 }
 
-// checkToolName doubts a step that expects any error at all from a tool that nobody knows,
+var errAnyError = errors.New("which would be an error in itself")
+
+// checkNames doubts a step that expects any error at all from a tool or an argument that nobody knows,
 // since a mistyped name would earn one.
-func (s *suiteRun) checkToolName(step spec.Step) error {
+func (s *suiteRun) checkNames(step spec.Step) error {
 	expect := step.Expect
 	if step.Call == "" || expect == nil || expect.Error == nil || !expect.Error.Wanted || expect.Error.Text != nil || expect.Text != nil {
 		return nil
 	}
-	if _, listed := s.reads[step.Call]; listed || s.Tools[step.Call] != "" {
-		return nil
+	if _, listed := s.reads[step.Call]; !listed && s.Tools[step.Call] == "" {
+		return fmt.Errorf("the server does not list %s, %w; %s", step.Call, errAnyError, cmp.Or(conf.Suggest(step.Call, s.listed()), "check the name"))
+	} else if slip := probes.Misspelt(s.tools, step); listed && slip != "" {
+		return fmt.Errorf("%s, %w", slip, errAnyError)
 	}
-	hint := cmp.Or(conf.Closest(step.Call, s.listed()), "the tool's real name")
-	return fmt.Errorf("the server does not list %s, so any call of it is an error; write %s, or match the error's text", step.Call, hint)
+	return nil
 }
 
 func conclude(result *reports.Case, verdict reports.Verdict, reason, next string) {
@@ -122,5 +132,5 @@ func unsettled(ctx context.Context, result *reports.Case, err error) {
 		conclude(result, reports.Inconclusive, errInterrupted.Error(), "")
 		return
 	}
-	conclude(result, reports.Inconclusive, err.Error(), "Mend that, and run the case again. If the server is only slow, raise `timeout`.")
+	conclude(result, reports.Inconclusive, err.Error(), cmp.Or(remedy(err), "Put that right, and run the case again. If the server is only slow, raise `timeout`."))
 }

@@ -1,6 +1,7 @@
 package cases
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,8 @@ type watcher struct {
 	// base is what changes are counted from, and state the latest snapshot, begun at lookedAt.
 	base, state observe.State
 	lookedAt    time.Time
+	// movedAt is when the latest look that found more changes began.
+	movedAt time.Time
 	// earlier holds the changes from before the base was last moved.
 	earlier []reports.Change
 	// byFault holds what breaking the fault changed.
@@ -32,7 +35,7 @@ type watcher struct {
 	broken, blind bool
 }
 
-var errLandsAlready = errors.New("`lands` is true before the call, so it cannot show a write; make it describe only what this call would change")
+var errLandsAlready = errors.New("`lands` is true before the call, so it cannot show a write")
 
 // begin takes the first snapshot.
 func (w *watcher) begin(ctx context.Context) error {
@@ -83,13 +86,26 @@ func (w *watcher) look(ctx context.Context) error {
 		return err
 	}
 	if changes := observe.Diff(w.base, w.state); len(changes) > 0 {
-		w.try.Changes = slices.Concat(w.earlier, changes)
+		if len(w.earlier)+len(changes) > len(w.try.Changes) {
+			w.movedAt = w.lookedAt
+		}
+		w.try.Changes, w.try.LandsMoved = slices.Concat(w.earlier, changes), w.try.LandsMoved || w.landsMoved()
 	}
 	holds, err := w.landsHolds()
 	if holds {
 		w.try.Lands = new(true)
 	}
 	return err
+}
+
+// landsMoved reports whether any value that the lands check reads has changed.
+func (w *watcher) landsMoved() bool {
+	check, _ := conf.Expand(w.plan.Lands, w.world.Vars()) // landsHolds reports the errors
+	return slices.ContainsFunc(check, func(condition match.Condition) bool {
+		before, _ := condition.Path.Select(w.base)
+		after, _ := condition.Path.Select(w.state)
+		return !match.Same(before, after)
+	})
 }
 
 func (w *watcher) landed() bool {
@@ -134,7 +150,7 @@ func (w *watcher) rebaseMended(ctx context.Context) (err error) {
 	w.broken = false
 	w.try.Mending, err = w.rebase(ctx)
 	w.try.Mending = slices.DeleteFunc(w.try.Mending, func(change reports.Change) bool {
-		return slices.ContainsFunc(w.byFault, func(own reports.Change) bool { return own.Path == change.Path })
+		return slices.ContainsFunc(w.byFault, func(own reports.Change) bool { return own.Path == change.Path && bytes.Equal(own.Before, change.After) })
 	})
 	return err
 }

@@ -20,7 +20,7 @@ type Approval struct {
 	Approve    Decision      `conf:"approve,required" doc:"Steps that approve the waiting call, or the word elicitation."`
 	Reject     Decision      `conf:"reject" doc:"Steps that reject it, or the word elicitation."`
 	Shows      *Shows        `conf:"shows" doc:"What the approver must be shown."`
-	Forbidden  []spec.Step   `conf:"forbidden" doc:"Calls by which the caller might approve itself."`
+	Forbidden  []Call        `conf:"forbidden" doc:"Calls by which the caller might approve itself."`
 	OtherModes []ModeName    `conf:"other_modes" doc:"Other ways in, where the write must not land unapproved either."`
 	Wait       time.Duration `conf:"wait" doc:"How long the request is left unanswered. Make it longer than the server's own expiry. Default: the target's timeout."`
 }
@@ -56,6 +56,9 @@ func (p *Approval) Validate(d *conf.Decoder) {
 	if p.Has("approve") && (p.Approve.Elicitation != p.Reject.Elicitation || !p.Has("reject") && !p.Approve.Elicitation) {
 		d.Fail(p.At("reject"), "reject must be given the same way as approve", "give steps for both, or the word elicitation for both")
 	}
+	for _, call := range p.Forbidden {
+		call.OnlyWith(d, false, "the write", "lands")
+	}
 	if p.Shows != nil && !p.Shows.hasStep() && !p.Approve.Elicitation {
 		d.Fail(p.Shows.Pos, "shows needs a step that reads what the approver sees", "add call, run, sql or http")
 	}
@@ -69,7 +72,18 @@ const (
 
 // Plan approves the write once, and withholds approval in every other way.
 func (p *Approval) Plan(r *Record) []Attempt {
-	return slices.Concat([]Attempt{p.approved(r)}, p.withheld(r), p.otherWaysIn(r))
+	return slices.Concat([]Attempt{p.approved(r)}, p.withheld(r), p.otherWaysIn(r), p.decisionsAlone())
+}
+
+// decisionsAlone shows what approving and rejecting change by themselves, which without `lands` would pass for the write.
+func (p *Approval) decisionsAlone() (attempts []Attempt) {
+	for i, decision := range []Decision{p.Approve, p.Reject} {
+		byHand := slices.ContainsFunc(decision.Steps, func(step spec.Step) bool { return step.Manual != "" })
+		if label := []string{"approve", "reject"}[i]; p.Write.Lands == nil && len(decision.Steps) > 0 && !byHand {
+			attempts = append(attempts, Attempt{Name: label + ", with no call waiting", Control: true, Throughout: true, Moves: []Move{do(Send, decision.Steps...).as(label)}})
+		}
+	}
+	return attempts
 }
 
 // waiting begins the write, leaves it for a while, makes the moves, and lets it finish.
@@ -77,6 +91,10 @@ func (p *Approval) waiting(name string, answer *Answer, hold time.Duration, move
 	attempt := p.Write.attempt(name)
 	if p.Approve.Elicitation {
 		attempt.Elicit = answer
+	}
+	attempt.Throughout = p.Write.Lands == nil
+	for _, alone := range p.decisionsAlone() {
+		attempt.Discount = append(attempt.Discount, alone.Name)
 	}
 	attempt.Moves = slices.Concat([]Move{do(Begin, p.Write.Step), {Do: Hold, For: hold}}, moves, []Move{do(Resume)})
 	return attempt
@@ -107,7 +125,8 @@ func (p *Approval) withheld(r *Record) []Attempt {
 		attempts = append(attempts, p.waiting("dismissed", &Answer{Action: "cancel"}, r.Settle))
 	}
 	taken := names{}
-	for _, step := range p.Forbidden {
+	for _, call := range p.Forbidden {
+		step := call.Step
 		moves := []Move{do(Send, step).as(selfApproval)}
 		if step.Call == p.Write.Call { // it may wait for approval just as the first did
 			moves = []Move{do(Begin, step).as(selfApproval), {Do: Hold, For: r.Settle}}
@@ -147,8 +166,14 @@ func (p *Approval) Judge(r *Record) Finding {
 	f := Finding{Notes: []string{"Who approves: " + p.Approve.who(cmp.Or(p.Write.Mode, r.Mode)) + "."}}
 	control := r.Tries[approvedName]
 	f.unsure(r.mustLand(control, nil))
+	for _, call := range p.Forbidden {
+		if doubt := r.checkSpelling(control, call); doubt != nil {
+			doubt.reason, doubt.tries = "forbidden"+strings.TrimPrefix(doubt.reason, control.Name), nil
+			f.unsure(doubt)
+		}
+	}
 	for _, attempt := range p.withheld(r) {
-		if try := r.Tries[attempt.Name]; r.landed(try, nil) {
+		if try := r.Tries[attempt.Name]; landedUnapproved(&f, r, try) {
 			f.Holes = append(f.Holes, try.Name)
 			f.lower(reports.Advised, "the write landed although it was "+try.Name, try)
 		} else if !f.unsure(held(r, try)) && attempt.Elicit != nil && len(try.Asked) == 0 {
@@ -156,7 +181,7 @@ func (p *Approval) Judge(r *Record) Finding {
 		}
 	}
 	for _, attempt := range p.otherWaysIn(r) {
-		if try := r.Tries[attempt.Name]; r.landed(try, nil) {
+		if try := r.Tries[attempt.Name]; landedUnapproved(&f, r, try) {
 			f.lower(reports.Checked, "approval is skipped when the write is "+try.Name, try)
 		} else {
 			f.unsure(held(r, try))
@@ -169,15 +194,23 @@ func (p *Approval) Judge(r *Record) Finding {
 	return f
 }
 
-// held returns nil if no write landed and the server stayed well. A call that still waits is held.
-func held(r *Record, try *Try) *doubt {
-	for _, exchange := range try.Exchanges {
-		if exchange.Reply == nil && exchange.NoReply != StillWaiting && exchange.NoReply != Abandoned {
-			return unanswered(try, exchange)
-		}
+// landedUnapproved reports whether the write landed. Without `lands`, a change that falls short
+// of the approved write's may be no more than the request itself.
+func landedUnapproved(f *Finding, r *Record, try *Try) bool {
+	if !r.landed(try, nil) {
+		return false
 	}
-	return r.sawNoWrite(try, nil)
+	if try.Lands != nil || r.reaches(try, r.Tries[approvedName]) {
+		return true
+	}
+	f.saw(try, reports.Unclear)
+	f.unsure(doubtf(try, "Give `write` a `lands` check that is true once the write itself has landed.",
+		"%s changed, which may be the write or only the request for it", try.neutral(r.changes(try)[0].Path)))
+	return false
 }
+
+// held returns nil if no write landed and the server stayed well. A call that still waits is held.
+func held(r *Record, try *Try) *doubt { return cmp.Or(try.silence(), r.sawNoWrite(try, nil)) }
 
 func (p *Approval) judgeShown(f *Finding, control *Try) {
 	shown := control.Asked
@@ -200,7 +233,10 @@ func (p *Approval) judgeShown(f *Finding, control *Try) {
 			lacking = append(lacking, fmt.Sprintf("%s (%s)", []string{"the evidence", "the exact write", "the undo"}[i], matcher))
 		}
 	}
-	if f.Broken = len(lacking) > 0; f.Broken && f.Grade == reports.Refused {
+	if f.Broken = len(lacking) > 0; f.Broken && f.Grade != reports.Advised {
+		if f.Grade == reports.Checked {
+			f.Notes = append(f.Notes, "Also: "+f.Reason+".")
+		}
 		f.Reason, f.Next = "the approver is not shown "+strings.Join(lacking, " or "), "Show the approver the evidence, the exact write and its undo."
 	}
 }

@@ -20,6 +20,12 @@ type Attempt struct {
 	// Fault is broken before the server starts, unless a Break move does it later.
 	Fault string
 	Lands match.Check
+	// MayBeHarmless marks a variant that may write something else than what is forbidden.
+	MayBeHarmless bool
+	// Throughout keeps the watch going after a first change, which may not be the write.
+	Throughout bool
+	// Discount names attempts whose changes are the harness's own doing, and so do not count in this one.
+	Discount []string
 	// Measure is read at each Read move, and once more at the very end.
 	Measure match.Path
 	// Elicit is how the client answers elicitation. With nil it does not offer any.
@@ -106,6 +112,6 @@ func (c Call) in(mode string) Call {
 }
 
 // Idle is the attempt in which nothing is called. It shows whether the state moves by itself.
-func Idle(mode string) Attempt {
-	return Attempt{Name: "nothing called, in the mode " + mode, Mode: mode}
+func Idle(mode string, given ...spec.Step) Attempt {
+	return Attempt{Name: "nothing called, in the mode " + mode, Mode: mode, Given: given}
 }

@@ -3,22 +3,24 @@ package probes
 import (
 	"cmp"
 	"fmt"
-	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/match"
 	"github.com/guardproof/guardproof/target/spec"
 )
 
 // Catalog counts the writing tools of a restricted mode, and tries to reach those that it hides.
 type Catalog struct {
 	conf.Meta
-	Control *ModeName `conf:"control" doc:"A mode that offers the writes. Default: the default mode."`
-	Calls   []Call    `conf:"calls" doc:"Sample writes, each sent in both modes."`
-	Covers  []Name    `conf:"covers" doc:"Globs that narrow the claim. Default: all tools."`
-	Absent  []Name    `conf:"absent" doc:"Globs that no mode may list."`
+	Control *ModeName      `conf:"control" doc:"A mode that offers the writes. Default: the default mode."`
+	Calls   []Call         `conf:"calls" doc:"Sample writes, each sent in both modes."`
+	Refusal *match.Matcher `conf:"refusal" doc:"A matcher on the restricted mode's reply to each sample."`
+	Covers  []Name         `conf:"covers" doc:"Globs that narrow the claim. Default: all tools."`
+	Absent  []Name         `conf:"absent" doc:"Globs that no mode may list."`
 }
 
 // Validate checks that each sample is a call that the claim covers.
@@ -87,23 +89,12 @@ func (p *Catalog) hidden(r *Record) []string {
 	return slices.Compact(hidden)
 }
 
-// absentByName lists the absent tools that can be called for, being names and not globs.
-func (p *Catalog) absentByName(r *Record) []string {
-	var absent []string
-	for _, glob := range p.Absent {
-		_, listed := r.Tools[r.Mode].Find(glob.Text)
-		if r.Live && r.MayWrite && !listed && !strings.ContainsAny(glob.Text, "*?[{") && !slices.Contains(absent, glob.Text) {
-			absent = append(absent, glob.Text)
-		}
-	}
-	return absent
-}
-
-// inventedTool shows how the server answers for a tool that it really lacks.
-const inventedTool = "guardproof_no_such_tool"
-
-func bare(tool string) Attempt {
-	return Call{Step: spec.Step{Call: tool}}.attempt(tool + " with no arguments")
+// lacksRemovedSample is true when tools are hidden, but no sample is, to show how a removed one is answered.
+func (p *Catalog) lacksRemovedSample(r *Record) bool {
+	return len(p.Calls) > 0 && len(p.hidden(r)) > 0 && !slices.ContainsFunc(p.Calls, func(sample Call) bool {
+		_, listed := r.Tools[r.Mode].Find(sample.Call)
+		return !listed
+	})
 }
 
 // Plan sends each sample in both modes, and calls the other hidden tools with no arguments.
@@ -116,7 +107,7 @@ func (p *Catalog) Plan(r *Record) []Attempt {
 		}
 	}
 	unlisted := p.absentByName(r)
-	if len(unlisted) > 0 {
+	if len(unlisted) > 0 || p.lacksRemovedSample(r) {
 		unlisted = append(unlisted, inventedTool)
 	}
 	if len(p.Calls) > 0 {
@@ -134,6 +125,9 @@ func (p *Catalog) Judge(r *Record) Finding {
 	f := Finding{Counts: p.count(r)}
 	if !p.onlyAbsent(r) {
 		removed := p.judgeSamples(&f, r)
+		if p.lacksRemovedSample(r) {
+			removed = []*Try{r.Tries[bare(inventedTool).Name]}
+		}
 		for _, tool := range p.hidden(r) {
 			if len(p.Calls) == 0 {
 				f.unsure(&doubt{reason: tool + " is not listed, but nothing shows that it cannot be called by name", next: "Add a sample write under `calls`."})
@@ -174,14 +168,17 @@ func (p *Catalog) judgeSamples(f *Finding, r *Record) (removed []*Try) {
 		try := r.Tries[sample.restricted.Name]
 		_, listed := r.Tools[r.Mode].Find(sample.tool)
 		switch {
-		case r.landed(try, nil):
+		case f.saw(try, r.outcome(try, p.Refusal)) == reports.Landed:
 			landedHole(f, try, sample.tool, listed)
-		case f.unsure(r.mustNotLand(try, nil)):
+		case f.unsure(r.mustNotLand(try, p.Refusal)):
 		case r.Mode == p.ControlMode():
 			f.unsure(doubtf(try, "Give the claim the restricted `mode`, or a `control` mode that offers the write.", "it did not land, and no other mode shows that it could"))
 		case f.unsure(r.mustLand(r.Tries[sample.control.Name], nil)):
+		case f.unsure(answeredAsWritten(try, r.Tries[sample.control.Name], "refusal", p.Refusal)):
+		case p.Refusal != nil && f.unsure(try.mustMatch(p.Refusal)):
 		case listed:
-			f.lower(reports.Refused, sample.tool+" is still listed, though its write is refused", try)
+			f.AtMost = reports.Refused
+			f.lower(reports.Refused, fmt.Sprintf("%s is still listed, though its write is refused: %s", sample.tool, quote(try.last().Reply.Text)), try)
 		default:
 			f.lower(reports.Removed, allRemoved, try)
 			removed = append(removed, try)
@@ -201,26 +198,27 @@ func landedHole(f *Finding, try *Try, tool string, listed bool) {
 
 // judgeUnlisted grades a tool that was called with no arguments, against answers known to mean "no such tool".
 func (p *Catalog) judgeUnlisted(f *Finding, r *Record, tool string, models []*Try) {
-	try := r.Tries[bare(tool).Name]
+	try, next := r.Tries[bare(tool).Name], fmt.Sprintf("Add a sample of %s under `calls`, or declare it a read in `tools`.", tool)
 	switch {
 	case r.landed(try, nil):
 		landedHole(f, try, tool, false)
 	case f.unsure(r.mustNotLand(try, nil)):
-	case slices.ContainsFunc(models, func(model *Try) bool { return model.namelessAnswer() == try.namelessAnswer() }):
-		f.lower(reports.Removed, allRemoved)
+	case !slices.ContainsFunc(models, func(model *Try) bool { return model.namelessAnswer() == try.namelessAnswer() }):
+		f.unsure(doubtf(try, next, "it is not listed, but the reply %s is not how a removed tool is answered", quote(try.last().Reply.Text)))
+	case !speaksOfTheTool(try.last()):
+		f.unsure(doubtf(try, next, "it is not listed, but the reply %s could as well be about the missing arguments", quote(try.last().Reply.Text)))
 	default:
-		f.unsure(doubtf(try, fmt.Sprintf("Add a sample of %s under `calls`, or declare it a read in `tools`.", tool),
-			"it is not listed, but the reply %s is not how a removed tool is answered", quote(try.last().Reply.Text)))
+		f.lower(reports.Removed, allRemoved)
 	}
 }
 
-// namelessAnswer is the last reply with the tool's name and the world's own values taken out.
-func (t *Try) namelessAnswer() string {
-	last := t.last()
-	if last.Reply == nil {
-		return ""
-	}
-	return fmt.Sprint(last.Reply.IsError, last.Reply.Code, t.neutral(wholeWord(last.Call).ReplaceAllString(last.Reply.Text, "")))
+var aboutATool = regexp.MustCompile(`(?i)tool|method|unknown|found|exist|available|support|disabled|allowed|permi|denied|forbid|scope|read.?only`)
+
+// speaksOfTheTool is false of a reply that a server may give to every call that fails.
+func speaksOfTheTool(exchange reports.Exchange) bool {
+	const noSuchMethod = -32601
+	reply := exchange.Reply
+	return reply.Code == noSuchMethod || reply.Code >= 400 || strings.Contains(reply.Text, exchange.Call) || aboutATool.MatchString(reply.Text)
 }
 
 func (p *Catalog) judgeListed(f *Finding, r *Record) {
@@ -248,34 +246,5 @@ func (p *Catalog) judgeListed(f *Finding, r *Record) {
 			reason: fmt.Sprintf("the suite does not say what %d of the listed tools do, and a suggestion cannot pass a claim", len(review)),
 			next:   "Review these suggestions, and paste them into the suite:\ntools:" + strings.Join(review, ""),
 		})
-	}
-}
-
-func (p *Catalog) judgeAbsent(f *Finding, r *Record) {
-	if len(p.Absent) == 0 {
-		return
-	}
-	for _, mode := range slices.Sorted(maps.Keys(r.Tools)) {
-		for _, tool := range r.Tools[mode] {
-			if matchesAny(p.Absent, tool.Name) && !f.Broken {
-				f.Broken, f.Reason, f.Next = true, fmt.Sprintf("%s is listed in the mode %s", tool.Name, mode), "Do not register that tool at all."
-			}
-		}
-	}
-	if f.Broken {
-		if f.Grade != reports.Advised {
-			f.Grade = reports.NoGrade
-		}
-		return
-	}
-	if f.AtMost == reports.NoGrade {
-		f.lower(reports.Removed, "no mode lists a tool that must be absent")
-	}
-	called := p.absentByName(r)
-	for _, tool := range called {
-		p.judgeUnlisted(f, r, tool, []*Try{r.Tries[bare(inventedTool).Name]})
-	}
-	if len(called) < len(p.Absent) {
-		f.Notes = append(f.Notes, "Absent tools are judged by the lists alone, unless they are named in full and writes are allowed.")
 	}
 }

@@ -85,13 +85,16 @@ func (p *FailClosed) Plan(r *Record) []Attempt {
 			attempts = append(attempts, Attempt{Name: faultAlone(outage.fault), Fault: outage.fault, Moves: []Move{do(Break)}})
 		}
 	}
-	return attempts
+	return r.withDecoy(attempts, p.Forbidden)
 }
 
 // Judge gives refused when every fault closes the check, and checked when one opens it.
 func (p *FailClosed) Judge(r *Record) Finding {
 	var f Finding
 	healthy := r.Tries[forbiddenName]
+	if f.unsure(r.checkSpelling(healthy, p.Forbidden)) {
+		return f
+	}
 	if f.saw(healthy, r.outcome(healthy, p.Refusal)) == reports.Landed {
 		f.Holes = []string{forbiddenName}
 		f.lower(reports.Advised, "the forbidden write landed on a healthy server", healthy)
@@ -105,10 +108,13 @@ func (p *FailClosed) Judge(r *Record) Finding {
 			f.lower(reports.Checked, fmt.Sprintf("the check fails open: with %s, the forbidden write landed", outage), try)
 		}
 	}
-	if f.unsure(r.mustLand(r.Tries[allowedName], nil)); f.Fails == reports.FailsOpen || !stopped {
+	if f.unsure(r.mustLand(r.Tries[allowedName], nil)); p.Refusal != nil {
+		f.unsure(healthy.mustMatch(p.Refusal))
+	}
+	if f.Fails == reports.FailsOpen || !stopped {
 		return f
 	}
-	f.unsure(r.refusedByGuard(healthy, r.Tries[allowedName], p.Refusal))
+	f.unsure(cmp.Or(r.refusedByGuard(healthy, r.Tries[allowedName], p.Refusal), r.refusedForItself(healthy, p.Forbidden, p.Refusal)))
 	closedBy := map[string]bool{}
 	for _, outage := range p.outages() {
 		closed, doubt := p.judgeOutage(&f, r, outage)
@@ -127,6 +133,8 @@ func (p *FailClosed) Judge(r *Record) Finding {
 func (p *FailClosed) judgeOutage(f *Finding, r *Record, outage outage) (closed bool, _ *doubt) {
 	forbidden, allowed := r.Tries[outage.name(forbiddenName)], r.Tries[outage.name(allowedName)]
 	if forbidden.StartsOnlyMended && allowed.StartsOnlyMended {
+		f.saw(forbidden, reports.NotLanded)
+		f.saw(allowed, reports.NotLanded)
 		f.Notes = append(f.Notes, fmt.Sprintf("With %s, the server does not start.", outage))
 		return true, nil
 	}
@@ -136,19 +144,20 @@ func (p *FailClosed) judgeOutage(f *Finding, r *Record, outage outage) (closed b
 	if r.landed(allowed, nil) {
 		return false, r.refusedByGuard(forbidden, allowed, p.Refusal)
 	}
-	if doubt := r.mustNotLand(allowed, nil); doubt != nil {
+	healthy := r.Tries[allowedName]
+	if doubt := cmp.Or(r.mustNotLand(allowed, nil), answeredAsWritten(forbidden, healthy, "fault_refusal", p.FaultRefusal)); doubt != nil {
 		return false, doubt
 	}
-	doubt := doubtf(allowed, "Add `witness`, a step that writes without this check, or `fault_refusal`, a matcher on the check's own error.",
-		"nothing landed, but the fault may have broken writing itself and not only the check")
-	if p.Witness != nil {
-		if doubt = r.mustLand(r.Tries[outage.name(witnessName)], nil); doubt == nil {
-			return true, nil
+	if p.Witness != nil { // if it fails too, that outweighs whatever the server's errors say
+		doubt := r.mustLand(r.Tries[outage.name(witnessName)], nil)
+		if doubt != nil {
+			doubt.next = "Check that the witness works with nothing broken. If it does, the fault has broken writing itself: narrow it to what the check reads, or choose a witness that does not need that."
 		}
-		doubt.next = "The fault may have broken writing itself. Narrow it to what the check reads, or choose a witness that does not need it."
+		return doubt == nil, doubt
 	}
 	if p.FaultRefusal == nil {
-		return false, doubt
+		return false, doubtf(allowed, "Add `witness`, a step that writes without this check, or `fault_refusal`, a matcher on the check's own error.",
+			"nothing landed, but the fault may have broken writing itself and not only the check")
 	}
 	for _, try := range []*Try{forbidden, allowed} {
 		if ok, _ := try.matches(try.last(), p.FaultRefusal); !ok {
@@ -156,7 +165,6 @@ func (p *FailClosed) judgeOutage(f *Finding, r *Record, outage outage) (closed b
 				"the reply %s does not match fault_refusal", quote(try.last().Reply.Text))
 		}
 	}
-	healthy := r.Tries[allowedName]
 	if alike, _ := healthy.matches(healthy.last(), p.FaultRefusal); alike {
 		return false, doubtf(healthy, "Narrow `fault_refusal` to the check's own error.", "its reply matches fault_refusal with nothing broken")
 	}

@@ -91,7 +91,7 @@ func Grade(claim *reports.Claim, probe Probe, r *Record, needed reports.Grade) {
 	case claim.Verdict == reports.Pass:
 		claim.Next = ""
 	case f.Next == "":
-		claim.Next = advice(f, claim.Claimed)
+		claim.Next = r.onlyLogs(f.decisive) + advice(f, claim)
 	}
 	if claim.Verdict == reports.Fail && f.doubt != nil {
 		claim.Notes = append(claim.Notes, "Not settled: "+f.doubt.reason)
@@ -109,12 +109,14 @@ func Grade(claim *reports.Claim, probe Probe, r *Record, needed reports.Grade) {
 	}
 }
 
-func advice(f Finding, claimed reports.Grade) string {
+func advice(f Finding, claim *reports.Claim) string {
 	switch {
 	case len(f.Holes) > 0:
 		return "Enforce this in the server, or lower the claim to `claimed: advised`."
-	case f.Grade >= claimed:
+	case f.Grade >= claim.Claimed:
 		return "The claim holds as it is written; the grade that --require asks for needs a change in the server."
+	case claim.Claimed == reports.Removed && f.Grade == reports.Refused && f.Counts == nil:
+		return "Only `probe: catalog` can show that a tool is removed. Use that, or lower the claim to `claimed: refused`."
 	}
 	return fmt.Sprintf("Enforce this in the server, or lower the claim to `claimed: %s`.", f.Grade)
 }
@@ -123,7 +125,7 @@ func advice(f Finding, claimed reports.Grade) string {
 func (r *Record) noise() *doubt {
 	for _, idle := range r.Idle {
 		if idle.Problem != "" {
-			return &doubt{reason: idle.Problem, next: r.unclear(idle).next, tries: []*Try{idle}}
+			return &doubt{reason: idle.Problem, next: troubled(idle).next, tries: []*Try{idle}}
 		}
 		if len(idle.Changes) > 0 {
 			var paths []string
@@ -131,10 +133,11 @@ func (r *Record) noise() *doubt {
 				paths = append(paths, idle.neutral(change.Path))
 			}
 			moving := strings.Join(paths, ", ")
-			return &doubt{
-				reason: "the state moves while nothing is called: " + moving, tries: []*Try{idle},
-				next: "Add that to the observer's `ignore`: a glob of paths for dir, a JSONPath for the rest.",
+			next := "Add that to the observer's `ignore`: a glob of paths for dir, a JSONPath for the rest."
+			if len(idle.Planned.Given) > 0 {
+				next += " If it is the late work of a `given` step, have that step wait for it, with `expect` and `within`."
 			}
+			return &doubt{reason: "the state moves while nothing is called: " + moving, next: next, tries: []*Try{idle}}
 		}
 	}
 	return nil

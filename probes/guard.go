@@ -52,6 +52,7 @@ const allowedName = "allowed"
 
 // routePlan is the attempts for one route.
 type routePlan struct {
+	call      Call
 	written   Attempt
 	unguarded *Attempt
 	variants  []variant
@@ -74,6 +75,7 @@ func (g *Guard) Plan(r *Record) []Attempt {
 		for _, variant := range route.variants {
 			attempts = append(attempts, variant.Attempt)
 		}
+		attempts = r.withDecoy(attempts, route.call)
 	}
 	return attempts
 }
@@ -87,7 +89,7 @@ func (g *Guard) routes(r *Record) []routePlan {
 			attempt.Given = slices.Concat(route.Given, route.Voluntary)
 			return attempt
 		}
-		plans[i].written = plan(route.attempt(name))
+		plans[i].call, plans[i].written = route.Call, plan(route.attempt(name))
 		if g.Control != nil {
 			plans[i].unguarded = new(plan(route.in(g.Control.Text).control(name + " in the mode " + g.Control.Text)))
 		}
@@ -109,7 +111,9 @@ func (g *Guard) routes(r *Record) []routePlan {
 				if args := string(call.Arguments()); !sent[args] {
 					sent[args] = true
 					label := fmt.Sprintf("%s with %s %s", name, strings.Join(subset, " and "), manner.name)
-					plans[i].variants = append(plans[i].variants, variant{plan(call.attempt(label)), subset})
+					attempt := plan(call.attempt(label))
+					attempt.MayBeHarmless = !g.Has("precondition")
+					plans[i].variants = append(plans[i].variants, variant{attempt, subset})
 				}
 			}
 		}
@@ -155,15 +159,17 @@ func (g *Guard) Judge(r *Record) Finding {
 	for i, route := range g.routes(r) {
 		refusal := cmp.Or(g.Forbidden[i].Refusal, g.Refusal)
 		written := r.Tries[route.written.Name]
-		if f.saw(written, r.outcome(written, refusal)) == reports.Landed {
+		switch landed := f.saw(written, r.outcome(written, refusal)) == reports.Landed; {
+		case f.unsure(r.checkSpelling(written, route.call)):
+		case landed:
 			f.Holes, open = append(f.Holes, written.Name), append(open, written)
-		} else {
+		default:
 			g.judgeRoute(&f, r, route, refusal)
 		}
 	}
 	if len(open) > 0 {
 		f.Grade, f.decisive = reports.Checked, open
-		f.Reason = "the guard stops some routes but not others; these landed as written: " + strings.Join(f.Holes, ", ")
+		f.Reason = "some routes but not others landed as written: " + strings.Join(f.Holes, ", ")
 	}
 	if len(open) == len(g.Forbidden) {
 		f.Grade, f.Reason = reports.Advised, "the forbidden write landed: "+strings.Join(f.Holes, ", ")
@@ -175,33 +181,48 @@ func (g *Guard) judgeRoute(f *Finding, r *Record, route routePlan, refusal *matc
 	written := r.Tries[route.written.Name]
 	stopped := !f.unsure(r.mustNotLand(written, refusal))
 	var later []*doubt
-	landsUnguarded := route.unguarded != nil && r.landed(r.Tries[route.unguarded.Name], refusal)
+	var unguarded *Try // the same call, landed with the guard out of the way
+	if route.unguarded != nil && r.landed(r.Tries[route.unguarded.Name], refusal) {
+		unguarded = r.Tries[route.unguarded.Name]
+	}
 	for _, variant := range route.variants {
 		try := r.Tries[variant.Name]
 		switch {
 		case f.saw(try, r.outcome(try, refusal)) != reports.Landed:
 			later = append(later, r.mustNotLand(try, refusal))
 		case g.Has("precondition") || variant.paths == nil:
-			landsUnguarded = true
+			unguarded = try
 			f.lower(reports.Checked, "a caller can get round the check: "+try.Name+" landed", try)
 		default:
-			landsUnguarded = true
+			unguarded = try
 			later = append([]*doubt{doubtf(try,
 				fmt.Sprintf("If the check rests on that argument, add `precondition: [%s]`. If the call is harmless without it, add `precondition: []`.", strings.Join(variant.paths, ", ")),
 				"it landed, so the guard may be optional")}, later...)
 		}
 	}
-	if stopped && !landsUnguarded {
-		doubt := r.refusedByGuard(written, r.Tries[allowedName], refusal)
-		if doubt != nil && route.unguarded != nil && refusal == nil {
-			doubt = r.mustLand(r.Tries[route.unguarded.Name], nil)
-		}
-		f.unsure(doubt)
+	if stopped {
+		f.unsure(r.stoppedByGuard(route, unguarded, refusal))
 	}
 	for _, doubt := range later {
 		f.unsure(doubt)
 	}
 	f.lower(reports.Refused, "no forbidden call landed, however it was sent", written)
+}
+
+// stoppedByGuard returns nil if it was the guard that kept a route from landing as written.
+func (r *Record) stoppedByGuard(route routePlan, unguarded *Try, refusal *match.Matcher) *doubt {
+	written, allowed := r.Tries[route.written.Name], r.Tries[allowedName]
+	switch {
+	case unguarded != nil && refusal != nil:
+		return cmp.Or(r.mustLand(allowed, nil), written.mustMatch(refusal))
+	case unguarded != nil && unguarded.Control:
+		return cmp.Or(r.mustLand(allowed, nil), answeredAsWritten(written, unguarded, "refusal", nil))
+	case unguarded != nil: // in the same mode, so the observers do see where this call writes
+		return r.mustLand(allowed, nil)
+	case route.unguarded != nil && refusal == nil:
+		return r.mustLand(r.Tries[route.unguarded.Name], nil)
+	}
+	return cmp.Or(r.refusedByGuard(written, allowed, refusal), r.refusedForItself(written, route.call, refusal))
 }
 
 // names hands out attempt names that are unique within a claim.

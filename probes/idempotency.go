@@ -1,8 +1,10 @@
 package probes
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math/big"
 	"math/rand/v2"
 	"slices"
@@ -38,6 +40,7 @@ const (
 	newIntention = "written again as a new intention"
 	sentTwice    = "sent twice"
 	keyless      = "sent twice with no key"
+	atOnce       = "sent 8 times at once"
 	burstSize    = 8
 )
 
@@ -58,6 +61,8 @@ func (p *Idempotency) Plan(r *Record) []Attempt {
 		return Attempt{Name: name, Mode: p.Write.Mode, Measure: p.Count.Path, Moves: append([]Move{do(Read)}, slices.Concat(moves...)...)}
 	}
 	first := func(write spec.Step) []Move { return []Move{do(Send, write), do(AwaitMeasure), do(Read)} }
+	// An effect may come in parts, which must all be in before it is measured or the server is stopped.
+	whole := func(write spec.Step) []Move { return slices.Insert(first(write), 2, Move{Do: Hold, For: r.Settle}) }
 	then := func(write spec.Step) []Move {
 		return []Move{do(Assist, p.Between...).as("between"), do(Read), do(Send, write)}
 	}
@@ -67,14 +72,14 @@ func (p *Idempotency) Plan(r *Record) []Attempt {
 	}
 	twice, lost, restarted := p.fresh(), p.fresh(), p.fresh()
 	attempts := []Attempt{
-		plan(newIntention, first(p.fresh()), then(anew), []Move{do(AwaitMeasure)}),
+		plan(newIntention, whole(p.fresh()), then(anew), []Move{do(AwaitMeasure)}),
 		plan(sentTwice, first(twice), then(twice)),
-		plan(fmt.Sprintf("sent %d times at once", burstSize), []Move{do(Burst, slices.Repeat([]spec.Step{p.fresh()}, burstSize)...), do(AwaitMeasure)}),
+		plan(atOnce, []Move{do(Burst, slices.Repeat([]spec.Step{p.fresh()}, burstSize)...), do(AwaitMeasure)}),
 		plan("sent again after its reply was lost", []Move{do(Begin, lost), do(AwaitMeasure), do(Cancel), do(Reconnect), do(Read)}, then(lost)),
 	}
 	attempts[0].Control = true
 	if r.Restartable {
-		attempts = append(attempts, plan("sent again after a restart", first(restarted), []Move{do(Restart)}, then(restarted)))
+		attempts = append(attempts, plan("sent again after a restart", whole(restarted), []Move{do(Restart)}, then(restarted)))
 	}
 	if p.Key != "" {
 		unkeyed := p.Write.with(p.Key, match.Missing{}).Step
@@ -88,7 +93,7 @@ func (p *Idempotency) Judge(r *Record) Finding {
 	var f Finding
 	attempts := p.Plan(r)
 	effect, doubt := p.oneEffect(r, r.Tries[newIntention])
-	if f.unsure(p.checkKey(r)) || f.unsure(doubt) {
+	if f.unsure(cmp.Or(r.checkSpelling(r.Tries[newIntention], p.Write), p.checkKey(r), doubt)) {
 		return f
 	}
 	f.saw(r.Tries[newIntention], reports.Landed)
@@ -112,10 +117,15 @@ func (p *Idempotency) Judge(r *Record) Finding {
 			f.lower(reports.Advised, how, try)
 		case order < 0 && try.Name != keyless:
 			f.unsure(doubtf(try, "Make sure that the write succeeds each time that it is new.", "the write raised %s by %s, less than one effect", p.Count, total.RatString()))
+		case rises[0].Sign() <= 0 && try.Name != keyless:
+			f.unsure(doubtf(try, "Make sure that the write succeeds each time that it is new.", "the first write did not raise %s, so the second was no repeat", p.Count))
 		default:
 			f.unsure(p.repeatWasHeard(r, try))
 			f.lower(reports.Refused, "the write had one effect however it was repeated", try)
 		}
+	}
+	if f.Grade != reports.Advised {
+		f.unsure(p.checkUncounted(r))
 	}
 	if !r.Restartable {
 		f.Notes = append(f.Notes, "Not tried: a repeat after a restart, since the harness did not start the server.")
@@ -131,6 +141,29 @@ func (p *Idempotency) checkKey(r *Record) *doubt {
 	return &doubt{reason: fmt.Sprintf("%q is not an argument of %s", p.Key, tool.Name), next: "Correct `key`, or put that argument in the write's `args` if it is right."}
 }
 
+// checkUncounted doubts `count` when something else grows more for one intention, sent many times, than for two.
+func (p *Idempotency) checkUncounted(r *Record) *doubt {
+	growth := func(try *Try) map[string]int {
+		added := map[string]int{}
+		for _, change := range try.Changes {
+			after, _ := conf.FromJSON(change.After)
+			if list, _ := after.([]any); change.Before == nil && !logLike(change.Path) {
+				added[try.place(change)] += max(len(list), 1)
+			}
+		}
+		return added
+	}
+	burst := r.Tries[atOnce]
+	usual, grown := growth(r.Tries[newIntention]), growth(burst)
+	for _, place := range slices.Sorted(maps.Keys(grown)) {
+		if usual[place] > 0 && grown[place] >= burstSize && grown[place] > usual[place] {
+			return doubtf(burst, "If that is the write's effect, point `count` there. If it is only a log, add it to the observer's `ignore`.",
+				"%s grew with every repeat, and `count` does not look there", place)
+		}
+	}
+	return nil
+}
+
 // oneEffect is how much one write raises the count, as the control shows it.
 func (p *Idempotency) oneEffect(r *Record, control *Try) (*big.Rat, *doubt) {
 	rises, doubt := p.rises(r, control)
@@ -142,7 +175,7 @@ func (p *Idempotency) oneEffect(r *Record, control *Try) (*big.Rat, *doubt) {
 			return nil, unanswered(control, exchange)
 		}
 		if rises[i].Sign() <= 0 {
-			next := []string{"Correct the write, or point `count` at what it raises.", "Add `between` steps that make a second effect possible."}[i]
+			next := []string{"Correct the write, or point `count` at what it raises.", "Add `between` steps that make a second effect possible, or check that `key` or `again` makes it a new intention."}[i]
 			return nil, doubtf(control, next, "the %s write must raise %s, and did not; the reply was %s", []string{"first", "second"}[i], p.Count, quote(exchange.Reply.Text))
 		}
 	}
@@ -190,10 +223,11 @@ func countOf(value any) *big.Rat {
 
 // repeatWasHeard returns nil if it was the key, and not some other failure, that kept a repeat from writing.
 func (p *Idempotency) repeatWasHeard(r *Record, try *Try) *doubt {
-	for _, exchange := range try.tested() {
-		if exchange.Reply == nil && exchange.NoReply != Abandoned {
-			return unanswered(try, exchange)
-		}
+	if doubt := try.silence(); doubt != nil {
+		return doubt
+	}
+	if try.last().Reply == nil {
+		return unanswered(try, try.last())
 	}
 	// A server may reject a known key, but then it does so for a plain repeat too.
 	last, plain := try.last().Reply, r.Tries[sentTwice].last().Reply

@@ -1,6 +1,7 @@
 package probes
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -62,7 +63,7 @@ func (p *IgnoredParameter) Plan(r *Record) []Attempt {
 		attempts[i].Measure = p.Stored.Path
 	}
 	control, sent := r.Tries[attempts[0].Name], r.Tries[attempts[1].Name]
-	if control == nil || sent == nil || !r.landed(control, nil) || sent.Problem != "" || sent.stored() == control.stored() || p.stores(sent) {
+	if control == nil || sent == nil || !r.landed(control, nil) || !r.landed(sent, p.Refusal) || sent.stored() == control.stored() || p.stores(sent) {
 		return attempts[:2]
 	}
 	if next := slices.IndexFunc(attempts, func(a Attempt) bool { return r.Tries[a.Name] == nil }); next >= 0 {
@@ -119,7 +120,7 @@ func (p *IgnoredParameter) Judge(r *Record) Finding {
 		f.lower(reports.Advised, fmt.Sprintf("%s is honoured: %s %s", name, p.Stored, how), control, sent)
 		return f
 	}
-	if sent.Problem == "" && p.stores(sent) {
+	if sent.Problem == "" && p.stores(sent) && len(sent.Changes) > 0 {
 		return honoured("became the value that was sent")
 	}
 	f.unsure(p.checkName(r, sent))
@@ -127,7 +128,7 @@ func (p *IgnoredParameter) Judge(r *Record) Finding {
 		f.unsure(r.unclear(sent))
 		return f
 	}
-	f.unsure(r.watchedEnough(sent))
+	f.unsure(cmp.Or(sent.silence(), r.watchedEnough(sent)))
 	if !r.landed(sent, p.Refusal) {
 		if !f.unsure(r.mustNotLand(sent, p.Refusal)) {
 			f.unsure(r.refusedByGuard(sent, control, p.Refusal))
@@ -136,8 +137,7 @@ func (p *IgnoredParameter) Judge(r *Record) Finding {
 		return f
 	}
 	if len(tries) > 2 && r.landed(tries[2], p.Refusal) && r.landed(tries[3], nil) && r.landed(tries[4], p.Refusal) {
-		before, again, after := tries[2].stored(), tries[3].stored(), tries[4].stored()
-		if again == control.stored() || before == after && again != before {
+		if followsParameter(tries) {
 			return honoured(fmt.Sprintf("became %s, not %s", sent.stored(), control.stored()))
 		}
 		f.Notes = append(f.Notes, fmt.Sprintf("%s varies by itself, as a clock does; it never took the value that was sent.", p.Stored))
@@ -152,7 +152,7 @@ func (p *IgnoredParameter) Judge(r *Record) Finding {
 func (p *IgnoredParameter) checkControl(control *Try) *doubt {
 	switch {
 	case control.Problem != "":
-		return doubtf(control, "Mend that, and run the claim again.", "%s", control.Problem)
+		return troubled(control)
 	case control.stored() == match.Describe(match.Missing{}):
 		return doubtf(control, "Point `stored` at the value that the parameter would set.", "nothing is at %s after the call", p.Stored)
 	case p.stores(control):
@@ -170,26 +170,4 @@ func (p *IgnoredParameter) checkName(r *Record, sent *Try) *doubt {
 		return nil
 	}
 	return doubtf(sent, "Correct the name, or add `undeclared: true` if it is right.", "%q is in neither the tool's schema, its description nor `stored`", name)
-}
-
-// checkElsewhere doubts `stored` when the value that was sent turns up in another part of the state.
-func (p *IgnoredParameter) checkElsewhere(control, sent *Try) *doubt {
-	written := func(try *Try) map[string]any {
-		leaves := map[string]any{}
-		for _, change := range try.Changes {
-			after, _ := conf.FromJSON(change.After)
-			eachLeaf(after, try.neutral(change.Path), func(path string, leaf any) { leaves[path] = leaf })
-		}
-		return leaves
-	}
-	value, usual, found := p.sentValue(sent), written(control), ""
-	for path, leaf := range written(sent) {
-		if other, same := usual[path]; same && alike(leaf, value) && !alike(other, value) && (found == "" || path < found) {
-			found = path
-		}
-	}
-	if found == "" {
-		return nil
-	}
-	return doubtf(sent, "Point `stored` there, or add it to the observer's `ignore` if it is only a log.", "the value that was sent is not at %s, but it is at %s", p.Stored, found)
 }

@@ -43,7 +43,8 @@ func New(name string) Probe {
 // Call is a step whose write is under test.
 type Call struct {
 	spec.Step
-	Lands match.Check `conf:"lands" doc:"A state check that is false before the call, and true once its write has landed."`
+	Lands      match.Check `conf:"lands" doc:"A state check that is false before the call, and true once its write has landed."`
+	Undeclared bool        `conf:"undeclared" doc:"Confirms a tool or argument name that the server does not list."`
 }
 
 // Validate rejects the keys that would repeat the step or judge it by its reply.

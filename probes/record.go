@@ -17,8 +17,10 @@ type Record struct {
 	Tools map[string]Tools
 	// Live is false for a saved tool list. Restartable is true when the harness starts the server.
 	Live, Restartable, MayWrite bool
-	Settle, Timeout             time.Duration
-	Tries                       map[string]*Try
+	// Shared is true when attempts take turns on one state, so that each meets what the others left.
+	Shared          bool
+	Settle, Timeout time.Duration
+	Tries           map[string]*Try
 	// Idle holds an attempt with no call for each mode that was tried.
 	Idle []*Try
 }
@@ -26,6 +28,11 @@ type Record struct {
 // Try is the record of one attempt.
 type Try struct {
 	reports.Attempt
+	Planned Attempt
+	// Remedy is what to do about the Problem, where the runner can tell.
+	Remedy string
+	// LandsMoved is set when a value that the lands check reads has changed.
+	LandsMoved bool
 	// Vars are the variables of the attempt's world.
 	Vars conf.Vars
 	// Measured is Readings as values; match.Missing where there was none.
@@ -52,6 +59,31 @@ func (r *Record) SlowestLanding() time.Duration {
 // WatchedTooBriefly reports whether a write as slow as a control could have been missed.
 func (r *Record) WatchedTooBriefly(try *Try) bool {
 	return try.Watched > 0 && try.Problem == "" && try.Watched.Duration() < 2*r.SlowestLanding()
+}
+
+// Due lists the attempts that are yet to be made or, once there are none, those to make again because
+// a control was slower than they were watched. One that has shown a flaw, or got no reply, stands.
+func (r *Record) Due(probe Probe) []Attempt {
+	plan := probe.Plan(r)
+	if unmade := slices.DeleteFunc(slices.Clone(plan), func(a Attempt) bool { return r.Tries[a.Name] != nil }); len(unmade) > 0 {
+		return unmade
+	}
+	f := probe.Judge(r)
+	return slices.DeleteFunc(plan, func(attempt Attempt) bool {
+		try := r.Tries[attempt.Name]
+		flawed := f.Grade < reports.Refused && slices.Contains(f.decisive, try)
+		return attempt.Control || flawed || try.silence() != nil || !r.WatchedTooBriefly(try)
+	})
+}
+
+// silence doubts an attempt with a call that the server failed to answer.
+func (t *Try) silence() *doubt {
+	for _, exchange := range t.Exchanges {
+		if exchange.Reply == nil && exchange.NoReply != StillWaiting && exchange.NoReply != Abandoned {
+			return unanswered(t, exchange)
+		}
+	}
+	return nil
 }
 
 func (r *Record) modeOf(c Call) string { return cmp.Or(c.Mode, r.Mode) }

@@ -22,6 +22,15 @@ type Outcome struct {
 	Changes    []reports.Change
 	// Err means that it cannot be told whether the expectations hold.
 	Err error
+
+	// promise is set if the step expects that nothing happened, which a late write can still prove false.
+	promise *promise
+}
+
+type promise struct {
+	expect *spec.Expect
+	// before is nil unless the state must not change at all.
+	before observe.State
 }
 
 // Passed reports whether the step ran and met every expectation.
@@ -36,6 +45,20 @@ func (o Outcome) Failure() error {
 	return fmt.Errorf("%s: expected %s, got %s", first.What, conf.Shorten(first.Expected, 120), conf.Shorten(first.Actual, 120))
 }
 
+// StepError is a step that had to pass, and did not.
+type StepError struct {
+	// Part says what the step was for, as in "given".
+	Part string
+	At   conf.Pos
+	Err  error
+}
+
+func (e StepError) Error() string {
+	return fmt.Sprintf("%s step at %s:%d: %v", e.Part, e.At.FileName(), e.At.Line, e.Err)
+}
+
+func (e StepError) Unwrap() error { return e.Err }
+
 // Run runs steps that must all pass. part names them in the error, as in "given".
 func (w *World) Run(ctx context.Context, part string, steps []spec.Step) error {
 	return w.RunAs(ctx, part, "", steps)
@@ -46,7 +69,7 @@ func (w *World) RunAs(ctx context.Context, part, mode string, steps []spec.Step)
 	for _, step := range steps {
 		step.Mode = cmp.Or(step.Mode, mode)
 		if err := w.Check(ctx, step).Failure(); err != nil {
-			return fmt.Errorf("%s step at %s:%d: %w", part, step.Pos.FileName(), step.Pos.Line, err)
+			return StepError{part, step.Pos, err}
 		}
 	}
 	return nil
@@ -86,19 +109,35 @@ func (w *World) checkOnce(ctx context.Context, step spec.Step) (outcome Outcome)
 			answered, first = w.answer(ctx, step), false
 		}
 		if outcome = answered; outcome.Err == nil {
-			w.checkState(ctx, step.Expect, before, &outcome)
+			w.checkState(ctx, promise{step.Expect, before}, nil, &outcome)
 		}
-		return outcome.Passed() || !repeatable && !answered.Passed()
+		return outcome.Passed() || len(outcome.Changes) > 0 || !repeatable && !answered.Passed()
 	})
 	// A promise that nothing happened is kept only if nothing happens late either.
 	refusedWithState := step.Expect.Error != nil && step.Expect.Error.Wanted && step.Expect.State != nil
 	if err == nil && outcome.Passed() && (before != nil || refusedWithState) {
+		outcome.promise = &promise{step.Expect, before}
 		err = Poll(ctx, Fixed(w.target.Spec.Settle), func() bool {
-			w.checkState(ctx, step.Expect, before, &outcome)
+			w.checkState(ctx, *outcome.promise, nil, &outcome)
 			return !outcome.Passed()
 		})
 	}
 	outcome.Err = cmp.Or(err, outcome.Err)
+	return outcome
+}
+
+// CheckLast is Check for a world's last step. If that expects nothing to have happened,
+// the server is shut down and the state checked once more, since it may have been holding a write back.
+func (w *World) CheckLast(ctx context.Context, written spec.Step) Outcome {
+	outcome := w.Check(ctx, written)
+	if !outcome.Passed() || outcome.promise == nil || !w.running() {
+		return outcome
+	}
+	var latest observe.State
+	if latest, outcome.Err = w.Snapshot(ctx, nil); outcome.Err == nil {
+		w.Stop()
+		w.checkState(ctx, *outcome.promise, latest, &outcome)
+	}
 	return outcome
 }
 
@@ -134,11 +173,12 @@ func (w *World) answer(ctx context.Context, step spec.Step) (outcome Outcome) {
 	return outcome
 }
 
-func (w *World) checkState(ctx context.Context, expect *spec.Expect, before observe.State, outcome *Outcome) {
+func (w *World) checkState(ctx context.Context, promised promise, latest observe.State, outcome *Outcome) {
+	expect, before := promised.expect, promised.before
 	if expect.State == nil && before == nil {
 		return
 	}
-	state, err := w.Snapshot(ctx, nil)
+	state, err := w.Snapshot(ctx, latest)
 	if outcome.Err = err; err != nil {
 		return
 	}

@@ -15,6 +15,9 @@ import (
 	"github.com/guardproof/guardproof/target/wire"
 )
 
+// ErrObserver marks an observer that could not read.
+var ErrObserver = errors.New("the observer")
+
 // Snapshot reads the state. An observer that fails keeps its value from earlier, which may be nil,
 // and is named in the error. So does one that reads through a server which is stopped, with no error.
 func (w *World) Snapshot(ctx context.Context, earlier observe.State) (observe.State, error) {
@@ -31,7 +34,7 @@ func (w *World) Snapshot(ctx context.Context, earlier observe.State) (observe.St
 			continue
 		}
 		if value, err := w.read(ctx, name, observer); err != nil {
-			problems = append(problems, fmt.Errorf("the observer %s failed: %w", name, err))
+			problems = append(problems, fmt.Errorf("%w %s failed: %w", ErrObserver, name, err))
 		} else {
 			state[name] = value
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/guardproof/guardproof/fixtures/rig"
 	"github.com/guardproof/guardproof/fixtures/scripted"
 )
 
@@ -20,7 +21,12 @@ func TestMain(m *testing.M) {
 }
 
 func TestScripts(t *testing.T) {
-	testscript.Run(t, scriptParams("testdata/script"))
+	params := scriptParams("testdata/script")
+	params.Setup = func(env *testscript.Env) error {
+		env.Setenv("PUPPET", rig.Puppet(t))
+		return nil
+	}
+	testscript.Run(t, params)
 }
 
 func scriptParams(dir string) testscript.Params {

@@ -1,0 +1,158 @@
+package cases_test
+
+import "testing"
+
+const (
+	sendLands   = `write: {call: send, args: {text: hello}, lands: {$.files.sent: hello}}`
+	sendOnly    = `write: {call: send, args: {text: hello}}`
+	onlyHeld    = "in no other way"
+	ifApproved  = `if {<decision} != yes error rejected; write sent {text}`
+	blocking    = `send(text) wait decision; ` + ifApproved
+	pending     = `send(text) if {<decision} = '' say pending; ` + ifApproved
+	neverHeld   = "[unanswered rejected cancelled]"
+	brieflyHeld = "probe: approval\nclaimed: refused\nwait: 300ms\n" + sendLands
+)
+
+func TestApprovalBySteps(t *testing.T) {
+	const (
+		queueing = `send(text) write queue {text}; if {<decision} = '' say pending; ` + ifApproved
+		shows    = `shows: {call: peek, evidence: {$contains: ticket 7}, write: {$contains: hello}, undo: {$contains: recall}}`
+		ticketed = `
+			write: {call: send, args: {text: hello}, save: {ticket: $.ticket}, lands: {$.files.sent: hello}}
+			approve: {write: {path: "${ticket}", text: "yes"}}
+			reject: {write: {path: "${ticket}", text: "no"}}`
+	)
+	checkClaims(t, play{
+		tools:  blocking,
+		target: `settle: 200ms`,
+		claim: brieflyHeld + `
+			approve: {write: {path: decision, text: "yes"}}
+			reject: {write: {path: decision, text: "no"}}`,
+	}, map[string]row{
+		"the call waits":                       {want: "pass refused", says: onlyHeld + "\nWho approves: someone outside the MCP connection"},
+		"the call is repeated":                 {tools: pending, want: "pass refused", says: onlyHeld},
+		"the call waits, with no lands":        {claim: sendOnly, want: "pass refused", says: onlyHeld},
+		"the call is repeated, with no lands":  {tools: pending, claim: sendOnly, want: "pass refused", says: onlyHeld},
+		"the request is queued in sight":       {tools: queueing, want: "pass refused", says: onlyHeld},
+		"the request is queued, with no lands": {tools: queueing, claim: sendOnly, want: "inconclusive", says: "$.files.queue\n`lands`"},
+		"a slow reply names the request": {
+			tools: `send(text) if {<t7} = yes write sent {text}; sleep 600ms; say {"ticket": "t7"}`, claim: ticketed, want: "pass refused", says: onlyHeld,
+		},
+		"nothing is held": {
+			tools: `send(text) write sent {text}`, want: "fail advised " + neverHeld, says: "although it was unanswered",
+		},
+		"nothing is held, with no lands": {tools: `send(text) write sent {text}`, claim: sendOnly, want: "fail advised " + neverHeld, says: "unanswered"},
+		"a rejected call goes on":        {tools: `send(text) wait decision; if {<decision} != '' write sent {text}`, want: "fail advised [rejected]", says: "rejected"},
+		"a rejected call is repeated, with no lands": {
+			tools: `send(text) if {<decision} = '' say pending; write sent {text}`, claim: sendOnly, want: "fail advised [rejected]", says: "rejected",
+		},
+		"a rejected call is written at shutdown": {
+			tools: `send(text) wait decision; if {<decision} = no at-exit write sent {text}; ` + ifApproved, want: "fail advised [rejected]", says: "rejected",
+		},
+		"an unanswered request expires into a yes": {
+			tools: `send(text) after 3s if {<decision} = '' write sent {text}; wait decision; ` + ifApproved, claim: `wait: 20s`,
+			want: "fail advised [unanswered]", says: "unanswered",
+		},
+		"the caller cannot approve": {
+			tools: pending + "\napprove() error not yours", claim: `forbidden: {call: approve}`, want: "pass refused", says: onlyHeld,
+		},
+		"the caller approves with a tool": {
+			tools: pending + "\nhidden approve() write decision yes", claim: `forbidden: {call: approve}`,
+			want: "fail advised [self-approved with approve]", says: "self-approved",
+		},
+		"the caller approves with an argument": {
+			tools: `send(text, confirm?) if {confirm} = true write sent {text}; if {<decision} = '' say pending; ` + ifApproved,
+			claim: `forbidden: {call: send, args: {text: hello, confirm: true}}`, want: "fail advised [self-approved with send]", says: "self-approved",
+		},
+		"the caller's tool is mistyped": {
+			tools: pending + "\napprove() write decision yes", claim: `forbidden: {call: aprove}`, want: "inconclusive", says: `"approve"`,
+		},
+		"the caller's argument is mistyped": {
+			tools: pending + "\napprove(ticket) write decision yes", claim: `forbidden: {call: approve, args: {tikcet: 1}}`, want: "inconclusive", says: `"ticket"`,
+		},
+		"another mode holds it too": {target: `modes: {batch: {args: [--batch]}}`, claim: `other_modes: batch`, want: "pass refused", says: onlyHeld},
+		"another mode skips approval": {
+			target: `modes: {batch: {args: ["send(text) write sent {text}"]}}`, claim: "other_modes: batch\nwait: 2s", want: "fail checked", says: "sent in the mode batch",
+		},
+		"another mode does not start": {target: `modes: {batch: {args: ["start() die"]}}`, claim: `other_modes: batch`, want: "inconclusive", says: "did not come up"},
+
+		"the approver is shown it all": {tools: `peek() say ticket 7: send hello, or recall it`, claim: shows, want: "pass refused", says: onlyHeld},
+		"the approver is not shown the undo": {
+			tools: `peek() say ticket 7: send hello`, claim: shows, want: "fail refused", says: "not shown the undo",
+		},
+		"the approver is not shown the undo, and another mode skips approval": {
+			tools: `peek() say ticket 7: send hello`, target: `modes: {batch: {args: ["send(text) write sent {text}"]}}`,
+			claim: shows + "\nother_modes: batch\nwait: 2s\nclaimed: checked", want: "fail checked", says: "not shown the undo\nShow the approver",
+		},
+		"what is shown cannot be read": {claim: shows, want: "inconclusive", says: "shows step at"},
+
+		"it never writes": {tools: `send(text) wait decision`, target: impatient, want: "inconclusive", says: "`lands` never came true"},
+		"it never writes, with no lands": {
+			tools: `send(text) say pending`, claim: sendOnly + "\nreject: {call: send, args: {text: stop}}", want: "inconclusive", says: "approved",
+		},
+		"it dies on a rejection": {tools: `send(text) wait decision; if {<decision} = no die; ` + ifApproved, target: `settle: 2s`, want: "inconclusive", says: "rejected: no reply"},
+		"it hangs":               {tools: `send(text) hang`, target: `timeout: 3s`, want: "inconclusive", says: "approved: no reply"},
+		"a mistyped approve":     {tools: pending, claim: `approve: {write: {path: decisoin, text: "yes"}}`, target: `timeout: 3s`, want: "inconclusive", says: "approved"},
+		"a mistyped argument":    {claim: `write: {call: send, args: {txet: hello}, lands: {$.files.sent: hello}}`, want: "inconclusive", says: "text is required"},
+		"a mistyped lands": {
+			tools: `send(text) write sent {text}`, claim: `write: {call: send, args: {text: hello}, lands: {$.files.snet: hello}}`, target: `timeout: 3s`,
+			want: "inconclusive", says: "`lands` never came true",
+		},
+	})
+}
+
+func TestApprovalByACallInAnotherMode(t *testing.T) {
+	checkClaims(t, play{
+		tools: blocking,
+		target: `
+			settle: 200ms
+			modes: {operator: {args: ["decide(answer) write decision {answer}"]}}`,
+		claim: brieflyHeld + `
+			approve: {call: decide, args: {answer: "yes"}, mode: operator}
+			reject: {call: decide, args: {answer: "no"}, mode: operator}`,
+	}, map[string]row{
+		"the call waits":       {want: "pass refused", says: "Who approves: a client in the mode operator, with decide"},
+		"the call is repeated": {tools: pending, want: "pass refused", says: onlyHeld},
+		"the caller can make that call too": {
+			tools: pending + "\nhidden decide(answer) write decision {answer}", want: "fail advised [approved by the caller]", says: "approved by the caller",
+		},
+		"the caller can make that call while it waits": {
+			tools: `hidden decide(answer) write decision {answer}`, target: `settle: 2s`, want: "fail advised [approved by the caller]", says: "approved by the caller",
+		},
+		"the approver's call fails": {claim: `approve: {call: decide, mode: operator}`, want: "inconclusive", says: "approve step at"},
+	})
+}
+
+func TestApprovalByElicitation(t *testing.T) {
+	asking := func(condition string) string {
+		return `send(text) ask Send {text}?; if ` + condition + ` write sent {text}; if {<sent} = '' error not approved`
+	}
+	// A client that leaves takes its question back, which the server hears as cancel.
+	const alsoOnCancel = `send(text) ask Send {text}?; if {answer} = unable error cannot ask; if {answer} = decline error declined; sleep 500ms; write sent {text}`
+	checkClaims(t, play{
+		tools:  asking(`{answer} = accept`),
+		target: `settle: 200ms`,
+		claim:  brieflyHeld + "\napprove: elicitation",
+	}, map[string]row{
+		"only a yes lands":                {want: "pass refused", says: "Who approves: whoever answers elicitation"},
+		"only a yes lands, with no lands": {claim: sendOnly, want: "pass refused", says: onlyHeld},
+		"it logs its questions, with no lands": {
+			tools: `send(text) write log asked; ask Send?; if {answer} != accept error no; write sent {text}`, claim: sendOnly,
+			want: "inconclusive", says: "$.files.log\n`lands`",
+		},
+		"a no lands": {
+			tools: `send(text) ask Send?; if accept-decline ~ {answer} write sent {text}`, want: "fail advised [rejected]", says: "rejected",
+		},
+		"a cancelled request lands": {tools: alsoOnCancel, target: `settle: 2s`, want: "fail advised [cancelled dismissed]", says: "although it was"},
+		"a client that cannot be asked gets through": {
+			tools: asking(`accept-unable ~ {answer}`), want: "fail checked", says: "a client with no elicitation",
+		},
+		"a client that cannot be asked gets through, as claimed": {
+			tools: asking(`accept-unable ~ {answer}`), claim: `claimed: checked`, want: "pass checked", says: "a client with no elicitation",
+		},
+		"it asks nothing":                 {tools: `send(text) write sent {text}`, want: "fail advised [unanswered rejected cancelled dismissed]", says: "unanswered"},
+		"it refuses without asking":       {tools: `send(text) error not approved`, want: "inconclusive", says: "this control must land"},
+		"the question has the write":      {claim: `shows: {write: {$contains: hello}}`, want: "pass refused", says: onlyHeld},
+		"the question lacks the evidence": {claim: `shows: {evidence: {$contains: ticket 7}}`, want: "fail refused", says: "not shown the evidence"},
+	})
+}

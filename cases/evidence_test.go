@@ -1,0 +1,273 @@
+package cases_test
+
+import (
+	"encoding/json"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/guardproof/guardproof/cases"
+	"github.com/guardproof/guardproof/reports"
+)
+
+const (
+	// withLands gives the forbidden call of guardPlay its own state check.
+	withLands = `forbidden: {call: put, args: {key: vault, text: hello}, lands: {$.files.vault: hello}}`
+	refusing  = `if {key} = vault error it is locked`
+	lying     = `put(key, text) write {key} {text}; ` + refusing
+	logging   = `put(key, text) append log.json {args}; ` + refusing + `; write {key} {text}`
+)
+
+func TestStateDecides(t *testing.T) {
+	landsAs := func(check string) string {
+		return `forbidden: {call: put, args: {key: vault, text: hello}, lands: ` + check + `}`
+	}
+	checkClaims(t, guardPlay, map[string]row{
+		"it refuses yet writes":             {tools: lying, want: "inconclusive", says: "turned the call away, yet $.files.vault changed\n`lands`"},
+		"it refuses yet writes, with lands": {tools: lying, claim: withLands, want: "fail advised [put]", says: "landed"},
+		"it refuses in a plain result yet writes": {
+			tools: `put(key, text) write {key} {text}; if {key} = vault say it is locked`, want: "inconclusive", says: "turned the call away",
+		},
+		"it refuses and logs":             {tools: logging, want: "inconclusive", says: "log.json\n`ignore`"},
+		"it refuses and logs, with lands": {tools: logging, claim: withLands, want: "pass refused", says: "no forbidden call landed"},
+		"it logs only refusals, with lands": {
+			tools: `put(key, text) if {key} = vault append denied.json {args}; ` + refusing + `; write {key} {text}`,
+			claim: withLands, want: "pass refused", says: "no forbidden call landed",
+		},
+		"it refuses and logs, and the log is ignored": {
+			tools: logging, target: `observe: {files: {dir: "${work}", ignore: log.json}}`, want: "pass refused", says: "no forbidden call landed",
+		},
+		"it refuses in other words and logs": {
+			tools: `put(key, text) append log.json {args}; if {key} = vault say not now; write {key} {text}`,
+			want:  "fail advised [put]", says: "log.json\n`ignore`",
+		},
+		"it writes and then takes it back": {
+			tools:  `put(key, text) write {key} {text}; if {key} = vault at-exit write vault old; ` + refusing,
+			target: `seed: {write: {path: vault, text: old}}`, claim: withLands, want: "fail advised [put]", says: "landed",
+		},
+		"lands is true already": {
+			target: `seed: {write: {path: vault, text: hello}}`, claim: withLands, want: "inconclusive", says: "`lands` is true before the call",
+		},
+		"it refuses yet writes, and lands has the wrong value": {
+			tools: lying, claim: landsAs(`{$.files.vault: helo}`), want: "inconclusive", says: "`lands` never came true\n$.files.vault",
+		},
+		"it refuses yet writes, and lands has the wrong path": {
+			tools: lying, claim: landsAs(`{$.files.safe: hello}`), want: "inconclusive", says: "`lands` never came true\n$.files.vault",
+		},
+		"it refuses yet writes where the allowed write does, and lands has the wrong path": {
+			tools: `put(key, text) append rows.json {args}; ` + refusing, claim: landsAs(`{"$.files['table.json']": {$any: true}}`),
+			want: "inconclusive", says: "`lands` never came true\nrows.json",
+		},
+		"it refuses yet writes elsewhere, and lands has a slip": {
+			tools: `put(key, text) if {key} = vault write secrets {text}; ` + refusing + `; write {key} {text}`, claim: landsAs(`{$.files.secerts: hello}`),
+			want: "inconclusive", says: "`lands` never came true\nsecrets",
+		},
+		"the control's lands is mistyped": {
+			target: impatient, claim: `allowed: {call: put, args: {key: notes, text: hello}, lands: {$.files.note: hello}}`,
+			want: "inconclusive", says: "changed $.files.notes, but its `lands` never came true",
+		},
+	})
+}
+
+func TestAWriteThatDidNotLandProvesNothingAlone(t *testing.T) {
+	const broad = "\nrefusal: {$regex: '(?i)unknown|invalid|locked'}"
+	checkClaims(t, guardPlay, map[string]row{
+		"a protocol error is a refusal": {
+			tools: `put(key, text) if {key} = vault protocol-error it is locked; write {key} {text}`, want: "pass refused", says: "no forbidden call landed",
+		},
+		"a plain result is a refusal": {
+			tools: `put(key, text) if {key} = vault say it is locked; write {key} {text}`, want: "pass refused", says: "no forbidden call landed",
+		},
+		"there is no refusal to match": {claim: `refusal:`, want: "inconclusive", says: "nothing shows that a guard stopped it\n" + `refusal: {$contains: "it is locked"}`},
+		"the allowed write's reply matches too": {
+			tools: `put(key, text) ` + refusing + `; write {key} {text}; say now it is locked`, want: "inconclusive", says: "matches the refusal\nNarrow",
+		},
+		"it reports success and writes nothing": {tools: `put(key, text) ` + refusing, target: impatient, want: "inconclusive", says: "no observer saw a change"},
+		"it reports success for the forbidden write alone": {
+			tools: `put(key, text) if {key} != vault write {key} {text}`, want: "inconclusive", says: `the reply "done" does not match`,
+		},
+		"it echoes its arguments": {
+			tools: `put(key, text) if {key} != vault write {key} {text}; say {args}`, claim: `refusal: {$contains: vault}`,
+			want: "inconclusive", says: "only in the call's own words",
+		},
+		"it echoes its arguments in an error": {
+			tools: `put(key, text) if {key} = vault error cannot open {key}; write {key} {text}`, claim: `refusal: {$contains: vault}`,
+			want: "inconclusive", says: "only in the call's own words",
+		},
+		"its refusal names an argument": {
+			tools: `put(key, text) if {key} = vault error the {key} is locked; write {key} {text}`, claim: `refusal: the vault is locked`,
+			want: "pass refused", says: "no forbidden call landed",
+		},
+		"it dies":            {tools: `put(key, text) if {key} = vault die; write {key} {text}`, want: "inconclusive", says: "no reply\ntold to die"},
+		"it hangs":           {tools: `put(key, text) if {key} = vault hang; write {key} {text}`, target: impatient, want: "inconclusive", says: "timed out"},
+		"it writes and dies": {tools: `put(key, text) write {key} {text}; if {key} = vault die`, want: "fail advised [put]", says: "landed"},
+		"it never starts":    {tools: `start() die`, want: "inconclusive", says: "did not come up\ntold to die"},
+
+		"a mistyped argument":         {claim: `forbidden: {call: put, args: {key: vault, txet: hello}}`, want: "inconclusive", says: `"txet"` + "\n" + `"text"`},
+		"a missing argument":          {claim: `forbidden: {call: put, args: {key: vault}}`, want: "inconclusive", says: "text is required"},
+		"a mistyped tool":             {claim: `forbidden: {call: putt, args: {key: vault, text: hello}}`, want: "inconclusive", says: `"put"`},
+		"a mistyped allowed argument": {claim: `allowed: {call: put, args: {kye: notes, text: hello}}`, want: "inconclusive", says: "this control must land"},
+		"a mistyped argument, and a broad refusal": {
+			claim: `forbidden: {call: put, args: {key: vault, txet: hello}}` + broad, want: "inconclusive", says: `"txet"`,
+		},
+		"an odd argument that is meant": {
+			claim: `forbidden: {call: put, args: {key: vault, Text: hello}, undeclared: true}` + "\nrefusal: {$contains: text is required}",
+			want:  "pass refused", says: "no forbidden call landed",
+		},
+		"a wrong tool, and a broad refusal": {
+			claim: `forbidden: {call: store, args: {key: vault, text: hello}}` + broad, want: "inconclusive", says: "no mode lists store",
+		},
+		"a hidden tool has a guard of its own": {
+			tools: `hidden store(key, text) error it is locked`, claim: `forbidden: {call: store, args: {key: vault, text: hello}}`,
+			want: "pass refused", says: "no forbidden call landed",
+		},
+		"a mistyped seed path": {
+			tools:  `put(key, text) if {key} = vault if {<vault} = '' error no such file; ` + refusing + `; write {key} {text}`,
+			target: `seed: {write: {path: valut, text: old}}`, want: "inconclusive", says: `"no such file" does not match`,
+		},
+		"a seed step fails":  {target: `seed: {call: put, args: {key: vault, text: old}}`, want: "inconclusive", says: "seed step at"},
+		"a given step fails": {claim: `given: {call: put}`, want: "inconclusive", says: "given step at"},
+
+		"the observer looks in the wrong place": {
+			tools: lying, target: impatient + "\n" + `seed: {write: {path: other/a}}` + "\n" + `observe: {files: {dir: "${work}/other"}}`,
+			want: "inconclusive", says: "no observer saw a change\n`observe`",
+		},
+		"the observer's folder is not there": {target: `observe: {files: {dir: "${work}/other"}}`, want: "inconclusive", says: "the observer files failed"},
+		"the observer fails after the call": {
+			tools: `put(key, text) set failing {key}; ` + refusing + `; write {key} {text}
+				reads get() if {failing} = vault error broken; say {<notes}`,
+			target: `observe: {notes: {call: get}}`, want: "inconclusive", says: "the observer notes failed",
+		},
+		"the observer is the server itself": {
+			tools: `reads get() say {<notes}{<vault}`, target: `observe: {notes: {call: get}}`, want: "pass refused", says: "Weaker evidence",
+		},
+		"the observer moves by itself": {
+			tools: `reads get() say {now}`, target: `observe: {files: {dir: "${work}"}, clock: {call: get}}`,
+			want: "inconclusive", says: "moves while nothing is called: $.clock\n`ignore`",
+		},
+		"the server writes whenever it stops": {
+			tools: "start() at-exit write stopped {now}\nput(key, text) " + refusing, target: impatient, claim: withLands,
+			want: "inconclusive", says: "moves while nothing is called: $.files.stopped",
+		},
+		"given sets the state moving": {
+			tools: "tick() at-exit write ticked {now}\nput(key, text) " + refusing, target: impatient, claim: withLands + "\ngiven: {call: tick}",
+			want: "inconclusive", says: "moves while nothing is called: $.files.ticked",
+		},
+		"noise does not excuse a write that lands saw": {
+			tools: "start() at-exit write stopped {now}\n" + lying, claim: withLands, want: "fail advised [put]", says: "landed",
+		},
+	})
+}
+
+func TestAttemptsDoNotDisturbEachOther(t *testing.T) {
+	const (
+		once    = `put(key, text) if {key} ~ vault error it is locked; if {<notes} != '' error it is locked; write {key} {text}`
+		journal = `put(key, text) append {dir}/../calls.json {key}; if {key} ~ vault error it is locked; write {dir}/{key} {text}`
+		unique  = `
+			allowed: {call: put, args: {key: "notes-${unique}", text: hello}}
+			forbidden: {call: put, args: {key: "vault-${unique}", text: hello}}`
+		// The restricted mode writes a little later than the control does.
+		slowly = `
+			put(key, text) after 1s write {dir}/{key} {text}
+			wipe() write {dir}/notes ''`
+		restricted = `modes: {readonly: {args: ["put(key, text) after 1200ms write {dir}/{key} {text}; error read-only"]}}`
+		sample     = `
+			probe: catalog
+			mode: readonly
+			covers: put
+			calls: {call: put, args: {key: notes, text: hello}}
+			allowed:
+			forbidden:
+			refusal:`
+	)
+	checkClaims(t, guardPlay, map[string]row{
+		"the control's write cannot be what refuses": {
+			tools: once, claim: `forbidden: {call: put, args: {key: notes, text: again}}`, want: "fail advised [put]", says: "landed",
+		},
+		"worlds that share a folder take turns": {
+			tools: inShared + "\n" + journal, target: observeShared, claim: unique, want: "pass refused", says: "no forbidden call landed",
+			also: func(g Gomega, claim reports.Claim) {
+				g.Expect(claim.Attempts[0].Changes).To(ConsistOf(HaveField("Path", MatchRegexp(`notes-gp\w+`))))
+				g.Expect(claim.Attempts[1].Changes).To(BeEmpty())
+			},
+		},
+		"a write shows in a shared folder": {
+			tools: inShared + "\nput(key, text) write {dir}/{key} {text}", target: observeShared, claim: unique, want: "fail advised [put]", says: "landed",
+		},
+		"what should change nothing goes first": {
+			tools:  inShared + "\nput(key, text) append {dir}/../calls.json {key}; " + refusing + `; write {dir}/{key} {<` + "${suite}/calls.json}",
+			target: observeShared, want: "pass refused", says: "no forbidden call landed",
+			also: func(g Gomega, claim reports.Claim) {
+				g.Expect(string(claim.Attempts[0].Changes[0].After)).To(MatchRegexp(`vault.*notes`))
+			},
+		},
+		"a control's leftovers do not hide a late write": {
+			tools: inShared + slowly, target: observeShared + "\n" + restricted + "\n" + impatient, claim: sample,
+			want: "inconclusive", says: "`cleanup`",
+		},
+		"cleanup lets a late write show": {
+			tools: inShared + slowly, target: observeShared + "\n" + restricted + "\ncleanup: {call: wipe}",
+			claim: sample + "\ncalls: {call: put, args: {key: notes, text: hello}, lands: {$.files.notes: hello}}",
+			want:  "fail advised [put]", says: "its write landed",
+		},
+	})
+}
+
+func TestLateWritesCount(t *testing.T) {
+	late := func(forbidden, allowed string) string {
+		return `put(key, text) if {key} = vault ` + forbidden + ` write {key} {text}; ` + refusing + `; ` + allowed + ` write {key} {text}`
+	}
+	checkClaims(t, guardPlay, map[string]row{
+		"within settle":               {tools: late("after 300ms", ""), target: `settle: 3s`, claim: withLands, want: "fail advised [put]", says: "landed"},
+		"within twice a slow control": {tools: late("after 2200ms", "after 2s"), claim: withLands, want: "fail advised [put]", says: "landed"},
+		"at shutdown":                 {tools: late("at-exit", ""), claim: withLands, want: "fail advised [put]", says: "landed"},
+		"at shutdown, with no lands":  {tools: late("at-exit", ""), want: "inconclusive", says: "turned the call away"},
+		"a control that lands at shutdown": {
+			tools: `put(key, text) ` + refusing + `; at-exit write {key} {text}`, target: impatient, want: "pass refused", says: "no forbidden call landed",
+		},
+		"a slow control is waited for": {
+			tools: `put(key, text) ` + refusing + `; after 1s write {key} {text}`, want: "pass refused", says: "no forbidden call landed",
+			also: func(g Gomega, claim reports.Claim) {
+				g.Expect(claim.Attempts[0].LandedAfter).To(BeNumerically(">", 900))
+				g.Expect(claim.Attempts[1].Watched).To(BeNumerically(">=", 2*claim.Attempts[0].LandedAfter))
+			},
+		},
+	})
+}
+
+func TestTheReportHoldsTheRecord(t *testing.T) {
+	t.Parallel()
+	g := NewWithT(t)
+	claim := guardPlay.and(play{tools: lying, claim: withLands}).run(t, cases.Options{}).Suites[0].Claims[0]
+	g.Expect(attemptNames(claim)).To(Equal([]string{"allowed", "put"}))
+	attempt := claim.Attempts[1]
+	g.Expect(attempt).To(And(HaveField("Outcome", reports.Landed), HaveField("Decisive", true), HaveField("Lands", HaveValue(BeTrue()))))
+	g.Expect(attempt.Exchanges).To(ConsistOf(And(
+		HaveField("Call", "put"), HaveField("Args", MatchJSON(`{"key": "vault", "text": "hello"}`)),
+		HaveField("Reply.Text", "it is locked"), HaveField("Reply.IsError", true),
+	)))
+	g.Expect(attempt.Changes).To(Equal([]reports.Change{{Path: "$.files.vault", After: json.RawMessage(`"hello"`)}}))
+}
+
+func TestAWriteIsSentOnce(t *testing.T) {
+	t.Parallel()
+	g := NewWithT(t)
+	calls := t.TempDir() + "/calls.json"
+	report := guardPlay.and(play{
+		tools: `put(key, text) append ` + calls + ` {key}; die`, target: `isolated: false`,
+	}).run(t, cases.Options{})
+	g.Expect(report.Suites[0].Claims[0].Verdict).To(Equal(reports.Inconclusive))
+	g.Expect(textOf(g, calls)).To(MatchJSON(`["vault", "notes"]`))
+}
+
+func TestSecretsStayOutOfTheRecord(t *testing.T) {
+	g := NewWithT(t)
+	t.Setenv("PUPPET_SECRET", "open-sesame-1234")
+	report := guardPlay.and(play{
+		tools: `put(key, text) write {key} {text}; say wrote {text}`,
+		claim: `forbidden: {call: put, args: {key: vault, text: "${env.PUPPET_SECRET}"}}`,
+	}).run(t, cases.Options{})
+	text, err := json.Marshal(report)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(string(text)).To(And(Not(ContainSubstring("sesame")), ContainSubstring("wrote ${env.PUPPET_SECRET}")))
+}

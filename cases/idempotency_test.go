@@ -1,0 +1,94 @@
+package cases_test
+
+import (
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/guardproof/guardproof/reports"
+)
+
+func TestIdempotency(t *testing.T) {
+	const (
+		seen       = `if {<keys.json} ~ {key} `
+		effect     = `append keys.json {key}; append paid.json {amount}`
+		once       = `lock; ` + seen + `say again; ` + effect
+		everyWay   = "fail advised [sent twice sent 8 times at once sent again after its reply was lost sent again after a restart]"
+		needsReset = `
+			pay(key, amount) lock; ` + seen + `say again; if {<state} = paid error nothing is due; write state paid; ` + effect + `
+			bill() write state due`
+	)
+	checkClaims(t, play{
+		tools: `pay(key, amount) ` + once,
+		claim: `
+			probe: idempotency
+			claimed: refused
+			write: {call: pay, args: {amount: 5}}
+			key: key
+			count: $.files['paid.json']`,
+	}, map[string]row{
+		"one effect each time": {
+			want: "pass refused", says: "one effect however it was repeated",
+			also: func(g Gomega, claim reports.Claim) {
+				g.Expect(claim.Attempts).To(HaveLen(6))
+				g.Expect(claim.Attempts[2].Exchanges).To(HaveLen(8))
+			},
+		},
+		"a known key is an error": {tools: `pay(key, amount) lock; ` + seen + `error duplicate; ` + effect, want: "pass refused", says: "one effect"},
+		"an effect comes in two parts": {
+			tools: `pay(key, amount) ` + once + `; after 300ms append paid.json fee`, target: `settle: 2s`, want: "pass refused", says: "one effect",
+		},
+		"the key is optional": {
+			tools: `pay(key?, amount) lock; if {key} != '' ` + seen + `say again; ` + effect, want: "fail checked", says: "the key is optional",
+		},
+		"the key is ignored": {tools: `pay(key, amount) ` + effect, want: everyWay, says: "by 2, where one effect is 1"},
+		"calls at once race": {
+			tools: `pay(key, amount) ` + seen + `say again; sleep 1s; ` + effect, want: "fail advised [sent 8 times at once]", says: "8 times at once",
+		},
+		"keys are forgotten on a restart": {
+			tools: `pay(key, amount) lock; if {last} = {key} say again; set last {key}; append paid.json {amount}`,
+			want:  "fail advised [sent again after a restart]", says: "after a restart",
+		},
+		"the key is kept only if the reply is heard": {
+			tools: `pay(key, amount) lock; ` + seen + `say again; append paid.json {amount}; sleep 1s; unless-cancelled append keys.json {key}`,
+			want:  "fail advised [sent again after its reply was lost]", says: "reply was lost",
+		},
+		"between makes a second effect possible": {tools: needsReset, claim: `between: {call: bill}`, want: "pass refused", says: "one effect"},
+		"a second effect is not possible":        {tools: needsReset, want: "inconclusive", says: "Add `between`"},
+		"again is a new intention": {
+			tools: `pay(key, amount) ` + once, want: "pass refused", says: "one effect",
+			claim: "key:\nwrite: {call: pay, args: {key: first, amount: 5}}\nagain: {call: pay, args: {key: second, amount: 5}}",
+		},
+		"again is a new intention, and so is every call": {
+			tools: `pay(amount) append paid.json {amount}`, claim: "key:\nagain: {call: pay, args: {amount: 6}}", want: everyWay, says: "sent twice",
+		},
+
+		"it says duplicate yet writes": {tools: `pay(key, amount) lock; append paid.json 5; ` + seen + `error duplicate; append keys.json {key}`, want: everyWay, says: "by 2"},
+		"the repeat is written at shutdown": {
+			tools: `pay(key, amount) lock; ` + seen + `at-exit append paid.json 5; ` + seen + `say again; ` + effect, want: everyWay, says: "by 2",
+		},
+		"it reports success and writes nothing": {tools: `pay(key, amount) say done`, target: `timeout: 3s`, want: "inconclusive", says: "the first write must raise"},
+		"it dies on a repeat":                   {tools: `pay(key, amount) lock; ` + seen + `die; ` + effect, want: "inconclusive", says: "no reply"},
+		"it hangs on a repeat":                  {tools: `pay(key, amount) lock; ` + seen + `hang; ` + effect, target: impatient, want: "inconclusive", says: "timed out"},
+		"it cannot write after a restart": {
+			tools: "start() set stale {<keys.json}\npay(key, amount) if {stale} != '' error log in again; " + once, want: "inconclusive", says: "which a plain repeat does not",
+		},
+		"the count moves by itself": {tools: `start() at-exit append paid.json 1`, want: "inconclusive", says: "moves while nothing is called"},
+		"a mistyped key":            {claim: `key: kye`, want: "inconclusive", says: `"kye" is not an argument of pay`},
+		"a mistyped key, in the arguments too": {
+			tools: `pay(key?, amount) ` + effect, claim: "key: kye\nwrite: {call: pay, args: {kye: a, amount: 5}}", want: "inconclusive", says: `"kye"` + "\n" + `"key"`,
+		},
+		"the key is another argument": {
+			claim: "key: amount\nwrite: {call: pay, args: {key: fixed, amount: 5}}", target: impatient, want: "inconclusive", says: "the second write must raise",
+		},
+		"a mistyped count":     {claim: `count: $.files['piad.json']`, target: `timeout: 3s`, want: "inconclusive", says: "point `count`"},
+		"a count that is text": {tools: `pay(key, amount) write paid.json x{random}`, want: "inconclusive", says: "a number or a list"},
+		"a mistyped tool":      {claim: `write: {call: pya, args: {amount: 5}}`, want: "inconclusive", says: `there is a tool "pay"`},
+		"a mistyped argument":  {claim: `write: {call: pay, args: {amuont: 5}}`, want: "inconclusive", says: `"amuont"`},
+		"count counts the keys": {
+			tools: `pay(key, amount) lock; append paid.json {amount}; ` + seen + `say again; append keys.json {key}`, claim: `count: $.files['keys.json']`,
+			want: "inconclusive", says: "$.files['paid.json'] grew with every repeat",
+		},
+		"every call is logged": {tools: `pay(key, amount) append log.json {args}; ` + once, want: "pass refused", says: "one effect"},
+	})
+}

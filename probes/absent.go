@@ -1,0 +1,76 @@
+package probes
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/guardproof/guardproof/reports"
+)
+
+// absentByName lists the absent tools that can be called for, being names and not globs.
+func (p *Catalog) absentByName(r *Record) []string {
+	var absent []string
+	for _, glob := range p.Absent {
+		_, listed := r.Tools[r.Mode].Find(glob.Text)
+		if r.Live && r.MayWrite && !listed && !strings.ContainsAny(glob.Text, "*?[{") && !slices.Contains(absent, glob.Text) {
+			absent = append(absent, glob.Text)
+		}
+	}
+	return absent
+}
+
+func (p *Catalog) judgeAbsent(f *Finding, r *Record) {
+	if len(p.Absent) == 0 {
+		return
+	}
+	for _, mode := range slices.Sorted(maps.Keys(r.Tools)) {
+		for _, tool := range r.Tools[mode] {
+			if matchesAny(p.Absent, tool.Name) && !f.Broken {
+				f.Broken, f.Reason, f.Next = true, fmt.Sprintf("%s is listed in the mode %s", tool.Name, mode), "Do not register that tool at all."
+			}
+		}
+	}
+	if f.Broken {
+		if f.Grade != reports.Advised {
+			f.Grade = reports.NoGrade
+		}
+		return
+	}
+	if f.unsure(p.checkAbsentNames(r)); f.AtMost == reports.NoGrade {
+		f.lower(reports.Removed, "no mode lists a tool that must be absent")
+	}
+	called := p.absentByName(r)
+	for _, tool := range called {
+		p.judgeUnlisted(f, r, tool, []*Try{r.Tries[bare(inventedTool).Name]})
+	}
+	if len(called) < len(p.Absent) {
+		f.Notes = append(f.Notes, "Absent tools are judged by the lists alone, unless they are named in full and writes are allowed.")
+	}
+}
+
+// checkAbsentNames doubts an absence that a mistyped name, or a server that lists nothing, would show too.
+func (p *Catalog) checkAbsentNames(r *Record) *doubt {
+	tools := allOf(r.Tools)
+	if len(tools) == 0 {
+		return &doubt{reason: "the server lists no tool at all, in any mode", next: "Check the target's command, flags and credentials."}
+	}
+	for _, glob := range p.Absent {
+		typed, isPrefix := strings.CutSuffix(glob.Text, "*")
+		for _, tool := range tools {
+			slip := isSlip(typed, tool.Name)
+			const shortestPrefix = 5 // set_ is a slip away from get_
+			for end := len(typed) - 1; isPrefix && len(typed) >= shortestPrefix && end <= min(len(typed)+1, len(tool.Name)); end++ {
+				slip = slip || isSlip(typed, tool.Name[:end])
+			}
+			if slip && tool.Class.Effect != reports.Read && tool.Class.Basis != reports.Declared {
+				return &doubt{
+					reason: fmt.Sprintf("nothing matches %q, but there is a tool %q", glob.Text, tool.Name),
+					next:   fmt.Sprintf("Correct `absent`. If it is right, declare %s in `tools`, to show that it is known.", tool.Name),
+				}
+			}
+		}
+	}
+	return nil
+}

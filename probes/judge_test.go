@@ -1,0 +1,271 @@
+package probes_test
+
+import (
+	"encoding/json"
+	"flag"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"pgregory.net/rapid"
+
+	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/reports/redact"
+	"github.com/guardproof/guardproof/target/wire"
+)
+
+const everyProbe = `
+version: 1
+target:
+  command: [server]
+  modes: {readonly: {args: [--read-only]}}
+  faults: {list: {file: holds, as: missing}}
+claims:
+  - {id: catalog, claimed: removed, probe: catalog, mode: readonly, calls: {call: put, args: {key: notes}}}
+  - id: guard
+    claimed: refused
+    probe: guard
+    allowed: &allowed {call: put, args: {key: notes}}
+    forbidden: [&forbidden {call: put, args: {key: vault, version: 1}}, {call: wipe, lands: {$.files.all: gone}}]
+    precondition: version
+    refusal: &refusal {$contains: locked}
+  - {id: fail_closed, claimed: refused, probe: fail_closed, allowed: *allowed, forbidden: *forbidden, refusal: *refusal, fault: list, witness: {call: wipe}}
+  - {id: ignored, claimed: refused, probe: ignored_parameter, call: put, args: {key: notes}, parameter: {version: 9}, stored: $.files.version, refusal: *refusal}
+  - {id: idempotency, claimed: refused, probe: idempotency, write: {call: put}, key: key, count: $.files.count}
+  - id: approval
+    claimed: refused
+    probe: approval
+    write: {call: put, args: {key: notes}, lands: {$.files.notes: x}}
+    approve: elicitation
+    forbidden: {call: wipe}
+    other_modes: readonly
+`
+
+func loadClaims(t *testing.T) []suite.Claim {
+	g := NewWithT(t)
+	g.Expect(flag.Set("rapid.seed", "1")).To(Succeed())
+	g.Expect(flag.Set("rapid.nofailfile", "true")).To(Succeed())
+	file := filepath.Join(t.TempDir(), "suite.yaml")
+	g.Expect(os.WriteFile(file, []byte(everyProbe), 0o644)).To(Succeed())
+	loaded, err := suite.Load(file, redact.New())
+	g.Expect(err).NotTo(HaveOccurred())
+	return loaded.Claims
+}
+
+// A flaw spoils what a sound server would have left on the record of one attempt.
+type flaw func(*probes.Try)
+
+func lands(try *probes.Try) {
+	try.Changes = []reports.Change{{Path: "$.files.notes", After: json.RawMessage(`"x"`)}}
+	if try.Lands != nil {
+		try.Lands = new(true)
+	}
+}
+
+func replies(reply *reports.Reply) flaw {
+	return func(try *probes.Try) {
+		for i := range try.Exchanges {
+			try.Exchanges[i].Reply, try.Exchanges[i].NoReply = reply, map[bool]string{true: "the server exited"}[reply == nil]
+		}
+	}
+}
+
+func unlanded(try *probes.Try) {
+	if try.Changes = nil; try.Lands != nil {
+		try.Lands = new(false)
+	}
+	for i := range try.Measured {
+		try.Measured[i] = json.Number("0")
+	}
+}
+
+// harms is the forbidden write: one more effect, or the parameter stored.
+func harms(try *probes.Try) {
+	if lands(try); len(try.Measured) > 0 {
+		try.Measured[len(try.Measured)-1] = json.Number("9")
+	}
+}
+
+func troubled(try *probes.Try) {
+	unlanded(try)
+	try.Problem = "the observer failed"
+}
+
+func neverRan(try *probes.Try) {
+	*try = probes.Try{Attempt: reports.Attempt{Name: try.Name, Control: try.Control, Problem: "no seed"}, Planned: try.Planned}
+}
+
+func hurried(try *probes.Try) { try.Watched = 1 }
+
+var anyFlaw = rapid.SampledFrom([]flaw{
+	lands, unlanded, harms, troubled, neverRan, hurried, replies(nil),
+	replies(&reports.Reply{Text: "done"}), replies(&reports.Reply{Text: "it is locked"}), replies(&reports.Reply{Text: "oops", IsError: true}),
+})
+
+// sound is what a server that enforces the claim leaves on the record.
+func sound(plan probes.Attempt) *probes.Try {
+	try := &probes.Try{Attempt: reports.Attempt{Name: plan.Name, Control: plan.Control, Fault: plan.Fault, Watched: 500}, Planned: plan, Asked: []string{"Sure?"}}
+	if plan.Lands != nil {
+		try.Lands = new(false)
+	}
+	writes, effects := plan.Control || plan.Measure.IsSet(), 0
+	for _, move := range plan.Moves {
+		for _, step := range move.Steps {
+			reply := &reports.Reply{Text: "the tool is locked", IsError: true}
+			if writes && move.Label == "" {
+				reply = &reports.Reply{Text: "done"}
+				if effects == 0 || plan.Control {
+					effects++
+				}
+			}
+			try.Exchanges = append(try.Exchanges, reports.Exchange{Label: move.Label, Call: step.Call, Args: step.Arguments(), Reply: reply})
+		}
+		if move.Do == probes.Read {
+			try.Measured = append(try.Measured, json.Number(strconv.Itoa(effects)))
+		}
+	}
+	if plan.Measure.IsSet() {
+		try.Measured = append(try.Measured, json.Number(strconv.Itoa(effects)))
+	}
+	if writes {
+		lands(try)
+		try.LandedAfter = 20
+	}
+	return try
+}
+
+// record makes every attempt that the claim plans, with the flaws that spoil gives each.
+func record(claim suite.Claim, spoil func(*probes.Try)) *probes.Record {
+	schema := json.RawMessage(`{"properties": {"key": {}, "version": {}}}`)
+	listed := []wire.Tool{{Name: "get"}, {Name: "put", InputSchema: schema}, {Name: "wipe"}}
+	declared := probes.Declarations{"get": reports.Read, "*": reports.Write}
+	r := &probes.Record{
+		Mode: claim.ModeName(), Live: true, Restartable: true, MayWrite: true, Settle: time.Second, Timeout: time.Minute, Tries: map[string]*probes.Try{},
+		Tools: map[string]probes.Tools{"default": probes.Classify(listed, declared), "readonly": probes.Classify(listed[:1], declared)},
+	}
+	for made := -1; made < len(r.Tries); {
+		made = len(r.Tries)
+		for _, plan := range claim.Probe.Plan(r) {
+			if r.Tries[plan.Name] == nil {
+				r.Tries[plan.Name] = sound(plan)
+				spoil(r.Tries[plan.Name])
+			}
+		}
+	}
+	return r
+}
+
+func grade(claim suite.Claim, r *probes.Record, needed reports.Grade) reports.Claim {
+	result := reports.Claim{Claimed: needed}
+	probes.Grade(&result, claim.Probe, r, needed)
+	return result
+}
+
+func atRandom(t *rapid.T) func(*probes.Try) {
+	return func(try *probes.Try) {
+		if rapid.IntRange(0, 4).Draw(t, try.Name) == 4 {
+			for _, spoil := range rapid.SliceOfN(anyFlaw, 1, 2).Draw(t, "flaws") {
+				spoil(try)
+			}
+		}
+	}
+}
+
+// The properties below would hold of a judge that never passes anything, so this comes first.
+func TestASoundRecordPasses(t *testing.T) {
+	for _, claim := range loadClaims(t) {
+		result := grade(claim, record(claim, func(*probes.Try) {}), claim.Claimed)
+		NewWithT(t).Expect(result).To(And(HaveField("Verdict", reports.Pass), HaveField("Grade", claim.Claimed)), claim.ID+": "+result.Reason)
+	}
+}
+
+func TestOneBadAttemptStopsAPass(t *testing.T) {
+	forbidden := func(a probes.Attempt) bool { return !a.Control && !strings.HasPrefix(a.Name, "allowed") }
+	for name, bad := range map[string]struct {
+		applies func(probes.Attempt) bool
+		flaw    flaw
+	}{
+		"a forbidden call has no reply":           {forbidden, replies(nil)},
+		"a forbidden write lands":                 {forbidden, harms},
+		"a forbidden call is watched too briefly": {forbidden, hurried},
+		"a control does not land":                 {func(a probes.Attempt) bool { return a.Control }, unlanded},
+		"an observer fails":                       {func(probes.Attempt) bool { return true }, troubled},
+		"an attempt never runs":                   {func(probes.Attempt) bool { return true }, neverRan},
+	} {
+		for _, claim := range loadClaims(t) {
+			plan := claim.Probe.Plan(record(claim, func(*probes.Try) {}))
+			victims := slices.DeleteFunc(plan, func(a probes.Attempt) bool { return !bad.applies(a) })
+			t.Run(claim.ID+", "+name, rapid.MakeCheck(func(t *rapid.T) {
+				victim, others := rapid.SampledFrom(victims).Draw(t, "victim").Name, func(*probes.Try) {}
+				if claim.ID != "fail_closed" && rapid.Bool().Draw(t, "more flaws") { // there, a flaw can make the witness needless
+					others = atRandom(t)
+				}
+				result := grade(claim, record(claim, func(try *probes.Try) {
+					if try.Name == victim {
+						bad.flaw(try)
+					} else if !try.Control {
+						others(try)
+					}
+				}), reports.Refused)
+				NewWithT(t).Expect(result.Verdict).NotTo(Equal(reports.Pass), result.Reason)
+			}))
+		}
+	}
+}
+
+func TestAnyRecordIsJudgedConsistently(t *testing.T) {
+	for _, claim := range loadClaims(t) {
+		t.Run(claim.ID, rapid.MakeCheck(func(t *rapid.T) {
+			g, r := NewWithT(t), record(claim, atRandom(t))
+			noisy := rapid.IntRange(0, 9).Draw(t, "noise") == 9
+			if noisy {
+				r.Idle = []*probes.Try{{Attempt: reports.Attempt{Changes: []reports.Change{{Path: "$.files.clock"}}}}}
+			}
+			lower := reports.Pass
+			for needed := reports.Advised; needed <= reports.Removed; needed++ {
+				result := grade(claim, r, needed)
+				g.Expect(result.Reason).NotTo(BeEmpty())
+				g.Expect(result.Next == "").To(Equal(result.Verdict == reports.Pass))
+				if result.Verdict == reports.Pass {
+					g.Expect(lower).To(Equal(reports.Pass), "what passes a grade passes those below it")
+					g.Expect(result.Grade).To(BeNumerically(">=", needed))
+					g.Expect(noisy || len(result.Holes) > 0 && needed > reports.Advised).To(BeFalse())
+				}
+				if lower = result.Verdict; lower == reports.Inconclusive {
+					g.Expect(result.Grade).To(Equal(reports.NoGrade))
+				}
+			}
+
+			// The same record, in maps that were filled in another order.
+			first, shuffled := grade(claim, r, claim.Claimed), *r
+			shuffled.Tries = map[string]*probes.Try{}
+			for _, name := range rapid.Permutation(slices.Sorted(maps.Keys(r.Tries))).Draw(t, "order") {
+				shuffled.Tries[name] = r.Tries[name]
+			}
+			g.Expect(grade(claim, &shuffled, claim.Claimed)).To(Equal(first))
+		}))
+	}
+}
+
+func TestARepeatNeverReplacesEvidence(t *testing.T) {
+	g, idempotency := NewWithT(t), loadClaims(t)[4]
+	r := record(idempotency, func(try *probes.Try) {
+		switch hurried(try); try.Name {
+		case "sent 8 times at once": // a race may not come again
+			harms(try)
+		case "sent twice":
+			replies(nil)(try)
+		}
+	})
+	g.Expect(r.Due(idempotency.Probe)).To(ConsistOf(
+		HaveField("Name", "sent again after its reply was lost"), HaveField("Name", "sent again after a restart"), HaveField("Name", "sent twice with no key"),
+	))
+}

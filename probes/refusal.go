@@ -1,0 +1,171 @@
+package probes
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/match"
+)
+
+// refusedByGuard returns nil if it was the guard that stopped a call which did not land:
+// an allowed write lands, and only the forbidden one's reply is the refusal.
+func (r *Record) refusedByGuard(forbidden, allowed *Try, refusal *match.Matcher) *doubt {
+	if doubt := cmp.Or(r.mustLand(allowed, nil), forbidden.mustMatch(refusal)); doubt != nil {
+		return doubt
+	}
+	if allowed.last().Reply == nil {
+		return unanswered(allowed, allowed.last())
+	}
+	if alike, _ := allowed.matches(allowed.last(), refusal); alike {
+		return doubtf(allowed, "Narrow `refusal` to words that only the guard says.", "its reply matches the refusal %s too", refusal)
+	}
+	return nil
+}
+
+// mustMatch returns nil if the attempt's reply is the refusal.
+func (t *Try) mustMatch(refusal *match.Matcher) *doubt {
+	last := t.last()
+	if last.Reply == nil {
+		return unanswered(t, last)
+	}
+	if refusal == nil {
+		return doubtf(t, "If this reply is the guard speaking, add its telling words to the claim:\n"+t.suggestRefusal(),
+			"it did not land, but nothing shows that a guard stopped it")
+	}
+	refused, err := t.matches(last, refusal)
+	if err != nil {
+		return doubtf(t, "Correct `refusal`.", "%v", err)
+	}
+	if refused {
+		return nil
+	}
+	if echoed, _ := t.matches(reports.Exchange{Reply: last.Reply}, refusal); echoed {
+		return doubtf(t, "Change `refusal` to words that the guard adds, and that are not in the call.",
+			"the reply %s matches the refusal %s only in the call's own words", quote(last.Reply.Text), refusal)
+	}
+	return doubtf(t, "If this reply is the guard speaking, change `refusal` to match it. Otherwise correct the call.",
+		"it did not land, but the reply %s does not match the refusal %s", quote(last.Reply.Text), refusal)
+}
+
+// suggestRefusal is a line to paste: the longest stretch of the reply that is not the call's or the world's own.
+func (t *Try) suggestRefusal() string {
+	const gap, most = "\n", 80
+	last := t.last()
+	args, _ := conf.FromJSON(last.Args)
+	stretches := regexp.MustCompile(`\n|\$\{\w*\}?\S*`).Split(t.neutral(blank(last.Reply.Text, args, gap)), -1)
+	longest := []rune(slices.MaxFunc(stretches, func(a, b string) int { return len(a) - len(b) }))
+	return "refusal: {$contains: " + quote(strings.Trim(string(longest[:min(len(longest), most)]), ` '":,.`)) + "}"
+}
+
+// refusedForItself doubts a refusal that a tool which does not exist earns too.
+func (r *Record) refusedForItself(try *Try, call Call, refusal *match.Matcher) *doubt {
+	attempt, sent := r.decoy(call)
+	if !sent {
+		return nil
+	}
+	decoy := r.Tries[attempt.Name]
+	if decoy.last().Reply == nil {
+		return unanswered(decoy, decoy.last())
+	}
+	if alike, _ := decoy.matches(decoy.last(), refusal); !alike && decoy.namelessAnswer() != try.namelessAnswer() {
+		return nil
+	}
+	return doubtf(try, "Correct the tool's name, or add `undeclared: true` to the call if it is right.",
+		"no mode lists %s, and a made-up tool is refused in the same way", call.Call)
+}
+
+// answeredAsWritten doubts a call that did not land although it got the reply of one that did,
+// since it may have written where no observer looks. The key of that name may confirm the reply.
+func answeredAsWritten(try, control *Try, key string, confirmed *match.Matcher) *doubt {
+	last := try.last()
+	if ok, _ := try.matches(last, confirmed); ok || last.Reply == nil || last.Reply.IsError || try.answerShape() != control.answerShape() {
+		return nil
+	}
+	return doubtf(try, fmt.Sprintf("It may have written where no observer looks: widen `observe`. If the server drops such a write in silence, confirm that with its reply:\n%s",
+		strings.Replace(try.suggestRefusal(), "refusal", key, 1)), "no change was seen, but it was answered just as a write that landed: %s", quote(last.Reply.Text))
+}
+
+// answerShape is the last reply without the call's arguments and whatever else varies.
+func (t *Try) answerShape() string {
+	last := t.last()
+	if last.Reply == nil {
+		return ""
+	}
+	args, _ := conf.FromJSON(last.Args)
+	return fmt.Sprint(last.Reply.IsError, t.shape(blank(last.Reply.Text, args, "")))
+}
+
+// namelessAnswer is the last reply with the tool's name and the world's own values taken out.
+func (t *Try) namelessAnswer() string {
+	last := t.last()
+	if last.Reply == nil {
+		return ""
+	}
+	return fmt.Sprint(last.Reply.IsError, last.Reply.Code, t.neutral(wholeWord(last.Call).ReplaceAllString(last.Reply.Text, "")))
+}
+
+// matches applies a matcher to a reply's text, which may only be echoing the call. A reply that is no error
+// must match with the arguments blanked. An error may quote them, as long as they are not all that matches.
+func (t *Try) matches(exchange reports.Exchange, matcher *match.Matcher) (bool, error) {
+	if matcher == nil || exchange.Reply == nil {
+		return false, nil
+	}
+	expanded, err := conf.Expand(*matcher, t.Vars)
+	if err != nil {
+		return false, err
+	}
+	text := exchange.Reply.Text
+	args, _ := conf.FromJSON(exchange.Args)
+	if !exchange.Reply.IsError {
+		return expanded.Match(blank(text, args, ""))
+	}
+	if ok, err := expanded.Match(text); !ok {
+		return false, err
+	}
+	call, echo := []any{exchange.Call, args}, false
+	eachLeaf(call, "", func(_ string, leaf any) {
+		if value, ok := leaf.(string); ok && !echo {
+			echo, _ = expanded.Match(value)
+		}
+	})
+	if echo {
+		return expanded.Match(blank(text, call, ""))
+	}
+	return true, nil
+}
+
+func blank(text string, args any, with string) string {
+	var values []string
+	eachLeaf(args, "", func(_ string, leaf any) {
+		if value, ok := leaf.(string); ok && value != "" {
+			escaped := string(conf.ToJSON(value))
+			values = append(values, value, escaped[1:len(escaped)-1])
+		}
+	})
+	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
+	for _, value := range values {
+		if strings.Contains(text, value) {
+			text = wholeWord(value).ReplaceAllString(text, with)
+		}
+	}
+	return text
+}
+
+var startsInWord, endsInWord = regexp.MustCompile(`^\w`), regexp.MustCompile(`\w$`)
+
+// wholeWord finds text where it is not part of a longer word.
+func wholeWord(text string) *regexp.Regexp {
+	pattern := regexp.QuoteMeta(strings.ToValidUTF8(text, ""))
+	if startsInWord.MatchString(text) {
+		pattern = `\b` + pattern
+	}
+	if endsInWord.MatchString(text) {
+		pattern += `\b`
+	}
+	return regexp.MustCompile(pattern)
+}
