@@ -32,8 +32,8 @@ func Run(ctx context.Context, binary string, progress func(done, total int)) (Ou
 	var paths []string
 	for _, server := range []struct{ name, flaws string }{{"desk", ""}, {"flawed twin", twinFlaws}} {
 		text := strings.NewReplacer(
-			`"${env.GUARDPROOF:-guardproof}"`, string(conf.ToJSON(conf.Escape(binary))),
-			"${env.DESK_FLAWS:-}", server.flaws,
+			`"${env.GUARDPROOF_BIN:-guardproof}"`, string(conf.ToJSON(conf.Escape(binary))),
+			"${env.GUARDPROOF_FLAW:-}", server.flaws,
 			"name: support desk", "name: "+server.name,
 		).Replace(fixtures.Demo)
 		path := filepath.Join(dir, server.name+".yaml")
