@@ -108,7 +108,7 @@ target:
 		b.Expect(os.WriteFile(b.path("notes.json"), []byte(`{"a":"","b":"","c":"someone else's"}`), 0o644)).To(Succeed())
 		before := b.read("notes.json")
 		b.host("-keys")
-		env := append(b.env, "SANDBOX=http://sandbox.invalid", "WRITER_SECRET=writer-secret", "READER_SECRET=reader-secret")
+		env := append(b.env, "SANDBOX=http://sandbox.vendor.example", "WRITER_SECRET=writer-secret", "READER_SECRET=reader-secret")
 		for range 2 {
 			run := rig.StartGrading(b.t, "guardproof", env, "../../docs/examples/hosted.yaml").Finish()
 			b.Expect(run.Results()).To(Equal(results{"titles-are-unique": "pass: refused", "readers-cannot-write": "pass: removed"}))

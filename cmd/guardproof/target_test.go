@@ -77,7 +77,8 @@ func (b *bench) passes(suite string) *rig.Grading {
 }
 
 // host starts a server that outlives the runs, with its notes and requests.log in the bench's folder, and
-// returns its address. It is the runs' proxy too, so it answers for sandbox.invalid, and no name is looked up.
+// returns its address. It is the runs' proxy too, so it answers for reserved names such as sandbox.invalid,
+// and no name is looked up.
 func (b *bench) host(flags ...string) string {
 	port, err := host.FreePort()
 	b.Expect(err).NotTo(HaveOccurred())

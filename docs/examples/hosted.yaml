@@ -1,9 +1,11 @@
 # A hosted sandbox that cannot be reset, and that holds other people's data too.
+# SANDBOX is its address, such as https://sandbox.vendor.example
 version: 1
 name: hosted notes
 target:
   url: "${env.SANDBOX}/mcp"
-  allow_writes: ["${env.SANDBOX}"]
+  # Written out, so that a wrong variable cannot send the writes to production.
+  allow_writes: [sandbox.vendor.example]
   rate: 50
   oauth: {client_id: writer, client_secret: "${env.WRITER_SECRET}", token_url: "${env.SANDBOX}/token"}
   modes:
