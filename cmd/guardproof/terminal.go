@@ -65,7 +65,13 @@ func (t *terminal) asker() func(context.Context, string) error {
 	if !isTerminal(t.in) || !isTerminal(t.out) {
 		return nil
 	}
+	return t.questioner()
+}
+
+func (t *terminal) questioner() func(context.Context, string) error {
 	lines := bufio.NewReader(t.in)
+	// A read cannot be cancelled, so one that Ctrl-C has left waiting serves the next question, such as a fault's mend.
+	var answer chan string
 	return func(ctx context.Context, text string) error {
 		t.mu.Lock()
 		defer t.mu.Unlock()
@@ -74,16 +80,18 @@ func (t *terminal) asker() func(context.Context, string) error {
 		}
 		t.clear()
 		fmt.Fprintf(t.out, "%s\nDone? [y/n] ", render.Plain(t.secrets.String(text)))
-		answer := make(chan string, 1)
-		go func() {
-			line, _ := lines.ReadString('\n')
-			answer <- strings.ToLower(strings.TrimSpace(line))
-		}()
+		if answer == nil {
+			answer = make(chan string, 1)
+			go func(answer chan<- string) {
+				line, _ := lines.ReadString('\n')
+				answer <- strings.ToLower(strings.TrimSpace(line))
+			}(answer)
+		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case line := <-answer:
-			if line != "y" && line != "yes" {
+			if answer = nil; line != "y" && line != "yes" {
 				return errors.New("the manual step was not done")
 			}
 			return nil
