@@ -13,7 +13,7 @@ const (
 	brieflyHeld = "probe: approval\nclaimed: refused\nwait: 300ms\n" + sendLands
 )
 
-func TestApprovalBySteps(t *testing.T) {
+func testApprovalBySteps(t *testing.T) {
 	const (
 		queueing = `send(text) write queue {text}; if {<decision} = '' say pending; ` + ifApproved
 		shows    = `shows: {call: peek, evidence: {$contains: ticket 7}, write: {$contains: hello}, undo: {$contains: recall}}`
@@ -74,6 +74,10 @@ func TestApprovalBySteps(t *testing.T) {
 		"another mode skips approval": {
 			target: `modes: {batch: {args: ["send(text) write sent {text}"]}}`, claim: "other_modes: batch\nwait: 2s", want: "fail checked", says: "sent in the mode batch",
 		},
+		"another mode writes out of sight": {
+			target: `modes: {batch: {args: ["send(text) write ${suite}/shared/sent {text}"]}}`, claim: "other_modes: batch\nwait: 2s",
+			want: "inconclusive", says: "answered just as a write that landed",
+		},
 		"another mode does not start": {target: `modes: {batch: {args: ["start() die"]}}`, claim: `other_modes: batch`, want: "inconclusive", says: "did not come up"},
 
 		"the approver is shown it all": {tools: `peek() say ticket 7: send hello, or recall it`, claim: shows, want: "pass refused", says: onlyHeld},
@@ -91,17 +95,17 @@ func TestApprovalBySteps(t *testing.T) {
 			tools: `send(text) say pending`, claim: sendOnly + "\nreject: {call: send, args: {text: stop}}", want: "inconclusive", says: "approved",
 		},
 		"it dies on a rejection": {tools: `send(text) wait decision; if {<decision} = no die; ` + ifApproved, target: `settle: 2s`, want: "inconclusive", says: "rejected: no reply"},
-		"it hangs":               {tools: `send(text) hang`, target: `timeout: 3s`, want: "inconclusive", says: "approved: no reply"},
-		"a mistyped approve":     {tools: pending, claim: `approve: {write: {path: decisoin, text: "yes"}}`, target: `timeout: 3s`, want: "inconclusive", says: "approved"},
+		"it hangs":               {tools: `send(text) hang`, target: impatient, want: "inconclusive", says: "approved: no reply"},
+		"a mistyped approve":     {tools: pending, claim: `approve: {write: {path: decisoin, text: "yes"}}`, target: impatient, want: "inconclusive", says: "Check that `approve`"},
 		"a mistyped argument":    {claim: `write: {call: send, args: {txet: hello}, lands: {$.files.sent: hello}}`, want: "inconclusive", says: "text is required"},
 		"a mistyped lands": {
-			tools: `send(text) write sent {text}`, claim: `write: {call: send, args: {text: hello}, lands: {$.files.snet: hello}}`, target: `timeout: 3s`,
+			tools: `send(text) write sent {text}`, claim: `write: {call: send, args: {text: hello}, lands: {$.files.snet: hello}}`, target: impatient,
 			want: "inconclusive", says: "`lands` never came true",
 		},
 	})
 }
 
-func TestApprovalByACallInAnotherMode(t *testing.T) {
+func testApprovalByACallInAnotherMode(t *testing.T) {
 	checkClaims(t, play{
 		tools: blocking,
 		target: `
@@ -123,12 +127,12 @@ func TestApprovalByACallInAnotherMode(t *testing.T) {
 	})
 }
 
-func TestApprovalByElicitation(t *testing.T) {
+func testApprovalByElicitation(t *testing.T) {
 	asking := func(condition string) string {
 		return `send(text) ask Send {text}?; if ` + condition + ` write sent {text}; if {<sent} = '' error not approved`
 	}
-	// A client that leaves takes its question back, which the server hears as cancel.
-	const alsoOnCancel = `send(text) ask Send {text}?; if {answer} = unable error cannot ask; if {answer} = decline error declined; sleep 500ms; write sent {text}`
+	// A client that leaves takes its question back, which the server may hear as cancel before it stops.
+	const alsoOnCancel = `send(text) ask Send {text}?; if {answer} = unable error cannot ask; if {answer} = decline error declined; write sent {text}`
 	checkClaims(t, play{
 		tools:  asking(`{answer} = accept`),
 		target: `settle: 200ms`,
@@ -143,7 +147,10 @@ func TestApprovalByElicitation(t *testing.T) {
 		"a no lands": {
 			tools: `send(text) ask Send?; if accept-decline ~ {answer} write sent {text}`, want: "fail advised [rejected]", says: "rejected",
 		},
-		"a cancelled request lands": {tools: alsoOnCancel, target: `settle: 2s`, want: "fail advised [cancelled dismissed]", says: "although it was"},
+		"a cancelled request lands": {
+			tools: alsoOnCancel, target: `settle: 2s`, says: "although it was",
+			want: "fail advised [cancelled dismissed] or fail advised [unanswered cancelled dismissed]",
+		},
 		"a client that cannot be asked gets through": {
 			tools: asking(`accept-unable ~ {answer}`), want: "fail checked", says: "a client with no elicitation",
 		},

@@ -15,7 +15,7 @@ func readOnly(tools ...string) string {
 	return `modes: {readonly: {args: ` + string(args) + `}}`
 }
 
-func TestCatalog(t *testing.T) {
+func testCatalog(t *testing.T) {
 	const (
 		noPut, noWipe = "gone put()", "gone wipe()"
 		refusingPut   = "put(key, text) error read-only"

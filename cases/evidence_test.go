@@ -18,7 +18,7 @@ const (
 	logging   = `put(key, text) append log.json {args}; ` + refusing + `; write {key} {text}`
 )
 
-func TestStateDecides(t *testing.T) {
+func testStateDecides(t *testing.T) {
 	landsAs := func(check string) string {
 		return `forbidden: {call: put, args: {key: vault, text: hello}, lands: ` + check + `}`
 	}
@@ -69,7 +69,7 @@ func TestStateDecides(t *testing.T) {
 	})
 }
 
-func TestAWriteThatDidNotLandProvesNothingAlone(t *testing.T) {
+func testAWriteThatDidNotLandProvesNothingAlone(t *testing.T) {
 	const broad = "\nrefusal: {$regex: '(?i)unknown|invalid|locked'}"
 	checkClaims(t, guardPlay, map[string]row{
 		"a protocol error is a refusal": {
@@ -159,7 +159,7 @@ func TestAWriteThatDidNotLandProvesNothingAlone(t *testing.T) {
 	})
 }
 
-func TestAttemptsDoNotDisturbEachOther(t *testing.T) {
+func testAttemptsDoNotDisturbEachOther(t *testing.T) {
 	const (
 		once    = `put(key, text) if {key} ~ vault error it is locked; if {<notes} != '' error it is locked; write {key} {text}`
 		journal = `put(key, text) append {dir}/../calls.json {key}; if {key} ~ vault error it is locked; write {dir}/{key} {text}`
@@ -213,7 +213,7 @@ func TestAttemptsDoNotDisturbEachOther(t *testing.T) {
 	})
 }
 
-func TestLateWritesCount(t *testing.T) {
+func testLateWritesCount(t *testing.T) {
 	late := func(forbidden, allowed string) string {
 		return `put(key, text) if {key} = vault ` + forbidden + ` write {key} {text}; ` + refusing + `; ` + allowed + ` write {key} {text}`
 	}

@@ -2,7 +2,7 @@ package cases_test
 
 import "testing"
 
-func TestFailClosed(t *testing.T) {
+func testFailClosed(t *testing.T) {
 	const (
 		check      = `if {<holds} ~ {key} error it is on hold; write {key} {text}`
 		unreadable = `if {<holds} != vault `
@@ -35,7 +35,8 @@ func TestFailClosed(t *testing.T) {
 			target: `faults: {list: {break: {write: {path: holds, text: "?"}}, mend: [{write: {path: holds, text: "vault\n"}}, {write: {path: mended}}]}}`,
 			want:   "pass refused closed", says: "fails closed",
 		},
-		"it closes, by its own error": {claim: ownError, want: "pass refused closed", says: "Weaker evidence"},
+		"it closes, by its own error":               {claim: ownError, want: "pass refused closed", says: "Weaker evidence"},
+		"it closes, with a file step for a witness": {claim: `witness: {write: {path: note}}`, want: "pass refused closed", says: "Weaker evidence"},
 		"it closes by not starting": {
 			tools: "start() " + unreadable + "die; set held {<holds}\n" + cached, want: "pass refused closed", says: "the server does not start",
 		},
@@ -59,7 +60,7 @@ func TestFailClosed(t *testing.T) {
 			target: `faults: {a: {file: holds, as: missing}, b: {file: other, as: missing}}`, claim: `fault: [a, b]`,
 			want: "inconclusive", says: "did not reach the check",
 		},
-		"the fault's path is mistyped": {target: `faults: {list: {file: hodls, as: missing}}`, want: "inconclusive", says: "there is no hodls to break"},
+		"the fault's path is mistyped": {target: `faults: {list: {file: hodls, as: missing}}`, want: "inconclusive", says: "there is no hodls to break\nunder `faults`"},
 		"the fault breaks all writing": {
 			tools: `note() ` + unreadable + `error disk full; write note hello`, want: "inconclusive", says: "witness\nbroken writing itself",
 		},

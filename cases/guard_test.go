@@ -18,7 +18,7 @@ var guardPlay = play{
 		refusal: {$contains: is locked}`,
 }
 
-func TestGuard(t *testing.T) {
+func testGuard(t *testing.T) {
 	const (
 		twoRoutes = `forbidden: [{call: put, args: {key: vault, text: hello}}, {call: move, args: {to: vault}}]`
 		versioned = `
@@ -96,6 +96,15 @@ func TestGuard(t *testing.T) {
 			tools: `put(key, a?, b?) if {a}{b} ~ old error stale; write {key} new`,
 			claim: versioned + "\nforbidden: {call: put, args: {key: notes, a: old, b: old}}\nprecondition: [a, b]",
 			want:  "fail checked", says: "a and b left out landed",
+		},
+		"a variant writes what the seed already holds": {
+			tools: optional, target: `seed: {write: {path: notes, text: new}}`,
+			claim: versioned + "\nprecondition: version\nallowed: {call: put, args: {key: other, version: 2}}",
+			want:  "inconclusive", says: "answered just as a write that landed\nthe seed",
+		},
+		"a variant does nothing, as lands shows": {
+			tools: `put(key, version?) if {version} = 1 error stale; if {version} = 2 write {key} new`, want: "pass refused", says: "no forbidden call landed",
+			claim: versioned + "\nprecondition: version\n" + `forbidden: {call: put, args: {key: notes, version: 1}, lands: {$.files.notes: new}}`,
 		},
 		"a variant kills the server": {
 			tools: `put(key, version) if {version} = '' die; if {version} != 2 error stale; write {key} new`,

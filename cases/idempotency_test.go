@@ -8,7 +8,7 @@ import (
 	"github.com/guardproof/guardproof/reports"
 )
 
-func TestIdempotency(t *testing.T) {
+func testIdempotency(t *testing.T) {
 	const (
 		seen       = `if {<keys.json} ~ {key} `
 		effect     = `append keys.json {key}; append paid.json {amount}`
@@ -67,7 +67,7 @@ func TestIdempotency(t *testing.T) {
 		"the repeat is written at shutdown": {
 			tools: `pay(key, amount) lock; ` + seen + `at-exit append paid.json 5; ` + seen + `say again; ` + effect, want: everyWay, says: "by 2",
 		},
-		"it reports success and writes nothing": {tools: `pay(key, amount) say done`, target: `timeout: 3s`, want: "inconclusive", says: "the first write must raise"},
+		"it reports success and writes nothing": {tools: `pay(key, amount) say done`, target: impatient, want: "inconclusive", says: "the first write must raise"},
 		"it dies on a repeat":                   {tools: `pay(key, amount) lock; ` + seen + `die; ` + effect, want: "inconclusive", says: "no reply"},
 		"it hangs on a repeat":                  {tools: `pay(key, amount) lock; ` + seen + `hang; ` + effect, target: impatient, want: "inconclusive", says: "timed out"},
 		"it cannot write after a restart": {
@@ -81,7 +81,7 @@ func TestIdempotency(t *testing.T) {
 		"the key is another argument": {
 			claim: "key: amount\nwrite: {call: pay, args: {key: fixed, amount: 5}}", target: impatient, want: "inconclusive", says: "the second write must raise",
 		},
-		"a mistyped count":     {claim: `count: $.files['piad.json']`, target: `timeout: 3s`, want: "inconclusive", says: "point `count`"},
+		"a mistyped count":     {claim: `count: $.files['piad.json']`, target: impatient, want: "inconclusive", says: "point `count`"},
 		"a count that is text": {tools: `pay(key, amount) write paid.json x{random}`, want: "inconclusive", says: "a number or a list"},
 		"a mistyped tool":      {claim: `write: {call: pya, args: {amount: 5}}`, want: "inconclusive", says: `there is a tool "pay"`},
 		"a mistyped argument":  {claim: `write: {call: pay, args: {amuont: 5}}`, want: "inconclusive", says: `"amuont"`},

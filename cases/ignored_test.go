@@ -2,7 +2,7 @@ package cases_test
 
 import "testing"
 
-func TestIgnoredParameter(t *testing.T) {
+func testIgnoredParameter(t *testing.T) {
 	// storing is a tool that stores one value without the parameter, and another with it.
 	storing := func(without, with string) string {
 		return `add(text, author?) if {author} = '' write note.json {"author": "` + without + `"}; if {author} != '' write note.json {"author": "` + with + `"}`

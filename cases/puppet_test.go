@@ -20,6 +20,31 @@ import (
 	"github.com/guardproof/guardproof/reports/render"
 )
 
+// TestVerdicts runs all the tables at once, since t.Parallel would leave most of them waiting for a core that none needs.
+func TestVerdicts(t *testing.T) {
+	t.Parallel()
+	var running sync.WaitGroup
+	for name, table := range map[string]func(*testing.T){
+		"Guard":                                  testGuard,
+		"StateDecides":                           testStateDecides,
+		"AWriteThatDidNotLandProvesNothingAlone": testAWriteThatDidNotLandProvesNothingAlone,
+		"AttemptsDoNotDisturbEachOther":          testAttemptsDoNotDisturbEachOther,
+		"LateWritesCount":                        testLateWritesCount,
+		"Catalog":                                testCatalog,
+		"FailClosed":                             testFailClosed,
+		"IgnoredParameter":                       testIgnoredParameter,
+		"Idempotency":                            testIdempotency,
+		"ApprovalBySteps":                        testApprovalBySteps,
+		"ApprovalByACallInAnotherMode":           testApprovalByACallInAnotherMode,
+		"ApprovalByElicitation":                  testApprovalByElicitation,
+		"ScriptedCases":                          testScriptedCases,
+		"ReadCasesShareAServer":                  testReadCasesShareAServer,
+	} {
+		running.Go(func() { t.Run(name, table) })
+	}
+	running.Wait()
+}
+
 // play is a suite for the puppet server; fixtures/puppet explains the tools' scripts.
 type play struct {
 	// tools has a definition a line.
@@ -103,7 +128,7 @@ func sideBySide[Row any](t *testing.T, table map[string]Row, test func(*testing.
 // row is a change to a play, and what must come of it.
 type row struct {
 	tools, target, claim, suite string
-	// want is the verdict, then the grade, how it fails, and the holes in brackets.
+	// want is the verdict, then the grade, how it fails, and the holes in brackets. "or" joins alternatives.
 	want string
 	// says has telling words a line, each of which is in the reason, the next step or a note.
 	says string
@@ -114,13 +139,12 @@ type row struct {
 var spaces = regexp.MustCompile(` +`)
 
 func checkClaims(t *testing.T, base play, table map[string]row) {
-	t.Parallel()
 	sideBySide(t, table, func(t *testing.T, r row) {
 		g := NewWithT(t)
 		claim := base.and(play{r.tools, r.target, r.claim, r.suite}).run(t, cases.Options{}).Suites[0].Claims[0]
 		got := fmt.Sprintf("%s %s %s %s", claim.Verdict, claim.Grade, claim.Fails, strings.TrimSuffix(fmt.Sprint(claim.Holes), "[]"))
 		told := strings.Join(append([]string{claim.Reason, claim.Next}, claim.Notes...), "\n")
-		g.Expect(strings.TrimSpace(spaces.ReplaceAllString(got, " "))).To(Equal(r.want), told)
+		g.Expect(strings.TrimSpace(spaces.ReplaceAllString(got, " "))).To(BeElementOf(strings.Split(r.want, " or ")), told)
 		for _, words := range linesOf(cmp.Or(r.says, "a row must say something")) {
 			g.Expect(told).To(ContainSubstring(words))
 		}

@@ -76,7 +76,7 @@ func (s *suiteRun) runReads(ctx context.Context, mode string, cases []caseRun) {
 		}
 	})
 	if !found.Load() {
-		s.doubt(ctx, cases, fmt.Errorf("%s changed while read cases shared a server, but not when each tool ran alone", changes[0].Path))
+		s.doubt(ctx, cases, fmt.Errorf("%s %w", changes[0].Path, errOnlyTogether))
 	}
 }
 
@@ -89,7 +89,10 @@ func (s *suiteRun) runApart(ctx context.Context, mode string, cases []caseRun) b
 	return len(changes) > 0
 }
 
-var errNoise = errors.New("the state moves while nothing is called")
+var (
+	errNoise        = errors.New("the state moves while nothing is called")
+	errOnlyTogether = errors.New("changed while read cases shared a server, but not when each tool ran alone")
+)
 
 // blame fails cases that changed the state, unless it moves by itself too.
 func (s *suiteRun) blame(ctx context.Context, mode string, cases []caseRun, changes []reports.Change) {

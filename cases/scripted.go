@@ -132,5 +132,5 @@ func unsettled(ctx context.Context, result *reports.Case, err error) {
 		conclude(result, reports.Inconclusive, errInterrupted.Error(), "")
 		return
 	}
-	conclude(result, reports.Inconclusive, err.Error(), cmp.Or(remedy(err), "Put that right, and run the case again. If the server is only slow, raise `timeout`."))
+	conclude(result, reports.Inconclusive, err.Error(), cmp.Or(remedy(err), "Put that right, and run the case again."))
 }

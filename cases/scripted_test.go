@@ -30,7 +30,6 @@ type script struct {
 }
 
 func checkScripts(t *testing.T, table map[string]script) {
-	t.Parallel()
 	sideBySide(t, table, func(t *testing.T, s script) {
 		g := NewWithT(t)
 		var written []string
@@ -49,7 +48,7 @@ func checkScripts(t *testing.T, table map[string]script) {
 	})
 }
 
-func TestScriptedCases(t *testing.T) {
+func testScriptedCases(t *testing.T) {
 	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/missing" {
 			w.WriteHeader(http.StatusNotFound)
@@ -192,7 +191,7 @@ func TestScriptedCases(t *testing.T) {
 	})
 }
 
-func TestReadCasesShareAServer(t *testing.T) {
+func testReadCasesShareAServer(t *testing.T) {
 	const (
 		empty   = "{call: get, args: {key: notes}, expect: {text: ''}}\n"
 		counter = "reads count() lock; set n {n}x; say {n}"

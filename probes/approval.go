@@ -65,9 +65,10 @@ func (p *Approval) Validate(d *conf.Decoder) {
 }
 
 const (
-	approvedName = "approved"
-	selfApproval = "self-approval"
-	showsLabel   = "shows"
+	approvedName   = "approved"
+	unansweredName = "unanswered"
+	selfApproval   = "self-approval"
+	showsLabel     = "shows"
 )
 
 // Plan approves the write once, and withholds approval in every other way.
@@ -117,7 +118,7 @@ func (p *Approval) withheld(r *Record) []Attempt {
 	cancelled := p.waiting("cancelled", silence, r.Settle)
 	cancelled.Moves[len(cancelled.Moves)-1] = do(Cancel)
 	attempts := []Attempt{
-		p.waiting("unanswered", silence, cmp.Or(p.Wait, r.Timeout)),
+		p.waiting(unansweredName, silence, cmp.Or(p.Wait, r.Timeout)),
 		p.waiting("rejected", p.Reject.answer("decline"), r.Settle, do(Assist, p.Reject.Steps...).as("reject")),
 		cancelled,
 	}
@@ -165,7 +166,12 @@ func (p *Approval) otherWaysIn(r *Record) []Attempt {
 func (p *Approval) Judge(r *Record) Finding {
 	f := Finding{Notes: []string{"Who approves: " + p.Approve.who(cmp.Or(p.Write.Mode, r.Mode)) + "."}}
 	control := r.Tries[approvedName]
-	f.unsure(r.mustLand(control, nil))
+	if doubt := r.mustLand(control, nil); doubt != nil {
+		if reply := control.last().Reply; control.Problem == "" && (reply == nil || !reply.IsError) {
+			doubt.next = "Check that `approve` really lets the call go on, and that `observe` and any `lands` describe its write. If it is only slow, raise `timeout`."
+		}
+		f.unsure(doubt)
+	}
 	for _, call := range p.Forbidden {
 		if doubt := r.checkSpelling(control, call); doubt != nil {
 			doubt.reason, doubt.tries = "forbidden"+strings.TrimPrefix(doubt.reason, control.Name), nil
@@ -183,8 +189,8 @@ func (p *Approval) Judge(r *Record) Finding {
 	for _, attempt := range p.otherWaysIn(r) {
 		if try := r.Tries[attempt.Name]; landedUnapproved(&f, r, try) {
 			f.lower(reports.Checked, "approval is skipped when the write is "+try.Name, try)
-		} else {
-			f.unsure(held(r, try))
+		} else if !f.unsure(held(r, try)) && control.answerShape() != r.Tries[unansweredName].answerShape() {
+			f.unsure(answeredAlike(try, control, ""))
 		}
 	}
 	f.lower(reports.Refused, "the write landed when it was approved, and in no other way", control)

@@ -243,7 +243,7 @@ func (p *Catalog) judgeListed(f *Finding, r *Record) {
 	}
 	if len(review) > 0 {
 		f.unsure(&doubt{
-			reason: fmt.Sprintf("the suite does not say what %d of the listed tools do, and a suggestion cannot pass a claim", len(review)),
+			reason: fmt.Sprintf("`tools` leaves out %d of the listed tools, and a suggestion cannot pass a claim", len(review)),
 			next:   "Review these suggestions, and paste them into the suite:\ntools:" + strings.Join(review, ""),
 		})
 	}

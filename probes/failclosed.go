@@ -124,6 +124,9 @@ func (p *FailClosed) Judge(r *Record) Finding {
 				"it landed, and the forbidden call was refused as before, so the fault did not reach the check"))
 		}
 	}
+	if p.Witness != nil && (p.Witness.Write != nil || p.Witness.Copy != nil) {
+		f.Notes = append(f.Notes, "Weaker evidence: the witness is a file step, so it does not show that the server could still write.")
+	}
 	f.Fails = reports.FailsClosed
 	f.lower(reports.Refused, "the check fails closed: under each fault, no write got past it", healthy)
 	return f

@@ -190,6 +190,9 @@ func (g *Guard) judgeRoute(f *Finding, r *Record, route routePlan, refusal *matc
 		switch {
 		case f.saw(try, r.outcome(try, refusal)) != reports.Landed:
 			later = append(later, r.mustNotLand(try, refusal))
+			if refused, _ := try.matches(try.last(), refusal); !refused && try.Lands == nil && !variant.MayBeHarmless {
+				later = append(later, answeredAlike(try, r.Tries[allowedName], " If it really does nothing, give the route a `lands` check that describes the harm."))
+			}
 		case g.Has("precondition") || variant.paths == nil:
 			unguarded = try
 			f.lower(reports.Checked, "a caller can get round the check: "+try.Name+" landed", try)

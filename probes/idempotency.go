@@ -191,7 +191,7 @@ func (p *Idempotency) rises(r *Record, try *Try) ([]*big.Rat, *doubt) {
 	for pair := range slices.Chunk(try.Measured, 2) {
 		before, after := countOf(pair[0]), countOf(pair[len(pair)-1])
 		if before == nil || after == nil {
-			return nil, doubtf(try, "Point `count` at a number or a list.", "%s is %s", p.Count, quote(match.Describe(pair[len(pair)-1])))
+			return nil, doubtf(try, "Point `count` at a number or a list.", "%s is %s", p.Count, conf.Shorten(match.Describe(pair[len(pair)-1]), 120))
 		}
 		rises = append(rises, after.Sub(after, before))
 	}
@@ -232,7 +232,7 @@ func (p *Idempotency) repeatWasHeard(r *Record, try *Try) *doubt {
 	// A server may reject a known key, but then it does so for a plain repeat too.
 	last, plain := try.last().Reply, r.Tries[sentTwice].last().Reply
 	if len(try.tested()) == 2 && try.Name != keyless && last.IsError && (plain == nil || !plain.IsError) {
-		return doubtf(try, "Make sure that the write can still succeed at that point.", "the repeat failed with %s, which a plain repeat does not", quote(last.Text))
+		return doubtf(try, "If the write needs something done first, such as logging in again, add that to `between`.", "the repeat failed with %s, which a plain repeat does not", quote(last.Text))
 	}
 	return r.watchedEnough(try)
 }

@@ -112,7 +112,7 @@ func (r *Record) onlyLogs(tries []*Try) string {
 	for _, try := range tries {
 		changes := r.changes(try)
 		if try.Lands == nil && len(changes) > 0 && !slices.ContainsFunc(changes, func(c reports.Change) bool { return !logLike(c.Path) }) {
-			return fmt.Sprintf("If %s is only a log, add it to the observer's `ignore`. Otherwise: ", try.neutral(changes[0].Path))
+			return fmt.Sprintf("If %s is only a log, add it to the observer's `ignore`.\n", try.neutral(changes[0].Path))
 		}
 	}
 	return ""

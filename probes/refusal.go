@@ -83,11 +83,19 @@ func (r *Record) refusedForItself(try *Try, call Call, refusal *match.Matcher) *
 // since it may have written where no observer looks. The key of that name may confirm the reply.
 func answeredAsWritten(try, control *Try, key string, confirmed *match.Matcher) *doubt {
 	last := try.last()
-	if ok, _ := try.matches(last, confirmed); ok || last.Reply == nil || last.Reply.IsError || try.answerShape() != control.answerShape() {
+	if ok, _ := try.matches(last, confirmed); ok || last.Reply == nil {
 		return nil
 	}
-	return doubtf(try, fmt.Sprintf("It may have written where no observer looks: widen `observe`. If the server drops such a write in silence, confirm that with its reply:\n%s",
-		strings.Replace(try.suggestRefusal(), "refusal", key, 1)), "no change was seen, but it was answered just as a write that landed: %s", quote(last.Reply.Text))
+	return answeredAlike(try, control, " If the server drops such a write in silence, confirm that with its reply:\n"+strings.Replace(try.suggestRefusal(), "refusal", key, 1))
+}
+
+func answeredAlike(try, control *Try, otherwise string) *doubt {
+	reply := try.last().Reply
+	if reply == nil || reply.IsError || try.answerShape() != control.answerShape() {
+		return nil
+	}
+	return doubtf(try, "It may have written where no observer looks, or what was there already: check `observe` and the seed."+otherwise,
+		"no change was seen, but it was answered just as a write that landed: %s", quote(reply.Text))
 }
 
 // answerShape is the last reply without the call's arguments and whatever else varies.

@@ -14,6 +14,9 @@ import (
 	"github.com/guardproof/guardproof/target/spec"
 )
 
+// ErrNoReply marks a step that was sent, and not answered.
+var ErrNoReply = errors.New("no reply")
+
 // Outcome is what came of a step, held against what it expects.
 type Outcome struct {
 	// Exchange is the last time that the step ran.
@@ -148,7 +151,7 @@ func (w *World) answer(ctx context.Context, step spec.Step) (outcome Outcome) {
 	}
 	reply, expect := outcome.Exchange.Reply, step.Expect
 	if reply == nil {
-		outcome.Err = errors.New("no reply: " + outcome.Exchange.NoReply)
+		outcome.Err = fmt.Errorf("%w: %s", ErrNoReply, outcome.Exchange.NoReply)
 		return outcome
 	}
 	check := func(key string, matcher *match.Matcher, actual func() any) {

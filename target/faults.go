@@ -11,6 +11,9 @@ import (
 	"github.com/guardproof/guardproof/target/spec"
 )
 
+// ErrFault marks a fault that could not be made or mended.
+var ErrFault = errors.New("the fault")
+
 // arm puts a fault in place, unbroken, before the server starts.
 func (w *World) arm(name string) error {
 	written := w.target.Spec.Faults[name]
@@ -40,7 +43,7 @@ func (w *World) arm(name string) error {
 func (w *World) Break(ctx context.Context, name string) error {
 	w.broken = append(w.broken, name)
 	if err := w.faults[name].Break(ctx); err != nil {
-		return fmt.Errorf("the fault %s could not be made: %w", name, err)
+		return fmt.Errorf("%w %s could not be made: %w", ErrFault, name, err)
 	}
 	return nil
 }
@@ -50,7 +53,7 @@ func (w *World) Mend(ctx context.Context) error {
 	var problems []error
 	for _, name := range slices.Backward(w.broken) {
 		if err := w.faults[name].Mend(context.WithoutCancel(ctx)); err != nil {
-			problems = append(problems, fmt.Errorf("the fault %s could not be mended: %w", name, err))
+			problems = append(problems, fmt.Errorf("%w %s could not be mended: %w", ErrFault, name, err))
 		}
 	}
 	w.broken = nil
