@@ -58,9 +58,6 @@ func (g *Guard) decide(id int64, by string, set func(*Approval)) (approval Appro
 
 var errNoName = errors.New("a decision needs the name of the person who made it")
 
-// CodeAlreadyDecided refuses a second decision on a request or a proposal.
-const CodeAlreadyDecided = "already_decided"
-
 func undecided(a Approval) error {
 	if a.Decision != Pending {
 		return Refuse(CodeAlreadyDecided, "request %d is already %s, and that is final", a.ID, a.Decision)

@@ -125,6 +125,7 @@ func open(config Config, create bool, prepare func(*Guard) error) (*Guard, error
 func (c *Config) complete() error {
 	c.ApprovalWait = cmp.Or(c.ApprovalWait, DefaultApprovalWait)
 	c.ApprovalExpiry = cmp.Or(c.ApprovalExpiry, DefaultApprovalExpiry)
+	c.Name, c.Version = cmp.Or(c.Name, "guard"), cmp.Or(c.Version, "0")
 	c.Log = cmp.Or(c.Log, slog.Default())
 	if database.IsPostgres(c.Database) {
 		c.Store = cmp.Or(c.Store, c.Database)

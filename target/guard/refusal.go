@@ -22,6 +22,7 @@ const (
 	CodeApprovalRejected = "approval_rejected"
 	CodeApprovalExpired  = "approval_expired"
 	CodeApprovalStale    = "approval_stale"
+	CodeAlreadyDecided   = "already_decided"
 	CodeCancelled        = "cancelled"
 	CodeOutOfScope       = "out_of_scope"
 	CodeReadFailed       = "read_failed"
@@ -61,7 +62,7 @@ func failed(err error, code, message string) error {
 	switch {
 	case err == nil || Code(err) != "":
 		return err
-	case database.Denied(err):
+	case code != CodeStoreFailed && database.Denied(err):
 		return &Refusal{CodeOutOfScope, "the database denied this tool's credential; nothing was written", err}
 	default:
 		return &Refusal{code, message, err}

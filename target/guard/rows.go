@@ -14,7 +14,7 @@ import (
 	"github.com/guardproof/guardproof/target/guard/internal/database"
 )
 
-// A Reader queries one snapshot of the database under a tool's credential.
+// A Reader queries the database, in a transaction, under a tool's credential.
 // Parameters are $1, $2 and so on, on both databases.
 type Reader interface {
 	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)

@@ -58,6 +58,7 @@ CREATE TABLE guard_receipts (
 	table_name TEXT NOT NULL, row_id TEXT NOT NULL, stored TEXT NOT NULL,
 	db_role TEXT DEFAULT %[2]s, undone BOOLEAN NOT NULL DEFAULT FALSE);
 CREATE INDEX guard_receipts_by_run ON guard_receipts (run_id);
+CREATE INDEX guard_receipts_of_proposals ON guard_receipts (row_id) WHERE table_name = 'proposals';
 CREATE TABLE proposals (id %[1]s, subject TEXT NOT NULL, text TEXT NOT NULL);
 CREATE INDEX proposals_by_subject ON proposals (subject);
 CREATE TABLE proposal_decisions (

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -62,6 +64,10 @@ func (g *Guard) newServer(mode Mode, transport string, closing <-chan struct{}, 
 	// A call to a tool that is not listed belongs in the audit record too.
 	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+			if feature, _, _ := strings.Cut(method, "/"); slices.Contains([]string{"prompts", "resources", "logging"}, feature) {
+				// The SDK would answer for features that the server does not declare.
+				return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "this server has only tools"}
+			}
 			call, ok := request.(*mcp.CallToolRequest)
 			if !ok || call.Params == nil || known[call.Params.Name] {
 				return next(ctx, method, request)

@@ -148,6 +148,12 @@ func (g *Guard) commit(ctx context.Context, c *Call) (result json.RawMessage, er
 		}
 		if c.replayed = stored != nil; !c.replayed {
 			plan, err := g.confirm(ctx, c, tx)
+			if err == nil && plan.ID != "" && c.tool.db.Postgres() {
+				// Other programs know nothing of the guard's locks. Hold the row, and look once more.
+				if err = tx.Hold(ctx, plan.Table, plan.ID); err == nil {
+					plan, err = g.confirm(ctx, c, tx)
+				}
+			}
 			if err != nil {
 				return err
 			}

@@ -34,6 +34,7 @@ type DB struct {
 	source   string
 	options  Options
 	role     string
+	writer   bool          // its grant allows writes, which Read must then prevent
 	borrowed bool          // the pool belongs to another DB
 	turn     chan struct{} // SQLite has one writer, and a queue here is fairer than its retries
 	prepared sync.Map      // query to *sql.Stmt
@@ -69,9 +70,9 @@ type Tx struct {
 	unprepared []string
 }
 
-// Read runs fn on one snapshot, and keeps nothing that fn writes.
+// Read runs fn on one snapshot, and keeps nothing.
 func (db *DB) Read(ctx context.Context, fn func(*Tx) error) error {
-	var options sql.TxOptions
+	options := sql.TxOptions{ReadOnly: db.writer}
 	if db.Postgres() {
 		options.Isolation = sql.LevelRepeatableRead
 	}

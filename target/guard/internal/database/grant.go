@@ -19,7 +19,7 @@ type Grant struct {
 // As returns the same database, held to a grant: by a role on PostgreSQL, where Install must
 // have made it, and by an authorizer on SQLite.
 func (db *DB) As(grant Grant) (*DB, error) {
-	limited := &DB{source: db.source, options: db.options, turn: db.turn}
+	limited := &DB{source: db.source, options: db.options, turn: db.turn, writer: len(grant.Insert)+len(grant.Update) > 0}
 	limited.options.Create = false
 	var err error
 	if db.Postgres() {
@@ -46,9 +46,12 @@ func (db *DB) Install(ctx context.Context, grants []Grant) error {
 	})
 }
 
-// Denied reports whether the database stopped a statement for overstepping its credential.
+// Denied reports whether the database stopped a statement for overstepping its credential, or
+// for writing where it may only read.
 func Denied(err error) bool {
-	const insufficientPrivilege = "42501"
-	cause, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && cause.Code == insufficientPrivilege || errors.Is(err, sqlite3.AUTH)
+	const insufficientPrivilege, readOnlyTransaction = "42501", "25006"
+	if cause, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return cause.Code == insufficientPrivilege || cause.Code == readOnlyTransaction
+	}
+	return errors.Is(err, sqlite3.AUTH) || errors.Is(err, sqlite3.READONLY)
 }
