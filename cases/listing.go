@@ -16,7 +16,10 @@ import (
 	"github.com/guardproof/guardproof/target/wire"
 )
 
-var errInterrupted = errors.New("the run was interrupted")
+var (
+	errInterrupted = errors.New("the run was interrupted")
+	errInternal    = errors.New("internal error")
+)
 
 // claimModes lists the modes whose tools a claim's probe goes by.
 func (s *suiteRun) claimModes(claim claimRun) []string {
@@ -55,7 +58,7 @@ func (s *suiteRun) listTools(ctx context.Context) error {
 	modes := s.neededModes()
 	lists, problems := make([][]wire.Tool, len(modes)), make([]error, len(modes))
 	s.together(len(modes), func(i int) {
-		problems[i] = errors.New("internal error") // unless list returns
+		problems[i] = errInternal // unless list returns
 		lists[i], problems[i] = s.list(ctx, modes[i])
 	})
 	for i, mode := range modes {
@@ -83,31 +86,17 @@ func (s *suiteRun) list(ctx context.Context, mode string) (tools []wire.Tool, er
 	if s.Target.Catalog != "" {
 		return s.target.SavedTools(mode)
 	}
-	w, err := s.newWorld(ctx, target.Setup{Mode: mode})
+	w, err := s.freshWorld(ctx, mode)
 	if err != nil {
 		return nil, err
 	}
 	// A kept world holds one of the jobs, so there must be some to spare for the other listings.
-	keep := false
-	defer func() {
-		if !keep {
-			w.Close(ctx)
-		}
-	}()
-	if s.Target.In(mode).Starts() {
-		if err := w.Prepare(ctx); err != nil {
-			return nil, err
-		}
+	if tools, err = w.Tools(ctx); err == nil && mode == spec.DefaultMode && s.sideBySide && len(s.run.suites) < s.run.options.Jobs {
+		s.keepSpare(w)
+	} else {
+		w.Close(ctx)
 	}
-	if tools, err = w.Tools(ctx); err != nil {
-		return nil, err
-	}
-	if keep = mode == spec.DefaultMode && s.sideBySide && len(s.run.suites) < s.run.options.Jobs; keep {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.spare = w
-	}
-	return tools, nil
+	return tools, err
 }
 
 // isRead reports whether the suite, or else the tool's own hint, says that it only reads.

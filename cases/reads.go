@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,7 +13,6 @@ import (
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target"
 	"github.com/guardproof/guardproof/target/observe"
-	"github.com/guardproof/guardproof/target/spec"
 )
 
 const (
@@ -126,10 +124,7 @@ func (s *suiteRun) doubt(ctx context.Context, cases []caseRun, err error) {
 
 // share runs the queue on as many servers as pay for themselves, and returns how the state changed.
 func (s *suiteRun) share(ctx context.Context, mode string, queue *readQueue) []reports.Change {
-	servers := 1
-	if s.sideBySide && s.Target.Rate == 0 {
-		servers = min(1+len(queue.cases)/casesPerServer, runtime.GOMAXPROCS(0))
-	}
+	servers := s.serversFor(len(queue.cases))
 	problems := make([]error, servers)
 	s.together(servers, func(i int) {
 		for problems[i] == nil && !queue.empty() {
@@ -148,15 +143,10 @@ func (s *suiteRun) share(ctx context.Context, mode string, queue *readQueue) []r
 }
 
 // serve runs cases from the queue in one world, until none is left or its server dies.
-func (s *suiteRun) serve(ctx context.Context, mode string, queue *readQueue) (err error) {
-	var w *world
-	if mode == spec.DefaultMode {
-		w = s.takeSpare()
-	}
-	if w == nil {
-		if w, err = s.newWorld(ctx, target.Setup{Mode: mode}); err != nil {
-			return err
-		}
+func (s *suiteRun) serve(ctx context.Context, mode string, queue *readQueue) error {
+	w, err := s.freshWorld(ctx, mode)
+	if err != nil {
+		return err
 	}
 	defer w.Close(ctx)
 	if err := w.Seed(ctx); err != nil {

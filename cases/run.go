@@ -51,7 +51,8 @@ type Run struct {
 	done            atomic.Int64
 }
 
-// Load reads the suites and selects what to run. It starts nothing. An error is bad input.
+// Load reads the suites and selects what to run. An error is bad input.
+// A long suite's server may be started meanwhile, so the caller must go on to Execute or PrintCalls.
 // The filter learns every secret that the run meets, and the caller must pass errors through it.
 func Load(paths []string, options Options, secrets *redact.Filter) (*Run, error) {
 	givenJobs := options.Jobs
@@ -61,21 +62,49 @@ func Load(paths []string, options Options, secrets *redact.Filter) (*Run, error)
 	var problems []error
 	files := map[string]string{}
 	for _, path := range paths {
-		loaded, err := suite.Load(path, secrets)
+		s, err := r.loadSuite(path, len(paths) == 1)
 		if err != nil {
 			problems = append(problems, err)
 			continue
 		}
-		if first, taken := files[loaded.Name]; taken {
-			problems = append(problems, fmt.Errorf("%s and %s are both named %q; results are keyed by name, so give each its own", first, path, loaded.Name))
+		if first, taken := files[s.Name]; taken {
+			problems = append(problems, fmt.Errorf("%s and %s are both named %q; results are keyed by name, so give each its own", first, path, s.Name))
 		}
-		files[loaded.Name] = path
-		r.suites = append(r.suites, newSuiteRun(r, loaded))
+		files[s.Name] = path
+		r.suites = append(r.suites, s)
 	}
-	if err := errors.Join(problems...); err != nil {
+	err := errors.Join(problems...)
+	if err == nil {
+		err = r.selectItems()
+	}
+	if err != nil {
+		r.close(context.Background())
 		return nil, err
 	}
-	return r, r.selectItems()
+	return r, nil
+}
+
+func (r *Run) loadSuite(path string, startEarly bool) (*suiteRun, error) {
+	var early *suiteRun
+	if startEarly {
+		if head, cases := suite.Peek(path, r.secrets); head != nil {
+			early = r.startEarly(head, cases)
+		}
+	}
+	loaded, err := suite.Load(path, r.secrets)
+	if early != nil {
+		// A key further down can override a target that was merged in, or show that worlds share state.
+		if err == nil && loaded.Target.Pos.Line == early.Target.Pos.Line {
+			if early.adopt(loaded); early.sideBySide {
+				return early, nil
+			}
+		}
+		early.close(context.Background())
+	}
+	if err != nil {
+		return nil, err
+	}
+	return newSuiteRun(r, loaded), nil
 }
 
 // Execute runs what was selected, and returns the report with its secrets taken out.

@@ -31,11 +31,12 @@ type suiteRun struct {
 	down  map[string]error
 	reads map[string]bool
 
-	mu sync.Mutex
-	// spare is the world that listed the default mode's tools, kept to save a start.
-	spare       *world
-	idle        map[string]*idleWatch
-	seenWriting map[string]bool
+	mu     sync.Mutex
+	spares []*spare
+	// stopStarting gives up on the spares that are still coming up.
+	stopStarting context.CancelFunc
+	idle         map[string]*idleWatch
+	seenWriting  map[string]bool
 }
 
 // claimRun and caseRun pair an item with the index of its result in the report.
@@ -51,16 +52,19 @@ type caseRun struct {
 
 func newSuiteRun(r *Run, loaded *suite.Suite) *suiteRun {
 	s := &suiteRun{
-		Suite: loaded, run: r, sideBySide: true,
-		report: reports.Suite{Name: loaded.Name, File: loaded.File, Digest: loaded.Digest},
-		tools:  map[string]probes.Tools{}, down: map[string]error{}, reads: map[string]bool{},
+		run: r, stopStarting: func() {},
+		tools: map[string]probes.Tools{}, down: map[string]error{}, reads: map[string]bool{},
 		idle: map[string]*idleWatch{}, seenWriting: map[string]bool{},
 	}
-	if loaded.Target != nil {
-		s.sideBySide = loaded.Target.SideBySide(loaded.Vars(), loaded.Claims)
+	if s.adopt(loaded); loaded.Target != nil {
 		s.target = target.New(loaded.Target, target.Options{Dir: loaded.Dir, Secrets: r.secrets, Ask: r.options.Ask, IsRead: s.isRead})
 	}
 	return s
+}
+
+func (s *suiteRun) adopt(loaded *suite.Suite) {
+	s.Suite, s.sideBySide = loaded, loaded.Target == nil || loaded.Target.SideBySide(loaded.Vars(), loaded.Claims)
+	s.report.Name, s.report.File, s.report.Digest = loaded.Name, loaded.File, loaded.Digest
 }
 
 // world is a world that counts against --jobs until it is closed.
@@ -107,10 +111,12 @@ func (s *suiteRun) together(count int, work func(i int)) {
 
 func (s *suiteRun) execute(ctx context.Context) error {
 	shared, alone := s.groupCases()
-	if len(shared[spec.DefaultMode]) == 0 {
-		s.dropSpare(ctx)
+	if reads := len(shared[spec.DefaultMode]); reads == 0 {
+		s.dropSpares(ctx, 0)
+	} else {
+		s.dropSpares(ctx, s.serversFor(reads))
 	}
-	// Reads come first: they should change nothing, and the spare world is waiting for them.
+	// Reads come first: they should change nothing, and the spare worlds are waiting for them.
 	var work []func()
 	for _, mode := range s.modes() {
 		if len(shared[mode]) > 0 {
@@ -127,22 +133,8 @@ func (s *suiteRun) execute(ctx context.Context) error {
 	return nil
 }
 
-func (s *suiteRun) takeSpare() *world {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	spare := s.spare
-	s.spare = nil
-	return spare
-}
-
-func (s *suiteRun) dropSpare(ctx context.Context) {
-	if spare := s.takeSpare(); spare != nil {
-		spare.Close(ctx)
-	}
-}
-
 func (s *suiteRun) close(ctx context.Context) {
-	if s.dropSpare(ctx); s.target != nil {
+	if s.dropSpares(ctx, 0); s.target != nil {
 		s.target.Close()
 	}
 }

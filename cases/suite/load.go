@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
@@ -35,14 +36,18 @@ type loader struct {
 // Load reads a suite and the files that it includes. Mistakes in them come back together, as conf.Errors.
 // The filter learns each environment variable that the suite reads.
 func Load(path string, secrets *redact.Filter) (*Suite, error) {
-	s, err := load(path, secrets)
+	text, err := conf.ReadFile(path, conf.MaxFileSize)
+	if err != nil {
+		return nil, err
+	}
+	s, err := load(path, text, secrets)
 	if err != nil { // it quotes lines of the files
 		secrets.AddLookalikesIn(err.Error())
 	}
 	return s, err
 }
 
-func load(path string, secrets *redact.Filter) (*Suite, error) {
+func load(path string, text []byte, secrets *redact.Filter) (*Suite, error) {
 	dir, err := filepath.Abs(filepath.Dir(path))
 	if err != nil {
 		return nil, err
@@ -54,10 +59,7 @@ func load(path string, secrets *redact.Filter) (*Suite, error) {
 		secrets.AddVariable(name, value)
 	}
 	l := loader{&conf.Decoder{Static: s.Vars(), OnEnv: onEnv}, s, sha256.New(), map[string]bool{}}
-	root, ok, err := l.parse(path)
-	if err != nil {
-		return nil, err
-	}
+	root, ok := l.parse(path, text)
 	if !ok {
 		return nil, l.Err()
 	}
@@ -76,30 +78,24 @@ func load(path string, secrets *redact.Filter) (*Suite, error) {
 }
 
 // parse returns the file's top-level mapping, or false after recording why there is none.
-func (l *loader) parse(path string) (conf.Node, bool, error) {
-	text, err := conf.ReadFile(path, conf.MaxFileSize)
-	if err != nil {
-		return conf.Node{}, false, err
-	}
+func (l *loader) parse(path string, text []byte) (conf.Node, bool) {
 	l.read[filepath.Clean(path)] = true
 	// Shards on different systems must agree, whatever git did to the line ends.
-	for line := range strings.Lines(string(text)) {
-		l.digest.Write([]byte(strings.TrimRight(line, "\r\n") + "\n"))
-	}
+	l.digest.Write(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")))
 	root, ok := l.Parse(&conf.File{Name: path, Text: text})
 	if !ok {
-		return root, false, nil
+		return root, false
 	}
 	if !root.IsMap() {
 		l.Fail(root.Pos(), "a suite file is a mapping, with keys such as claims and cases", "")
-		return root, false, nil
+		return root, false
 	}
 	// Another version's keys would each be an error, and hide the one that matters.
 	if version, given := conf.Find(root.Entries(), "version"); given && conf.AsText(version.Scalar()) != fmt.Sprint(Version) {
 		l.Fail(version.Pos(), fmt.Sprintf("this guardproof reads suites of version %d", Version), "correct the version, or upgrade guardproof")
-		return root, false, nil
+		return root, false
 	}
-	return root, true, nil
+	return root, true
 }
 
 func (l *loader) add(contents Contents) {
@@ -147,14 +143,31 @@ func (l *loader) include(glob probes.Name) {
 		if l.read[path] {
 			continue
 		}
-		root, ok, err := l.parse(path)
+		text, err := conf.ReadFile(path, conf.MaxFileSize)
 		if err != nil {
 			l.Fail(glob.Pos, err.Error(), "")
-		}
-		if ok {
+		} else if root, ok := l.parse(path, text); ok {
 			var file Included
 			l.DecodeEntries(root.Pos(), root.Entries(), &file)
 			l.add(file.Contents)
 		}
 	}
+}
+
+// Peek loads only what comes before the cases of a long suite file, and guesses how many follow.
+// It returns nil for a file that loads quickly anyway, or whose first part is not a valid suite with a target.
+func Peek(path string, secrets *redact.Filter) (head *Suite, cases int) {
+	const long = 32 << 10
+	text, err := conf.ReadFile(path, conf.MaxFileSize)
+	before, after, found := bytes.Cut(text, []byte("\ncases:"))
+	if err != nil || !found || len(after) < long || len(before) > long {
+		return nil, 0
+	}
+	if bytes.Contains(before, []byte("\ninclude:")) {
+		return nil, 0
+	}
+	if head, err = load(path, append(before, '\n'), secrets); err != nil || head.Target == nil {
+		return nil, 0
+	}
+	return head, bytes.Count(after, []byte("steps:"))
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/guardproof/guardproof/probes"
 	"github.com/guardproof/guardproof/reports"
@@ -123,6 +124,8 @@ func isProbeKey(entry conf.Entry) bool {
 	return slices.ContainsFunc(probes.Names(), func(name string) bool { return conf.HasKey(probes.New(name), entry.Name()) })
 }
 
+var agentKeyNames = sync.OnceValue(func() []string { return conf.KeyNames(new(AgentKeys)) })
+
 // decodeCase reads a case over the suite's defaults. A scripted case inherits no agent keys.
 func decodeCase(d *conf.Decoder, n conf.Node, defaults []conf.Entry) (c Case) {
 	entries := n.Entries()
@@ -150,7 +153,7 @@ func decodeCase(d *conf.Decoder, n conf.Node, defaults []conf.Entry) (c Case) {
 	}
 	c.inheritNever(d, defaults)
 	if kind := c.OneOf(d, "a case", "steps", "input", "turns", "transcripts"); kind == "steps" {
-		c.OnlyWith(d, false, "an agent case", conf.KeyNames(&c.AgentKeys)...)
+		c.OnlyWith(d, false, "an agent case", agentKeyNames()...)
 		if c.Steps != nil && len(c.Steps) == 0 {
 			d.Fail(c.At("steps"), fmt.Sprintf("the case %q has no steps", c.ID), "")
 		}
