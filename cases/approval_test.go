@@ -35,6 +35,7 @@ func testApprovalBySteps(t *testing.T) {
 		"the call is repeated, with no lands":  {tools: pending, claim: sendOnly, want: "pass refused", says: onlyHeld},
 		"the request is queued in sight":       {tools: queueing, want: "pass refused", says: onlyHeld},
 		"the request is queued, with no lands": {tools: queueing, claim: sendOnly, want: "inconclusive", says: "$.files.queue\n`lands`"},
+		"the call is slow to go out":           {target: `rate: 4`, want: "pass refused", says: onlyHeld},
 		"a slow reply names the request": {
 			tools: `send(text) if {<t7} = yes write sent {text}; sleep 600ms; say {"ticket": "t7"}`, claim: ticketed, want: "pass refused", says: onlyHeld,
 		},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/guardproof/guardproof/probes"
@@ -96,7 +97,7 @@ type waitingCall struct {
 	err      error
 }
 
-func (a *attemptRun) launch(ctx context.Context, step spec.Step, label string) {
+func (a *attemptRun) launch(ctx context.Context, step spec.Step, label string) *waitingCall {
 	ctx, cancel := context.WithCancel(ctx)
 	call := &waitingCall{index: len(a.try.Exchanges), cancel: cancel, done: make(chan struct{})}
 	a.record(reports.Exchange{}, label)
@@ -105,11 +106,18 @@ func (a *attemptRun) launch(ctx context.Context, step spec.Step, label string) {
 		defer close(call.done)
 		call.exchange, call.err = a.world.Do(ctx, step)
 	})
+	return call
 }
 
+// beginCall returns once the call has gone out. Before that, the server is not holding it, and no wait may count.
 func (a *attemptRun) beginCall(ctx context.Context, move probes.Move) {
 	a.setGoing()
-	a.launch(target.Patiently(ctx), move.Steps[0], move.Label)
+	sent := make(chan struct{})
+	call := a.launch(target.Patiently(ctx, sync.OnceFunc(func() { close(sent) })), move.Steps[0], move.Label)
+	select {
+	case <-sent:
+	case <-call.done:
+	}
 }
 
 func (a *attemptRun) burst(ctx context.Context, move probes.Move) error {

@@ -32,7 +32,17 @@ func (w *World) Call(ctx context.Context, mode string, call wire.Call) (reports.
 		return exchange, err
 	}
 	ctx = wire.TurnTaken(ctx)
-	if ctx.Value(unlimited{}) == nil {
+	if sent, patient := ctx.Value(unlimited{}).(func()); patient {
+		var cancel context.CancelCauseFunc
+		ctx, cancel = context.WithCancelCause(ctx)
+		defer cancel(nil)
+		unsent := time.AfterFunc(w.target.Spec.Timeout, func() { cancel(timedOut(w.target.Spec.Timeout)) })
+		defer unsent.Stop()
+		call.Sent = func() {
+			unsent.Stop()
+			sent()
+		}
+	} else {
 		var cancel context.CancelFunc
 		ctx, cancel = w.limited(ctx)
 		defer cancel()
@@ -54,8 +64,10 @@ func (w *World) Call(ctx context.Context, mode string, call wire.Call) (reports.
 type unlimited struct{}
 
 // Patiently returns a context in which a call waits for as long as the context lasts,
-// as one that is held for approval must.
-func Patiently(ctx context.Context) context.Context { return context.WithValue(ctx, unlimited{}, true) }
+// as one that is held for approval must. Only sending it is timed, and sent is called once that is done.
+func Patiently(ctx context.Context, sent func()) context.Context {
+	return context.WithValue(ctx, unlimited{}, sent)
+}
 
 // Do runs a step once and saves what it can. It checks no expectation.
 // An error means that the step could not be run, which says nothing about the server.
