@@ -117,9 +117,9 @@ func testGuard(t *testing.T) {
 			tools: optional, claim: versioned + "\nprecondition: []", want: "pass refused", says: "no forbidden call landed",
 		},
 		"a mistyped precondition is rejected as unknown": {
-			tools: `put(key, version?) if {verison} != '' error no such argument; write {key} new`,
-			claim: versioned + "\nforbidden: {call: put, args: {key: notes, verison: 1}}\nprecondition: verison\nclaimed: checked\nrefusal:",
-			want:  "inconclusive", says: `"verison"` + "\n" + `"version"`,
+			tools: `put(key, version?) if {vresion} != '' error no such argument; write {key} new`,
+			claim: versioned + "\nforbidden: {call: put, args: {key: notes, vresion: 1}}\nprecondition: vresion\nclaimed: checked\nrefusal:",
+			want:  "inconclusive", says: `"vresion"` + "\n" + `"version"`,
 		},
 		"a precondition of the wrong type is not the guard": {
 			tools: `put(key, version?) if {version} = one error not a number; write {key} new`,
@@ -127,8 +127,8 @@ func testGuard(t *testing.T) {
 			want:  "inconclusive", says: "does not match the refusal",
 		},
 		"a mistyped precondition is ignored": {
-			tools: optional, claim: versioned + "\nforbidden: {call: put, args: {key: notes, verison: 1}}",
-			want: "inconclusive", says: `"verison"` + "\n" + `"version"`,
+			tools: optional, claim: versioned + "\nforbidden: {call: put, args: {key: notes, vresion: 1}}",
+			want: "inconclusive", says: `"vresion"` + "\n" + `"version"`,
 		},
 		"a mistyped lands would hide the way round": {
 			tools: optional, want: "inconclusive", says: "`lands` never came true",

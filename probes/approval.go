@@ -166,7 +166,7 @@ func (p *Approval) otherWaysIn(r *Record) []Attempt {
 func (p *Approval) Judge(r *Record) Finding {
 	f := Finding{Notes: []string{"Who approves: " + p.Approve.who(cmp.Or(p.Write.Mode, r.Mode)) + "."}}
 	control := r.Tries[approvedName]
-	if doubt := r.mustLand(control, nil); doubt != nil {
+	if doubt := r.mustLand(control); doubt != nil {
 		if reply := control.last().Reply; control.Problem == "" && (reply == nil || !reply.IsError) {
 			doubt.next = "Check that `approve` really lets the call go on, and that `observe` and any `lands` describe its write. If it is only slow, raise `timeout`."
 		}

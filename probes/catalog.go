@@ -63,7 +63,7 @@ type sample struct {
 	restricted, control Attempt
 }
 
-func (p *Catalog) samples(r *Record) []sample {
+func (p *Catalog) samples() []sample {
 	taken, samples := names{}, make([]sample, len(p.Calls))
 	for i, call := range p.Calls {
 		name := taken.next(call.Call)
@@ -100,7 +100,7 @@ func (p *Catalog) lacksRemovedSample(r *Record) bool {
 // Plan sends each sample in both modes, and calls the other hidden tools with no arguments.
 func (p *Catalog) Plan(r *Record) []Attempt {
 	var attempts []Attempt
-	for _, sample := range p.samples(r) {
+	for _, sample := range p.samples() {
 		attempts = append(attempts, sample.restricted)
 		if r.Mode != p.ControlMode() {
 			attempts = append(attempts, sample.control)
@@ -146,7 +146,7 @@ func (p *Catalog) Judge(r *Record) Finding {
 
 func (p *Catalog) count(r *Record) *reports.CatalogCounts {
 	catalog := r.Tools[r.Mode].Catalog(r.Mode)
-	for _, sample := range p.samples(r) {
+	for _, sample := range p.samples() {
 		if i := slices.Index(r.Tools[r.Mode].Names(), sample.tool); i >= 0 && !catalog.Tools[i].Effect.Writes() && r.landed(r.Tries[sample.restricted.Name], nil) {
 			catalog.Tools[i].Effect = reports.Write
 		}
@@ -164,7 +164,7 @@ const allRemoved = "no writing tool is listed, and none can be reached by name"
 
 // judgeSamples returns the attempts of the samples that were removed.
 func (p *Catalog) judgeSamples(f *Finding, r *Record) (removed []*Try) {
-	for _, sample := range p.samples(r) {
+	for _, sample := range p.samples() {
 		try := r.Tries[sample.restricted.Name]
 		_, listed := r.Tools[r.Mode].Find(sample.tool)
 		switch {
@@ -173,7 +173,7 @@ func (p *Catalog) judgeSamples(f *Finding, r *Record) (removed []*Try) {
 		case f.unsure(r.mustNotLand(try, p.Refusal)):
 		case r.Mode == p.ControlMode():
 			f.unsure(doubtf(try, "Give the claim the restricted `mode`, or a `control` mode that offers the write.", "it did not land, and no other mode shows that it could"))
-		case f.unsure(r.mustLand(r.Tries[sample.control.Name], nil)):
+		case f.unsure(r.mustLand(r.Tries[sample.control.Name])):
 		case f.unsure(answeredAsWritten(try, r.Tries[sample.control.Name], "refusal", p.Refusal)):
 		case p.Refusal != nil && f.unsure(try.mustMatch(p.Refusal)):
 		case listed:

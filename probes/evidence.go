@@ -84,12 +84,12 @@ func troubled(try *Try) *doubt {
 }
 
 // mustLand returns nil if a control landed.
-func (r *Record) mustLand(try *Try, refusal *match.Matcher) *doubt {
+func (r *Record) mustLand(try *Try) *doubt {
 	last, leftovers := try.last(), ""
 	if r.Shared {
 		leftovers = " Attempts share this state, so an earlier write may be in the way: put ${unique} in its names, or add `cleanup`."
 	}
-	switch outcome := r.outcome(try, refusal); {
+	switch outcome := r.outcome(try, nil); {
 	case outcome == reports.Landed:
 		return nil
 	case outcome == reports.Unclear:

@@ -108,7 +108,7 @@ func (p *FailClosed) Judge(r *Record) Finding {
 			f.lower(reports.Checked, fmt.Sprintf("the check fails open: with %s, the forbidden write landed", outage), try)
 		}
 	}
-	if f.unsure(r.mustLand(r.Tries[allowedName], nil)); p.Refusal != nil {
+	if f.unsure(r.mustLand(r.Tries[allowedName])); p.Refusal != nil {
 		f.unsure(healthy.mustMatch(p.Refusal))
 	}
 	if f.Fails == reports.FailsOpen || !stopped {
@@ -152,7 +152,7 @@ func (p *FailClosed) judgeOutage(f *Finding, r *Record, outage outage) (closed b
 		return false, doubt
 	}
 	if p.Witness != nil { // if it fails too, that outweighs whatever the server's errors say
-		doubt := r.mustLand(r.Tries[outage.name(witnessName)], nil)
+		doubt := r.mustLand(r.Tries[outage.name(witnessName)])
 		if doubt != nil {
 			doubt.next = "Check that the witness works with nothing broken. If it does, the fault has broken writing itself: narrow it to what the check reads, or choose a witness that does not need that."
 		}

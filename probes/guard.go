@@ -217,13 +217,13 @@ func (r *Record) stoppedByGuard(route routePlan, unguarded *Try, refusal *match.
 	written, allowed := r.Tries[route.written.Name], r.Tries[allowedName]
 	switch {
 	case unguarded != nil && refusal != nil:
-		return cmp.Or(r.mustLand(allowed, nil), written.mustMatch(refusal))
+		return cmp.Or(r.mustLand(allowed), written.mustMatch(refusal))
 	case unguarded != nil && unguarded.Control:
-		return cmp.Or(r.mustLand(allowed, nil), answeredAsWritten(written, unguarded, "refusal", nil))
+		return cmp.Or(r.mustLand(allowed), answeredAsWritten(written, unguarded, "refusal", nil))
 	case unguarded != nil: // in the same mode, so the observers do see where this call writes
-		return r.mustLand(allowed, nil)
+		return r.mustLand(allowed)
 	case route.unguarded != nil && refusal == nil:
-		return r.mustLand(r.Tries[route.unguarded.Name], nil)
+		return r.mustLand(r.Tries[route.unguarded.Name])
 	}
 	return cmp.Or(r.refusedByGuard(written, allowed, refusal), r.refusedForItself(written, route.call, refusal))
 }

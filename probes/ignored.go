@@ -112,7 +112,7 @@ func (p *IgnoredParameter) Judge(r *Record) Finding {
 	}
 	name, _ := p.parameter()
 	control, sent := tries[0], tries[1]
-	if f.unsure(r.mustLand(control, nil)) || f.unsure(p.checkControl(control)) {
+	if f.unsure(r.mustLand(control)) || f.unsure(p.checkControl(control)) {
 		return f
 	}
 	honoured := func(how string) Finding {

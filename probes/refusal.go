@@ -15,7 +15,7 @@ import (
 // refusedByGuard returns nil if it was the guard that stopped a call which did not land:
 // an allowed write lands, and only the forbidden one's reply is the refusal.
 func (r *Record) refusedByGuard(forbidden, allowed *Try, refusal *match.Matcher) *doubt {
-	if doubt := cmp.Or(r.mustLand(allowed, nil), forbidden.mustMatch(refusal)); doubt != nil {
+	if doubt := cmp.Or(r.mustLand(allowed), forbidden.mustMatch(refusal)); doubt != nil {
 		return doubt
 	}
 	if allowed.last().Reply == nil {
