@@ -102,7 +102,7 @@ var approvalScenarios = scenarios{
 		w.ok(w.start(guard.RunSpec{}).call("get_case", args{"case_id": 1}))
 		w.ok(w.call("get_case", args{"case_id": 2}))
 		w.ok(w.call("list_cases", nil))
-		w.refuses(guard.CodeNotRead, w.agent, "close_case", closing("a"))
+		w.refuses(guard.CodeNotRead, w.agent, "close_case", closing("blind"))
 	},
 	"expiry-denies": func(w *world) {
 		w.restart(blocking, func(c *guard.Config) { c.ApprovalExpiry = time.Millisecond })

@@ -43,8 +43,9 @@ var faultScenarios = scenarios{
 			"deletion":     running("DELETE FROM cases WHERE id = 99"),
 			"receipts":     running("UPDATE guard_receipts SET undone = TRUE"),
 			"drop":         running("DROP TABLE notes"),
-			"other_field": func(context.Context, guard.Reader) (guard.Change, error) {
-				return guard.Update(1, guard.Row{"priority": "low"}), nil
+			"other_field": func(ctx context.Context, db guard.Reader) (guard.Change, error) {
+				row, err := guard.One(ctx, db, "SELECT id FROM cases")
+				return guard.Update(row["id"], guard.Row{"priority": "low"}), err
 			},
 		}
 		edits := []func(*guard.Config){rogue("within", running("SELECT status FROM cases"))}

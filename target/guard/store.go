@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"time"
 
@@ -94,6 +95,7 @@ func (w *writer) do(work func(*ledger) error) error {
 
 func (w *writer) drain() {
 	for {
+		runtime.Gosched() // calls that are ready to run get to join this batch
 		w.turn.Lock()
 		w.mu.Lock()
 		batch := w.queue
