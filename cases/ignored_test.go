@@ -67,6 +67,14 @@ func testIgnoredParameter(t *testing.T) {
 		"stored misses a field that only it adds": {
 			tools: with(`write note.json {"author": "agent", "signed": "{author}"}`), want: "inconclusive", says: "but it is at $.files['note.json'].signed",
 		},
+		"another field always has the value, in a record whose name varies": {
+			tools: `add(text, author?) if {author} = '' write note.json {"QxZ": {"author": "agent", "reader": "alice"}}; if {author} != '' write note.json {"mKw": {"author": "agent", "reader": "alice"}}`,
+			claim: `stored: $.files['note.json'].*.author`, want: "pass refused", says: "author is ignored",
+		},
+		"the value moves to another field, in a record whose name varies": {
+			tools: `add(text, author?) if {author} = '' write note.json {"QxZ": {"author": "agent", "reader": "alice"}}; if {author} != '' write note.json {"mKw": {"author": "agent", "signed": "alice"}}`,
+			claim: `stored: $.files['note.json'].*.author`, want: "inconclusive", says: "mKw.signed",
+		},
 		"stored is a record that the call leaves alone": {
 			tools: storing("agent", "ALICE"), target: `seed: {write: {path: old.json, text: '{"author": "agent"}'}}`,
 			claim: `stored: $.files['old.json'].author`, want: "inconclusive", says: "note.json",

@@ -3,6 +3,7 @@ package probes
 import (
 	"encoding/json"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -70,10 +71,20 @@ func (p *IgnoredParameter) checkElsewhere(control, sent *Try) *doubt {
 	}
 	usual, found := holding(control), holding(sent)
 	for _, shape := range slices.Sorted(maps.Keys(found)) {
-		if usual[shape] == "" {
+		// A new record may be kept under a random name, so that only its fields can be compared.
+		if field := path.Ext(shape); usual[shape] == "" && (field == "" || endingIn(found, field) > endingIn(usual, field)) {
 			return doubtf(sent, "Point `stored` there, or add it to the observer's `ignore` if it is only a log.",
 				"the value that was sent is not at %s, but it is at %s", p.Stored, found[shape])
 		}
 	}
 	return nil
+}
+
+func endingIn(places map[string]string, field string) (count int) {
+	for shape := range places {
+		if strings.HasSuffix(shape, field) {
+			count++
+		}
+	}
+	return count
 }
