@@ -146,6 +146,7 @@ func TestLimitsOnEitherSide(t *testing.T) {
 	}
 	g.Expect(decode(nested(conf.MaxDepth))).Error().NotTo(HaveOccurred())
 	g.Expect(decode(nested(conf.MaxDepth + 1))).Error().To(MatchError(ContainSubstring("nested deeper than the limit")))
+	g.Expect(decode(nested(20_000))).Error().To(MatchError(ContainSubstring("nested deeper than the limit")))
 
 	parse := func(aliases int) error {
 		var d conf.Decoder

@@ -98,6 +98,9 @@ func syntaxError(file *File, err error) Error {
 		line, _ := strconv.Atoi(parts[1])
 		problem.Pos.Line, problem.Message = max(line, 1), "not valid YAML: "+parts[2]
 		problem.Hint = `look at this line and the next: indent with spaces, and quote text that holds ": ", "#" or, inside [ ] and { }, "${"`
+		if strings.Contains(parts[2], "exceeded max depth") {
+			problem.Message, problem.Hint = tooDeep(), ""
+		}
 		if strings.Contains(parts[2], "UTF-8") {
 			problem.Hint = "save the file as UTF-8"
 			problem.Pos.Line = 1 + bytes.Count(file.Text[:max(bytes.IndexRune(file.Text, '\uFFFD'), 0)], []byte("\n"))

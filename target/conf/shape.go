@@ -31,7 +31,7 @@ func (s *shapeCheck) measure(node *yaml.Node, level int) extent {
 		}
 	}
 	if level+size.depth-1 > MaxDepth {
-		s.refuse(node, fmt.Sprintf("nested deeper than the limit of %d levels", MaxDepth))
+		s.refuse(node, tooDeep())
 	}
 	if node.Kind == yaml.MappingNode {
 		s.checkKeys(node)
@@ -76,3 +76,5 @@ func (s *shapeCheck) refuse(node *yaml.Node, message string) {
 	}
 	s.refused = true
 }
+
+func tooDeep() string { return fmt.Sprintf("nested deeper than the limit of %d levels", MaxDepth) }
