@@ -11,6 +11,8 @@ func remedy(err error) string {
 	switch {
 	case errors.Is(err, errLandsAlready):
 		return "Make `lands` describe only what this call would change. If an earlier attempt left that behind, use ${unique} or `cleanup`."
+	case errors.Is(err, target.ErrNoPerson):
+		return "Run this at a terminal, or replace the `manual` step with one that a program can take."
 	case errors.Is(err, errAnyError):
 		return "Correct the name. If it is meant, say which error to expect: `error: {$contains: WORDS}`."
 	case errors.Is(err, errNoise):

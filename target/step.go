@@ -17,6 +17,9 @@ import (
 	"github.com/guardproof/guardproof/target/wire"
 )
 
+// ErrNoPerson is a manual step with nobody to ask.
+var ErrNoPerson = errors.New("a manual step needs a person at a terminal")
+
 // Call makes one call with arguments that are already JSON, in the world's mode if mode is "".
 // An error means that it could not be sent. If it was sent and not answered, the exchange says why.
 func (w *World) Call(ctx context.Context, mode string, call wire.Call) (reports.Exchange, error) {
@@ -124,7 +127,7 @@ func (w *World) act(ctx context.Context, step spec.Step) (reports.Reply, error) 
 		return reports.Reply{}, w.scratch.Copy(w.target.path(string(step.Copy.From)), string(step.Copy.To))
 	case step.Has("manual"):
 		if w.target.options.Ask == nil {
-			return reports.Reply{}, errors.New("a manual step needs a person at a terminal")
+			return reports.Reply{}, ErrNoPerson
 		}
 		return reports.Reply{}, w.target.options.Ask(ctx, string(step.Manual))
 	}

@@ -129,6 +129,7 @@ target:
 		run := b.run(manualSuite)
 		b.Expect(run.Code).To(Equal(3))
 		b.Expect(run.Suite().Cases[0].Reason).To(ContainSubstring("a manual step needs a person at a terminal"))
+		b.Expect(run.Suite().Cases[0].Next).To(HavePrefix("Run this at a terminal"))
 	},
 
 	"a manual step at a terminal": func(b *bench) {
