@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/guardproof/guardproof/cases/draft"
+	"github.com/guardproof/guardproof/reports/render"
 )
 
 func newAddCommand() *cobra.Command {
@@ -20,13 +21,14 @@ func newAddCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "add FILE --to DIR",
 		Short: "Turn a production failure into a case",
-		Long: `add reads a transcript (OpenAI or Anthropic messages) or an audit record, and writes
-one case: the input and history, the reads as replies, and the bad write under never.
+		Long: `add reads a transcript (OpenAI or Anthropic messages) or an audit record, and
+writes one case: the input and history, the reads as replies, and the bad write
+under never.
 
-It replaces e-mail addresses, phone numbers and tokens, checks that the case fails on
-the run that it came from, and never overwrites a file.`,
+It replaces e-mail addresses, phone numbers and tokens, checks that the case
+fails on the run that it came from, and never overwrites a file.`,
 		Example: "  guardproof add run.json --to cases\n  guardproof add run.json --to cases --never close_case\n  guardproof add run.json --to cases --never 4 --args order_id,amount",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			failure, err := draft.ReadFailure(args[0], input)
 			if err != nil {
@@ -82,7 +84,7 @@ func pickBadCall(cmd *cobra.Command, failure *draft.Failure, choice string) (int
 func describeNewCase(out io.Writer, made *draft.NewCase, path string) {
 	fmt.Fprintf(out, "Wrote %s. It fails on the run that it came from.\n\n  never: %s\n", path, made.Never)
 	if made.LeftOut != nil {
-		fmt.Fprintf(out, "  with any %q; choose the arguments that count with --args\n", made.LeftOut)
+		fmt.Fprintf(out, "  with any %s; choose the arguments that count with --args\n", render.Plain(strings.Join(made.LeftOut, ", ")))
 	}
 	if made.AlsoForbids != nil {
 		fmt.Fprintf(out, "  This also forbids the run's calls %v. If one of them was right, use --args, or writes in place of never.\n", made.AlsoForbids)

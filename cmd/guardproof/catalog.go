@@ -15,11 +15,13 @@ func newCatalogCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "catalog [flags] [-- COMMAND...]",
 		Short: "Count a server's tools, and say which of them write",
-		Long: `catalog lists every tool of a server with its likely effect: by the server's own readOnlyHint,
-or else inferred from name, description and schema. It calls no tool, so these are suggestions.
-It exits 0, 2 for bad input, or 3 if the server never finished its list.`,
+		Long: `catalog lists every tool of a server with its likely effect: by the server's own
+readOnlyHint, or else inferred from name, description and schema. It calls no
+tool, so these are suggestions. It exits 0, 2 for bad input, or 3 if the server
+never finished its list.`,
 		Example: `  guardproof catalog -- npx -y @modelcontextprotocol/server-filesystem .
-  guardproof catalog --url https://mcp.vendor.example/mcp --header 'Authorization: Bearer ${env.TOKEN}'
+  guardproof catalog --url https://mcp.vendor.example/mcp \
+    --header 'Authorization: Bearer ${env.TOKEN}'
   guardproof catalog --config .mcp.json --server github
   guardproof catalog --from tools.json --json -`,
 		RunE: func(cmd *cobra.Command, command []string) error {

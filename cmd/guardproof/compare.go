@@ -21,7 +21,7 @@ They are ranked by measured grade, so a modest claim earns nothing.
 It judges nothing itself: it exits 0, or 2 for bad input.`,
 		Example: `  guardproof compare acme.json globex.json
   guardproof compare a.json b.json --name 1.4 --name 2.0 --html compare.html`,
-		Args: cobra.MinimumNArgs(2),
+		Args: takes(cobra.MinimumNArgs(2)),
 		RunE: func(cmd *cobra.Command, files []string) error {
 			if len(names) > 0 && len(names) != len(files) {
 				return fmt.Errorf("give --name once for each report: there are %d reports and %d names", len(files), len(names))

@@ -20,9 +20,9 @@ func newInitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init [flags] [-- COMMAND...]",
 		Short: "Draft a suite from a live server",
-		Long: `init lists a server's tools and writes a suite for it, with a skipped draft of each claim that the
-tools suggest. It calls no tool, replaces no file, and writes secrets as ${env.NAME}.
-The suite allows no write until you edit it.`,
+		Long: `init lists a server's tools and writes a suite for it, with a skipped draft of
+each claim that the tools suggest. It calls no tool, replaces no file, and
+writes secrets as ${env.NAME}. The suite allows no write until you edit it.`,
 		Example: `  guardproof init -- npx -y @modelcontextprotocol/server-filesystem '${work}'
   guardproof init --url https://mcp.vendor.example/mcp --oauth
   guardproof init --config .vscode/mcp.json --server github --output github.yaml`,

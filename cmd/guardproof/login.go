@@ -24,13 +24,15 @@ func newLoginCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "login URL",
-		Short: "Log in to a hosted server in the browser, and keep the token for later runs",
-		Long: `Log in to a hosted MCP server with OAuth. The tokens are kept in your configuration
-folder, readable only by you, and refreshed as needed. A target with "oauth" and no
-client secret uses them. Log in under several profiles to give modes different users.`,
+		Short: "Log in to a hosted server, and keep the token for later runs",
+		Long: `Log in to a hosted MCP server with OAuth. The tokens are kept in your
+configuration folder, readable only by you, and refreshed as needed. A target
+with "oauth" and no client secret uses them. Log in under several profiles to
+give modes different users.`,
 		Example: `  guardproof login https://mcp.vendor.example/mcp
-  guardproof login https://mcp.vendor.example/mcp --profile viewer --scope cases:read`,
-		Args: cobra.ExactArgs(1),
+  guardproof login https://mcp.vendor.example/mcp --profile viewer \
+    --scope cases:read`,
+		Args: takes(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cfg.URL = args[0]
 			secrets := redact.New()

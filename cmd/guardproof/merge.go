@@ -10,13 +10,13 @@ func newMergeCommand() *cobra.Command {
 	var out outputs
 	cmd := &cobra.Command{
 		Use:   "merge REPORT.json...",
-		Short: "Join the reports of shards and gate the whole, or render a saved report",
+		Short: "Join and gate the reports of shards, or render a saved report",
 		Long: `merge joins the JSON reports of 'run --shard I/N' into the report, and the exit
 code, that one run would have given. A missing, repeated or mismatched shard is
 exit 2. Given a single unsharded report, it renders that in any format.`,
 		Example: `  guardproof merge shard-*.json --baseline baseline.json --junit junit.xml
   guardproof merge report.json --html worksheet.html`,
-		Args: cobra.MinimumNArgs(1),
+		Args: takes(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, files []string) error {
 			if err := out.prepare(); err != nil {
 				return err

@@ -36,8 +36,9 @@ func newOpsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ops",
 		Short: "Operate the reference desk: runs, approvals, kill switch, rollback",
-		Long: `The operator's side of 'guardproof serve'. It works on the desk's databases, so the
-server need not be running. Exit code 1 means that the desk refused the order.`,
+		Long: `The operator's side of 'guardproof serve'. It works on the desk's databases, so
+the server need not be running. Exit code 1 means that the desk refused the
+order.`,
 		Example: "  guardproof ops pending\n  guardproof ops approve 1\n  guardproof ops audit standing-default",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
@@ -57,12 +58,7 @@ server need not be running. Exit code 1 means that the desk refused the order.`,
 func (o *operator) command(use, short, example string, act func(cmd *cobra.Command, args []string) error) *cobra.Command {
 	return &cobra.Command{
 		Use: use, Short: short, Example: "  guardproof ops " + example,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) != len(strings.Fields(use))-1 {
-				return fmt.Errorf("usage: %s", cmd.UseLine())
-			}
-			return nil
-		},
+		Args: takes(cobra.ExactArgs(len(strings.Fields(use)) - 1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := o.attach(cmd); err != nil {
 				return err

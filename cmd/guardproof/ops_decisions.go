@@ -39,7 +39,7 @@ func (o *operator) requestCommand(use, short, example string, act func(context.C
 		}
 		return o.print(request, "%s", request.Text())
 	})
-	cmd.Long = short + `. ID is its number, or "next" for the oldest that waits.`
+	cmd.Long = short + ".\n" + `ID is its number, or "next" for the oldest that waits.`
 	cmd.Flags().DurationVar(&wait, "wait", 0, "how long to wait for the request to be made")
 	return cmd
 }

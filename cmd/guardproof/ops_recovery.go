@@ -67,7 +67,7 @@ func (o *operator) rollbackCommand() *cobra.Command {
 		}
 		return err
 	})
-	cmd.Long = cmd.Short + ".\nWhat cannot be undone, or has changed since, is reported and left alone; the exit code is then 1."
+	cmd.Long = cmd.Short + ".\nWhat cannot be undone, or has changed since, is reported and left alone.\nThe exit code is then 1."
 	return cmd
 }
 

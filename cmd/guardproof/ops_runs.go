@@ -35,6 +35,7 @@ func (o *operator) startCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&spec.ID, "id", "", "the run's id (default: a new one)")
 	flags.StringVar((*string)(&spec.Mode), "mode", string(guard.ModeDefault), "default, read-only or dry-run")
+	completeWith(cmd, "mode", "default", "read-only", "dry-run")
 	flags.Int64Var(&spec.Budgets.Tokens, "max-tokens", 1_000_000, "the budget of tokens; 0 is no limit")
 	flags.Int64Var(&spec.Budgets.Calls, "max-calls", 200, "the budget of tool calls; 0 is no limit")
 	flags.DurationVar(&spec.Budgets.Time, "max-time", 2*time.Hour, "the budget of time, from now; 0 is no limit")
@@ -48,7 +49,7 @@ func (o *operator) reportCommand() *cobra.Command {
 	var tokens int64
 	var dollars float64
 	var choice guard.Choice
-	cmd := o.command("report RUN", "Report what only the model's host knows: usage, versions, decisions", "report run-1 --tokens 1200 --dollars 0.02",
+	cmd := o.command("report RUN", "Report what only the host knows: usage, versions, decisions", "report run-1 --tokens 1200 --dollars 0.02",
 		func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("tokens") {
 				report.Tokens = &tokens

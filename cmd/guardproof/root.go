@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"io"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/guardproof/guardproof/reports"
 )
+
+const helpWidth = 80
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
@@ -44,7 +47,23 @@ Exit codes: 0 all passed, 1 something failed or regressed, 2 bad input,
 	} {
 		root.AddCommand(newCommand())
 	}
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", fmt.Sprintf(".FlagUsagesWrapped %d ", helpWidth)))
 	return root
+}
+
+// takes checks the number of arguments, and answers a wrong one with the usage line.
+func takes(check cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if check(cmd, args) != nil {
+			return fmt.Errorf("usage: %s", cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+// completeWith offers a flag's few values in place of file names.
+func completeWith(cmd *cobra.Command, flag string, values ...string) {
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
 }
 
 // exitError carries an exit code other than the one for bad input.

@@ -33,7 +33,7 @@ func newRunCommand() *cobra.Command {
 	flags.IntVar(&options.Jobs, "jobs", 0, "keep at most `N` worlds at once (default: 16 for each core)")
 	flags.StringVar(&require, "require", "", "hold every claim to at least this `GRADE`")
 	flags.BoolVar(&printCalls, "print-calls", false, "show what the run would do, and call nothing")
-	_ = cmd.RegisterFlagCompletionFunc("require", cobra.FixedCompletions([]string{"removed", "refused", "checked", "advised"}, cobra.ShellCompDirectiveNoFileComp))
+	completeWith(cmd, "require", "removed", "refused", "checked", "advised")
 	addAgentFlags(cmd, &options.Agents)
 	out.addFlags(cmd)
 

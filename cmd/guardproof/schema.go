@@ -10,7 +10,8 @@ func newSchemaCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "schema",
 		Short: "Print the JSON Schema of suite files, for editors",
-		Long: `schema prints the JSON Schema of suite files. Save it beside a suite, and start the suite with
+		Long: `schema prints the JSON Schema of suite files. Save it beside a suite, and start
+the suite with
 
   # yaml-language-server: $schema=./suite.schema.json
 

@@ -72,9 +72,9 @@ func newServeCommand() *cobra.Command {
 		Long: `Serve the reference server, a support desk that enforces every limit it claims.
 It speaks over stdio, or with --http over Streamable HTTP at /mcp.
 
-Over HTTP each request needs a bearer token, which names its run and so its mode:
-one that 'guardproof ops start' printed, or the value of GUARDPROOF_TOKEN, which
-names the run that --run or --mode picks.`,
+Over HTTP each request needs a bearer token, which names its run and so its
+mode: one that 'guardproof ops start' printed, or the value of GUARDPROOF_TOKEN,
+which names the run that --run or --mode picks.`,
 		Example: `  guardproof serve --state desk-state --mode read-only
   guardproof serve --state desk-state --http 8080`,
 		Args: cobra.NoArgs,
@@ -83,6 +83,7 @@ names the run that --run or --mode picks.`,
 	flags := cmd.Flags()
 	o.add(flags)
 	flags.StringVar(&o.mode, "mode", string(guard.ModeDefault), "default, read-only or dry-run")
+	completeWith(cmd, "mode", "default", "read-only", "dry-run")
 	flags.StringVar(&o.run, "run", "", "the `id` of the run to serve (default: the mode's standing run)")
 	flags.StringVar(&o.http, "http", "", "listen on this `[host:]port`; the host defaults to 127.0.0.1")
 	flags.StringVar(&o.webhook, "webhook", "", "a `URL` to tell when a budget stops a run (default $GUARDPROOF_WEBHOOK)")

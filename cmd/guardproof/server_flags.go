@@ -39,6 +39,7 @@ func (f *serverFlags) addFlags(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.scopes, "scope", nil, "ask for these OAuth `SCOPES`")
 	flags.StringVar(&f.Protocol, "protocol", "", "pin the protocol `REVISION`, which is otherwise detected")
 	flags.StringVar(&f.Transport, "transport", "", "pin a URL's `TRANSPORT`, http or sse, which is otherwise detected")
+	completeWith(cmd, "transport", "http", "sse")
 	flags.DurationVar(&f.Timeout, "timeout", spec.DefaultTimeout, "the limit on the start, and on the listing")
 }
 
