@@ -28,7 +28,8 @@ func openSQLite(path string, options Options, grant *Grant) (*sql.DB, error) {
 	pool, err := driver.Open(address.String(), func(conn *sqlite3.Conn) error {
 		settings := "PRAGMA foreign_keys = on; PRAGMA synchronous = full"
 		if options.Relaxed {
-			settings = "PRAGMA foreign_keys = on; PRAGMA synchronous = normal"
+			// A checkpoint waits for the disk while every call waits for it, so make them rarer.
+			settings = "PRAGMA foreign_keys = on; PRAGMA synchronous = normal; PRAGMA wal_autocheckpoint = 8000"
 		}
 		if err := errors.Join(conn.BusyTimeout(busyTimeout), conn.Exec(settings)); err != nil {
 			return err
