@@ -47,7 +47,7 @@ func TestNamesThatNameNothing(t *testing.T) {
 		"cases: {id: a, skip: false, steps: {call: x}}":                                           "skip takes the reason",
 		"include: case/*.yaml":                                                                    "matches no file",
 		"tools: {a: reads}":                                                                       `did you mean "read"?`,
-		"claims: {id: a, claimed: refused, probe: guarrd, forbidden: []}":                          `did you mean "guard"?`,
+		"claims: {id: a, claimed: refused, probe: guarrd, forbidden: []}":                         `did you mean "guard"?`,
 		guard + "forbidden: []}]":                                                                 "at least one call",
 		guard + "forbidden: {call: b, args: {hash: 1}}, precondition: hsah}]":                     `did you mean "hash"?`,
 		guard + "forbidden: {call: b, lands: {$.db.x: 1}}}]":                                      `no observer "db"`,

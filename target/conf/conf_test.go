@@ -156,6 +156,10 @@ func TestLimitsOnEitherSide(t *testing.T) {
 	g.Expect(parse(conf.MaxAliased / 1000)).To(Succeed())
 	g.Expect(parse(conf.MaxAliased/1000 + 1)).To(MatchError(ContainSubstring("aliases expand to more than the limit")))
 
+	marked := func(marks int) string { return "text: '" + strings.Repeat(",", marks-1) + "'" }
+	g.Expect(decode(marked(conf.MaxMarks))).Error().NotTo(HaveOccurred())
+	g.Expect(decode(marked(conf.MaxMarks + 1))).Error().To(MatchError(ContainSubstring("more than the limit of 3000000")))
+
 	bomb := "a0: &a0 [x]\n"
 	for i := 1; i < 70; i++ {
 		bomb += fmt.Sprintf("a%d: &a%d [*a%d, *a%[3]d, *a%[3]d]\n", i, i, i-1)

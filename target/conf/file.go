@@ -21,6 +21,9 @@ import (
 const (
 	MaxFileSize = 32 << 20
 	MaxDepth    = 100
+	// MaxMarks bounds the values of a file before it is parsed, when each would cost some 200 bytes.
+	// It counts the marks that can start one.
+	MaxMarks = 3_000_000
 	// MaxAliased is how many values aliases may add to a file.
 	MaxAliased = 2_000_000
 )
@@ -59,6 +62,14 @@ type File struct {
 
 // Parse returns the file's one document. It reports false after recording an error.
 func (d *Decoder) Parse(file *File) (Node, bool) {
+	marks := 0
+	for _, mark := range []string{",", ":", "[", "{", "- ", "? ", "\n"} {
+		marks += bytes.Count(file.Text, []byte(mark))
+	}
+	if marks > MaxMarks {
+		d.Fail(Pos{file, 1, 1}, fmt.Sprintf("the file has more than the limit of %d line ends, commas, colons, brackets and dashes", MaxMarks), "split it, and join the parts with include")
+		return Node{}, false
+	}
 	var root *yaml.Node
 	parser := yaml.NewDecoder(bytes.NewReader(file.Text))
 	for {
