@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target"
@@ -16,8 +17,10 @@ import (
 )
 
 const (
-	// callsInFlight is enough to keep a server busy, and few enough that none times out in its queue.
-	callsInFlight = 8
+	// firstInFlight is few enough calls that none times out in a slow server's queue. Each quick reply
+	// from a server that we started adds one more, up to mostInFlight, which lets it work in batches.
+	firstInFlight, mostInFlight = 8, 32
+	quickReply                  = 50 * time.Millisecond
 	// casesPerServer is about how many quick reads it takes to pay for one more start.
 	casesPerServer = 1500
 )
@@ -156,12 +159,7 @@ func (s *suiteRun) serve(ctx context.Context, mode string, queue *readQueue) err
 	if err != nil {
 		return err
 	}
-	var served []caseRun
-	var callers sync.WaitGroup
-	for range min(callsInFlight, s.run.options.Jobs, len(queue.cases)) {
-		callers.Go(func() { s.safely(func() { s.callFrom(ctx, w.World, queue, &served) }) })
-	}
-	callers.Wait()
+	served := s.callAll(ctx, w.World, queue)
 	// Stopping in good order lets a late write show, without a wait for one.
 	after, err := w.Snapshot(ctx, before)
 	if err == nil && len(before) > 0 && s.Target.Starts() {
@@ -178,7 +176,28 @@ func (s *suiteRun) serve(ctx context.Context, mode string, queue *readQueue) err
 	return ctx.Err()
 }
 
-func (s *suiteRun) callFrom(ctx context.Context, w *target.World, queue *readQueue, served *[]caseRun) {
+// callAll runs cases from the queue concurrently, and returns those that it ran.
+func (s *suiteRun) callAll(ctx context.Context, w *target.World, queue *readQueue) (served []caseRun) {
+	most := min(mostInFlight, s.run.options.Jobs, len(queue.cases))
+	if !s.Target.Starts() {
+		most = min(most, firstInFlight)
+	}
+	var callers sync.WaitGroup
+	var count atomic.Int64
+	var addCaller func()
+	addCaller = func() {
+		if count.Add(1) <= int64(most) {
+			callers.Go(func() { s.safely(func() { s.callFrom(ctx, w, queue, &served, addCaller) }) })
+		}
+	}
+	for range firstInFlight {
+		addCaller()
+	}
+	callers.Wait()
+	return served
+}
+
+func (s *suiteRun) callFrom(ctx context.Context, w *target.World, queue *readQueue, served *[]caseRun, wasQuick func()) {
 	for alive := true; alive && ctx.Err() == nil; {
 		c, ok := queue.take()
 		if !ok {
@@ -192,6 +211,9 @@ func (s *suiteRun) callFrom(ctx context.Context, w *target.World, queue *readQue
 			queue.orphans = append(queue.orphans, c)
 		}
 		queue.mu.Unlock()
+		if alive && s.report.Cases[c.index].Duration.Duration() < quickReply {
+			wasQuick()
+		}
 		if queue.finished != nil {
 			queue.finished(1)
 		}

@@ -47,12 +47,13 @@ func (r *Run) startEarly(head *suite.Suite, cases int) *suiteRun {
 	return s
 }
 
-// serversFor is how many servers pay for themselves on so many read cases.
+// serversFor is how many servers pay for themselves on so many read cases. With its runtime's
+// threads and our own work beside it, one server keeps two cores busy.
 func (s *suiteRun) serversFor(cases int) int {
 	if !s.sideBySide || s.Target.Rate > 0 {
 		return 1
 	}
-	return min(1+cases/casesPerServer, runtime.GOMAXPROCS(0))
+	return min(1+cases/casesPerServer, max(runtime.GOMAXPROCS(0)/2, 1))
 }
 
 // startWorld returns a world whose server is up. It runs no seed step that calls a tool.

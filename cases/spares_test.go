@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -18,6 +19,7 @@ import (
 // A long suite's servers start before the whole of it is read.
 func TestALongSuite(t *testing.T) {
 	const count = 2000
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4)) // enough for two servers
 	scratch := t.TempDir()
 	write := func(head, tail string) string {
 		var text strings.Builder

@@ -57,8 +57,15 @@ func (w *World) Alive() bool {
 // A later call starts them again.
 func (w *World) Stop() { w.endServers(w.stopInOrder) }
 
+// stopInOrder gives a stdio server time to end by itself. One behind a URL never does, so it has only the settle time.
 func (w *World) stopInOrder(server *host.Process) {
-	server.Stop(max(w.target.Spec.Settle, time.Second))
+	grace := max(w.target.Spec.Settle, time.Second)
+	for _, key := range w.listeners {
+		if w.servers[key] == server {
+			grace = w.target.Spec.Settle
+		}
+	}
+	server.Stop(grace)
 }
 
 // Reconnect drops the connections to URLs. A stdio server has no other way in, so it keeps its own.

@@ -9,6 +9,7 @@ import (
 	"hash"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -111,7 +112,11 @@ func (l *loader) add(contents Contents) {
 	l.suite.Cases = slices.Grow(l.suite.Cases, len(contents.Cases))
 	for i, node := range contents.Cases {
 		l.suite.Cases = append(l.suite.Cases, decodeCase(l.Decoder, node, defaults))
+		// A case's YAML is larger than the case. Collecting it on the way lets the rest reuse its memory.
 		contents.Cases[i] = conf.Node{}
+		if half := len(contents.Cases) / 2; half >= 2000 && (i+1)%half == 0 {
+			runtime.GC()
+		}
 	}
 }
 
