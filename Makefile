@@ -30,7 +30,7 @@ flaws: build
 	@go run ./fixtures/flawed/catch bin/guardproof
 
 bench: build
-	$(BUILT) go test -tags e2e -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 30m ./fixtures/bench
+	$(BUILT) go test -tags e2e -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 30m -p 1 ./fixtures/bench ./target/desk
 
 schema:
 	go run ./cmd/guardproof schema > docs/suite.schema.json
