@@ -1,5 +1,5 @@
 // Package console is the operator's web page for a guarded server: approvals, proposals, runs,
-// the kill switch and rollback. It runs no script. Its Go API may change.
+// the kill switch and rollback. It runs no script. Its exported names are a promised interface.
 package console
 
 import (
