@@ -5,11 +5,12 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN make build && mkdir -m 1777 /empty-tmp
+RUN make build && mkdir /empty
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY --from=build --chown=65532:65532 /empty-tmp /tmp
+COPY --from=build --chown=65532:65532 /empty /tmp
+COPY --from=build --chown=65532:65532 /empty /state
 COPY --from=build /src/bin/guardproof /guardproof
 USER 65532:65532
 ENTRYPOINT ["/guardproof"]

@@ -5,6 +5,7 @@ package observe
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"sync"
 	"testing"
@@ -40,6 +41,8 @@ func TestSQLiteValues(t *testing.T) {
 	w.fails("sql: app.db", "sqlite:PATH")
 	w.sh("echo 'this is not a database, though long enough' >junk")
 	w.fails("sql: sqlite:junk", "not a database")
+	w.Expect(os.Truncate(w.Scratch.Abs("junk"), MaxDatabase)).To(Succeed())
+	w.Expect(pour(t.Context(), io.Discard, w.Scratch.Abs("junk"))).To(BeTrue())
 	w.Expect(os.Truncate(w.Scratch.Abs("junk"), MaxDatabase+1)).To(Succeed())
 	w.fails("sql: sqlite:junk", "limit of 2 GiB")
 }
