@@ -33,15 +33,6 @@ func (v *Verdict) UnmarshalText(text []byte) error {
 // Conclusive reports whether the verdict is a pass or a failure.
 func (v Verdict) Conclusive() bool { return v == Pass || v == Fail }
 
-// Worse merges two verdicts: fail outranks inconclusive, then pass, then skipped.
-func (v Verdict) Worse(other Verdict) Verdict {
-	rank := [...]int{Skipped: 0, Pass: 1, Inconclusive: 2, Fail: 3}
-	if rank[other] > rank[v] {
-		return other
-	}
-	return v
-}
-
 // Grade is how strongly a claim is enforced; a higher one is better.
 type Grade int
 
