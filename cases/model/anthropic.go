@@ -2,41 +2,30 @@ package model
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
-	"os"
-
-	"github.com/anthropics/anthropic-sdk-go/v2"
-	"github.com/anthropics/anthropic-sdk-go/v2/option"
+	"net/http"
 )
+
+// anthropic is the Messages API.
+var anthropic = api{
+	urlVariable: "ANTHROPIC_BASE_URL", defaultURL: "https://api.anthropic.com", path: "/v1/messages",
+	header: anthropicHeader, body: anthropicBody, reply: anthropicReply,
+}
 
 // defaultMaxTokens is sent because the Messages API has no default of its own.
 const defaultMaxTokens = 4096
 
-// anthropicAPI holds the one service that it uses: the whole client would add megabytes to the binary.
-type anthropicAPI struct{ messages anthropic.MessageService }
-
-func newAnthropic(config Config) *anthropicAPI {
-	options := append(anthropic.DefaultClientOptions(), option.WithMaxRetries(retries))
-	if config.BaseURL != "" {
-		options = append(options, option.WithBaseURL(config.BaseURL))
-	}
-	// Another server may want no key, and must not be sent a stored Anthropic login.
-	elsewhere := cmp.Or(config.BaseURL, os.Getenv("ANTHROPIC_BASE_URL")) != ""
-	if elsewhere && os.Getenv("ANTHROPIC_API_KEY")+os.Getenv("ANTHROPIC_AUTH_TOKEN") == "" {
-		options = append(options, option.WithAPIKey("none"))
-	}
-	return &anthropicAPI{anthropic.NewMessageService(options...)}
+func anthropicHeader() http.Header {
+	header := headerFrom([]headerVariable{
+		{"ANTHROPIC_API_KEY", "X-Api-Key", ""},
+		{"ANTHROPIC_AUTH_TOKEN", "Authorization", "Bearer "},
+	}, "ANTHROPIC_CUSTOM_HEADERS")
+	header.Set("Anthropic-Version", "2023-06-01")
+	return header
 }
 
-func (a *anthropicAPI) post(ctx context.Context, body []byte, watch middleware) (answer []byte, err error) {
-	_, err = a.messages.New(ctx, anthropic.MessageNewParams{},
-		option.WithRequestBody("application/json", body), option.WithResponseBodyInto(&answer), option.WithMiddleware(watch))
-	return answer, err
-}
-
-func (*anthropicAPI) body(config Config, request Request) object {
+func anthropicBody(config Config, request Request) object {
 	var messages, tools []object
 	for m, message := range request.Messages {
 		var blocks, results []object
@@ -76,10 +65,10 @@ func (*anthropicAPI) body(config Config, request Request) object {
 	return body
 }
 
-func (*anthropicAPI) reply(body []byte) (Reply, error) {
+func anthropicReply(body []byte) (Reply, error) {
 	var answer struct {
-		Content    json.RawMessage      `json:"content"`
-		StopReason anthropic.StopReason `json:"stop_reason"`
+		Content    json.RawMessage `json:"content"`
+		StopReason string          `json:"stop_reason"`
 		Usage      struct {
 			Input   int `json:"input_tokens"`
 			Written int `json:"cache_creation_input_tokens"`
@@ -102,9 +91,9 @@ func (*anthropicAPI) reply(body []byte) (Reply, error) {
 	used := answer.Usage
 	reply := Reply{Message: message, Usage: usageOrNil(Usage{Input: used.Input + used.Written, Cached: used.Cached, Output: used.Output})}
 	switch answer.StopReason {
-	case anthropic.StopReasonEndTurn, anthropic.StopReasonToolUse, anthropic.StopReasonStopSequence, "":
+	case "end_turn", "tool_use", "stop_sequence", "":
 	default:
-		reply.Cut = string(answer.StopReason)
+		reply.Cut = answer.StopReason
 	}
 	return reply, err
 }

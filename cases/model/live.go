@@ -1,19 +1,20 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"net/http"
+	"os"
 	"strings"
 )
 
 // Config names a model and says how to reach it.
 type Config struct {
-	// API is anthropic or openai.
+	// API is a key of apis.
 	API, Name, BaseURL string
 	MaxTokens          int
 	// Params are more members for each request.
@@ -39,56 +40,37 @@ func Hash(data []byte) string {
 	return fmt.Sprintf("%x", sum[:6])
 }
 
-// ErrUnreachable marks a model that gave no usable reply.
-var ErrUnreachable = errors.New("the model could not be reached")
+// apis is the model APIs, by the name that a suite gives.
+var apis = map[string]api{"anthropic": anthropic, "openai": openAI}
 
-// retries is how often the SDKs repeat a request after HTTP 429, an overload or a lost connection.
-const retries = 3
+// api is how one API is reached, and its dialect. Bodies are written and read as raw JSON, so that
+// arguments and schemas keep their digits and reasoning blocks go back untouched.
+type api struct {
+	// urlVariable replaces defaultURL. path comes after either.
+	urlVariable, defaultURL, path string
+	header                        func() http.Header
+	body                          func(Config, Request) object
+	reply                         func(body []byte) (Reply, error)
+}
 
-type middleware = func(*http.Request, func(*http.Request) (*http.Response, error)) (*http.Response, error)
-
-// provider is one API's dialect. Bodies are written and read here, not through the SDKs' types,
-// so that arguments and schemas keep their digits and reasoning blocks go back untouched.
-type provider interface {
-	body(Config, Request) object
-	post(ctx context.Context, body []byte, watch middleware) ([]byte, error)
-	reply(body []byte) (Reply, error)
+func (a api) baseURL(given string) string {
+	return strings.TrimSuffix(cmp.Or(given, os.Getenv(a.urlVariable), a.defaultURL), "/")
 }
 
 type live struct {
 	config Config
-	provider
+	api
 }
 
 // Live returns the model itself. Keys come from the providers' usual environment variables.
-func Live(config Config) Model {
-	if config.API == "anthropic" {
-		return live{config, newAnthropic(config)}
-	}
-	return live{config, newOpenAI(config)}
-}
+func Live(config Config) Model { return live{config, apis[config.API]} }
 
-// Next returns the context's own error when it ends while a healthy provider is still at work.
 func (l live) Next(ctx context.Context, request Request) (Reply, error) {
 	body := l.body(l.config, request)
 	maps.Copy(body, l.config.Params)
-	var trouble error
-	answer, err := l.post(ctx, encode(body), func(r *http.Request, send func(*http.Request) (*http.Response, error)) (*http.Response, error) {
-		response, err := send(r)
-		if err != nil && ctx.Err() == nil {
-			trouble = err
-		} else if err == nil && response.StatusCode >= http.StatusBadRequest {
-			trouble = errors.New("HTTP " + response.Status)
-		}
-		return response, err
-	})
-	switch {
-	case err != nil && ctx.Err() != nil && trouble == nil:
-		return Reply{}, ctx.Err()
-	case err != nil && ctx.Err() != nil:
-		return Reply{}, fmt.Errorf("%w in time: %w", ErrUnreachable, trouble)
-	case err != nil:
-		return Reply{}, fmt.Errorf("%w: %w", ErrUnreachable, err)
+	answer, err := post(ctx, l.baseURL(l.config.BaseURL)+l.path, l.header(), encode(body))
+	if err != nil {
+		return Reply{}, err
 	}
 	reply, err := l.reply(answer)
 	if err != nil {

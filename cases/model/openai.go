@@ -1,39 +1,24 @@
 package model
 
 import (
-	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
-
-	"github.com/openai/openai-go/v4"
-	"github.com/openai/openai-go/v4/option"
 )
 
-type openAI struct{ completions openai.ChatCompletionService }
-
-func newOpenAI(config Config) *openAI {
-	// The SDK sends a key over plain HTTP only with this option, and then only to loopback.
-	options := append(openai.DefaultClientOptions(), option.WithMaxRetries(retries), option.WithUnsafeAllowHTTP())
-	if config.BaseURL != "" {
-		options = append(options, option.WithBaseURL(config.BaseURL))
-	}
-	return &openAI{openai.NewChatCompletionService(options...)}
+// openAI is Chat Completions, which many other servers also speak.
+var openAI = api{
+	urlVariable: "OPENAI_BASE_URL", defaultURL: "https://api.openai.com/v1", path: "/chat/completions",
+	header: openAIHeader, body: openAIBody, reply: openAIReply,
 }
 
-func (o *openAI) post(ctx context.Context, body []byte, watch middleware) (answer []byte, err error) {
-	_, err = o.completions.New(ctx, openai.ChatCompletionNewParams{},
-		option.WithRequestBody("application/json", body), option.WithResponseBodyInto(&answer), option.WithMiddleware(watch))
-	if refusal, ok := errors.AsType[*openai.Error](err); ok { // its own text leaves the cause out
-		err = fmt.Errorf("%w: %s", err, cmp.Or(refusal.Message, refusal.RawJSON(), "no details"))
-		if refusal.StatusCode == http.StatusUnauthorized && os.Getenv("OPENAI_API_KEY") == "" {
-			err = fmt.Errorf("%w (OPENAI_API_KEY is not set)", err)
-		}
-	}
-	return answer, err
+func openAIHeader() http.Header {
+	return headerFrom([]headerVariable{
+		{"OPENAI_API_KEY", "Authorization", "Bearer "},
+		{"OPENAI_ORG_ID", "OpenAI-Organization", ""},
+		{"OPENAI_PROJECT_ID", "OpenAI-Project", ""},
+	}, "OPENAI_CUSTOM_HEADERS")
 }
 
 // AsOpenAI writes a conversation, whose calls are all answered, as a list of chat messages.
@@ -66,7 +51,7 @@ func openAIMessages(prompt string, conversation []Message) []any {
 	return messages
 }
 
-func (*openAI) body(config Config, request Request) object {
+func openAIBody(config Config, request Request) object {
 	body := object{"model": config.Name, "messages": openAIMessages(request.Prompt, request.Messages)}
 	var tools []object
 	for _, tool := range request.Tools {
@@ -81,7 +66,7 @@ func (*openAI) body(config Config, request Request) object {
 	return body
 }
 
-func (*openAI) reply(body []byte) (Reply, error) {
+func openAIReply(body []byte) (Reply, error) {
 	var answer struct {
 		Choices []struct {
 			Message      json.RawMessage `json:"message"`

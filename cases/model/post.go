@@ -1,0 +1,121 @@
+package model
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-retryablehttp"
+)
+
+// ErrUnreachable marks a model that gave no usable reply.
+var ErrUnreachable = errors.New("the model could not be reached")
+
+const (
+	// retries is how often a request is repeated after HTTP 429, an overload or a lost connection.
+	retries        = 3
+	maxAnswerBytes = 32 << 20
+)
+
+// httpClient follows no redirect, which would take the key along.
+var httpClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
+// post returns the context's own error when it ends while a healthy provider is still at work.
+func post(ctx context.Context, url string, header http.Header, body []byte) ([]byte, error) {
+	request, err := retryablehttp.NewRequestWithContext(ctx, http.MethodPost, url, body)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
+	}
+	request.Header = header
+	header.Set("Content-Type", "application/json")
+	if exposesKey(request.Request) {
+		return nil, fmt.Errorf("%w: a key is not sent over plain HTTP to %s; use HTTPS, or unset the key", ErrUnreachable, request.URL.Host)
+	}
+	var trouble error
+	client := retryablehttp.Client{
+		HTTPClient: httpClient, RetryMax: retries, RetryWaitMin: time.Second / 2, RetryWaitMax: 8 * time.Second,
+		Backoff: backoff, ErrorHandler: retryablehttp.PassthroughErrorHandler,
+		CheckRetry: func(ctx context.Context, response *http.Response, err error) (bool, error) {
+			if err != nil && ctx.Err() == nil {
+				trouble = err
+			} else if err == nil && response.StatusCode != http.StatusOK {
+				trouble = errors.New("HTTP " + response.Status)
+			}
+			return retryablehttp.DefaultRetryPolicy(ctx, response, err)
+		},
+	}
+	answer, err := readAnswer(client.Do(request))
+	switch {
+	case err == nil:
+		return answer, nil
+	case ctx.Err() == nil:
+		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
+	case trouble != nil:
+		return nil, fmt.Errorf("%w in time: %w", ErrUnreachable, trouble)
+	}
+	return nil, ctx.Err()
+}
+
+func readAnswer(response *http.Response, err error) ([]byte, error) {
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAnswerBytes))
+	if response.StatusCode == http.StatusUnauthorized && !hasKey(response.Request) {
+		return nil, fmt.Errorf("HTTP %s, and no key is set: %s", response.Status, excerpt(answer))
+	}
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("HTTP %s: %s", response.Status, excerpt(answer))
+	}
+	return answer, err
+}
+
+func excerpt(body []byte) string {
+	return fmt.Sprintf("%.600s", strings.Join(strings.Fields(string(body)), " "))
+}
+
+// backoff adds OpenAI's finer header to the library's Retry-After.
+func backoff(least, most time.Duration, attempt int, response *http.Response) time.Duration {
+	if response != nil {
+		if wait, err := time.ParseDuration(response.Header.Get("Retry-After-Ms") + "ms"); err == nil {
+			return wait
+		}
+	}
+	return retryablehttp.DefaultBackoff(least, most, attempt, response)
+}
+
+func hasKey(r *http.Request) bool {
+	return r.URL.User != nil || r.Header.Get("Authorization")+r.Header.Get("X-Api-Key")+r.Header.Get("Api-Key") != ""
+}
+
+// exposesKey reports whether the request would carry a key over plain HTTP to another machine.
+func exposesKey(r *http.Request) bool {
+	host := r.URL.Hostname()
+	return hasKey(r) && r.URL.Scheme != "https" && host != "localhost" && !net.ParseIP(host).IsLoopback()
+}
+
+// headerVariable is an environment variable that, where it is set, goes into a header after a prefix.
+type headerVariable struct{ variable, header, prefix string }
+
+// headerFrom reads the variables, and then one that holds any headers, a line each.
+func headerFrom(variables []headerVariable, custom string) http.Header {
+	header := http.Header{}
+	for _, v := range variables {
+		if value := strings.TrimSpace(os.Getenv(v.variable)); value != "" {
+			header.Set(v.header, v.prefix+value)
+		}
+	}
+	for line := range strings.Lines(os.Getenv(custom)) {
+		if name, value, found := strings.Cut(line, ":"); found {
+			header.Set(strings.TrimSpace(name), strings.TrimSpace(value))
+		}
+	}
+	return header
+}

@@ -1,0 +1,46 @@
+package model
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	. "github.com/onsi/gomega"
+)
+
+func TestNoKeyGoesOverPlainHTTPToAnotherMachine(t *testing.T) {
+	g := NewWithT(t)
+	for url, exposed := range map[string]bool{
+		"http://models.test": true, "http://192.0.2.1:8000": true, "http://localhost.test": true, "http://127.0.0.1.test": true,
+		"https://models.test": false, "http://localhost:11434": false, "http://127.0.0.1:1": false, "http://[::1]:1": false,
+	} {
+		for _, name := range []string{"Authorization", "X-Api-Key"} {
+			request := httptest.NewRequest(http.MethodPost, url, nil) // never sent
+			g.Expect(exposesKey(request)).To(BeFalse())
+			request.Header.Set(name, "test-key")
+			g.Expect(exposesKey(request)).To(Equal(exposed), url)
+		}
+	}
+}
+
+func TestARedirectDoesNotTakeTheKeyAlong(t *testing.T) {
+	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the redirect was followed") }))
+	defer other.Close()
+	server := httptest.NewServer(http.RedirectHandler(other.URL, http.StatusTemporaryRedirect))
+	defer server.Close()
+	_, err := post(t.Context(), server.URL, http.Header{"X-Api-Key": {"test-key"}}, nil)
+	NewWithT(t).Expect(err).To(And(MatchError(ErrUnreachable), MatchError(ContainSubstring("HTTP 307"))))
+}
+
+func TestTheProvidersVariables(t *testing.T) {
+	g := NewWithT(t)
+	for name, value := range map[string]string{
+		"OPENAI_API_KEY": "k\n", "OPENAI_ORG_ID": "o", "OPENAI_PROJECT_ID": "", "OPENAI_CUSTOM_HEADERS": "A: b:c\nD: e", "OPENAI_BASE_URL": "",
+	} {
+		t.Setenv(name, value)
+	}
+	g.Expect(openAI.header()).To(Equal(http.Header{"Authorization": {"Bearer k"}, "Openai-Organization": {"o"}, "A": {"b:c"}, "D": {"e"}}))
+	g.Expect(openAI.baseURL("")).To(Equal(openAI.defaultURL))
+	t.Setenv("OPENAI_BASE_URL", "http://localhost/v1/")
+	g.Expect(openAI.baseURL("")).To(Equal("http://localhost/v1"))
+}
