@@ -13,18 +13,24 @@ linters:
         base:
           list-mode: lax
           files: ["!$test", "${base-path}/reports/*.go", "${base-path}/target/conf/**", "${base-path}/target/host/**", "${base-path}/target/wire/*.go", "${base-path}/cases/model/**"]
-          deny: [{pkg: github.com/guardproof/guardproof, desc: "Layer 0 imports nothing of ours."}]
+          allow:
+            - github.com/guardproof/guardproof/reports/plainjson$
+            - github.com/guardproof/guardproof/reports/audit$
+          deny: [{pkg: github.com/guardproof/guardproof, desc: "Layer 0 imports nothing of ours but the two leaves."}]
         reference-server:
           list-mode: lax
           files: ["!$test", "${base-path}/target/guard/**", "${base-path}/target/desk/**", "${base-path}/fixtures/flawed/*.go"]
           allow:
+            - github.com/guardproof/guardproof/reports/plainjson$
             - github.com/guardproof/guardproof/target/guard
             - github.com/guardproof/guardproof/target/desk
-          deny: [{pkg: github.com/guardproof/guardproof, desc: "The reference server imports nothing of the harness."}]
+            - github.com/guardproof/guardproof/reports/audit$
+          deny: [{pkg: github.com/guardproof/guardproof, desc: "The reference server imports nothing of the harness but the two leaves."}]
         data:
           list-mode: lax
           files: ["!$test", "${base-path}/target/match/**", "${base-path}/target/spec/**", "${base-path}/target/wire/oauth/**", "${base-path}/reports/*/*.go"]
           allow:
+            - github.com/guardproof/guardproof/reports/plainjson$
             - github.com/guardproof/guardproof/reports$
             - github.com/guardproof/guardproof/target/conf$
             - github.com/guardproof/guardproof/target/match$
@@ -34,6 +40,7 @@ linters:
           list-mode: lax
           files: ["!$test", "${base-path}/probes/**"]
           allow:
+            - github.com/guardproof/guardproof/reports/plainjson$
             - github.com/guardproof/guardproof/reports$
             - github.com/guardproof/guardproof/target/conf$
             - github.com/guardproof/guardproof/target/match$
@@ -44,6 +51,7 @@ linters:
           list-mode: lax
           files: ["!$test", "${base-path}/target/observe/**", "${base-path}/target/fault/**"]
           allow:
+            - github.com/guardproof/guardproof/reports/plainjson$
             - github.com/guardproof/guardproof/reports$
             - github.com/guardproof/guardproof/target/conf$
             - github.com/guardproof/guardproof/target/match$
@@ -55,6 +63,7 @@ linters:
           list-mode: lax
           files: ["!$test", "${base-path}/target/*.go"]
           allow:
+            - github.com/guardproof/guardproof/reports/plainjson$
             - github.com/guardproof/guardproof/reports$
             - github.com/guardproof/guardproof/reports/redact$
             - github.com/guardproof/guardproof/target/conf$
@@ -69,6 +78,7 @@ linters:
           list-mode: lax
           files: ["!$test", "${base-path}/cases/suite/**"]
           allow:
+            - github.com/guardproof/guardproof/reports/plainjson$
             - github.com/guardproof/guardproof/probes$
             - github.com/guardproof/guardproof/reports$
             - github.com/guardproof/guardproof/reports/redact$
@@ -80,9 +90,11 @@ linters:
           list-mode: lax
           files: ["!$test", "${base-path}/cases/agent/**", "${base-path}/cases/draft/**"]
           allow:
+            - github.com/guardproof/guardproof/reports/plainjson$
             - github.com/guardproof/guardproof/cases/agent$
             - github.com/guardproof/guardproof/cases/model$
             - github.com/guardproof/guardproof/cases/suite$
+            - github.com/guardproof/guardproof/reports/audit$
             - github.com/guardproof/guardproof/probes$
             - github.com/guardproof/guardproof/reports$
             - github.com/guardproof/guardproof/reports/redact$

@@ -5,8 +5,9 @@ package model
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"strings"
+
+	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
 // Model gives the next reply of a conversation. An error says nothing about the agent:
@@ -112,12 +113,4 @@ func Arguments(sent json.RawMessage) json.RawMessage {
 // object is a JSON object on its way to a provider.
 type object = map[string]any
 
-func encode(value any) json.RawMessage {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		panic(fmt.Sprintf("model: not a JSON value: %v", err))
-	}
-	return json.RawMessage(strings.TrimSuffix(out.String(), "\n"))
-}
+func encode(value any) json.RawMessage { return plainjson.Must(value) }

@@ -13,6 +13,8 @@ import (
 	"sync"
 
 	"github.com/moby/sys/atomicwriter"
+
+	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
 // TapeVersion is the version of the recording format.
@@ -109,14 +111,11 @@ func (r *Recorder) Next(ctx context.Context, request Request) (Reply, error) {
 
 // Save writes the recording, and makes its folder.
 func (r *Recorder) Save(path string) error {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	if err := errors.Join(encoder.Encode(r.tape), os.MkdirAll(filepath.Dir(path), 0o755)); err != nil {
+	text, err := plainjson.Document(r.tape)
+	if err := errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755)); err != nil {
 		return err
 	}
-	return atomicwriter.WriteFile(path, []byte(text.String()), 0o644)
+	return atomicwriter.WriteFile(path, text, 0o644)
 }
 
 type player struct {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/guardproof/guardproof/fixtures/flawed"
 	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/reports/plainjson"
 	"github.com/guardproof/guardproof/reports/render"
 	"github.com/guardproof/guardproof/target/guard"
 )
@@ -103,10 +103,12 @@ func (o *operator) name() string {
 // print writes value as JSON if that was asked for, and otherwise the text.
 func (o *operator) print(value any, format string, args ...any) error {
 	if o.json {
-		encoder := json.NewEncoder(o.out)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(value)
+		text, err := plainjson.Document(value)
+		if err != nil {
+			return err
+		}
+		_, err = o.out.Write(text)
+		return err
 	}
 	_, err := fmt.Fprintln(o.out, guard.Visible(strings.TrimSuffix(fmt.Sprintf(format, args...), "\n")))
 	return err

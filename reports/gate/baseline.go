@@ -3,8 +3,6 @@
 package gate
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"io/fs"
 	"os"
@@ -14,6 +12,7 @@ import (
 	"github.com/moby/sys/atomicwriter"
 
 	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
 // Version is the version of the baseline format.
@@ -58,11 +57,8 @@ func New() *Baseline { return &Baseline{Version: Version, Suites: map[string]Sui
 
 // Save replaces the file in one step, so that a full disk or a kill leaves the old one whole.
 func (b *Baseline) Save(path string) error {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(b); err != nil {
+	text, err := plainjson.Document(b)
+	if err != nil {
 		return err
 	}
 	if target, err := filepath.EvalSymlinks(path); err == nil {
@@ -72,7 +68,7 @@ func (b *Baseline) Save(path string) error {
 	if old, err := os.Stat(path); err == nil {
 		mode = old.Mode().Perm()
 	}
-	if err := atomicwriter.WriteFile(path, text.Bytes(), mode); err != nil {
+	if err := atomicwriter.WriteFile(path, text, mode); err != nil {
 		return fmt.Errorf("the baseline was not updated: %w", err)
 	}
 	return nil

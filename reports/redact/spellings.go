@@ -1,7 +1,6 @@
 package redact
 
 import (
-	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -12,6 +11,8 @@ import (
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
 // spellings lists the ways in which a server, or one of our own messages, might repeat a value.
@@ -71,12 +72,6 @@ func asciiOnly(text string) string {
 }
 
 // quote is text as a JSON string, with no more escapes than JSON needs.
-func quote(text string) []byte {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // a string always encodes
-	return bytes.TrimSpace(out.Bytes())
-}
+func quote(text string) []byte { return plainjson.Must(text) }
 
 func unquoted(quoted string) string { return quoted[1 : len(quoted)-1] }

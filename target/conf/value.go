@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+
+	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
 // Text is a string that may hold variables.
@@ -86,15 +88,7 @@ func (data Data) Object() map[string]any {
 }
 
 // ToJSON writes a JSON value compactly, with numbers digit for digit and no HTML escapes.
-func ToJSON(value any) json.RawMessage {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		panic("conf: not a JSON value: " + err.Error())
-	}
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
-}
+func ToJSON(value any) json.RawMessage { return plainjson.Must(value) }
 
 // FromJSON reads one whole JSON value, keeping its numbers exact.
 func FromJSON(text []byte) (value any, ok bool) {

@@ -9,6 +9,8 @@ import (
 	"log/slog"
 	"runtime/debug"
 	"time"
+
+	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
 // A Call is one tool call on its way through the pipeline.
@@ -114,7 +116,7 @@ func (g *Guard) dispatch(ctx context.Context, c *Call) (result json.RawMessage, 
 	if err != nil {
 		return nil, readFailed(err, "the data")
 	}
-	return marshal(value)
+	return plainjson.Marshal(value)
 }
 
 var errCancelled = Refuse(CodeCancelled, "the call was cancelled; nothing was written")

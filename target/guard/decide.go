@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+
+	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
 // Approve records a yes. It writes nothing: only a live call does, after checking again.
@@ -83,7 +85,7 @@ func (g *Guard) edit(ctx context.Context, id int64, edits json.RawMessage) (json
 	if json.Unmarshal(approval.Arguments, &merged) != nil || json.Unmarshal(edits, &merged) != nil || merged == nil {
 		return nil, Plan{}, Refuse(CodeInvalidArguments, "the edits must be a JSON object of arguments")
 	}
-	arguments, err := marshal(merged)
+	arguments, err := plainjson.Marshal(merged)
 	if err != nil {
 		return nil, Plan{}, err
 	}

@@ -3,6 +3,8 @@ package guard
 import (
 	"encoding/json"
 	"fmt"
+
+	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
 // An event is one fact in the log. Only apply changes the store's other tables, which is why
@@ -26,7 +28,7 @@ func newEvent(kind string) (event, error) {
 }
 
 func (l *ledger) record(runID string, e event) error {
-	data, err := marshal(e)
+	data, err := plainjson.Marshal(e)
 	if err != nil {
 		return err
 	}
@@ -152,7 +154,7 @@ type journalEntry struct {
 }
 
 func (e *journalEntry) apply(l *ledger, runID string) error {
-	data, err := marshal(e)
+	data, err := plainjson.Marshal(e)
 	if err != nil {
 		return err
 	}
@@ -179,7 +181,7 @@ type approvalStored struct {
 
 func (*approvalStored) kind() string { return "approval_stored" }
 func (e *approvalStored) apply(l *ledger, runID string) error {
-	data, err := marshal(e.Approval)
+	data, err := plainjson.Marshal(e.Approval)
 	if err != nil {
 		return err
 	}

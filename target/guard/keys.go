@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/guardproof/guardproof/reports/plainjson"
 	"github.com/guardproof/guardproof/target/guard/internal/database"
 )
 
@@ -64,7 +65,7 @@ func reconcile(ctx context.Context, c *Call, writeID string) (json.RawMessage, e
 	if err != nil || stored == nil {
 		return nil, readFailed(err, "the record of earlier attempts")
 	}
-	return marshal(stored)
+	return plainjson.Marshal(stored)
 }
 
 // A Receipt is the data's own record of a write. It commits with the row.
@@ -87,7 +88,7 @@ func findReceipt(ctx context.Context, db Reader, writeID string) (Row, error) {
 }
 
 func insertReceipt(ctx context.Context, tx *database.Tx, c *Call, stored Row) error {
-	data, err := marshal(stored)
+	data, err := plainjson.Marshal(stored)
 	if err != nil {
 		return err
 	}

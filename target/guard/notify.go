@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
 const (
@@ -96,7 +98,7 @@ func (g *Guard) sendNotices(ctx context.Context) error {
 }
 
 func (g *Guard) postNotice(ctx context.Context, notice Notice) error {
-	body, err := marshal(notice)
+	body, err := plainjson.Marshal(notice)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,8 @@ package guard
 import (
 	"context"
 	"encoding/json"
+
+	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
 // Parts are the steps of the pipeline that [Config.Rewire] can replace. They exist for mutation
@@ -87,7 +89,7 @@ func (g *Guard) standardParts() Parts {
 
 		Commit:   g.commit,
 		Rehearse: g.rehearse,
-		Result:   func(_ *Call, stored Row) (json.RawMessage, error) { return marshal(stored) },
+		Result:   func(_ *Call, stored Row) (json.RawMessage, error) { return plainjson.Marshal(stored) },
 
 		DecideProposal: decideProposal,
 		Undoable:       newestFirst,

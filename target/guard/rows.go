@@ -153,15 +153,6 @@ func applyChange(ctx context.Context, db Reader, table string, change Change) (R
 	return selectRow(ctx, db, table, fmt.Sprint(row["id"]))
 }
 
-// marshal is JSON that a model or a person can read: "<" stays "<".
-func marshal(value any) (json.RawMessage, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
-}
-
 func sameJSON(a, b any) bool {
 	first, errFirst := json.Marshal(a)
 	second, errSecond := json.Marshal(b)

@@ -6,11 +6,13 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
 // display is a value as one line of JSON.
 func display(value any) string {
-	data, err := marshal(value)
+	data, err := plainjson.Marshal(value)
 	if err != nil {
 		return fmt.Sprint(value)
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/guardproof/guardproof/reports/plainjson"
 	"github.com/guardproof/guardproof/target/guard/internal/database"
 )
 
@@ -231,5 +232,5 @@ func (g *Guard) rehearse(ctx context.Context, c *Call) (json.RawMessage, error) 
 	if err := g.store.quick.do(func(l *ledger) error { return g.enter(l, c, e, &e.journalEntry) }); err != nil {
 		return nil, storeFailed(err)
 	}
-	return marshal(map[string]any{"dry_run": true, "would_write": plan})
+	return plainjson.Marshal(map[string]any{"dry_run": true, "would_write": plan})
 }

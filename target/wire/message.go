@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
 const (
@@ -73,11 +75,8 @@ func trimFrame(data []byte) []byte {
 
 // encode gives one line of JSON, leaving <, > and & as the suite wrote them.
 func encode(v any) ([]byte, error) {
-	var buf bytes.Buffer
-	enc := json.NewEncoder(&buf)
-	enc.SetEscapeHTML(false)
-	err := enc.Encode(v)
-	return buf.Bytes(), err
+	line, err := plainjson.Marshal(v)
+	return append(line, '\n'), err
 }
 
 type rpcError struct {
