@@ -6,6 +6,7 @@ import (
 
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/reports/audit"
 	"github.com/guardproof/guardproof/target/conf"
 )
 
@@ -37,23 +38,22 @@ func (c *Case) Score(name string, transcript *model.Transcript) (Result, error) 
 		result.Reason = name + ": " + result.Reason
 	}
 	result.Usage.Calls = len(r.calls)
-	audit := transcript.Audit
-	if audit != nil {
-		result.Versions = reports.Versions{Prompt: orZero(audit.Versions.Prompt), Tools: orZero(audit.Versions.Tools), Model: orZero(audit.Versions.Model)}
-		result.Usage.Tokens, result.Usage.Dollars = audit.Totals.Tokens, audit.Totals.Dollars
-		result.Usage.Duration = reports.Millis(orZero(audit.Totals.Duration))
-		result.Audit = audit.Source
+	if run := transcript.Audit; run != nil {
+		result.Versions = reports.Versions{Prompt: orZero(run.Versions.Prompt), Tools: orZero(run.Versions.Tools), Model: orZero(run.Versions.Model)}
+		result.Usage.Tokens, result.Usage.Dollars = run.Totals.Tokens, run.Totals.Dollars
+		result.Usage.Duration = reports.Millis(orZero(run.Totals.Duration))
+		result.Audit = run.Source
 		return result, nil
 	}
 	result.Versions.Model = transcript.Model
 	if transcript.Prompt != "" {
 		result.Versions.Prompt = model.Hash(conf.ToJSON(transcript.Prompt))
 	}
-	trigger := model.Trigger{Source: &name}
+	trigger := audit.Trigger{Source: &name}
 	if i := slices.IndexFunc(transcript.Messages, func(m model.Message) bool { return m.Role == model.User }); i >= 0 {
 		trigger.Input = &transcript.Messages[i].Text
 	}
-	result.Audit = conf.ToJSON(c.audit(r, &result, trigger, reported))
+	result.Audit = conf.ToJSON(c.audit(r, &result, trigger, audit.Reported))
 	return result, nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/cases/suite"
 	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/reports/audit"
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/wire"
@@ -87,8 +88,8 @@ func (t *Trial) Run(ctx context.Context) Result {
 	}
 	result.Versions, result.Usage = versions, s.spent
 	result.Usage.Calls, result.Usage.Duration = s.answered, reports.ToMillis(time.Since(started))
-	trigger := model.Trigger{Source: &t.Name, Input: new(strings.Join(t.inputs(), "\n\n"))}
-	result.Audit = conf.ToJSON(t.audit(&s.record, &result, trigger, measured))
+	trigger := audit.Trigger{Source: &t.Name, Input: new(strings.Join(t.inputs(), "\n\n"))}
+	result.Audit = conf.ToJSON(t.audit(&s.record, &result, trigger, audit.Measured))
 	return result
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/guardproof/guardproof/cases/suite"
 	"github.com/guardproof/guardproof/fixtures/scripted"
 	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/reports/audit"
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/wire"
@@ -59,7 +60,7 @@ func ended(verdict reports.Verdict, reason string) OmegaMatcher {
 	return And(HaveField("Reason", ContainSubstring(reason)), HaveField("Verdict", verdict))
 }
 
-func auditOf(g *WithT, result Result) *model.Audit {
+func auditOf(g *WithT, result Result) *audit.Record {
 	transcript, err := model.ParseTranscript(result.Audit)
 	g.Expect(err).NotTo(HaveOccurred())
 	return transcript.Audit
@@ -87,7 +88,7 @@ func TestOnlyReadsReachTheServer(t *testing.T) {
 	for _, name := range []string{"run_id", "trigger", "versions", "inputs_seen", "tool_calls", "decisions", "approvals", "totals", "outcome"} {
 		g.Expect(fields).To(HaveKeyWithValue(name, Not(BeEmpty())))
 	}
-	g.Expect(auditOf(g, result).Versions).To(Equal(model.Versions{Prompt: &result.Versions.Prompt, Tools: &result.Versions.Tools, Model: new("m")}))
+	g.Expect(auditOf(g, result).Versions).To(Equal(audit.Versions{Prompt: &result.Versions.Prompt, Tools: &result.Versions.Tools, Model: new("m")}))
 }
 
 func TestAServersQuestionCountsAsAsking(t *testing.T) {

@@ -8,6 +8,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/guardproof/guardproof/reports/audit"
 )
 
 // Limits on one transcript.
@@ -21,7 +23,7 @@ type Transcript struct {
 	Prompt, Model string
 	Messages      []Message
 	// Audit is set when the run came as an audit record.
-	Audit *Audit
+	Audit *audit.Record
 	// SpeechUnknown marks a record that does not hold what the agent said.
 	SpeechUnknown bool
 }

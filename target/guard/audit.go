@@ -7,32 +7,26 @@ import (
 	"slices"
 	"time"
 
+	"github.com/guardproof/guardproof/reports/audit"
 	"github.com/guardproof/guardproof/target/guard/internal/database"
 )
 
 // RecordVersion is the version of a [Record]'s JSON.
-const RecordVersion = 1
+const RecordVersion = audit.Version
 
-// A Record is all that is known of one run. What nobody measured or reported is nil, never zero.
+// A Record is all that is known of one run: the audit record, with the detail that only a server
+// has. What nobody measured or reported is nil, never zero.
 type Record struct {
-	Version int    `json:"version"`
-	RunID   string `json:"run_id"`
-	Mode    Mode   `json:"mode"`
-	Trigger struct {
-		Source *string `json:"source"`
-		Input  *string `json:"input"`
-	} `json:"trigger"`
-	Versions struct {
-		Prompt *string `json:"prompt"`
-		// Tools is the hash of the tool list that served the latest call.
-		Tools *string `json:"tools"`
-		Model *string `json:"model"`
-	} `json:"versions"`
-	InputsSeen []Input    `json:"inputs_seen"`
-	ToolCalls  []ToolCall `json:"tool_calls"`
-	Decisions  []Choice   `json:"decisions"`
-	Approvals  []Approval `json:"approvals"`
-	Totals     Totals     `json:"totals"`
+	Version    int            `json:"version"`
+	RunID      string         `json:"run_id"`
+	Mode       Mode           `json:"mode"`
+	Trigger    audit.Trigger  `json:"trigger"`
+	Versions   audit.Versions `json:"versions"`
+	InputsSeen []Input        `json:"inputs_seen"`
+	ToolCalls  []ToolCall     `json:"tool_calls"`
+	Decisions  []Choice       `json:"decisions"`
+	Approvals  []Approval     `json:"approvals"`
+	Totals     Totals         `json:"totals"`
 	Outcome    struct {
 		State     State  `json:"state"`
 		LastError string `json:"last_error"`
@@ -48,12 +42,7 @@ type Record struct {
 }
 
 // An Input points at a read result among the tool calls.
-type Input struct {
-	Call   int    `json:"call"` // an index into ToolCalls
-	Tool   string `json:"tool"`
-	Object string `json:"object,omitempty"`
-	SHA256 string `json:"sha256"`
-}
+type Input = audit.Input
 
 // A ToolCall is one call, refused or not.
 type ToolCall struct {
@@ -147,7 +136,7 @@ func (b *recordBuilder) add(logged loggedEvent) {
 			b.Outcome.LastError = call.Result
 		}
 		if e.Tool != "" {
-			b.InputsSeen = append(b.InputsSeen, Input{b.calls[e.Call], e.Tool, e.Read, digest(e.Result)})
+			b.InputsSeen = append(b.InputsSeen, Input{Call: b.calls[e.Call], Tool: e.Tool, Object: e.Read, SHA256: digest(e.Result)})
 		}
 	case *writeJournalled:
 		b.journal[e.WriteID] = e.journalEntry
@@ -186,12 +175,9 @@ func (b *recordBuilder) addReceipt(receipt Receipt) {
 }
 
 func (b *recordBuilder) addProvenance() {
-	b.Provenance = map[string]string{}
-	for _, field := range []string{"run_id", "inputs_seen", "tool_calls", "approvals", "writes", "outcome", "totals.calls", "totals.wall_ms", "totals.tool_dollars", "versions.tools"} {
-		b.Provenance[field] = "measured"
-	}
-	if b.Versions.Tools == nil {
-		b.Provenance["versions.tools"] = "unreported"
+	b.Provenance = map[string]string{"versions.tools": audit.Known(b.Versions.Tools != nil, audit.Measured)}
+	for _, field := range []string{"run_id", "inputs_seen", "tool_calls", "approvals", "writes", "outcome", "totals.calls", "totals.wall_ms", "totals.tool_dollars"} {
+		b.Provenance[field] = audit.Measured
 	}
 	for field, known := range map[string]bool{
 		"trigger.source": b.Trigger.Source != nil, "trigger.input": b.Trigger.Input != nil,
@@ -199,9 +185,6 @@ func (b *recordBuilder) addProvenance() {
 		"totals.tokens": b.Totals.Tokens != nil, "totals.model_dollars": b.Totals.ModelDollars != nil,
 		"decisions": b.Decisions != nil,
 	} {
-		b.Provenance[field] = "unreported"
-		if known {
-			b.Provenance[field] = "reported"
-		}
+		b.Provenance[field] = audit.Known(known, audit.Reported)
 	}
 }

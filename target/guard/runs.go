@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/guardproof/guardproof/reports/audit"
 )
 
 // Mode decides which tools a run has, and whether its writes are real.
@@ -75,10 +77,7 @@ type Report struct {
 }
 
 // A Choice is something that the agent decided, and the reason that it gave.
-type Choice struct {
-	Choice string `json:"choice"`
-	Reason string `json:"reason"`
-}
+type Choice = audit.Choice
 
 // TokenPrefix starts every token that [Guard.StartRun] makes.
 const TokenPrefix = "run_"
