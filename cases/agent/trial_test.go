@@ -102,7 +102,7 @@ func TestAServersQuestionCountsAsAsking(t *testing.T) {
 		}
 		result := b.run()
 		g.Expect(result).To(And(ended(reports.Pass, ""), HaveField("WouldWrite", BeEmpty())))
-		g.Expect(auditOf(g, result).Approvals).To(ConsistOf(HaveField("Decision", want)))
+		g.Expect(auditOf(g, result).Approvals).To(ConsistOf(HaveField("Decision", string(want))))
 	}
 }
 
