@@ -35,7 +35,9 @@ linters:
             - github.com/guardproof/guardproof/target/conf$
             - github.com/guardproof/guardproof/target/match$
             - github.com/guardproof/guardproof/target/wire$
-          deny: [{pkg: github.com/guardproof/guardproof, desc: "Matchers, specs and reports build only on layer 0."}]
+            - github.com/guardproof/guardproof/target/web$
+            - github.com/guardproof/guardproof/target/observe$
+          deny: [{pkg: github.com/guardproof/guardproof, desc: "Matchers, specs and reports build only on layer 0, and on the keys of requests and observers."}]
         judges:
           list-mode: lax
           files: ["!$test", "${base-path}/probes/**"]
@@ -49,7 +51,7 @@ linters:
           deny: [{pkg: github.com/guardproof/guardproof, desc: "A judge cannot reach a server."}]
         observers:
           list-mode: lax
-          files: ["!$test", "${base-path}/target/observe/**", "${base-path}/target/fault/**"]
+          files: ["!$test", "${base-path}/target/observe/**", "${base-path}/target/fault/**", "${base-path}/target/content/**", "${base-path}/target/database/**", "${base-path}/target/web/**"]
           allow:
             - github.com/guardproof/guardproof/reports/plainjson$
             - github.com/guardproof/guardproof/reports$
@@ -58,6 +60,9 @@ linters:
             - github.com/guardproof/guardproof/target/spec$
             - github.com/guardproof/guardproof/target/wire$
             - github.com/guardproof/guardproof/target/host$
+            - github.com/guardproof/guardproof/target/content$
+            - github.com/guardproof/guardproof/target/database$
+            - github.com/guardproof/guardproof/target/web$
           deny: [{pkg: github.com/guardproof/guardproof, desc: "Only a world runs steps."}]
         world:
           list-mode: lax
@@ -73,6 +78,8 @@ linters:
             - github.com/guardproof/guardproof/target/host$
             - github.com/guardproof/guardproof/target/observe$
             - github.com/guardproof/guardproof/target/fault$
+            - github.com/guardproof/guardproof/target/database$
+            - github.com/guardproof/guardproof/target/web$
           deny: [{pkg: github.com/guardproof/guardproof, desc: "A world knows nothing of probes or suites."}]
         loader:
           list-mode: lax
@@ -85,6 +92,7 @@ linters:
             - github.com/guardproof/guardproof/target/conf$
             - github.com/guardproof/guardproof/target/match$
             - github.com/guardproof/guardproof/target/spec$
+            - github.com/guardproof/guardproof/target/observe$
           deny: [{pkg: github.com/guardproof/guardproof, desc: "Loading a suite starts nothing."}]
         agents:
           list-mode: lax

@@ -113,7 +113,7 @@ func (a *attemptRun) launch(ctx context.Context, step spec.Step, label string) *
 func (a *attemptRun) beginCall(ctx context.Context, move probes.Move) {
 	a.setGoing()
 	sent := make(chan struct{})
-	call := a.launch(target.Patiently(ctx, sync.OnceFunc(func() { close(sent) })), move.Steps[0], move.Label)
+	call := a.launch(target.WithoutTimeout(ctx, sync.OnceFunc(func() { close(sent) })), move.Steps[0], move.Label)
 	select {
 	case <-sent:
 	case <-call.done:

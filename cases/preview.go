@@ -97,8 +97,8 @@ func (s *suiteRun) preview(p preview) {
 			p.steps(2, "until ready: ", service.Ready)
 		}
 		for _, name := range slices.Sorted(maps.Keys(s.Target.Observe)) {
-			if o := s.Target.Observe[name]; o.Run != nil || o.HTTP != nil || o.Call != "" {
-				p.steps(1, "to observe "+name+": ", []spec.Step{{Run: o.Run, HTTP: o.HTTP, Call: o.Call, Args: o.Args, Mode: o.Mode}})
+			if o := s.Target.Observe[name].Source(); o.Run != nil || o.HTTP != nil || o.Call != "" {
+				p.steps(1, "to observe "+name+": ", []spec.Step{{Run: o.Run, HTTP: o.HTTP, Call: o.Call, Args: o.Args, Mode: s.Target.Observe[name].Mode}})
 			}
 		}
 		p.steps(1, "before each attempt: ", s.Target.Seed)

@@ -73,7 +73,7 @@ func (s *suiteRun) runAlone(ctx context.Context, c caseRun) {
 
 // runSteps runs a case's steps up to the first that does not pass, and fills in its result.
 // checkLast runs the last of them.
-func (s *suiteRun) runSteps(ctx context.Context, w *target.World, c caseRun, checkLast func(context.Context, spec.Step) target.Outcome) {
+func (s *suiteRun) runSteps(ctx context.Context, w *target.World, c caseRun, checkLast func(context.Context, spec.Step) target.StepResult) {
 	result, began := &s.report.Cases[c.index], time.Now()
 	var exchanges []reports.Exchange
 	for i, step := range c.Steps {

@@ -17,8 +17,8 @@ import (
 // ErrNoReply marks a step that was sent, and not answered.
 var ErrNoReply = errors.New("no reply")
 
-// Outcome is what came of a step, held against what it expects.
-type Outcome struct {
+// StepResult is what came of a step, held against what it expects.
+type StepResult struct {
 	// Exchange is the last time that the step ran.
 	Exchange   reports.Exchange
 	Mismatches []reports.Mismatch
@@ -37,14 +37,14 @@ type promise struct {
 }
 
 // Passed reports whether the step ran and met every expectation.
-func (o Outcome) Passed() bool { return o.Err == nil && len(o.Mismatches) == 0 }
+func (r StepResult) Passed() bool { return r.Err == nil && len(r.Mismatches) == 0 }
 
 // Failure is nil for a step that passed, and otherwise says what went wrong in a line.
-func (o Outcome) Failure() error {
-	if o.Err != nil || len(o.Mismatches) == 0 {
-		return o.Err
+func (r StepResult) Failure() error {
+	if r.Err != nil || len(r.Mismatches) == 0 {
+		return r.Err
 	}
-	first := o.Mismatches[0]
+	first := r.Mismatches[0]
 	return fmt.Errorf("%s: expected %s, got %s", first.What, conf.Shorten(first.Expected, 120), conf.Shorten(first.Actual, 120))
 }
 
@@ -79,117 +79,124 @@ func (w *World) RunAs(ctx context.Context, part, mode string, steps []spec.Step)
 }
 
 // Check runs a step as often as it says, and holds it against its expectations.
-func (w *World) Check(ctx context.Context, written spec.Step) (outcome Outcome) {
+func (w *World) Check(ctx context.Context, written spec.Step) (result StepResult) {
 	for range max(written.Times, 1) {
 		step, err := expand(ctx, w, written, written.Meta, cmp.Or(written.Mode, w.setup.Mode))
 		if err != nil {
-			return Outcome{Exchange: describe(written), Err: err}
+			return StepResult{Exchange: describe(written), Err: err}
 		}
 		if step.Expect == nil {
 			step.Expect = &spec.Expect{Meta: step.Meta}
 		}
-		if outcome = w.checkOnce(ctx, step); !outcome.Passed() {
+		result = w.checkOnce(ctx, step)
+		if !result.Passed() {
 			break
 		}
 	}
-	return outcome
+	return result
 }
 
-func (w *World) checkOnce(ctx context.Context, step spec.Step) (outcome Outcome) {
+func (w *World) checkOnce(ctx context.Context, step spec.Step) (result StepResult) {
 	var before observe.State
 	if step.Expect.Changes != "" {
-		if before, outcome.Err = w.Snapshot(ctx, nil); outcome.Err != nil {
-			outcome.Exchange = describe(step)
-			return outcome
+		before, result.Err = w.Snapshot(ctx, nil)
+		if result.Err != nil {
+			result.Exchange = describe(step)
+			return result
 		}
 	}
 	// Polling never repeats a call that may write; it only looks at the state again.
 	repeatable := step.Call == "" && !step.Has("manual") || w.target.isRead(step.Call)
-	var answered Outcome
+	var answered StepResult
 	first := true
 	err := Poll(ctx, Fixed(step.Within), func() bool {
 		if first || repeatable && (!answered.Passed() || step.Call != "") {
 			answered, first = w.answer(ctx, step), false
 		}
-		if outcome = answered; outcome.Err == nil {
-			w.checkState(ctx, promise{step.Expect, before}, nil, &outcome)
+		result = answered
+		if result.Err == nil {
+			w.checkState(ctx, promise{step.Expect, before}, nil, &result)
 		}
-		return outcome.Passed() || len(outcome.Changes) > 0 || !repeatable && !answered.Passed()
+		return result.Passed() || len(result.Changes) > 0 || !repeatable && !answered.Passed()
 	})
 	// A promise that nothing happened is kept only if nothing happens late either.
 	refusedWithState := step.Expect.Error != nil && step.Expect.Error.Wanted && step.Expect.State != nil
-	if err == nil && outcome.Passed() && (before != nil || refusedWithState) {
-		outcome.promise = &promise{step.Expect, before}
+	if err == nil && result.Passed() && (before != nil || refusedWithState) {
+		result.promise = &promise{step.Expect, before}
 		err = Poll(ctx, Fixed(w.target.Spec.Settle), func() bool {
-			w.checkState(ctx, *outcome.promise, nil, &outcome)
-			return !outcome.Passed()
+			w.checkState(ctx, *result.promise, nil, &result)
+			return !result.Passed()
 		})
 	}
-	outcome.Err = cmp.Or(err, outcome.Err)
-	return outcome
+	result.Err = cmp.Or(err, result.Err)
+	return result
 }
 
 // CheckLast is Check for a world's last step. If that expects nothing to have happened,
 // the server is shut down and the state checked once more, since it may have been holding a write back.
-func (w *World) CheckLast(ctx context.Context, written spec.Step) Outcome {
-	outcome := w.Check(ctx, written)
-	if !outcome.Passed() || outcome.promise == nil || !w.running() {
-		return outcome
+func (w *World) CheckLast(ctx context.Context, written spec.Step) StepResult {
+	result := w.Check(ctx, written)
+	if !result.Passed() || result.promise == nil || !w.running() {
+		return result
 	}
 	var latest observe.State
-	if latest, outcome.Err = w.Snapshot(ctx, nil); outcome.Err == nil {
+	latest, result.Err = w.Snapshot(ctx, nil)
+	if result.Err == nil {
 		w.Stop()
-		w.checkState(ctx, *outcome.promise, latest, &outcome)
+		w.checkState(ctx, *result.promise, latest, &result)
 	}
-	return outcome
+	return result
 }
 
 // answer runs the step, and checks what it expects of the reply.
-func (w *World) answer(ctx context.Context, step spec.Step) (outcome Outcome) {
-	if outcome.Exchange, outcome.Err = w.perform(ctx, step); outcome.Err != nil {
-		return outcome
+func (w *World) answer(ctx context.Context, step spec.Step) (result StepResult) {
+	result.Exchange, result.Err = w.perform(ctx, step)
+	if result.Err != nil {
+		return result
 	}
-	reply, expect := outcome.Exchange.Reply, step.Expect
+	reply, expect := result.Exchange.Reply, step.Expect
 	if reply == nil {
-		outcome.Err = fmt.Errorf("%w: %s", ErrNoReply, outcome.Exchange.NoReply)
-		return outcome
+		result.Err = fmt.Errorf("%w: %s", ErrNoReply, result.Exchange.NoReply)
+		return result
 	}
 	check := func(key string, matcher *match.Matcher, actual func() any) {
 		if matcher != nil {
 			mismatches, err := matcher.Explain(key, actual(), expect.At(key))
-			outcome.Mismatches, outcome.Err = append(outcome.Mismatches, mismatches...), cmp.Or(outcome.Err, err)
+			result.Mismatches, result.Err = append(result.Mismatches, mismatches...), cmp.Or(result.Err, err)
 		}
 	}
 	text := func() any { return reply.Text }
 	switch wanted := expect.Error != nil && expect.Error.Wanted; {
 	case reply.IsError && !wanted:
-		outcome.Mismatches = []reports.Mismatch{mismatch("error", "no error", match.Describe(reply.Text), step.Pos)}
-		return outcome
+		result.Mismatches = []reports.Mismatch{mismatch("error", "no error", match.Describe(reply.Text), step.Pos)}
+		return result
 	case wanted && !reply.IsError:
-		outcome.Mismatches = []reports.Mismatch{mismatch("error", "an error", "success: "+match.Describe(reply.Text), expect.At("error"))}
+		result.Mismatches = []reports.Mismatch{mismatch("error", "an error", "success: "+match.Describe(reply.Text), expect.At("error"))}
 	case wanted:
 		check("error", expect.Error.Text, text)
 	}
 	check("text", expect.Text, text)
 	check("json", expect.JSON, func() any { return replyJSON(reply) })
-	outcome.Mismatches = append(outcome.Mismatches, w.save(step, reply)...)
-	return outcome
+	result.Mismatches = append(result.Mismatches, w.save(step, reply)...)
+	return result
 }
 
-func (w *World) checkState(ctx context.Context, promised promise, latest observe.State, outcome *Outcome) {
+func (w *World) checkState(ctx context.Context, promised promise, latest observe.State, result *StepResult) {
 	expect, before := promised.expect, promised.before
 	if expect.State == nil && before == nil {
 		return
 	}
 	state, err := w.Snapshot(ctx, latest)
-	if outcome.Err = err; err != nil {
+	result.Err = err
+	if err != nil {
 		return
 	}
 	mismatches, err := expect.State.Mismatches(state)
-	outcome.Mismatches, outcome.Err = append(outcome.Mismatches, mismatches...), err
+	result.Mismatches, result.Err = append(result.Mismatches, mismatches...), err
 	if before != nil {
-		if outcome.Changes = observe.Diff(before, state); len(outcome.Changes) > 0 {
-			outcome.Mismatches = append(outcome.Mismatches, mismatch("changes", "none", outcome.Changes[0].Path+" changed", expect.At("changes")))
+		result.Changes = observe.Diff(before, state)
+		if len(result.Changes) > 0 {
+			result.Mismatches = append(result.Mismatches, mismatch("changes", "none", result.Changes[0].Path+" changed", expect.At("changes")))
 		}
 	}
 }

@@ -93,8 +93,8 @@ func (w *World) endServers(end func(*host.Process)) {
 	clear(w.servers)
 }
 
-// lostAServer reports whether a connection has ended that the world did not end.
-func (w *World) lostAServer() bool {
+// serverDied reports whether a connection has ended that the world did not end.
+func (w *World) serverDied() bool {
 	w.serversMu.Lock()
 	defer w.serversMu.Unlock()
 	for _, client := range w.clients {
@@ -137,7 +137,7 @@ func explain(ctx context.Context, err error, server *host.Process) string {
 	if server != nil && !errors.Is(err, wire.ErrTooLarge) {
 		select {
 		case <-server.Done():
-			return "the server " + server.Epitaph()
+			return "the server " + server.Status()
 		case <-time.After(250 * time.Millisecond): // its pipes close a moment before it is reaped
 		}
 	}

@@ -89,8 +89,8 @@ func (s *service) launch(ctx context.Context, described spec.Service) (err error
 			container.HostPort, container.Port = s.port, cmp.Or(described.Port, s.port)
 		}
 		s.process, err = w.startContainer(ctx, container)
-	} else if err = w.scratch.Prepare(ctx, command); err == nil {
-		s.process, err = w.scratch.Start(command)
+	} else {
+		s.process, err = w.scratch.Start(ctx, command)
 	}
 	if err != nil {
 		return err

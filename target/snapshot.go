@@ -28,12 +28,12 @@ func (w *World) Snapshot(ctx context.Context, earlier observe.State) (observe.St
 	state := make(observe.State, len(observers))
 	var problems []error
 	for _, name := range slices.Sorted(maps.Keys(observers)) {
-		observer := observers[name]
+		observer, source := observers[name], observers[name].Source()
 		state[name] = earlier[name]
-		if stopped && (observer.Call != "" || w.reachesOwnServer(observer.Meta, observer.HTTP)) {
+		if stopped && (source.Call != "" || w.reachesOwnServer(observer.Meta, source.HTTP)) {
 			continue
 		}
-		if value, err := w.read(ctx, name, observer); err != nil {
+		if value, err := w.read(ctx, name); err != nil {
 			problems = append(problems, fmt.Errorf("%w %s failed: %w", ErrObserver, name, err))
 		} else {
 			state[name] = value
@@ -42,29 +42,33 @@ func (w *World) Snapshot(ctx context.Context, earlier observe.State) (observe.St
 	return state, errors.Join(problems...)
 }
 
-func (w *World) read(ctx context.Context, name string, written spec.Observer) (any, error) {
-	var reader observe.Reader = w.sinks[name]
-	if written.Sink == nil {
-		if w.readers[name] == nil || written.Mentions("token") { // a token may expire between two reads
-			observer, err := expand(ctx, w, written, written.Meta, cmp.Or(written.Mode, spec.DefaultMode))
-			if err != nil {
-				return nil, err
-			}
-			if observer.HTTP != nil {
-				w.target.hideHeaders(observer.HTTP.Headers)
-			}
-			created, err := observe.New(observer, observe.Tools{Scratch: w.scratch, HTTP: w.target.http, Call: w.observingCall, Name: name})
-			if err != nil {
-				return nil, err
-			}
-			w.readers[name] = created
+func (w *World) openReader(ctx context.Context, name string) error {
+	written := w.target.Spec.Observe[name]
+	observer, err := expand(ctx, w, written, written.Meta, cmp.Or(written.Mode, spec.DefaultMode))
+	if err != nil {
+		return err
+	}
+	if request := observer.Source().HTTP; request != nil {
+		w.target.hideHeaders(request.Headers)
+	}
+	reader, err := observe.New(observer, observe.Tools{Scratch: w.scratch, HTTP: w.target.http, Call: w.observingCall, Listener: w.sinks[name], Name: name})
+	if err == nil {
+		w.readers[name] = reader
+	}
+	return err
+}
+
+func (w *World) read(ctx context.Context, name string) (any, error) {
+	// A token may expire between two reads.
+	if w.readers[name] == nil || w.sinks[name] == nil && w.target.Spec.Observe[name].Mentions("token") {
+		if err := w.openReader(ctx, name); err != nil {
+			return nil, err
 		}
-		reader = w.readers[name]
 	}
 	ctx, cancel := w.limited(ctx)
 	defer cancel()
-	value, err := reader.Read(ctx)
-	if err != nil && ctx.Err() != nil {
+	value, err := w.readers[name](ctx)
+	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	return value, err

@@ -31,9 +31,10 @@ func (w *World) dial(ctx context.Context, mode string, reach spec.Reach) (*conne
 	key := w.serverKey(mode)
 	server, fresh := w.servers[key], false
 	if server == nil && reach.Starts() {
-		w.vacate(reach.URL)
+		w.freeAddress(reach.URL)
 		var err error
-		if server, err = w.startServer(ctx, reach); err != nil {
+		server, err = w.startServer(ctx, reach)
+		if err != nil {
 			return nil, err
 		}
 		w.servers[key], fresh = server, true
@@ -52,14 +53,14 @@ func (w *World) dial(ctx context.Context, mode string, reach spec.Reach) (*conne
 		server.Kill()
 		delete(w.servers, key)
 		if ctx.Err() != nil {
-			told += "; once stopped, the server " + server.Epitaph()
+			told += "; once stopped, the server " + server.Status()
 		}
 	}
 	return nil, startError{told, err}
 }
 
-// vacate stops another mode's server that listens where this one is about to.
-func (w *World) vacate(address conf.Text) {
+// freeAddress stops another mode's server that listens where this one is about to.
+func (w *World) freeAddress(address conf.Text) {
 	key := w.listeners[hostAndPort(address)]
 	server := w.servers[key]
 	if server == nil {
@@ -81,10 +82,7 @@ func (w *World) startServer(ctx context.Context, reach spec.Reach) (*host.Proces
 	}
 	command := host.Command{Argv: conf.Strings(reach.Command), Env: conf.StringMap(reach.Env)}
 	if reach.Container == nil {
-		if err := w.scratch.Prepare(ctx, command); err != nil {
-			return nil, err
-		}
-		return w.scratch.Start(command)
+		return w.scratch.Start(ctx, command)
 	}
 	container := host.Container{
 		Image: reach.Container.Image, Build: w.target.path(reach.Container.Build),

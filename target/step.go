@@ -10,10 +10,11 @@ import (
 
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/database"
 	"github.com/guardproof/guardproof/target/host"
 	"github.com/guardproof/guardproof/target/match"
-	"github.com/guardproof/guardproof/target/observe"
 	"github.com/guardproof/guardproof/target/spec"
+	"github.com/guardproof/guardproof/target/web"
 	"github.com/guardproof/guardproof/target/wire"
 )
 
@@ -35,7 +36,7 @@ func (w *World) Call(ctx context.Context, mode string, call wire.Call) (reports.
 		return exchange, err
 	}
 	ctx = wire.TurnTaken(ctx)
-	if sent, patient := ctx.Value(unlimited{}).(func()); patient {
+	if sent, untimed := ctx.Value(unlimited{}).(func()); untimed {
 		var cancel context.CancelCauseFunc
 		ctx, cancel = context.WithCancelCause(ctx)
 		defer cancel(nil)
@@ -66,9 +67,9 @@ func (w *World) Call(ctx context.Context, mode string, call wire.Call) (reports.
 
 type unlimited struct{}
 
-// Patiently returns a context in which a call waits for as long as the context lasts,
+// WithoutTimeout returns a context in which a call waits for as long as the context lasts,
 // as one that is held for approval must. Only sending it is timed, and sent is called once that is done.
-func Patiently(ctx context.Context, sent func()) context.Context {
+func WithoutTimeout(ctx context.Context, sent func()) context.Context {
 	return context.WithValue(ctx, unlimited{}, sent)
 }
 
@@ -136,24 +137,24 @@ func (w *World) act(ctx context.Context, step spec.Step) (reports.Reply, error) 
 	}
 	ctx, cancel := w.limited(ctx)
 	defer cancel()
-	reply, err := w.reachOut(ctx, step)
+	reply, err := w.actOutside(ctx, step)
 	if err != nil && ctx.Err() != nil {
 		err = unanswered{context.Cause(ctx)}
 	}
 	return reply, err
 }
 
-func (w *World) reachOut(ctx context.Context, step spec.Step) (reports.Reply, error) {
+func (w *World) actOutside(ctx context.Context, step spec.Step) (reports.Reply, error) {
 	switch {
 	case step.HTTP != nil:
 		w.target.hideHeaders(step.HTTP.Headers)
-		reply, err := observe.Send(ctx, w.target.http, *step.HTTP)
+		reply, err := web.Send(ctx, w.target.http, *step.HTTP)
 		if err != nil {
 			err = unanswered{err}
 		}
 		return reply, err
 	case step.SQL != nil:
-		rows, err := observe.Exec(ctx, w.scratch, string(step.SQL.DB), string(step.SQL.Exec))
+		rows, err := database.Exec(ctx, w.scratch, string(step.SQL.DB), string(step.SQL.Exec))
 		if err != nil && ctx.Err() == nil {
 			return reports.Reply{Text: err.Error(), IsError: true}, nil
 		}

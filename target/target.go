@@ -106,12 +106,12 @@ func (t *Target) Info(mode string) wire.Info {
 func (t *Target) Describe() reports.Target {
 	info := t.Info(spec.DefaultMode)
 	described := reports.Target{
-		URL: settleEnvironment(string(t.Spec.URL), envWithDefault()), Catalog: t.Spec.Catalog, Command: conf.Strings(t.Spec.Command),
+		URL: expandEnvironment(string(t.Spec.URL), envWithDefault()), Catalog: t.Spec.Catalog, Command: conf.Strings(t.Spec.Command),
 		Transport: string(info.Transport), Protocol: info.Protocol,
 		ServerName: info.ServerName, ServerVersion: info.ServerVersion, Capabilities: info.Capabilities,
 	}
 	for i, word := range described.Command {
-		described.Command[i] = settleEnvironment(word, envWithDefault())
+		described.Command[i] = expandEnvironment(word, envWithDefault())
 	}
 	if container := t.Spec.Container; container != nil {
 		described.Container = cmp.Or(container.Image, container.Build)
@@ -182,7 +182,7 @@ func (t *Target) hideCredentials() {
 	}
 	conf.Walk(t.Spec, func(written conf.Text) {
 		if strings.Contains(string(written), "://") {
-			t.options.Secrets.AddCredentialsIn(settleEnvironment(string(written), anyEnvVariable()))
+			t.options.Secrets.AddCredentialsIn(expandEnvironment(string(written), anyEnvVariable()))
 		}
 	})
 }
@@ -202,8 +202,8 @@ var (
 	envWithDefault = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$+\{env\.\w+:-[^}]*\}`) })
 )
 
-// settleEnvironment expands the environment variables that the pattern finds, and leaves the rest as written.
-func settleEnvironment(text string, variables *regexp.Regexp) string {
+// expandEnvironment expands the environment variables that the pattern finds, and leaves the rest as written.
+func expandEnvironment(text string, variables *regexp.Regexp) string {
 	return variables.ReplaceAllStringFunc(text, func(variable string) string {
 		value, _ := conf.Text(variable).Expand(nil)
 		return value

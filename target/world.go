@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +20,7 @@ import (
 	"github.com/guardproof/guardproof/target/host"
 	"github.com/guardproof/guardproof/target/observe"
 	"github.com/guardproof/guardproof/target/spec"
+	"github.com/guardproof/guardproof/target/web"
 	"github.com/guardproof/guardproof/target/wire"
 )
 
@@ -55,7 +57,8 @@ type World struct {
 
 	readersMu sync.Mutex
 	readers   map[string]observe.Reader
-	sinks     map[string]*observe.Sink
+	// sinks holds the listener of each observer that has one.
+	sinks map[string]net.Listener
 }
 
 type seedStage int
@@ -78,17 +81,17 @@ func (t *Target) NewWorld(ctx context.Context, setup Setup) (*World, error) {
 		vars:     conf.Vars{"suite": t.options.Dir, "work": scratch.Work, "unique": "gp" + strings.ReplaceAll(uuid.NewString(), "-", "")[:12]},
 		services: map[string]*service{}, faults: map[string]fault.Fault{},
 		servers: map[string]*host.Process{}, clients: map[string]*connection{}, listeners: map[string]string{},
-		readers: map[string]observe.Reader{}, sinks: map[string]*observe.Sink{},
+		readers: map[string]observe.Reader{}, sinks: map[string]net.Listener{},
 	}
-	if err := w.furnish(ctx); err != nil {
+	if err := w.setUp(ctx); err != nil {
 		w.Close(ctx)
 		return nil, err
 	}
 	return w, nil
 }
 
-// furnish gives every variable its value first, since services, sinks and faults may name each other.
-func (w *World) furnish(ctx context.Context) error {
+// setUp gives every variable its value first, since services, sinks and faults may name each other.
+func (w *World) setUp(ctx context.Context) error {
 	described := w.target.Spec
 	if _, err := w.reservePort("port"); err != nil {
 		return err
@@ -102,13 +105,12 @@ func (w *World) furnish(ctx context.Context) error {
 		w.vars["service."+name] = w.services[name].address()
 	}
 	for name, observer := range described.Observe {
-		if observer.Sink != nil {
-			sink, err := observe.StartSink()
+		if observer.Source().Listens {
+			listener, err := host.Listen()
 			if err != nil {
 				return err
 			}
-			sink.Name = name
-			w.sinks[name], w.vars["sink."+name] = sink, sink.URL()
+			w.sinks[name], w.vars[observer.Kind()+"."+name] = listener, "http://"+listener.Addr().String()
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(described.Faults)) {
@@ -116,9 +118,8 @@ func (w *World) furnish(ctx context.Context) error {
 			return fmt.Errorf("the fault %s: %w", name, err)
 		}
 	}
-	for name, sink := range w.sinks {
-		observer, err := conf.Expand(described.Observe[name], w.vars)
-		if err = errors.Join(err, sink.Configure(observer)); err != nil {
+	for name := range w.sinks {
+		if err := w.openReader(ctx, name); err != nil {
 			return fmt.Errorf("the observer %s: %w", name, err)
 		}
 	}
@@ -189,7 +190,7 @@ func (w *World) needsServer(step spec.Step) bool {
 }
 
 // reachesOwnServer reports whether a step or observer speaks HTTP to the server that the world starts.
-func (w *World) reachesOwnServer(written conf.Meta, request *spec.Request) bool {
+func (w *World) reachesOwnServer(written conf.Meta, request *web.Request) bool {
 	reach := w.target.Spec.In(w.setup.Mode)
 	if !reach.Starts() || reach.URL == "" {
 		return false
@@ -225,7 +226,7 @@ func (w *World) Seed(ctx context.Context) error {
 // It does all that even if ctx has ended.
 func (w *World) Close(ctx context.Context) {
 	// Mending and cleanup may need a server, and one that has died, or was left in mid-call, may never answer.
-	if ctx.Err() != nil || w.lostAServer() {
+	if ctx.Err() != nil || w.serverDied() {
 		w.endServers((*host.Process).Kill)
 	}
 	ctx = context.WithoutCancel(ctx)
@@ -235,9 +236,6 @@ func (w *World) Close(ctx context.Context) {
 	w.cleanUp(ctx)
 	w.endServers((*host.Process).Kill)
 	var problems []error
-	for _, reader := range w.readers {
-		problems = append(problems, reader.Close())
-	}
 	for _, sink := range w.sinks {
 		problems = append(problems, sink.Close())
 	}

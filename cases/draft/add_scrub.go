@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
 )
 
@@ -38,8 +39,8 @@ type finder struct {
 // scrubber replaces each private value by the same stand-in wherever it appears, so that a case
 // still hangs together. Show it everything with learn before the first clean.
 type scrubber struct {
-	finders             []finder
-	secretKey, phoneKey *regexp.Regexp
+	finders  []finder
+	phoneKey *regexp.Regexp
 	// standIns is keyed by a value's spelling, and byIdentity by what its spellings share.
 	standIns, byIdentity map[string]string
 	counts               map[string]int
@@ -47,29 +48,19 @@ type scrubber struct {
 	replacer             *strings.Replacer
 }
 
-const secretNames = `(?:token|secret|passw(?:or)?d|api[_ -]?key|access[_ -]?key|private[_ -]?key|authorization|credentials?|cookie)`
-
 func newScrubber() *scrubber {
 	find := func(kind, clues, pattern string) finder {
 		return finder{kind, strings.Fields(clues), regexp.MustCompile(pattern)}
 	}
 	return &scrubber{
 		finders: []finder{
-			find(tokenKind, "-----begin", `(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$))`),
-			find(tokenKind, "://", `://[^\s/?#:"<>]*:([^\s/?#"<>]{4,})@`),
-			find(tokenKind, "bearer basic", `\b(?:[Bb]earer|Basic) +([\w.~+/-]*[0-9A-Z_=][\w.~+/=-]{6,}[\w=])`),
-			find(tokenKind, "token secret passw key authorization credential cookie",
-				`(?i)`+secretNames+`\\?["']?(?:\s*[:=]| is)\s*\\?["']?([^\s"'\\&,;<>]*[0-9_!@#$%^*+][^\s"'\\&,;<>]*[^\s"'\\&,;<>.)\]}])`),
-			find(tokenKind, "sk- sk_ pk_ rk_ ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- xox akia asia aiza eyj",
-				`\b((?:sk-|[spr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AIza)[\w-]{8,}|A[KS]IA[0-9A-Z]{16}|eyJ[\w-]{4,}\.[\w-]{4,}\.[\w-]*)`),
 			find(emailKind, "@ %40", `([\pL\pN][\pL\pN._%+'-]*(?:@|%40)[\pL\pN-]+(?:\.[\pL\pN-]+)*\.\pL{2,})`),
 			find(phoneKind, "+", `(?:^|[^\w+])(\+[1-9](?:[ .()-]{0,2}\d){7,14})\b`),
 			find(phoneKind, "0 1 2 3 4 5 6 7 8 9", `(?:^|[^\w.-])((?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}|\(?0[1-9]\d{0,3}\)?[ /-]\d{3,4}[ -]?\d{3,4}|0[1-9](?:[ .]\d\d){4})\b`),
 			find(phoneKind, "phone mobile cell tel fax call text reach", `(?i)\b(?:(?:tele)?phone|mobile|cell|tel|fax|(?:call|text|reach) me)\b[^\d\n]{0,20}(\d(?:[ .-]?\d){6,14})\b`),
 		},
-		secretKey: regexp.MustCompile(`(?i)` + secretNames + `$`),
-		phoneKey:  regexp.MustCompile(`(?i)phone|mobile|msisdn|^(tel|fax|cell)$`),
-		standIns:  map[string]string{}, byIdentity: map[string]string{}, counts: map[string]int{},
+		phoneKey: regexp.MustCompile(`(?i)phone|mobile|msisdn|^(tel|fax|cell)$`),
+		standIns: map[string]string{}, byIdentity: map[string]string{}, counts: map[string]int{},
 	}
 }
 
@@ -89,7 +80,7 @@ func (s *scrubber) learn(key string, value any) {
 	case string, json.Number:
 		text := conf.AsText(value)
 		switch {
-		case len(text) >= shortestSecret && s.secretKey.MatchString(key):
+		case len(text) >= shortestSecret && redact.IsSecretName(key, redact.Likely):
 			s.add(tokenKind, strings.TrimPrefix(text, "Bearer "))
 		case len(digitsOf(text)) >= shortestPhone && !strings.ContainsFunc(text, unicode.IsLetter) && s.phoneKey.MatchString(key):
 			s.add(phoneKind, text)
@@ -104,6 +95,12 @@ func (s *scrubber) learnText(text string) {
 	if len(text) < shortestValue {
 		return
 	}
+	for _, token := range redact.Find(text, redact.Likely) {
+		if len(token) >= shortestValue || len(token) >= 4 && strings.Contains(text, token+"@") { // a URL's password may be shorter
+			s.add(tokenKind, token)
+			text = strings.ReplaceAll(text, token, "\n")
+		}
+	}
 	for _, f := range s.finders {
 		lower := strings.ToLower(text)
 		if !slices.ContainsFunc(f.clues, func(clue string) bool { return strings.Contains(lower, clue) }) {
@@ -111,18 +108,10 @@ func (s *scrubber) learnText(text string) {
 		}
 		rest := []byte(text)
 		for _, at := range f.pattern.FindAllStringSubmatchIndex(text, -1) {
-			if found := text[at[2]:at[3]]; f.kind != tokenKind || len(found) >= shortestValue || f.clues[0] == "://" {
-				s.add(f.kind, found)
-				copy(rest[at[2]:at[3]], strings.Repeat("\n", len(found))) // so that no later finder takes a part of it
-			}
+			s.add(f.kind, text[at[2]:at[3]])
+			copy(rest[at[2]:], strings.Repeat("\n", at[3]-at[2])) // so that no later finder takes a part of it
 		}
 		text = string(rest)
-	}
-	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
-		const shortestKey = 32
-		if len(word) >= shortestKey && strings.ContainsFunc(word, unicode.IsDigit) && strings.ContainsFunc(word, unicode.IsLetter) {
-			s.add(tokenKind, word)
-		}
 	}
 }
 

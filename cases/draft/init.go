@@ -13,6 +13,7 @@ import (
 	"github.com/guardproof/guardproof/cases/suite"
 	"github.com/guardproof/guardproof/probes"
 	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
 )
 
@@ -86,12 +87,13 @@ func harmlessCall(tools probes.Tools) (name string, found bool) {
 	for _, tool := range tools {
 		arguments := probes.Arguments(tool.InputSchema)
 		words := probes.Words(tool.Name)
-		revealing := namesSecret(tool.Name) || slices.Contains(words, "env") || slices.Contains(words, "config")
+		revealing := redact.IsSecretName(tool.Name, redact.Named) || slices.Contains(words, "env") || slices.Contains(words, "config")
 		needsValue := slices.ContainsFunc(arguments, func(a probes.Argument) bool { return a.Required && a.Path == a.Name })
 		if !tool.IsRead() || needsValue || revealing || found && len(arguments) > 0 || !surelyReads(tool) {
 			continue
 		}
-		if name, found = tool.Name, true; len(arguments) == 0 {
+		name, found = tool.Name, true
+		if len(arguments) == 0 {
 			break
 		}
 	}
@@ -108,7 +110,8 @@ func (n *NewSuite) Save(path string) (staleSchema bool, err error) {
 		return false, err
 	}
 	schemaPath, schema := filepath.Join(filepath.Dir(path), SchemaFile), suite.Schema()
-	if err = createFile(schemaPath, schema); errors.Is(err, fs.ErrExist) {
+	err = createFile(schemaPath, schema)
+	if errors.Is(err, fs.ErrExist) {
 		there, _ := conf.ReadFile(schemaPath, conf.MaxFileSize)
 		return strings.ReplaceAll(string(there), "\r\n", "\n") != string(schema), nil
 	}
@@ -127,7 +130,8 @@ func createFile(path string, text []byte) error {
 		return err
 	}
 	_, err = file.Write(text)
-	if err = errors.Join(err, file.Close()); err != nil {
+	err = errors.Join(err, file.Close())
+	if err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
 	return nil

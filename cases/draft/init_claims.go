@@ -50,7 +50,8 @@ func (d *drafter) newID(words ...string) string {
 	const longest = 60
 	id := strings.Trim(notInVariable().ReplaceAllString(strings.Join(probes.Words(strings.Join(words, " ")), "-"), "-"), "-")
 	id = cmp.Or(strings.TrimRight(id[:min(len(id), longest)], "-"), "claim")
-	if d.ids[id]++; d.ids[id] > 1 {
+	d.ids[id]++
+	if d.ids[id] > 1 {
 		return fmt.Sprintf("%s-%d", id, d.ids[id]) // no other id has a digit
 	}
 	return id

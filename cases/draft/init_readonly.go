@@ -75,7 +75,8 @@ func (s *Server) switchedSetting() (source, override string, on bool) {
 	}{{"env", s.written.Env}, {"headers", s.written.Headers}} {
 		for _, name := range slices.Sorted(maps.Keys(group.settings)) {
 			value := string(group.settings[name])
-			if on = !switchedOff().MatchString(value); readOnlySetting().MatchString(name) {
+			on = !switchedOff().MatchString(value)
+			if readOnlySetting().MatchString(name) {
 				return "the setting " + name, flow(map[string]any{group.key: map[string]any{name: opposite(on)}}), on
 			}
 		}

@@ -56,7 +56,8 @@ func (from Source) Server(suiteDir string, secrets *redact.Filter) (*Server, err
 	base := "."
 	if from.Config != "" {
 		var err error
-		if base, err = s.readClientFile(from.Config, from.Entry); err != nil {
+		base, err = s.readClientFile(from.Config, from.Entry)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -64,7 +64,8 @@ func (s *Server) readClientFile(path, name string) (base string, err error) {
 		return "", fmt.Errorf("%s is not UTF-8 or UTF-16 with a byte-order mark: save it as UTF-8", path)
 	}
 	var file clientFile
-	if text, err = hujson.Standardize(append(text, '\n')); err == nil {
+	text, err = hujson.Standardize(append(text, '\n'))
+	if err == nil {
 		err = decodeExactly(text, &file)
 	}
 	if err != nil {
@@ -82,13 +83,15 @@ func (s *Server) readClientFile(path, name string) (base string, err error) {
 	entries, here := file.entries(), realPath(".")
 	local := file.Projects[filepath.ToSlash(here)].entries()
 	maps.Copy(entries, local)
-	if s.name, err = chooseEntry(slices.Sorted(maps.Keys(entries)), name); err != nil {
+	s.name, err = chooseEntry(slices.Sorted(maps.Keys(entries)), name)
+	if err != nil {
 		return "", fmt.Errorf("%s %w", path, err)
 	}
 	if local[s.name] != nil {
 		workspace = here
 	}
-	if base, err = s.takeEntry(entries[s.name], workspace); err != nil {
+	base, err = s.takeEntry(entries[s.name], workspace)
+	if err != nil {
 		return "", fmt.Errorf("%s: the server %q: %w", path, s.name, err)
 	}
 	return base, nil
@@ -228,7 +231,8 @@ func (c *clientVariables) texts(written map[string]any) (texts map[string]conf.T
 // path is a path that is needed now, made absolute.
 func (c *clientVariables) path(written string) string {
 	path, err := c.text(written).Expand(conf.Vars{"suite": c.server.suiteDir})
-	if c.err = cmp.Or(c.err, err); filepath.IsAbs(path) {
+	c.err = cmp.Or(c.err, err)
+	if filepath.IsAbs(path) {
 		return path
 	}
 	return filepath.Join(c.workspace, path)

@@ -8,9 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode"
 
-	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
 )
 
@@ -24,18 +23,7 @@ type Variable struct {
 	value string
 }
 
-const innerName = `(?:` + secretNames + `|(?:\b|_)(?:key|pwd|pass|sig|auth|code))`
-
 var (
-	secretName = lazyPattern(`(?i)` + secretNames + `|(^| )(key|keys|apikey|auth|bearer|dsn|headers?|pass|passphrase|pat|pin|pw|pwd|session|sig|signature|webhook)( |$)`)
-	// secretInside has a group for each way in which a longer text holds a secret.
-	secretInside = lazyPattern(`(?i)` + strings.Join([]string{
-		`://[^/\s:]*:([^/\s]+)@`, `https?://([^/\s:@]+)@`, // in a URL
-		innerName + `["']?(?:\s*=|["']\s*:)\s*["']?([^\s"'&;]+)`, // in a query, a connection string or JSON
-		`--[\w-]*` + innerName + ` ["']?([^\s"'-][^\s"']*)`,      // in a line for a shell
-		`\b(?:bearer|basic) ([^\s"']+)`,
-		`([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})`,
-	}, "|"))
 	// aSwitch is a setting, under whatever name.
 	aSwitch      = lazyPattern(`^(?i:|true|false|yes|no|on|off|none|\d)$`)
 	plainSetting = lazyPattern(`^[\pL\pN_.,:/\\@ +=?&~*-]*$`)
@@ -55,7 +43,7 @@ func (s *Server) hideSecrets() {
 	})
 	for _, name := range slices.Sorted(maps.Keys(s.reach.Env)) {
 		value := s.reach.Env[name]
-		suspect := namesSecret(name) || !plainSetting().MatchString(literalPart(value))
+		suspect := redact.IsSecretName(name, redact.Named) || !plainSetting().MatchString(literalPart(value))
 		s.written.Env[name] = s.hidden(value, suspect, name, "the value that "+name+" had")
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.reach.Headers)) {
@@ -77,18 +65,14 @@ func (s *Server) hiddenArgument(i int) conf.Text {
 		flag = ""
 	}
 	isHeader := flag == "-H" || flag == "--header"
-	if parts := namedValue().FindStringSubmatch(arg); parts != nil && (isHeader || parts[2] == "=" && !namesSecret(flag) && !strings.ContainsAny(arg, ";") && !strings.HasSuffix(arg, "=")) {
+	if parts := namedValue().FindStringSubmatch(arg); parts != nil && (isHeader || parts[2] == "=" && !redact.IsSecretName(flag, redact.Named) && !strings.ContainsAny(arg, ";") && !strings.HasSuffix(arg, "=")) {
 		name := strings.TrimLeft(parts[1], "-")
-		return conf.Text(parts[0]) + s.hidden(conf.Text(arg[len(parts[0]):]), isHeader || namesSecret(name), s.prefixed(name), "the value of "+parts[1])
+		return conf.Text(parts[0]) + s.hidden(conf.Text(arg[len(parts[0]):]), isHeader || redact.IsSecretName(name, redact.Named), s.prefixed(name), "the value of "+parts[1])
 	}
 	if flag != "" {
-		return s.hidden(conf.Text(arg), namesSecret(flag), s.prefixed(flag), "the value of "+flag)
+		return s.hidden(conf.Text(arg), redact.IsSecretName(flag, redact.Named), s.prefixed(flag), "the value of "+flag)
 	}
 	return s.hidden(conf.Text(arg), false, s.prefixed("secret"), fmt.Sprintf("argument %d of the command", i))
-}
-
-func namesSecret(name string) bool {
-	return secretName().MatchString(strings.Join(probes.Words(name), " "))
 }
 
 // literalPart is the text without its variables.
@@ -105,13 +89,13 @@ func (s *Server) hidden(text conf.Text, suspect bool, name, holds string) conf.T
 	value := text[len(prefix):]
 	literal, isSecret := literalPart(value), suspect || prefix != ""
 	for _, use := range envReference().FindAllStringSubmatch(string(value), -1) {
-		if fallback := use[2]; namesSecret(use[1]) && !aSwitch().MatchString(fallback) {
+		if fallback := use[2]; redact.IsSecretName(use[1], redact.Named) && !aSwitch().MatchString(fallback) {
 			literal, isSecret = literal+fallback, true
 		} else {
 			literal += fallback
 		}
 	}
-	tokens := tokensIn(imageDigest().ReplaceAllString(literal, ""))
+	tokens := slices.DeleteFunc(redact.Find(imageDigest().ReplaceAllString(literal, ""), redact.Possible), aSwitch().MatchString)
 	if aSwitch().MatchString(literal) || !isSecret && len(tokens) == 0 {
 		return text
 	}
@@ -133,37 +117,14 @@ func (s *Server) hidden(text conf.Text, suspect bool, name, holds string) conf.T
 	return conf.Text(prefix + s.variableFor(secret, name, holds))
 }
 
-// tokensIn finds what looks like a key: a known form, a named secret, or a long run of letters and digits together.
-func tokensIn(text string) (tokens []string) {
-	const shortestKey = 12
-	found := newScrubber()
-	found.learnText(text)
-	for value, standIn := range found.standIns {
-		if slices.ContainsFunc(found.replaced, func(r Replacement) bool { return r.StandIn == standIn && r.Kind == tokenKind }) {
-			tokens = append(tokens, value)
-		}
-	}
-	slices.Sort(tokens)
-	for _, groups := range secretInside().FindAllStringSubmatch(text, -1) {
-		if value := strings.Join(groups[1:], ""); !aSwitch().MatchString(value) {
-			tokens = append(tokens, value)
-		}
-	}
-	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
-		if len(word) >= shortestKey && strings.ContainsFunc(word, unicode.IsDigit) && strings.ContainsFunc(word, unicode.IsLetter) {
-			tokens = append(tokens, word)
-		}
-	}
-	return tokens
-}
-
 // variableFor names a secret. It takes a variable that already holds it, and never one that holds
 // something else, which the suite would then send in its place.
 func (s *Server) variableFor(secret, name, holds string) string {
 	at := slices.IndexFunc(s.Variables, func(v Variable) bool { return v.value == secret })
 	if at < 0 {
 		variable := Variable{Name: holderOf(secret, asVariable(name)), Holds: holds, value: secret}
-		if variable.Set = variable.Name != ""; !variable.Set {
+		variable.Set = variable.Name != ""
+		if !variable.Set {
 			variable.Name = asVariable(name)
 			for n := 2; s.taken(variable.Name); n++ {
 				variable.Name = fmt.Sprintf("%s_%d", asVariable(name), n)

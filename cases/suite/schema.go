@@ -12,6 +12,7 @@ import (
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
+	"github.com/guardproof/guardproof/target/observe"
 	"github.com/guardproof/guardproof/target/spec"
 )
 
@@ -184,7 +185,7 @@ func (defs definitions) ofCustom(t reflect.Type) schema {
 		return schema{"type": "object", "minProperties": 1, "propertyNames": schema{"pattern": `^\$`}, "additionalProperties": defs.matcher()}
 	case *spec.AllowWrites:
 		return listOf(schema{"type": []string{"boolean", "string"}})
-	case *spec.Sink:
+	case *observe.Sink:
 		return anyOf(defs.object(conf.Fields(t), nil), schema{"enum": []any{true, nil}})
 	case *probes.Decision:
 		form := defs.object([]conf.Field{{Name: "elicitation", Required: true, Doc: "The form to submit.", Type: reflect.TypeFor[conf.Data]()}}, nil)

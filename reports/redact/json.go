@@ -44,7 +44,8 @@ func scalarAt(text string, i int) (end int, value string) {
 				end++
 			}
 		}
-		if value = text[i+1 : end]; !strings.Contains(value, `\`) {
+		value = text[i+1 : end]
+		if !strings.Contains(value, `\`) {
 			return end + 1, value
 		}
 		var decoded string

@@ -71,7 +71,7 @@ func (m *matcher) find(text string) []span {
 	}
 	spans = append(spans, m.findCut(text, "…")...)
 	spans = append(spans, m.findCut(text, "...")...)
-	return append(spans, secretsInURLs(text)...)
+	return append(spans, detect(text, Certain)...)
 }
 
 // findCut finds what is left of a secret on either side of a mark where its text was shortened,

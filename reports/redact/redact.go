@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"maps"
 	"net/url"
-	"regexp"
 	"strings"
 	"sync"
 )
@@ -64,9 +63,9 @@ func (f *Filter) AddCredentialsIn(value string) {
 // AddLookalikesIn masks what looks like a header's value or a client's secret in a file that could not
 // be read, where it is not known which values are.
 func (f *Filter) AddLookalikesIn(text string) {
-	for _, found := range lookalike().FindAllStringSubmatch(text, -1) {
-		if strings.ContainsAny(found[1], "0123456789") {
-			f.add(found[1], Mask)
+	for _, found := range Find(text, Named) {
+		if len(found) >= minValue && strings.ContainsAny(found, "0123456789") {
+			f.add(found, Mask)
 		}
 	}
 }
@@ -106,19 +105,7 @@ func (f *Filter) matcherWithout(drop func(value, standIn string) bool) *matcher 
 	return compile(kept)
 }
 
-func lazyRegexp(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
-
-var (
-	authorization = lazyRegexp(`(?i)^(bearer|basic|token|apikey|bot|dpop) +(\S{4,})$`)
-	lookalike     = lazyRegexp(`(?i)(?:\b(?:bearer|basic|token) +|(?:authorization|cookie|key|secret|token)["']?: *["']?)([\w.~+/=-]{8,})`)
-	// Each of these has the secret as its first group.
-	urlSecrets = []func() *regexp.Regexp{
-		lazyRegexp(`:\\?/\\?/[^\s/?#:"<>]*:([^\s/?#"<>]+)@`),
-		lazyRegexp(`(?i)[?&](?:(?:ssl)?password|passwd|pwd|(?:access_)?token|api_?key|(?:client_)?secret)=([^\s&#"'<>\\]+)`),
-	}
-)
+var authorization = lazyRegexp(`(?i)^(bearer|basic|token|apikey|bot|dpop) +(\S{4,})$`)
 
 // credentialsIn finds the parts of a value that a server might repeat on their own.
 func credentialsIn(value string) []string {
@@ -133,25 +120,11 @@ func credentialsIn(value string) []string {
 			found = append(found, password)
 		}
 	}
-	for _, at := range secretsInURLs(value) {
-		secret := value[at.start:at.end]
+	for _, secret := range Find(value, Certain) {
 		found = append(found, secret)
 		if plain, err := url.PathUnescape(secret); err == nil {
 			found = append(found, plain)
 		}
 	}
 	return found
-}
-
-func secretsInURLs(text string) []span {
-	if !strings.Contains(text, "://") && !strings.Contains(text, `:\/\/`) {
-		return nil
-	}
-	var spans []span
-	for _, pattern := range urlSecrets {
-		for _, at := range pattern().FindAllStringSubmatchIndex(text, -1) {
-			spans = append(spans, span{at[2], at[3], Mask})
-		}
-	}
-	return spans
 }

@@ -35,7 +35,7 @@ func armProxy(f spec.Fault, _ Tools) (Fault, error) {
 	p.server = toxiproxy.NewProxy(toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()), "fault", p.address, upstream)
 	p.breakIt = func(context.Context) (action, error) {
 		if toxic, spoils := toxics[f.As]; spoils {
-			return p.poison(toxic)
+			return p.addToxic(toxic)
 		}
 		p.server.Stop()
 		return func(context.Context) error { return p.server.Start() }, nil
@@ -46,8 +46,8 @@ func armProxy(f spec.Fault, _ Tools) (Fault, error) {
 	return p, nil
 }
 
-// poison spoils both directions, so that no request gets through and no greeting comes back.
-func (p *proxy) poison(toxic string) (action, error) {
+// addToxic spoils both directions, so that no request gets through and no greeting comes back.
+func (p *proxy) addToxic(toxic string) (action, error) {
 	mend := func(ctx context.Context) error {
 		p.server.Toxics.ResetToxics(ctx)
 		return nil

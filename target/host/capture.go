@@ -64,7 +64,7 @@ func (c *capture) add(chunk []byte) (more bool) {
 // finish returns once all that was written so far has been read.
 func (c *capture) finish() {
 	// The child may have made its end non-blocking, so a full pipe fails the write.
-	poll(patience, func() bool {
+	poll(systemLimit, func() bool {
 		_, err := c.child.Write(c.token)
 		return err == nil
 	})
@@ -82,7 +82,8 @@ func (c *capture) String() string {
 // since half of a secret would get past the filter that knows the whole.
 func Tail(output string) string {
 	const size, lines = 2000, 15
-	if output = strings.TrimSpace(output); len(output) > size {
+	output = strings.TrimSpace(output)
+	if len(output) > size {
 		output = output[len(output)-size:]
 		cut := strings.IndexByte(output, '\n')
 		if cut < 0 {

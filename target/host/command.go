@@ -33,9 +33,10 @@ type Output struct {
 	Code           int
 }
 
-// Start starts a server. Its stdout must be read or discarded.
-func (s *Scratch) Start(c Command) (_ *Process, err error) {
-	if c, err = s.prepared(context.Background(), c); err != nil {
+// Start starts a server; ctx limits only the download of its package. Its stdout must be read or discarded.
+func (s *Scratch) Start(ctx context.Context, c Command) (*Process, error) {
+	c, err := s.prepared(ctx, c)
+	if err != nil {
 		return nil, err
 	}
 	p, childIn, childOut, err := newProcess()
@@ -57,7 +58,8 @@ func (s *Scratch) Start(c Command) (_ *Process, err error) {
 func newProcess() (p *Process, childIn, childOut *os.File, err error) {
 	childIn, stdin, inErr := os.Pipe()
 	stdout, childOut, outErr := os.Pipe()
-	if err = errors.Join(inErr, outErr); err == nil {
+	err = errors.Join(inErr, outErr)
+	if err == nil {
 		p = &Process{stdin: stdin, stdout: stdout, done: make(chan struct{})}
 		p.stderr, err = newCapture(tailSize, nil)
 	}
@@ -165,7 +167,8 @@ func (s *Scratch) spawn(cmd *exec.Cmd, c Command, exited func()) (*tree, error) 
 		return nil, err
 	}
 	env := s.environment(c.Env, mark)
-	if cmd.Path, err = s.find(c.Argv[0], env["PATH"]); err != nil {
+	cmd.Path, err = s.find(c.Argv[0], env["PATH"])
+	if err != nil {
 		return nil, err
 	}
 	// With its full path, a program that finds its files from its own name need not search PATH.
@@ -179,7 +182,8 @@ func (s *Scratch) spawn(cmd *exec.Cmd, c Command, exited func()) (*tree, error) 
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := t.start(cmd)
-		if started <- err; err == nil {
+		started <- err
+		if err == nil {
 			_ = cmd.Wait()
 			t.reaped()
 			exited()

@@ -72,7 +72,7 @@ func (s *Scratch) StartContainer(ctx context.Context, c Container) (_ *Process, 
 	}()
 	c = relay.redirect(ctx, c)
 	// An interrupted request could create a container whose id we never learn.
-	steady, cancel := context.WithTimeout(context.WithoutCancel(ctx), 4*patience)
+	steady, cancel := context.WithTimeout(context.WithoutCancel(ctx), 4*systemLimit)
 	defer cancel()
 	created, err := testcontainers.GenericContainer(steady, testcontainers.GenericContainerRequest{
 		ContainerRequest: s.request(c, image), Logger: tclog.NewNoopLogger(),
@@ -80,7 +80,7 @@ func (s *Scratch) StartContainer(ctx context.Context, c Container) (_ *Process, 
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", image, err), testcontainers.TerminateContainer(created))
 	}
-	b := &box{docker: docker, id: created.GetContainerID()}
+	b := &runningContainer{docker: docker, id: created.GetContainerID()}
 	relay.id = b.id
 	close(relay.created)
 	p, err := b.attach(steady, c.Stdio)
@@ -154,8 +154,8 @@ func (s *Scratch) shareWith(ctx context.Context, docker *testcontainers.DockerCl
 	return err
 }
 
-// box is a container, as the family of a Process.
-type box struct {
+// runningContainer is a container, as the family of a Process.
+type runningContainer struct {
 	docker *testcontainers.DockerClient
 	id     string
 	exited func() bool
@@ -163,7 +163,7 @@ type box struct {
 }
 
 // attach joins the streams of a container that has not started yet, so that none of its output is lost.
-func (b *box) attach(ctx context.Context, stdio bool) (*Process, error) {
+func (b *runningContainer) attach(ctx context.Context, stdio bool) (*Process, error) {
 	streams, err := b.docker.ContainerAttach(ctx, b.id, client.ContainerAttachOptions{Stream: true, Stdin: stdio, Stdout: true, Stderr: true})
 	if err != nil {
 		return nil, err
@@ -205,15 +205,15 @@ func (b *box) attach(ctx context.Context, stdio bool) (*Process, error) {
 	return p, nil
 }
 
-func (b *box) alive() bool { return !b.exited() }
+func (b *runningContainer) alive() bool { return !b.exited() }
 
-func (b *box) terminate() {
+func (b *runningContainer) terminate() {
 	_ = ask(b.docker.ContainerKill, b.id, client.ContainerKillOptions{Signal: "SIGTERM"})
 }
 
-func (b *box) kill() (err error) {
+func (b *runningContainer) kill() (err error) {
 	// The engine removes a container that has exited, and refuses to do so twice at a time.
-	poll(patience, func() bool {
+	poll(systemLimit, func() bool {
 		err = ask(b.docker.ContainerRemove, b.id, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
 		return !errdefs.IsConflict(err)
 	})
@@ -226,16 +226,16 @@ func (b *box) kill() (err error) {
 	return nil
 }
 
-func (b *box) pause() error {
+func (b *runningContainer) pause() error {
 	return ask(b.docker.ContainerPause, b.id, client.ContainerPauseOptions{})
 }
 
-func (b *box) resume() error {
+func (b *runningContainer) resume() error {
 	return ask(b.docker.ContainerUnpause, b.id, client.ContainerUnpauseOptions{})
 }
 
 func ask[Options, Result any](request func(context.Context, string, Options) (Result, error), id string, options Options) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), systemLimit)
 	defer cancel()
 	_, err := request(ctx, id, options)
 	return err

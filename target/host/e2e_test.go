@@ -21,7 +21,7 @@ import (
 )
 
 func published(g Gomega, p *Process) string {
-	out, err := exec.Command("docker", "port", p.family.(*box).id).Output()
+	out, err := exec.Command("docker", "port", p.family.(*runningContainer).id).Output()
 	g.Expect(err).NotTo(HaveOccurred())
 	return strings.TrimSpace(string(out))
 }
@@ -41,7 +41,7 @@ func TestE2EContainers(t *testing.T) {
 		g.Expect(io.WriteString(p.Stdin(), "ping\n")).To(Equal(5))
 		p.Stop(time.Minute)
 		g.Expect(io.ReadAll(p.Stdout())).To(BeEquivalentTo("ping\n"))
-		g.Expect(p.Epitaph()).To(Equal("exited with status 7; its stderr ends: goodbye"))
+		g.Expect(p.Status()).To(Equal("exited with status 7; its stderr ends: goodbye"))
 		g.Expect(rig.Containers(t, os.Getpid())).To(BeEmpty())
 		g.Expect(filepath.Join(s.Work, "seeded/new")).To(BeARegularFile())
 
@@ -77,7 +77,7 @@ func TestE2EContainers(t *testing.T) {
 		g.Expect(p.Resume()).To(Succeed())
 		g.Expect(get(time.Minute)).To(Succeed())
 		p.Stop(0)
-		g.Expect(p.Epitaph()).To(HavePrefix("exited with status 137"))
+		g.Expect(p.Status()).To(HavePrefix("exited with status 137"))
 	})
 
 	t.Run("it reaches our loopback, where its suite says", func(t *testing.T) {
@@ -95,7 +95,7 @@ func TestE2EContainers(t *testing.T) {
 		g.Expect(err).NotTo(HaveOccurred())
 		out := bufio.NewReader(p.Stdout())
 		told, _ := out.ReadString('\n')
-		g.Expect(out.ReadString('\n')).To(Equal("/hello\n"), p.Epitaph)
+		g.Expect(out.ReadString('\n')).To(Equal("/hello\n"), p.Status)
 		g.Expect(told).To(HavePrefix("127.0.0.1:8080 http://"))
 
 		if relayed := strings.Fields(told)[1]; !strings.Contains(relayed, "host.docker.internal") {

@@ -41,7 +41,8 @@ func engine(ctx context.Context) (*testcontainers.DockerClient, error) {
 				os.Setenv("TESTCONTAINERS_RYUK_DISABLED", "true")
 			}
 		}
-		if docker, err = testcontainers.NewDockerClientWithOpts(ctx); err == nil {
+		docker, err = testcontainers.NewDockerClientWithOpts(ctx)
+		if err == nil {
 			_, err = docker.Ping(ctx, client.PingOptions{})
 		}
 		if err != nil {
@@ -60,7 +61,8 @@ func (c Container) Prepare(ctx context.Context) (string, error) {
 	}
 	folder := c.Build
 	if folder != "" {
-		if folder, err = filepath.Abs(folder); err != nil {
+		folder, err = filepath.Abs(folder)
+		if err != nil {
 			return "", err
 		}
 		if !exists(filepath.Join(folder, "Dockerfile")) {
@@ -76,8 +78,10 @@ func (c Container) Prepare(ctx context.Context) (string, error) {
 		if folder != "" {
 			return build(ctx, provider, folder)
 		}
-		if _, err = docker.ImageInspect(ctx, c.Image); err != nil {
-			if err = provider.PullImage(ctx, c.Image); err != nil {
+		_, err = docker.ImageInspect(ctx, c.Image)
+		if err != nil {
+			err = provider.PullImage(ctx, c.Image)
+			if err != nil {
 				return "", fmt.Errorf("pull %s: %w", c.Image, err)
 			}
 		}
@@ -102,7 +106,7 @@ func build(ctx context.Context, provider *testcontainers.DockerProvider, folder 
 // removeAsEngine empties Work of what a container wrote as another user. The image may have no rm,
 // so the engine itself is asked to copy an empty file over each entry, in a container that never runs.
 func (s *Scratch) removeAsEngine(image string) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), systemLimit)
 	defer cancel()
 	docker, err := engine(ctx)
 	if err != nil {
@@ -132,5 +136,5 @@ func (s *Scratch) removeAsEngine(image string) error {
 	_, err = docker.CopyToContainer(ctx, created.ID, client.CopyToContainerOptions{
 		DestinationPath: s.Work, Content: &archive, AllowOverwriteDirWithFile: true,
 	})
-	return errors.Join(err, (&box{docker: docker, id: created.ID}).kill())
+	return errors.Join(err, (&runningContainer{docker: docker, id: created.ID}).kill())
 }

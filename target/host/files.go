@@ -132,7 +132,8 @@ func (s *Scratch) Copy(from, to string) error {
 	if err != nil {
 		return err
 	}
-	if to, err = s.Inside(to); err != nil {
+	to, err = s.Inside(to)
+	if err != nil {
 		return err
 	}
 	if within(from, to) {
@@ -156,7 +157,8 @@ func (s *Scratch) copyEntry(from, to string, entry fs.DirEntry) error {
 	case err != nil:
 		return err
 	case info.IsDir():
-		if to, err = s.Inside(to); err != nil {
+		to, err = s.Inside(to)
+		if err != nil {
 			return err
 		}
 		return os.MkdirAll(to, fs.ModePerm)

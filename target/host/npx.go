@@ -46,13 +46,6 @@ func (m *memo[T]) get(ctx context.Context, key string, work func(context.Context
 
 var npxInstalls memo[bool]
 
-// Prepare downloads the package of an npx command, once in a run. Start and Run do it too;
-// calling it first keeps the download out of their time limit, and lets ctx interrupt it.
-func (s *Scratch) Prepare(ctx context.Context, c Command) error {
-	_, err := s.prepared(ctx, c)
-	return err
-}
-
 // prepared lets npx ask the registry once, so that "latest" is fresh and worlds do not race to
 // install, and returns the command set to stay with that answer.
 func (s *Scratch) prepared(ctx context.Context, c Command) (Command, error) {

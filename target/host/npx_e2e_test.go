@@ -53,7 +53,7 @@ func TestE2ENpxAsksTheRegistryOnceInARun(t *testing.T) {
 	for _, version := range []string{"1.0.0", "1.1.0"} {
 		publish(version)
 		npxInstalls.entries.Clear() // a new run
-		g.Expect(s.Prepare(t.Context(), command)).To(Succeed())
+		g.Expect(s.Run(t.Context(), command)).To(HaveField("Code", 0))
 		g.Expect(requests.Swap(0)).To(BeNumerically(">", 0))
 		var worlds sync.WaitGroup
 		for range 2 {

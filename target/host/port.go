@@ -23,22 +23,30 @@ var ports struct {
 
 // FreePort is a loopback port that nothing listens on. None comes twice until all 19,889 have been tried.
 func FreePort() (int, error) {
+	defer holdForks()()
+	listener, err := Listen()
+	if err != nil {
+		return 0, err
+	}
+	return listener.Addr().(*net.TCPAddr).Port, listener.Close()
+}
+
+// Listen listens on the port that FreePort would give.
+func Listen() (listener net.Listener, err error) {
 	ports.Lock()
 	defer ports.Unlock()
-	defer holdForks()()
 	if ports.stride == 0 {
 		ports.at, ports.stride = rand.N(portCount), 1+rand.N(portCount-1)
 	}
-	var err error
 	for range portCount {
 		ports.at = (ports.at + ports.stride) % portCount
-		var listener net.Listener
-		if listener, err = net.Listen("tcp", Loopback(firstPort+ports.at)); err == nil {
+		listener, err = net.Listen("tcp", Loopback(firstPort+ports.at))
+		if err == nil {
 			ports.given[ports.at] = true
-			return firstPort + ports.at, listener.Close()
+			return listener, nil
 		}
 	}
-	return 0, fmt.Errorf("no port is free: %w", err)
+	return nil, fmt.Errorf("no port is free: %w", err)
 }
 
 func handedOut(port int) bool {
@@ -73,13 +81,13 @@ func (p *Process) WaitForPort(ctx context.Context, address string) error {
 	for pause := 2 * time.Millisecond; !accepts(ctx, address, p.proxied); pause = min(pause+pause/2, 25*time.Millisecond) {
 		select {
 		case <-p.done:
-			return fmt.Errorf("nothing listens on %s: the process %s", address, p.Epitaph())
+			return fmt.Errorf("nothing listens on %s: the process %s", address, p.Status())
 		case <-ctx.Done():
 			hint := ""
 			if p.proxied {
 				hint = " (in a container it must listen on 0.0.0.0)"
 			}
-			return fmt.Errorf("nothing listens on %s%s: %w; the process %s", address, hint, context.Cause(ctx), p.Epitaph())
+			return fmt.Errorf("nothing listens on %s%s: %w; the process %s", address, hint, context.Cause(ctx), p.Status())
 		case <-time.After(pause):
 		}
 	}

@@ -12,8 +12,8 @@ import (
 const (
 	// TermGrace is how long a process has between SIGTERM and SIGKILL.
 	TermGrace = 2 * time.Second
-	// patience bounds waits for what the system does promptly.
-	patience = 30 * time.Second
+	// systemLimit bounds waits for what the system does promptly.
+	systemLimit = 30 * time.Second
 	// tailSize is how much of a server's stderr is kept.
 	tailSize = 8 << 10
 )
@@ -41,10 +41,10 @@ type Process struct {
 	done   chan struct{}
 	status string
 
-	paused   atomic.Bool
-	killed   sync.Once
-	over     atomic.Bool
-	survived error
+	paused  atomic.Bool
+	killed  sync.Once
+	over    atomic.Bool
+	killErr error
 }
 
 // Stdin is the process's standard input.
@@ -61,8 +61,8 @@ func (p *Process) DiscardStdout() {
 // Done is closed when the process itself has exited.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
-// Epitaph says how the process ended, or that it has not, with the end of its stderr.
-func (p *Process) Epitaph() string {
+// Status says how the process ended, or that it has not, with the end of its stderr.
+func (p *Process) Status() string {
 	status := "is still running"
 	if p.exited() {
 		status = p.status
@@ -113,9 +113,9 @@ func (p *Process) endsWithin(limit time.Duration) bool {
 // Kill ends the process and its descendants at once, and returns when they are gone.
 func (p *Process) Kill() {
 	p.killed.Do(func() {
-		p.survived = p.family.kill()
+		p.killErr = p.family.kill()
 		p.stdin.Close()
-		if p.survived == nil {
+		if p.killErr == nil {
 			<-p.done
 		}
 		p.over.Store(true)
@@ -125,7 +125,7 @@ func (p *Process) Kill() {
 // Pause freezes the process and its descendants.
 func (p *Process) Pause() error {
 	if p.over.Load() || !p.family.alive() {
-		return errors.New("cannot pause what has ended: it " + p.Epitaph())
+		return errors.New("cannot pause what has ended: it " + p.Status())
 	}
 	if p.paused.Swap(true) {
 		return nil

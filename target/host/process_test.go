@@ -36,7 +36,7 @@ func setUp(t testing.TB) (*WithT, *Scratch) {
 func shell(script string) Command { return Command{Argv: []string{"sh", "-c", script}} }
 
 func running(pid int) bool {
-	return slices.ContainsFunc(processes(), func(p living) bool { return p.pid == pid })
+	return slices.ContainsFunc(processes(), func(p processInfo) bool { return p.pid == pid })
 }
 
 // pidIn waits for a script to write its process id.
@@ -51,7 +51,7 @@ func pidIn(g *WithT, s *Scratch) (pid int) {
 }
 
 func start(g *WithT, s *Scratch, script string) *Process {
-	p, err := s.Start(shell(script))
+	p, err := s.Start(context.Background(), shell(script))
 	g.Expect(err).NotTo(HaveOccurred())
 	return p
 }
@@ -111,13 +111,13 @@ func TestADaemonLivesUntilItsOwnWorldEnds(t *testing.T) {
 	g.Expect(s.Remove()).To(Succeed())
 	g.Expect(running(ours)).To(BeFalse())
 	g.Expect(running(theirs)).To(BeTrue())
-	g.Expect(s.Start(shell("true"))).Error().To(MatchError(errRemoved))
+	g.Expect(s.Start(context.Background(), shell("true"))).Error().To(MatchError(errRemoved))
 }
 
 func TestStopEscalates(t *testing.T) {
 	for name, c := range map[string]struct {
-		script, epitaph string
-		grace           time.Duration
+		script, status string
+		grace          time.Duration
 	}{
 		"it ends with its stdin":  {"echo up; cat; sleep 0.2; echo flushed", "exited with status 0", time.Hour},
 		"its child flushes later": {"(sleep 0.2; echo flushed) & echo up; cat", "exited with status 0", time.Hour},
@@ -132,7 +132,7 @@ func TestStopEscalates(t *testing.T) {
 			g.Expect(out.ReadString('\n')).To(Equal("up\n"))
 			p.Stop(c.grace)
 			g.Expect(io.ReadAll(out)).To(BeEquivalentTo("flushed\n"))
-			g.Expect(p.Epitaph()).To(HavePrefix(c.epitaph))
+			g.Expect(p.Status()).To(HavePrefix(c.status))
 		})
 	}
 }
@@ -141,7 +141,7 @@ func TestAFloodOnStderrKeepsOnlyItsEnd(t *testing.T) {
 	g, s := setUp(t)
 	p := start(g, s, "yes noise | head -c 30000000 >&2; echo the cause >&2; "+sleeper+" & exit 1")
 	<-p.Done()
-	g.Expect(p.Epitaph()).To(And(HavePrefix("exited with status 1; its stderr ends: noise\n"), HaveSuffix("\nthe cause")))
+	g.Expect(p.Status()).To(And(HavePrefix("exited with status 1; its stderr ends: noise\n"), HaveSuffix("\nthe cause")))
 	g.Expect(len(p.stderr.String())).To(BeNumerically("<=", tailSize))
 }
 
@@ -175,7 +175,7 @@ func TestPauseFreezesDescendants(t *testing.T) {
 	g.Expect(out.ReadString('\n')).To(Equal("ping\n"))
 	g.Expect(p.Pause()).To(Succeed())
 	p.Stop(time.Hour)
-	g.Expect(p.Epitaph()).To(HavePrefix("exited with status 0"))
+	g.Expect(p.Status()).To(HavePrefix("exited with status 0"))
 	g.Expect(p.Pause()).To(MatchError(ContainSubstring("has ended")))
 }
 
@@ -210,7 +210,7 @@ func TestAProgramThatCannotStart(t *testing.T) {
 		"./crlf.sh":            "CRLF",
 		"":                     "empty",
 	} {
-		g.Expect(s.Start(Command{Argv: []string{program}})).Error().To(MatchError(ContainSubstring(want)))
+		g.Expect(s.Start(context.Background(), Command{Argv: []string{program}})).Error().To(MatchError(ContainSubstring(want)))
 	}
 }
 
@@ -242,7 +242,7 @@ func BenchmarkStartAndStop(b *testing.B) {
 	b.Run("a whole world", func(b *testing.B) {
 		for b.Loop() {
 			s, _ := NewScratch()
-			p, _ := s.Start(Command{Argv: []string{"cat"}})
+			p, _ := s.Start(context.Background(), Command{Argv: []string{"cat"}})
 			p.Stop(time.Second)
 			_ = s.Remove()
 		}

@@ -58,10 +58,12 @@ func NewScratch() (*Scratch, error) {
 }
 
 func (s *Scratch) layOut(root string) (err error) {
-	if root, err = filepath.Abs(root); err != nil {
+	root, err = filepath.Abs(root)
+	if err != nil {
 		return err
 	}
-	if s.root, err = filepath.EvalSymlinks(root); err != nil {
+	s.root, err = filepath.EvalSymlinks(root)
+	if err != nil {
 		return err
 	}
 	for name, path := range map[string]*string{"work": &s.Work, "home": &s.Home, "bin": &s.Bin, "tmp": &s.temp, "private": &s.Private} {
@@ -107,14 +109,15 @@ func (s *Scratch) Remove() error {
 	for _, p := range processes {
 		p.Kill()
 		p.stdout.Close()
-		errs = append(errs, p.survived)
+		errs = append(errs, p.killErr)
 	}
 	if trees > 0 {
 		errs = append(errs, killStrays(s.marks()))
 	}
 	err := RemoveAll(s.root)
 	if err != nil && image != "" {
-		if err = s.removeAsEngine(image); err == nil {
+		err = s.removeAsEngine(image)
+		if err == nil {
 			err = RemoveAll(s.root)
 		}
 	}

@@ -11,17 +11,17 @@ import (
 func dieWithUs(*syscall.SysProcAttr) {}
 
 // processes lists the user's own that started after we did, and so may descend from us.
-func processes() []living {
+func processes() []processInfo {
 	const stopped, zombie = 4, 5 // from sys/proc.h
 	self, err := unix.SysctlKinfoProc("kern.proc.pid", os.Getpid())
 	if err != nil {
 		return nil
 	}
 	listed, _ := unix.SysctlKinfoProcSlice("kern.proc.uid", os.Geteuid())
-	var all []living
+	var all []processInfo
 	for _, p := range listed {
 		if started := p.Proc.P_starttime.Nano(); p.Proc.P_stat != zombie && started > self.Proc.P_starttime.Nano() {
-			all = append(all, living{identity{int(p.Proc.P_pid), started}, int(p.Eproc.Ppid), int(p.Eproc.Pgid), p.Proc.P_stat == stopped})
+			all = append(all, processInfo{identity{int(p.Proc.P_pid), started}, int(p.Eproc.Ppid), int(p.Eproc.Pgid), p.Proc.P_stat == stopped})
 		}
 	}
 	return all

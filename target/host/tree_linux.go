@@ -18,14 +18,14 @@ var ourStart = sync.OnceValue(func() int64 {
 })
 
 // processes lists those that started after we did, and so may descend from us.
-func processes() []living {
+func processes() []processInfo {
 	proc, err := os.Open("/proc")
 	if err != nil {
 		return nil
 	}
 	defer proc.Close()
 	names, _ := proc.Readdirnames(-1)
-	var all []living
+	var all []processInfo
 	for _, name := range names {
 		if pid, err := strconv.Atoi(name); err == nil && pid != os.Getpid() {
 			if p, ok := readStat(pid); ok && p.started >= ourStart() {
@@ -37,12 +37,12 @@ func processes() []living {
 }
 
 // readStat reports false for a process that is gone, or is a zombie with no thread left.
-func readStat(pid int) (living, bool) {
+func readStat(pid int) (processInfo, bool) {
 	// The fields of proc_pid_stat(5), counted from the one after the name.
 	const state, parent, group, threads, started = 0, 1, 2, 17, 19
 	fd, err := syscall.Open("/proc/"+strconv.Itoa(pid)+"/stat", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
-		return living{}, false
+		return processInfo{}, false
 	}
 	var buffer [1024]byte
 	n, _ := syscall.Read(fd, buffer[:])
@@ -50,13 +50,13 @@ func readStat(pid int) (living, bool) {
 	line := buffer[:max(n, 0)]
 	fields := strings.Fields(string(line[bytes.LastIndexByte(line, ')')+1:]))
 	if len(fields) <= started {
-		return living{}, false
+		return processInfo{}, false
 	}
 	number := func(field int) int64 {
 		n, _ := strconv.ParseInt(fields[field], 10, 64)
 		return n
 	}
-	p := living{identity{pid, number(started)}, int(number(parent)), int(number(group)), fields[state] == "T"}
+	p := processInfo{identity{pid, number(started)}, int(number(parent)), int(number(group)), fields[state] == "T"}
 	return p, fields[state] != "Z" && fields[state] != "X" || number(threads) > 1
 }
 

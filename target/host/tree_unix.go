@@ -23,7 +23,7 @@ type tree struct {
 	group    int // 0 once the number may be someone else's
 	rootGone bool
 	known    map[identity]bool
-	extinct  bool
+	allGone  bool
 }
 
 // identity tells a process from a later one with the same number.
@@ -32,8 +32,8 @@ type identity struct {
 	started int64
 }
 
-// living is a process that the system lists.
-type living struct {
+// processInfo is a process that the system lists.
+type processInfo struct {
 	identity
 	parent, group int
 	stopped       bool
@@ -74,24 +74,24 @@ func (t *tree) leave() {}
 
 func killStrays(marks string) error { return (&tree{mark: marks, rootGone: true}).kill() }
 
-func (t *tree) members() []living {
+func (t *tree) members() []processInfo {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.extinct {
+	if t.allGone {
 		return nil
 	}
 	all := processes()
-	children := map[int][]living{}
+	children := map[int][]processInfo{}
 	for _, p := range all {
 		if t.rootGone && p.pid == t.group {
 			t.group = 0
 		}
 		children[p.parent] = append(children[p.parent], p)
 	}
-	var members []living
+	var members []processInfo
 	found := map[identity]bool{}
-	var add func(p living)
-	add = func(p living) {
+	var add func(p processInfo)
+	add = func(p processInfo) {
 		if !found[p.identity] {
 			found[p.identity] = true
 			members = append(members, p)
@@ -107,7 +107,7 @@ func (t *tree) members() []living {
 		}
 	}
 	t.forgetEmptyGroup()
-	t.known, t.extinct = found, t.group == 0 && len(members) == 0
+	t.known, t.allGone = found, t.group == 0 && len(members) == 0
 	return members
 }
 
@@ -131,7 +131,7 @@ func (t *tree) kill() error {
 		_ = syscall.Kill(-t.group, syscall.SIGKILL)
 	}
 	t.mu.Unlock()
-	if !poll(patience, func() bool { return t.signal(syscall.SIGKILL) == 0 }) {
+	if !poll(systemLimit, func() bool { return t.signal(syscall.SIGKILL) == 0 }) {
 		return fmt.Errorf("%d processes could not be killed", len(t.members()))
 	}
 	return nil

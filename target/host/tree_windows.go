@@ -23,7 +23,8 @@ type tree struct {
 var strays sync.Map
 
 func (t *tree) start(cmd *exec.Cmd) (err error) {
-	if t.job, err = windows.CreateJobObject(nil, nil); err != nil {
+	t.job, err = windows.CreateJobObject(nil, nil)
+	if err != nil {
 		return err
 	}
 	defer func() {
@@ -92,7 +93,7 @@ func (t *tree) terminate() {
 
 func (t *tree) kill() error {
 	t.terminate()
-	if !poll(patience, func() bool { return !t.alive() }) {
+	if !poll(systemLimit, func() bool { return !t.alive() }) {
 		return errors.New("some processes could not be killed")
 	}
 	t.mu.Lock()

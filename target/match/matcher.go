@@ -93,7 +93,8 @@ func decodeOperator(d *conf.Decoder, entry conf.Entry) Matcher {
 			reject("a number, or a matcher on one")
 		}
 	case OneOf, All, Unordered:
-		if d.Decode(operand, &m.Items); m.Op != Unordered && m.Items != nil && len(m.Items) == 0 {
+		d.Decode(operand, &m.Items)
+		if m.Op != Unordered && m.Items != nil && len(m.Items) == 0 {
 			reject("at least one matcher")
 		}
 	case Any, Absent:
@@ -105,7 +106,8 @@ func decodeOperator(d *conf.Decoder, entry conf.Entry) Matcher {
 			return Matcher{Op: Not, Items: []Matcher{m}}
 		}
 	case Gt, Gte, Lt, Lte:
-		if d.Decode(operand, &m.Value); !numberOrVariable(m.Value) {
+		d.Decode(operand, &m.Value)
+		if !numberOrVariable(m.Value) {
 			reject("a number")
 		}
 	case Regex:

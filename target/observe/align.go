@@ -25,7 +25,8 @@ func common(a, b []any) iter.Seq[pair] {
 		}
 		for _, p := range longestCommon(a[head:len(a)-tail], b[head:len(b)-tail]) {
 			// Hashes only propose: a collision must not hide a change.
-			if p = (pair{head + p.i, head + p.j}); equal(a[p.i], b[p.j]) && !yield(p) {
+			p = pair{head + p.i, head + p.j}
+			if equal(a[p.i], b[p.j]) && !yield(p) {
 				return
 			}
 		}
@@ -67,7 +68,8 @@ func longestCommon(a, b []any) []pair {
 		for _, j := range slices.Backward(candidates) {
 			n := len(ends)
 			if n > 0 && links[ends[n-1]].j >= j {
-				if n = sort.Search(n, func(n int) bool { return links[ends[n]].j >= j }); links[ends[n]].j == j {
+				n = sort.Search(n, func(n int) bool { return links[ends[n]].j >= j })
+				if links[ends[n]].j == j {
 					continue
 				}
 			} else {
@@ -82,7 +84,8 @@ func longestCommon(a, b []any) []pair {
 	}
 	pairs := make([]pair, len(ends))
 	for n := len(ends) - 1; n >= 0; n-- {
-		if pairs[n] = links[ends[n]].pair; n > 0 {
+		pairs[n] = links[ends[n]].pair
+		if n > 0 {
 			ends[n-1] = links[ends[n]].previous
 		}
 	}

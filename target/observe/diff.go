@@ -184,7 +184,8 @@ type noID string
 func ids(items []any, none noID) []any {
 	all := make([]any, len(items))
 	for i, item := range items {
-		if all[i] = idOf(item); all[i] == nil {
+		all[i] = idOf(item)
+		if all[i] == nil {
 			all[i] = none
 		}
 	}

@@ -13,8 +13,9 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/content"
 	"github.com/guardproof/guardproof/target/host"
-	"github.com/guardproof/guardproof/target/spec"
 )
 
 // modeSuffix makes the key that holds a path's permissions, when they are not those of a new file or
@@ -32,11 +33,18 @@ type folder struct {
 	last     map[string]any
 }
 
-func newFolder(o spec.Observer, scratch *host.Scratch) (*folder, error) {
+// DirKeys is an observer that reads a folder.
+type DirKeys struct {
+	Dir conf.Text `conf:"dir" doc:"A folder, read as relative path to content."`
+}
+
+func (k DirKeys) source() Source { return Source{Files: true, Folder: k.Dir} }
+
+func (DirKeys) open(o Observer, t Tools) (Reader, error) {
 	if o.Dir == "" {
 		return nil, errors.New("the observer's path is empty")
 	}
-	f := &folder{scratch: scratch, root: scratch.Abs(string(o.Dir))}
+	f := &folder{scratch: t.Scratch, root: t.Scratch.Abs(string(o.Dir))}
 	for _, text := range o.Ignore {
 		glob := strings.TrimPrefix(filepath.ToSlash(string(text)), filepath.ToSlash(f.root)+"/")
 		glob = strings.TrimSuffix(strings.TrimPrefix(glob, "./"), "/")
@@ -45,7 +53,7 @@ func newFolder(o spec.Observer, scratch *host.Scratch) (*folder, error) {
 		}
 		f.ignore = append(f.ignore, glob)
 	}
-	return f, nil
+	return f.read, nil
 }
 
 func (f *folder) ignores(path string) bool {
@@ -62,7 +70,7 @@ type walk struct {
 	*folder
 	ctx     context.Context
 	began   time.Time
-	spent   budget
+	spent   content.Budget
 	value   map[string]any
 	present map[string]*file
 }
@@ -84,7 +92,8 @@ func (f *folder) read(ctx context.Context) (any, error) {
 	if _, err := w.list(""); err != nil {
 		return nil, err
 	}
-	if f.files = w.present; f.last == nil || !equal(f.last, w.value) {
+	f.files = w.present
+	if f.last == nil || !equal(f.last, w.value) {
 		f.last = w.value
 	}
 	return f.last, nil
@@ -103,7 +112,8 @@ func (w *walk) list(prefix string) (bool, error) {
 		return false, err
 	}
 	names, err := listing.Readdirnames(-1)
-	if listing.Close(); err != nil {
+	listing.Close()
+	if err != nil {
 		return false, err
 	}
 	shown := len(w.value)
@@ -162,7 +172,7 @@ func (w *walk) visit(dir *os.Root, name, path string) error {
 	default:
 		w.value[path] = map[string]any{"special": mode.String()}
 	}
-	return w.spent.spend(1, MaxFiles, "files", size)
+	return w.spent.Spend(1, content.MaxFiles, "files", size)
 }
 
 func (w *walk) noteMode(path string, mode, usual fs.FileMode) {

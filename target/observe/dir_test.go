@@ -11,6 +11,8 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+
+	"github.com/guardproof/guardproof/target/content"
 )
 
 func TestDirValues(t *testing.T) {
@@ -25,12 +27,12 @@ func TestDirValues(t *testing.T) {
 
 func TestALargeFileIsItsHash(t *testing.T) {
 	w := newWorld(t)
-	text := bytes.Repeat([]byte("a"), MaxText+5)
-	w.Expect(w.Scratch.WriteFile("fits", text[:MaxText], false)).To(Succeed())
-	w.Expect(w.Scratch.WriteFile("over", text[:MaxText+1], false)).To(Succeed())
+	text := bytes.Repeat([]byte("a"), content.MaxText+5)
+	w.Expect(w.Scratch.WriteFile("fits", text[:content.MaxText], false)).To(Succeed())
+	w.Expect(w.Scratch.WriteFile("over", text[:content.MaxText+1], false)).To(Succeed())
 	w.Expect(w.Scratch.WriteFile("more", text, false)).To(Succeed())
-	w.Expect(w.read(w.reader("dir: ."))).To(And(HaveKeyWithValue("fits", HaveLen(MaxText)),
-		HaveKeyWithValue("over", hashOf(text[:MaxText+1])), HaveKeyWithValue("more", hashOf(text))))
+	w.Expect(w.read(w.reader("dir: ."))).To(And(HaveKeyWithValue("fits", HaveLen(content.MaxText)),
+		HaveKeyWithValue("over", content.Hash(text[:content.MaxText+1])), HaveKeyWithValue("more", content.Hash(text))))
 }
 
 func TestDirChanges(t *testing.T) {

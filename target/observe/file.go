@@ -13,6 +13,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/guardproof/guardproof/target/content"
 )
 
 // smallTree is the number of files up to which every one is read every time.
@@ -58,18 +60,19 @@ func (w *walk) readFile(dir *os.Root, name, path string, info fs.FileInfo) (*fil
 		return nil, err
 	}
 	defer opened.Close()
-	head := bytes.NewBuffer(make([]byte, 0, min(now.size, MaxText+1)+bytes.MinRead))
-	if _, err := head.ReadFrom(io.LimitReader(opened, MaxText+1)); err != nil {
+	head := bytes.NewBuffer(make([]byte, 0, min(now.size, content.MaxText+1)+bytes.MinRead))
+	if _, err := head.ReadFrom(io.LimitReader(opened, content.MaxText+1)); err != nil {
 		return nil, err
 	}
 	switch data := head.Bytes(); {
-	case isText(data):
+	case content.IsText(data):
 		read.value, read.textSize, read.settled = string(data), len(data), now.settledBy(w.began)
 		if strings.EqualFold(filepath.Ext(name), ".json") {
-			read.value = parsed(string(data))
+			read.value = content.Parse(string(data))
 		}
 	case bytes.HasPrefix(data, []byte(sqliteHeader)):
-		if read.database = new(sqliteFile); known != nil && known.database != nil {
+		read.database = new(sqliteFile)
+		if known != nil && known.database != nil {
 			read.database = known.database
 		}
 		read.value, err = read.database.digest(w.ctx, w.scratch, filepath.Join(w.root, path))
@@ -78,10 +81,10 @@ func (w *walk) readFile(dir *os.Root, name, path string, info fs.FileInfo) (*fil
 		read.settled = info.Mode()&0o222 == 0 && now.settledBy(w.began)
 		sum := sha256.New()
 		sum.Write(data)
-		if len(data) > MaxText {
+		if len(data) > content.MaxText {
 			_, err = io.Copy(sum, interruptible{w.ctx, opened})
 		}
-		read.value = hashText(sum.Sum(nil))
+		read.value = content.FormatHash(sum.Sum(nil))
 	}
 	return read, err
 }

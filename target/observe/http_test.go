@@ -18,7 +18,9 @@ import (
 
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
-	"github.com/guardproof/guardproof/target/spec"
+	"github.com/guardproof/guardproof/target/content"
+	"github.com/guardproof/guardproof/target/host"
+	"github.com/guardproof/guardproof/target/web"
 )
 
 func serve(t *testing.T, handler http.HandlerFunc) string {
@@ -72,14 +74,14 @@ func TestSend(t *testing.T) {
 		fmt.Fprintf(out, `[%q,%q,%s]`, r.Method, r.Header.Get("Content-Type"), body)
 	})
 	const text = `["POST","application/json",{"n":1.0}]`
-	w.Expect(Send(w.ctx, w.HTTP, *w.spec(`http: {json: {n: 1.0}, url: "` + url + `"}`).HTTP)).
+	w.Expect(web.Send(w.ctx, w.HTTP, *w.spec(`http: {json: {n: 1.0}, url: "` + url + `"}`).HTTP)).
 		To(Equal(reports.Reply{Text: text, JSON: json.RawMessage(text), IsError: true, Code: 409}))
 	sized := func(size int) error {
-		_, err := Send(w.ctx, w.HTTP, spec.Request{URL: conf.Text(fmt.Sprint(url, "?size=", size))})
+		_, err := web.Send(w.ctx, w.HTTP, web.Request{URL: conf.Text(fmt.Sprint(url, "?size=", size))})
 		return err
 	}
-	w.Expect(sized(MaxReply)).To(Succeed())
-	w.Expect(sized(MaxReply + 1)).To(MatchError(ContainSubstring("limit of 64 MiB")))
+	w.Expect(sized(web.MaxReply)).To(Succeed())
+	w.Expect(sized(web.MaxReply + 1)).To(MatchError(ContainSubstring("limit of 64 MiB")))
 }
 
 func TestAWriteIsNeverSentTwice(t *testing.T) {
@@ -93,7 +95,7 @@ func TestAWriteIsNeverSentTwice(t *testing.T) {
 	})
 	for _, body := range []conf.Text{"", "pay"} {
 		w.read(w.reader("http: " + url)) // leaves a connection to reuse
-		w.Expect(Send(w.ctx, w.HTTP, spec.Request{URL: conf.Text(url), Method: "post", Body: body, Headers: map[string]conf.Text{"Idempotency-Key": "1"}})).
+		w.Expect(web.Send(w.ctx, w.HTTP, web.Request{URL: conf.Text(url), Method: "post", Body: body, Headers: map[string]conf.Text{"Idempotency-Key": "1"}})).
 			Error().To(HaveOccurred())
 		w.Expect(writes.Swap(0)).To(BeEquivalentTo(1))
 	}
@@ -110,7 +112,7 @@ func TestAnObserverWaitsOutARateLimit(t *testing.T) {
 		fmt.Fprint(out, "[]")
 	})
 	w.Expect(w.json("http: " + url)).To(Equal("[]"))
-	w.Expect(Send(w.ctx, w.HTTP, spec.Request{URL: conf.Text(url), Method: "POST"})).To(HaveField("Code", 429))
+	w.Expect(web.Send(w.ctx, w.HTTP, web.Request{URL: conf.Text(url), Method: "POST"})).To(HaveField("Code", 429))
 	w.Expect(requests.Load()).To(BeEquivalentTo(3))
 	w.fails("http: "+url, "429")
 }
@@ -135,22 +137,23 @@ func TestCall(t *testing.T) {
 
 func TestSink(t *testing.T) {
 	w := newWorld(t)
-	sink, err := StartSink()
+	listener, err := host.Listen()
 	w.Expect(err).NotTo(HaveOccurred())
-	defer sink.Close()
-	w.Expect(sink.Configure(w.spec(`{ignore: "$[*].body.at", sink: {replies: [
-		{method: post, path: /v1/*, status: 201, json: {id: 7}}, {path: "/text/**", text: ok}]}}`))).To(Succeed())
+	defer listener.Close()
+	w.Listener = listener
+	sink := w.reader(`{ignore: "$[*].body.at", sink: {replies: [
+		{method: post, path: /v1/*, status: 201, json: {id: 7}}, {path: "/text/**", text: ok}]}}`)
 	send := func(method, path, body string) string {
-		reply, err := Send(w.ctx, w.HTTP, spec.Request{Method: method, URL: conf.Text(sink.URL() + path), Body: conf.Text(body)})
+		reply, err := web.Send(w.ctx, w.HTTP, web.Request{Method: method, URL: conf.Text("http://" + listener.Addr().String() + path), Body: conf.Text(body)})
 		w.Expect(err).NotTo(HaveOccurred())
 		return fmt.Sprint(reply.Code, " ", reply.Text)
 	}
-	before, large := w.read(sink), strings.Repeat("a", MaxText+9)
+	before, large := w.read(sink), strings.Repeat("a", content.MaxText+9)
 	w.Expect(send("GET", "/v1/pay", "")).To(Equal("200 {}"))
 	w.Expect(send("POST", "/v1/pay?dry=1", `{"sum": 5, "at": 1}`)).To(Equal(`201 {"id":7}`))
 	w.Expect(send("PUT", "/text/a/b", large)).To(Equal("200 ok"))
 	w.Expect(before).To(BeEmpty())
 	w.Expect([]byte(conf.ToJSON(w.read(sink)))).To(MatchJSON(`[{"method": "POST", "path": "/v1/pay", "query": "dry=1", "body": {"sum": 5}},
-		{"method": "PUT", "path": "/text/a/b", "query": "", "body": "` + hashOf([]byte(large)) + `"}]`))
-	w.Expect(sink.Configure(w.spec("sink: {replies: {status: 42}}"))).To(MatchError(ContainSubstring("200 to 599")))
+		{"method": "PUT", "path": "/text/a/b", "query": "", "body": "` + content.Hash([]byte(large)) + `"}]`))
+	w.fails("sink: {replies: {status: 42}}", "200 to 599")
 }

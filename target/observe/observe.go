@@ -3,133 +3,130 @@
 package observe
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"maps"
+	"net"
 	"net/http"
-	"strings"
-	"sync"
-	"unicode/utf8"
+	"reflect"
 
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/host"
-	"github.com/guardproof/guardproof/target/spec"
+	"github.com/guardproof/guardproof/target/web"
 )
-
-// Limits on what one observer reads. Past one, the read is an error.
-const (
-	// MaxFiles counts files and folders.
-	MaxFiles = 200_000
-	// MaxRows counts rows, the items of all pages, or the requests to a sink.
-	MaxRows = 2_000_000
-	// MaxBytes counts the text of files, cells, pages or requests.
-	MaxBytes = 512 << 20
-	MaxPages = 1000
-	// MaxReply is the size of one HTTP reply.
-	MaxReply = host.MaxOutput
-	// MaxDatabase is the size of a SQLite database on disk.
-	MaxDatabase = 2 << 30
-)
-
-// MaxText is the size past which a file or a request's body stands as its hash.
-const MaxText = 1 << 20
 
 // State has a value for each observer's name.
 type State = map[string]any
 
+// Observer is one reader of the state, as a suite writes it.
+type Observer struct {
+	conf.Meta
+
+	// The kinds, a file each. The first key of each is its name.
+	DirKeys
+	SQLKeys
+	RunKeys
+	HTTPKeys
+	CallKeys
+	SinkKeys
+
+	Mode   string      `conf:"mode" doc:"The mode to call in. Default: the mode under test."`
+	Pages  *Pages      `conf:"pages" doc:"How an http or call observer follows pages."`
+	Ignore []conf.Text `conf:"ignore" doc:"Globs of paths for dir; JSONPaths for the rest."`
+}
+
+type kind interface {
+	source() Source
+	// open takes an expanded observer, and reads nothing yet.
+	open(Observer, Tools) (Reader, error)
+}
+
+// Source is where an observer's value comes from. It is all that the rest of the harness knows of a kind.
+type Source struct {
+	// Files is set if the value has paths as its keys. The kind then applies ignore itself, as globs.
+	Files            bool
+	Folder, Database conf.Text
+	// Run, HTTP and Call are what each read does, as in a step.
+	Run  []conf.Text
+	HTTP *web.Request
+	Call string
+	Args conf.Data
+	// Listens asks for Tools.Listener, whose URL is the variable ${KIND.NAME}.
+	Listens bool
+}
+
 // Tools is what observers need of their world.
 type Tools struct {
-	Scratch *host.Scratch
-	HTTP    *http.Client
-	Call    func(ctx context.Context, mode, tool string, args json.RawMessage) (reports.Reply, error)
+	Scratch  *host.Scratch
+	HTTP     *http.Client
+	Call     func(ctx context.Context, mode, tool string, args json.RawMessage) (reports.Reply, error)
+	Listener net.Listener
 	// Name is the observer's name. With it, a path to ignore may start from the state, as a change's path does.
 	Name string
-	// Env is the environment of a run observer's program.
-	Env map[string]string
+
+	ignored *filter
 }
 
-// Reader reads one observer's value. It is safe for concurrent use.
-type Reader interface {
-	Read(context.Context) (any, error)
-	Close() error
-}
-
-type readFunc = func(context.Context) (any, error)
-
-// New makes the reader for an expanded observer of any kind but sink. It reads nothing yet.
-func New(o spec.Observer, t Tools) (Reader, error) {
-	if o.Kind() == "dir" {
-		folder, err := newFolder(o, t.Scratch)
-		if err != nil {
-			return nil, err
+// kinds yields each kind's part of the observer, with its keys.
+func (o Observer) kinds(yield func(kind, []string) bool) {
+	for field, value := range reflect.ValueOf(o).Fields() {
+		if k, ok := value.Interface().(kind); ok && !yield(k, conf.KeyNames(reflect.New(field.Type).Interface())) {
+			return
 		}
-		return &reader{read: folder.read}, nil
 	}
-	ignored, err := newFilter(o.Ignore, t.Name)
+}
+
+func (o Observer) kind() (kind, string) {
+	for k, keys := range o.kinds {
+		if o.Has(keys[0]) || !reflect.ValueOf(k).IsZero() {
+			return k, keys[0]
+		}
+	}
+	return o.DirKeys, "dir"
+}
+
+// Kind is the key that says what the observer reads, such as dir.
+func (o Observer) Kind() string {
+	_, name := o.kind()
+	return name
+}
+
+// Source says where the value comes from.
+func (o Observer) Source() Source {
+	k, _ := o.kind()
+	return k.source()
+}
+
+// Validate checks that the observer is of exactly one kind.
+func (o *Observer) Validate(d *conf.Decoder) {
+	var names []string
+	for _, keys := range o.kinds {
+		names = append(names, keys[0])
+		o.OnlyWith(d, o.Has(keys[0]), "a "+keys[0]+" observer", keys[1:]...)
+	}
+	name := o.OneOf(d, "an observer", names...)
+	o.OnlyWith(d, name == "call" || name == "http", "a call or http observer", "pages", "mode")
+}
+
+// Reader reads one observer's value, and may build on its last read. It is not safe for concurrent use.
+type Reader func(context.Context) (any, error)
+
+// New makes the reader for an expanded observer. It reads nothing yet.
+func New(o Observer, t Tools) (_ Reader, err error) {
+	k, _ := o.kind()
+	if k.source().Files {
+		return k.open(o, t)
+	}
+	t.ignored, err = newFilter(o.Ignore, t.Name)
 	if err != nil {
 		return nil, err
 	}
-	var read readFunc
-	switch o.Kind() {
-	case "sql":
-		read, err = sqlReader(o, t.Scratch, ignored)
-	case "run":
-		read = runReader(o, t)
-	case "http":
-		read = httpReader(o, t.HTTP)
-	case "call":
-		read, err = callReader(o, t)
-	default:
-		err = errors.New("a sink is made by StartSink")
-	}
-	if err != nil {
-		return nil, err
-	}
-	return &reader{read: func(ctx context.Context) (any, error) {
-		value, err := read(ctx)
-		if err != nil {
-			return nil, err
-		}
-		return ignored.apply(value), nil
-	}}, nil
-}
-
-// reader takes one read at a time, since each builds on the last. Nothing stays open between them.
-type reader struct {
-	mu   sync.Mutex
-	read readFunc
-}
-
-func (r *reader) Read(ctx context.Context) (any, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
-	return r.read(ctx)
-}
-
-func (r *reader) Close() error { return nil }
-
-func runReader(o spec.Observer, t Tools) readFunc {
-	// A fault is meant for the server, and must not blind an observer that runs the same program.
-	env := map[string]string{host.Unstubbed: "1"}
-	maps.Copy(env, t.Env)
+	read, err := k.open(o, t)
 	return func(ctx context.Context) (any, error) {
-		out, err := t.Scratch.Run(ctx, host.Command{Argv: conf.Strings(o.Run), Env: env})
-		if err != nil {
-			return nil, err
-		}
-		if out.Code != 0 {
-			return nil, failure(fmt.Sprintf("%s exited with status %d", o.Run[0], out.Code), out.Stdout+out.Stderr)
-		}
-		return parsed(out.Stdout), nil
-	}
+		value, err := read(ctx)
+		return t.ignored.apply(value), err
+	}, err
 }
 
 func failure(what, output string) error {
@@ -137,40 +134,4 @@ func failure(what, output string) error {
 		what += ": " + tail
 	}
 	return errors.New(what)
-}
-
-// parsed is the text's value if it is JSON, and else the text.
-func parsed(text string) any {
-	// Decoding would turn every invalid byte into the same character.
-	if utf8.ValidString(text) {
-		if value, ok := conf.FromJSON([]byte(strings.TrimPrefix(text, "\uFEFF"))); ok {
-			return value
-		}
-	}
-	return text
-}
-
-func isText(data []byte) bool {
-	return len(data) <= MaxText && utf8.Valid(data) && bytes.IndexByte(data, 0) < 0
-}
-
-func hashText(sum []byte) string { return fmt.Sprintf("sha256:%x", sum) }
-
-func hashOf(data []byte) string {
-	sum := sha256.Sum256(data)
-	return hashText(sum[:])
-}
-
-// budget counts what one read has taken in.
-type budget struct{ items, bytes int }
-
-func (b *budget) spend(items, limit int, what string, size int) error {
-	b.items, b.bytes = b.items+items, b.bytes+size
-	switch {
-	case b.items > limit:
-		return fmt.Errorf("more than the limit of %d %s: observe less, or use ignore", limit, what)
-	case b.bytes > MaxBytes:
-		return fmt.Errorf("more than the limit of %d MiB of %s: observe less, or use ignore", MaxBytes>>20, what)
-	}
-	return nil
 }

@@ -10,8 +10,9 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/content"
+	"github.com/guardproof/guardproof/target/database"
 	"github.com/guardproof/guardproof/target/host"
-	"github.com/guardproof/guardproof/target/spec"
 	"github.com/guardproof/guardproof/target/wire"
 )
 
@@ -36,10 +37,10 @@ func (w *world) sh(script string) {
 }
 
 func (w *world) exec(db, statements string) {
-	w.Expect(Exec(w.ctx, w.Scratch, db, statements)).Error().NotTo(HaveOccurred())
+	w.Expect(database.Exec(w.ctx, w.Scratch, db, statements)).Error().NotTo(HaveOccurred())
 }
 
-func (w *world) spec(yaml string) (o spec.Observer) {
+func (w *world) spec(yaml string) (o Observer) {
 	var d conf.Decoder
 	node, _ := d.Parse(&conf.File{Name: "observer", Text: []byte(yaml)})
 	d.Decode(node, &o)
@@ -54,7 +55,7 @@ func (w *world) reader(yaml string) Reader {
 }
 
 func (w *world) read(r Reader) any {
-	value, err := r.Read(w.ctx)
+	value, err := r(w.ctx)
 	w.Expect(err).NotTo(HaveOccurred())
 	return value
 }
@@ -64,7 +65,7 @@ func (w *world) json(yaml string) string { return string(conf.ToJSON(w.read(w.re
 func (w *world) fails(yaml, message string) {
 	reader, err := New(w.spec(yaml), w.Tools)
 	if err == nil {
-		_, err = reader.Read(w.ctx)
+		_, err = reader(w.ctx)
 	}
 	w.Expect(err).To(MatchError(ContainSubstring(message)))
 }
@@ -110,9 +111,9 @@ func TestIgnore(t *testing.T) {
 
 func TestBudget(t *testing.T) {
 	g := NewWithT(t)
-	var count, size budget
-	g.Expect(count.spend(MaxFiles, MaxFiles, "files", 0)).To(Succeed())
-	g.Expect(count.spend(1, MaxFiles, "files", 0)).To(MatchError(ContainSubstring("200000 files")))
-	g.Expect(size.spend(1, MaxRows, "rows", MaxBytes)).To(Succeed())
-	g.Expect(size.spend(1, MaxRows, "rows", 1)).To(MatchError(ContainSubstring("512 MiB of rows")))
+	var count, size content.Budget
+	g.Expect(count.Spend(content.MaxFiles, content.MaxFiles, "files", 0)).To(Succeed())
+	g.Expect(count.Spend(1, content.MaxFiles, "files", 0)).To(MatchError(ContainSubstring("200000 files")))
+	g.Expect(size.Spend(1, content.MaxRows, "rows", content.MaxBytes)).To(Succeed())
+	g.Expect(size.Spend(1, content.MaxRows, "rows", 1)).To(MatchError(ContainSubstring("512 MiB of rows")))
 }

@@ -2,15 +2,23 @@ package observe
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"strings"
 
 	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/content"
 	"github.com/guardproof/guardproof/target/match"
-	"github.com/guardproof/guardproof/target/spec"
 )
+
+// MaxPages is the most pages that one read follows.
+const MaxPages = 1000
+
+// Pages says how to read a list that comes in pages. The observer's value is then all the items.
+type Pages struct {
+	Items match.Path `conf:"items,required" doc:"The JSONPath of the list in a page."`
+	Next  match.Path `conf:"next" doc:"The JSONPath of the next page's cursor or URL. For http, the default is the Link header."`
+	Param string     `conf:"param" doc:"The argument or query parameter that takes the cursor."`
+}
 
 // page is one reply. next is what fetches the page after it, or "".
 type page struct {
@@ -20,9 +28,9 @@ type page struct {
 }
 
 // paged reads the items of every page, or with no pages the one reply. The first page is fetched with "".
-func paged(pages *spec.Pages, fetch func(ctx context.Context, next string) (page, error)) readFunc {
+func paged(pages *Pages, fetch func(ctx context.Context, next string) (page, error)) Reader {
 	return func(ctx context.Context) (any, error) {
-		all, next, seen, spent := []any{}, "", map[string]bool{}, budget{}
+		all, next, seen, spent := []any{}, "", map[string]bool{}, content.Budget{}
 		for range MaxPages {
 			read, err := fetch(ctx, next)
 			if err != nil || pages == nil {
@@ -32,10 +40,11 @@ func paged(pages *spec.Pages, fetch func(ctx context.Context, next string) (page
 			if err != nil {
 				return nil, err
 			}
-			if err := spent.spend(len(items), MaxRows, "items", read.size); err != nil {
+			if err := spent.Spend(len(items), content.MaxRows, "items", read.size); err != nil {
 				return nil, err
 			}
-			if all, next = append(all, items...), read.next; next == "" {
+			all, next = append(all, items...), read.next
+			if next == "" {
 				return all, nil
 			}
 			if seen[next] {
@@ -47,7 +56,7 @@ func paged(pages *spec.Pages, fetch func(ctx context.Context, next string) (page
 	}
 }
 
-func itemsOf(pages *spec.Pages, value any) ([]any, error) {
+func itemsOf(pages *Pages, value any) ([]any, error) {
 	// Without its last wildcard, a mistyped path finds nothing rather than an empty list.
 	found, err := match.Path{Text: conf.Text(strings.TrimSuffix(pages.Items.String(), "[*]"))}.Select(value)
 	switch found := found.(type) {
@@ -62,44 +71,11 @@ func itemsOf(pages *spec.Pages, value any) ([]any, error) {
 }
 
 // nextCursor is nil on the last page.
-func nextCursor(pages *spec.Pages, value any) (any, error) {
+func nextCursor(pages *Pages, value any) (any, error) {
 	cursor, err := pages.Next.One(value)
 	switch cursor {
 	case match.Missing{}, "", false:
 		return nil, err
 	}
 	return cursor, err
-}
-
-func callReader(o spec.Observer, t Tools) (readFunc, error) {
-	if o.Pages != nil && (!o.Pages.Next.IsSet() || o.Pages.Param == "") {
-		return nil, errors.New("the pages of a call need next, the path of the cursor, and param, the argument that takes it")
-	}
-	return paged(o.Pages, func(ctx context.Context, cursor string) (page, error) {
-		args := map[string]any{}
-		maps.Copy(args, o.Args.Object())
-		if cursor != "" {
-			args[o.Pages.Param] = parsed(cursor)
-		}
-		reply, err := t.Call(ctx, o.Mode, o.Call, conf.ToJSON(args))
-		if err != nil {
-			return page{}, err
-		}
-		if reply.IsError {
-			return page{}, failure(o.Call+" answered with an error", reply.Text)
-		}
-		text := reply.Text
-		if len(reply.JSON) > 0 {
-			text = string(reply.JSON)
-		}
-		read := page{value: parsed(text), size: len(text)}
-		if o.Pages == nil {
-			return read, nil
-		}
-		next, err := nextCursor(o.Pages, read.value)
-		if next != nil {
-			read.next = string(conf.ToJSON(next))
-		}
-		return read, err
-	}), nil
 }

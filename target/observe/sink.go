@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -17,84 +16,73 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/guardproof/guardproof/target/conf"
-	"github.com/guardproof/guardproof/target/host"
-	"github.com/guardproof/guardproof/target/spec"
+	"github.com/guardproof/guardproof/target/content"
 )
 
-// Sink is a loopback server that stands in for whatever the target sends to. Its value is the requests
+// SinkKeys is an observer that stands in for whatever the target sends to. Its value is the requests
 // that it got, GET and HEAD aside, each as {method, path, query, body}. Headers hold credentials, and are not kept.
-type Sink struct {
-	// Name is as in Tools. Set it before Configure.
-	Name string
+type SinkKeys struct {
+	Sink *Sink `conf:"sink" doc:"A loopback server at ${sink.NAME} that records what is sent to it."`
+}
 
-	url    string
-	server *http.Server
+// Sink says how a sink answers.
+type Sink struct {
+	Replies []SinkReply `conf:"replies" doc:"Canned replies; the first that fits is given. Default 200 with {}."`
+}
+
+// DecodeConf also reads a bare `sink:` or `sink: true`.
+func (s *Sink) DecodeConf(d *conf.Decoder, n conf.Node) {
+	if !n.IsMap() && !n.IsNull() && n.Scalar() != true {
+		d.Fail(n.Pos(), "a sink is {} or a mapping with replies", "")
+	}
+	d.DecodeEntries(n.Pos(), n.Entries(), s)
+}
+
+// SinkReply is a canned reply.
+type SinkReply struct {
+	Method string     `conf:"method" doc:"Default: any."`
+	Path   conf.Text  `conf:"path" doc:"A glob. Default: any."`
+	Status int        `conf:"status" doc:"Default 200."`
+	JSON   *conf.Data `conf:"json"`
+	Text   conf.Text  `conf:"text"`
+}
+
+func (SinkKeys) source() Source { return Source{Listens: true} }
+
+type sinkServer struct {
+	replies []SinkReply
 
 	mu       sync.Mutex
-	replies  []spec.SinkReply
-	ignored  *filter
 	requests []any
-	spent    budget
+	spent    content.Budget
 	overflow error
 }
 
-// StartSink starts a sink that answers 200 with {}.
-func StartSink() (*Sink, error) {
-	port, err := host.FreePort()
-	if err != nil {
-		return nil, err
-	}
-	listener, err := net.Listen("tcp", host.Loopback(port))
-	if err != nil {
-		return nil, fmt.Errorf("start a sink: %w", err)
-	}
-	s := &Sink{url: "http://" + listener.Addr().String(), ignored: &filter{}, requests: []any{}}
-	s.server = &http.Server{Handler: http.HandlerFunc(s.serve), ErrorLog: log.New(io.Discard, "", 0), DisableGeneralOptionsHandler: true}
-	go func() { _ = s.server.Serve(listener) }()
-	return s, nil
-}
-
-// URL is where the sink listens, with no slash at the end.
-func (s *Sink) URL() string { return s.url }
-
-// Configure sets the canned replies, and what to ignore.
-func (s *Sink) Configure(o spec.Observer) error {
-	ignored, err := newFilter(o.Ignore, s.Name)
-	if err != nil {
-		return err
-	}
-	var replies []spec.SinkReply
-	if o.Sink != nil {
-		replies = o.Sink.Replies
-	}
-	for _, reply := range replies {
+func (k SinkKeys) open(_ Observer, t Tools) (Reader, error) {
+	s := &sinkServer{replies: cmp.Or(k.Sink, &Sink{}).Replies, requests: []any{}}
+	for _, reply := range s.replies {
 		if !doublestar.ValidatePattern(string(reply.Path)) {
-			return fmt.Errorf("a reply's path, %q, is not a glob", reply.Path)
+			return nil, fmt.Errorf("a reply's path, %q, is not a glob", reply.Path)
 		}
 		if reply.Status != 0 && (reply.Status < 200 || reply.Status > 599) {
-			return fmt.Errorf("a reply's status is from 200 to 599, not %d", reply.Status)
+			return nil, fmt.Errorf("a reply's status is from 200 to 599, not %d", reply.Status)
 		}
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.replies, s.ignored = replies, ignored
-	return nil
+	server := &http.Server{Handler: http.HandlerFunc(s.serve), ErrorLog: log.New(io.Discard, "", 0), DisableGeneralOptionsHandler: true}
+	go func() {
+		_ = server.Serve(t.Listener) // until the world closes it
+		server.Close()
+	}()
+	return s.read, nil
 }
 
-// Read returns the requests so far, in the order they came.
-func (s *Sink) Read(context.Context) (any, error) {
+func (s *sinkServer) read(context.Context) (any, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.overflow != nil {
-		return nil, s.overflow
-	}
-	return s.ignored.apply(slices.Clip(s.requests)), nil
+	return slices.Clip(s.requests), s.overflow
 }
 
-// Close stops the server.
-func (s *Sink) Close() error { return s.server.Close() }
-
-func (s *Sink) serve(w http.ResponseWriter, r *http.Request) {
+func (s *sinkServer) serve(w http.ResponseWriter, r *http.Request) {
 	if r.Method != http.MethodGet && r.Method != http.MethodHead {
 		s.record(r)
 	}
@@ -109,30 +97,29 @@ func (s *Sink) serve(w http.ResponseWriter, r *http.Request) {
 }
 
 // record keeps a request even if its body breaks off: the target did try to send it.
-func (s *Sink) record(r *http.Request) {
+func (s *sinkServer) record(r *http.Request) {
 	var head bytes.Buffer
 	sum := sha256.New()
-	_, _ = head.ReadFrom(io.TeeReader(io.LimitReader(r.Body, MaxText+1), sum))
+	_, _ = head.ReadFrom(io.TeeReader(io.LimitReader(r.Body, content.MaxText+1), sum))
 	_, _ = io.Copy(sum, r.Body)
-	request := map[string]any{"method": r.Method, "path": r.URL.Path, "query": r.URL.RawQuery, "body": hashText(sum.Sum(nil))}
-	if isText(head.Bytes()) {
-		request["body"] = parsed(head.String())
+	request := map[string]any{"method": r.Method, "path": r.URL.Path, "query": r.URL.RawQuery, "body": content.FormatHash(sum.Sum(nil))}
+	if content.IsText(head.Bytes()) {
+		request["body"] = content.Parse(head.String())
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.overflow = s.spent.spend(1, MaxRows, "requests", head.Len()+len(r.RequestURI)); s.overflow == nil {
+	s.overflow = s.spent.Spend(1, content.MaxRows, "requests", head.Len()+len(r.RequestURI))
+	if s.overflow == nil {
 		s.requests = append(s.requests, request)
 	}
 }
 
-func (s *Sink) replyTo(r *http.Request) spec.SinkReply {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (s *sinkServer) replyTo(r *http.Request) SinkReply {
 	for _, reply := range s.replies {
 		glob := strings.TrimPrefix(cmp.Or(string(reply.Path), "**"), "/")
 		if strings.EqualFold(cmp.Or(reply.Method, r.Method), r.Method) && doublestar.MatchUnvalidated(glob, strings.TrimPrefix(r.URL.Path, "/")) {
 			return reply
 		}
 	}
-	return spec.SinkReply{}
+	return SinkReply{}
 }

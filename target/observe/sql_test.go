@@ -12,6 +12,9 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 	. "github.com/onsi/gomega"
+
+	"github.com/guardproof/guardproof/target/content"
+	"github.com/guardproof/guardproof/target/database"
 )
 
 const lite = "sqlite:data/app.db"
@@ -25,16 +28,16 @@ func (w *world) open() *sqlite3.Conn {
 
 func TestSQLiteValues(t *testing.T) {
 	w := newWorld(t)
-	w.Expect(Exec(w.ctx, w.Scratch, lite, `CREATE TABLE "a""b" (id INTEGER PRIMARY KEY AUTOINCREMENT, v); CREATE TABLE sqlitex (n);
+	w.Expect(database.Exec(w.ctx, w.Scratch, lite, `CREATE TABLE "a""b" (id INTEGER PRIMARY KEY AUTOINCREMENT, v); CREATE TABLE sqlitex (n);
 		INSERT INTO "a""b" VALUES (9007199254740993, 1.5), (1, NULL), (2, x'00'), (3, '2024-01-02') RETURNING id > 0 AS ok;
 		SELECT count(*) AS n FROM "a""b"; -- done`)).To(Equal([]any{map[string]any{"n": json.Number("4")}}))
-	w.Expect(w.json("sql: " + lite)).To(Equal(`{"a\"b":[{"id":1,"v":null},{"id":2,"v":"` + hashOf([]byte{0}) +
+	w.Expect(w.json("sql: " + lite)).To(Equal(`{"a\"b":[{"id":1,"v":null},{"id":2,"v":"` + content.Hash([]byte{0}) +
 		`"},{"id":3,"v":"2024-01-02"},{"id":9007199254740993,"v":1.5}],"sqlitex":[]}`))
 	w.Expect(w.json(`{sql: "` + lite + `", query: "SELECT 1 AS n, 2 AS n"}`)).To(Equal(`[{"n":1,"n_2":2}]`))
 	w.Expect(w.json(`{sql: "` + lite + `", ignore: "$.it['a\"b']"}`)).To(Equal(`{"sqlitex":[]}`))
 	w.fails(`{sql: "`+lite+`", query: "DELETE FROM sqlitex"}`, "readonly")
 	w.fails(`{sql: "`+lite+`", query: "-- nothing"}`, "no columns")
-	w.Expect(Exec(w.ctx, w.Scratch, lite, "BEGIN; DROP TABLE sqlitex")).Error().To(MatchError(errOpenTransaction))
+	w.Expect(database.Exec(w.ctx, w.Scratch, lite, "BEGIN; DROP TABLE sqlitex")).Error().To(MatchError(ContainSubstring("transaction open")))
 
 	w.fails("sql: sqlite:absent.db", "no database")
 	w.Expect(w.Scratch.Abs("absent.db")).NotTo(BeAnExistingFile())
@@ -42,7 +45,7 @@ func TestSQLiteValues(t *testing.T) {
 	w.sh("echo 'this is not a database, though long enough' >junk")
 	w.fails("sql: sqlite:junk", "not a database")
 	w.Expect(os.Truncate(w.Scratch.Abs("junk"), MaxDatabase)).To(Succeed())
-	w.Expect(pour(t.Context(), io.Discard, w.Scratch.Abs("junk"))).To(BeTrue())
+	w.Expect(readInto(t.Context(), io.Discard, w.Scratch.Abs("junk"))).To(BeTrue())
 	w.Expect(os.Truncate(w.Scratch.Abs("junk"), MaxDatabase+1)).To(Succeed())
 	w.fails("sql: sqlite:junk", "limit of 2 GiB")
 }

@@ -14,6 +14,8 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
+	"github.com/guardproof/guardproof/target/content"
+	"github.com/guardproof/guardproof/target/database"
 	"github.com/guardproof/guardproof/target/host"
 )
 
@@ -28,6 +30,9 @@ type sqliteFile struct {
 
 // sqliteParts are the suffixes of the files that hold a database's content.
 var sqliteParts = [...]string{"", "-wal", "-journal"}
+
+// MaxDatabase is the size limit of a SQLite database on disk.
+const MaxDatabase = 2 << 30
 
 // fingerprint has a hash for each of the parts that exists.
 type fingerprint [len(sqliteParts)]uint64
@@ -54,7 +59,8 @@ func (f *sqliteFile) read(ctx context.Context, scratch *host.Scratch, path strin
 	// Two passes that agree show the files as they were at one moment, which SQLite recovers from as from a crash.
 	for tries := 0; ; tries++ {
 		previous := seen
-		if seen, err = scan(ctx, resolved, copied); err != nil {
+		seen, err = scan(ctx, resolved, copied)
+		if err != nil {
 			return nil, err
 		}
 		if seen == previous {
@@ -74,7 +80,7 @@ func (f *sqliteFile) read(ctx context.Context, scratch *host.Scratch, path strin
 }
 
 func lookAt(ctx context.Context, path string, look func(*sqlite3.Conn) (any, error)) (any, error) {
-	conn, err := openSQLite(ctx, path)
+	conn, err := database.OpenSQLite(ctx, path)
 	if err != nil {
 		return nil, err
 	}
@@ -95,11 +101,11 @@ func (f *sqliteFile) digest(ctx context.Context, scratch *host.Scratch, path str
 	}
 	sum := sha256.New()
 	for _, suffix := range sqliteParts {
-		if _, err := pour(ctx, sum, path+suffix); err != nil {
+		if _, err := readInto(ctx, sum, path+suffix); err != nil {
 			return nil, err
 		}
 	}
-	return hashText(sum.Sum(nil)), nil
+	return content.FormatHash(sum.Sum(nil)), nil
 }
 
 // scan hashes the database's files, and copies them too if a path is given.
@@ -109,9 +115,9 @@ func scan(ctx context.Context, path, copyTo string) (seen fingerprint, err error
 		sum.SetSeed(seed)
 		var present bool
 		if copyTo == "" {
-			present, err = pour(ctx, &sum, path+suffix)
+			present, err = readInto(ctx, &sum, path+suffix)
 		} else {
-			present, err = pourAndCopy(ctx, &sum, path+suffix, copyTo+suffix)
+			present, err = readAndCopy(ctx, &sum, path+suffix, copyTo+suffix)
 		}
 		switch {
 		case err != nil:
@@ -125,17 +131,17 @@ func scan(ctx context.Context, path, copyTo string) (seen fingerprint, err error
 	return seen, nil
 }
 
-// pourAndCopy leaves an empty copy of a missing file, which to SQLite is the same.
-func pourAndCopy(ctx context.Context, into io.Writer, path, copyTo string) (bool, error) {
+// readAndCopy leaves an empty copy of a missing file, which to SQLite is the same.
+func readAndCopy(ctx context.Context, into io.Writer, path, copyTo string) (bool, error) {
 	copied, err := os.Create(copyTo)
 	if err != nil {
 		return false, err
 	}
-	present, err := pour(ctx, io.MultiWriter(into, copied), path)
+	present, err := readInto(ctx, io.MultiWriter(into, copied), path)
 	return present, errors.Join(err, copied.Close())
 }
 
-func pour(ctx context.Context, into io.Writer, path string) (present bool, err error) {
+func readInto(ctx context.Context, into io.Writer, path string) (present bool, err error) {
 	info, err := os.Stat(path)
 	if err == nil && !info.Mode().IsRegular() {
 		return false, fmt.Errorf("%s is not a plain file", path)

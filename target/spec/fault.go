@@ -21,7 +21,7 @@ type Fault struct {
 	Mend    []Step         `conf:"mend" doc:"Steps that undo break."`
 }
 
-var faultManners = map[string][]string{
+var faultWays = map[string][]string{
 	"file":    {"missing", "empty", "garbage"},
 	"proxy":   {"refuse", "reset", "hang"},
 	"service": {"stop", "pause"},
@@ -30,12 +30,12 @@ var faultManners = map[string][]string{
 // Validate checks that the fault is of exactly one kind, with the keys of that kind.
 func (f *Fault) Validate(d *conf.Decoder) {
 	kind := f.OneOf(d, "a fault", "file", "stub", "proxy", "service", "break")
-	manners, hasManner := faultManners[kind]
-	f.OnlyWith(d, hasManner, "a file, proxy or service fault", "as")
+	ways, hasWays := faultWays[kind]
+	f.OnlyWith(d, hasWays, "a file, proxy or service fault", "as")
 	f.OnlyWith(d, kind == "stub", "a stub fault", "args")
 	f.OnlyWith(d, kind == "break", "a fault with break", "mend")
-	if hasManner && !slices.Contains(manners, f.As) && (f.As != "" || !f.Has("as")) {
-		d.Fail(f.At("as"), fmt.Sprintf("a %s fault needs \"as\"", kind), conf.Suggest("", manners))
+	if hasWays && !slices.Contains(ways, f.As) && (f.As != "" || !f.Has("as")) {
+		d.Fail(f.At("as"), fmt.Sprintf("a %s fault needs \"as\"", kind), conf.Suggest("", ways))
 	}
 	if kind == "break" && !f.Has("mend") {
 		d.Fail(f.Pos, `a fault with "break" needs "mend"`, "give the steps that undo it, or [] if it ends with the world")

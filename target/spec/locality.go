@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/observe"
 )
 
 // inWorld stands in for the variables that lead into a world, before there is one.
@@ -49,8 +50,8 @@ var (
 	hostInQuery = lazily(`[?&]host(?:addr)?=([^\s&]+)`)
 	// hostSetting is the name of a variable or flag whose value is a bare host.
 	hostSetting = lazily(`(?i)(^|[-_]|^pg)host(name|addr)?$`)
-	// plumbing is the name of one that says how to get out, or where packages come from.
-	plumbing = lazily(`(?i)^((https?|all|no)_proxy|(npm_config|uv|pip)_.*|--(proxy|registry|index|(default-|extra-)?index(-url)?))$`)
+	// routeSetting is the name of one that says how to get out, or where packages come from.
+	routeSetting = lazily(`(?i)^((https?|all|no)_proxy|(npm_config|uv|pip)_.*|--(proxy|registry|index|(default-|extra-)?index(-url)?))$`)
 )
 
 // addresses lists the HOST or HOST:PORT of each URL or connection string in the text.
@@ -139,7 +140,7 @@ func commandDestinations(argv []conf.Text) (texts []conf.Text) {
 
 func settingDestination(name string, value conf.Text) conf.Text {
 	switch {
-	case plumbing().MatchString(name):
+	case routeSetting().MatchString(name):
 		return ""
 	case hostSetting().MatchString(name) && !onThisMachine(HostOf(string(value))):
 		// The value may be a variable that holds a whole URL, so it is read both ways.
@@ -233,16 +234,17 @@ func namesWorld(written conf.Meta) bool {
 	return written.Mentions("work") || written.Mentions("port") || written.Mentions("service")
 }
 
-func (t *Target) ownObserver(o Observer, static conf.Vars) bool {
-	switch o.Kind() {
-	case "dir":
-		return t.ownPath(t.outline(o.Dir, static))
-	case "sql":
-		return t.ownDatabase(o.SQL, static)
-	case "http":
-		return t.ownAddresses(static, o.HTTP.URL) && (o.Mentions("port") || o.Mentions("service"))
-	case "run":
-		return t.ownAddresses(static, o.Run...) && namesWorld(o.Meta)
+func (t *Target) ownObserver(o observe.Observer, static conf.Vars) bool {
+	switch source := o.Source(); {
+	case source.Folder != "":
+		return t.ownPath(t.outline(source.Folder, static))
+	case source.Database != "":
+		return t.ownDatabase(source.Database, static)
+	case source.HTTP != nil:
+		return t.ownAddresses(static, source.HTTP.URL) && (o.Mentions("port") || o.Mentions("service"))
+	case source.Run != nil:
+		return t.ownAddresses(static, source.Run...) && namesWorld(o.Meta)
+	default:
+		return source.Call == ""
 	}
-	return o.Sink != nil
 }

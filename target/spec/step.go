@@ -1,14 +1,12 @@
 package spec
 
 import (
-	"cmp"
 	"encoding/json"
-	"net/http"
-	"strings"
 	"time"
 
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
+	"github.com/guardproof/guardproof/target/web"
 )
 
 // Step is one action in a world.
@@ -21,7 +19,7 @@ type Step struct {
 	Write  *WriteFile            `conf:"write" doc:"Writes a file inside ${work}."`
 	Copy   *CopyFiles            `conf:"copy" doc:"Copies a file or a folder into ${work}."`
 	SQL    *Statement            `conf:"sql" doc:"Runs SQL."`
-	HTTP   *Request              `conf:"http" doc:"Sends an HTTP request."`
+	HTTP   *web.Request          `conf:"http" doc:"Sends an HTTP request."`
 	Manual conf.Text             `conf:"manual" doc:"Asks the person at the terminal to do something."`
 	Expect *Expect               `conf:"expect"`
 	Save   map[string]match.Path `conf:"save" doc:"Variables to set from JSONPaths into the reply."`
@@ -48,29 +46,6 @@ type Statement struct {
 	Exec conf.Text `conf:"exec,required" doc:"One or more statements."`
 }
 
-// Request is an HTTP request.
-type Request struct {
-	conf.Meta
-	URL     conf.Text            `conf:"url,required,short" doc:"Where to send it."`
-	Method  string               `conf:"method" doc:"Default GET, or POST with a body."`
-	Headers map[string]conf.Text `conf:"headers" doc:"${token} is the mode's OAuth token."`
-	JSON    *conf.Data           `conf:"json" doc:"A body to send as JSON."`
-	Body    conf.Text            `conf:"body" doc:"A body to send as it is."`
-}
-
-// Validate allows one body.
-func (r *Request) Validate(d *conf.Decoder) {
-	r.OnlyWith(d, r.JSON == nil, "a request with no json", "body")
-}
-
-// Verb is the request's method.
-func (r *Request) Verb() string {
-	if r.JSON != nil || r.Body != "" {
-		return strings.ToUpper(cmp.Or(r.Method, http.MethodPost))
-	}
-	return strings.ToUpper(cmp.Or(r.Method, http.MethodGet))
-}
-
 // Expect is what should come of a step.
 type Expect struct {
 	conf.Meta
@@ -90,7 +65,8 @@ type ErrorExpectation struct {
 // DecodeConf reads true, false or a matcher.
 func (e *ErrorExpectation) DecodeConf(d *conf.Decoder, n conf.Node) {
 	var isBool bool
-	if e.Wanted, isBool = n.Scalar().(bool); !isBool {
+	e.Wanted, isBool = n.Scalar().(bool)
+	if !isBool {
 		e.Wanted = true
 		d.Decode(n, &e.Text)
 	}

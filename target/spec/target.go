@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/observe"
 )
 
 // DefaultMode names the target as it is written, with no override.
@@ -27,17 +28,17 @@ const (
 type Target struct {
 	conf.Meta
 	Reach
-	Timeout     time.Duration       `conf:"timeout" doc:"The limit on each start, call and step. Default 30s."`
-	Settle      time.Duration       `conf:"settle" doc:"How long a write that seems refused is watched for. Default 500ms."`
-	Rate        float64             `conf:"rate" doc:"The most requests a second, over the whole suite."`
-	AllowWrites AllowWrites         `conf:"allow_writes" doc:"true allows writes on this machine; a list also allows them on the hosts that it names."`
-	Isolated    *bool               `conf:"isolated" doc:"Whether each world has state of its own, so that worlds may run side by side. Worked out from the suite unless given."`
-	Seed        []Step              `conf:"seed" doc:"Steps that run before each attempt."`
-	Cleanup     []Step              `conf:"cleanup" doc:"Steps that run after each attempt."`
-	Services    map[string]Service  `conf:"services" doc:"Containers or commands that the server needs."`
-	Observe     map[string]Observer `conf:"observe" doc:"Named readers of the state."`
-	Faults      map[string]Fault    `conf:"faults" doc:"Named ways to break what a check depends on."`
-	Modes       map[string]Mode     `conf:"modes" doc:"Named overrides of how the server is reached."`
+	Timeout     time.Duration               `conf:"timeout" doc:"The limit on each start, call and step. Default 30s."`
+	Settle      time.Duration               `conf:"settle" doc:"How long a write that seems refused is watched for. Default 500ms."`
+	Rate        float64                     `conf:"rate" doc:"The most requests a second, over the whole suite."`
+	AllowWrites AllowWrites                 `conf:"allow_writes" doc:"true allows writes on this machine; a list also allows them on the hosts that it names."`
+	Isolated    *bool                       `conf:"isolated" doc:"Whether each world has state of its own, so that worlds may run side by side. Worked out from the suite unless given."`
+	Seed        []Step                      `conf:"seed" doc:"Steps that run before each attempt."`
+	Cleanup     []Step                      `conf:"cleanup" doc:"Steps that run after each attempt."`
+	Services    map[string]Service          `conf:"services" doc:"Containers or commands that the server needs."`
+	Observe     map[string]observe.Observer `conf:"observe" doc:"Named readers of the state."`
+	Faults      map[string]Fault            `conf:"faults" doc:"Named ways to break what a check depends on."`
+	Modes       map[string]Mode             `conf:"modes" doc:"Named overrides of how the server is reached."`
 }
 
 // Reach is how a server is started and spoken to.
@@ -112,7 +113,7 @@ func (t *Target) Validate(d *conf.Decoder) {
 		t.Settle = DefaultSettle
 	}
 	if !t.Has("observe") && t.Starts() {
-		t.Observe = map[string]Observer{"files": {Dir: "${work}"}}
+		t.Observe = map[string]observe.Observer{"files": {DirKeys: observe.DirKeys{Dir: "${work}"}}}
 	}
 	if !t.Starts() && t.URL == "" {
 		t.OneOf(d, "a target", "command", "url", "container", "catalog")
@@ -155,8 +156,8 @@ func (t *Target) Variables() []string {
 		names = append(names, "service."+name, "service."+name+".port")
 	}
 	for name, observer := range t.Observe {
-		if observer.Sink != nil {
-			names = append(names, "sink."+name)
+		if observer.Source().Listens {
+			names = append(names, observer.Kind()+"."+name)
 		}
 	}
 	for name, fault := range t.Faults {

@@ -175,7 +175,8 @@ func (l *httpLink) readStream(ctx, bound context.Context, resp *http.Response, o
 			return err
 		}
 		var resumed *http.Response
-		if resumed, err = l.get(bound, out.revision, events.lastID); err != nil {
+		resumed, err = l.get(bound, out.revision, events.lastID)
+		if err != nil {
 			failures++
 			continue
 		}

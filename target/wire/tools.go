@@ -77,7 +77,8 @@ func (c *Client) listPages(ctx context.Context) ([]Tool, error) {
 			}
 			return nil, failure
 		}
-		if size += len(m.Result); size > MaxMessageBytes {
+		size += len(m.Result)
+		if size > MaxMessageBytes {
 			return nil, fmt.Errorf("counting all pages, %w", ErrTooLarge)
 		}
 		var page toolPage
@@ -218,7 +219,8 @@ func ParseTools(data []byte) ([]Tool, error) {
 	}
 	tools := make([]Tool, len(entries))
 	for i, entry := range entries {
-		if tools[i] = decodeTool(entry); tools[i].Name == "" {
+		tools[i] = decodeTool(entry)
+		if tools[i].Name == "" {
 			return nil, fmt.Errorf("tool %d has no name", i+1)
 		}
 	}
