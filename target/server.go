@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/guardproof/guardproof/target/conf"
@@ -72,8 +74,12 @@ func (w *World) stopInOrder(server *host.Process) {
 func (w *World) Reconnect() {
 	w.serversMu.Lock()
 	defer w.serversMu.Unlock()
+	w.disconnect(func(client *connection) bool { return client.Info().Transport != wire.Stdio })
+}
+
+func (w *World) disconnect(which func(*connection) bool) {
 	for mode, client := range w.clients {
-		if client.Info().Transport != wire.Stdio {
+		if which(client) {
 			_ = client.Close()
 			delete(w.clients, mode)
 		}
@@ -83,13 +89,10 @@ func (w *World) Reconnect() {
 func (w *World) endServers(end func(*host.Process)) {
 	w.serversMu.Lock()
 	defer w.serversMu.Unlock()
-	for _, client := range w.clients {
-		_ = client.Close()
-	}
+	w.disconnect(func(*connection) bool { return true })
 	for _, server := range w.servers {
 		end(server)
 	}
-	clear(w.clients)
 	clear(w.servers)
 }
 
@@ -97,12 +100,7 @@ func (w *World) endServers(end func(*host.Process)) {
 func (w *World) serverDied() bool {
 	w.serversMu.Lock()
 	defer w.serversMu.Unlock()
-	for _, client := range w.clients {
-		if client.Err() != nil {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(slices.Collect(maps.Values(w.clients)), func(client *connection) bool { return client.Err() != nil })
 }
 
 func (w *World) running() bool {

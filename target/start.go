@@ -66,12 +66,7 @@ func (w *World) freeAddress(address conf.Text) {
 	if server == nil {
 		return
 	}
-	for mode, client := range w.clients {
-		if client.process == server {
-			_ = client.Close()
-			delete(w.clients, mode)
-		}
-	}
+	w.disconnect(func(client *connection) bool { return client.process == server })
 	w.stopInOrder(server)
 	delete(w.servers, key)
 }

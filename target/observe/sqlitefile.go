@@ -113,12 +113,16 @@ func scan(ctx context.Context, path, copyTo string) (seen fingerprint, err error
 	for i, suffix := range sqliteParts {
 		var sum maphash.Hash
 		sum.SetSeed(seed)
-		var present bool
-		if copyTo == "" {
-			present, err = readInto(ctx, &sum, path+suffix)
-		} else {
-			present, err = readAndCopy(ctx, &sum, path+suffix, copyTo+suffix)
+		var into io.Writer = &sum
+		if copyTo != "" {
+			copied, err := os.Create(copyTo + suffix) // to SQLite, an empty file is a missing one
+			if err != nil {
+				return seen, err
+			}
+			defer copied.Close()
+			into = io.MultiWriter(into, copied)
 		}
+		present, err := readInto(ctx, into, path+suffix)
 		switch {
 		case err != nil:
 			return seen, err
@@ -129,16 +133,6 @@ func scan(ctx context.Context, path, copyTo string) (seen fingerprint, err error
 		}
 	}
 	return seen, nil
-}
-
-// readAndCopy leaves an empty copy of a missing file, which to SQLite is the same.
-func readAndCopy(ctx context.Context, into io.Writer, path, copyTo string) (bool, error) {
-	copied, err := os.Create(copyTo)
-	if err != nil {
-		return false, err
-	}
-	present, err := readInto(ctx, io.MultiWriter(into, copied), path)
-	return present, errors.Join(err, copied.Close())
 }
 
 func readInto(ctx context.Context, into io.Writer, path string) (present bool, err error) {

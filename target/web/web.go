@@ -87,14 +87,7 @@ func send(ctx context.Context, client *http.Client, r Request) (reports.Reply, *
 	for name, value := range r.Headers {
 		request.Header.Set(name, string(value))
 	}
-	request.Host = cmp.Or(request.Header.Get("Host"), request.Host)
-	// net/http takes these, spelled its own way, as leave to send a write again.
-	for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
-		if values, present := request.Header[name]; present {
-			delete(request.Header, name)
-			request.Header[strings.ToLower(name)] = values
-		}
-	}
+	wire.AsWritten(request)
 	response, err := client.Do(request)
 	if err != nil {
 		return reports.Reply{}, nil, err

@@ -97,15 +97,15 @@ func (c *Client) Call(ctx context.Context, call Call) (Reply, error) {
 	if info.Protocol == newestLegacy && hints.needsTask {
 		req.params["task"] = object{}
 	}
-	reply, err := c.converse(during, req)
+	reply, err := c.callUntilFinal(during, req)
 	if err != nil {
 		return Reply{}, cmp.Or(ctx.Err(), c.Err(), err)
 	}
 	return reply, nil
 }
 
-// converse sends a call, and again for as long as the server wants more input.
-func (c *Client) converse(ctx context.Context, req request) (Reply, error) {
+// callUntilFinal sends a call, and again for as long as the server wants more input.
+func (c *Client) callUntilFinal(ctx context.Context, req request) (Reply, error) {
 	for round := 0; ; round++ {
 		m, err := c.ask(ctx, req)
 		if err != nil {

@@ -25,13 +25,13 @@ type Client struct {
 	renewal    chan struct{} // held while an expired session is replaced
 	closing    sync.Once
 
-	mu        sync.Mutex
-	info      Info
-	pending   map[int64]*outgoing
-	calls     map[*Call]context.Context
-	questions map[string]context.CancelCauseFunc // the server's open requests, by id
-	farewells map[chan struct{}]bool
-	hints     map[string]toolHints
+	mu            sync.Mutex
+	info          Info
+	pending       map[int64]*outgoing
+	calls         map[*Call]context.Context
+	questions     map[string]context.CancelCauseFunc // the server's open requests, by id
+	cancellations map[chan struct{}]bool
+	hints         map[string]toolHints
 
 	warnMu sync.Mutex
 	warned map[string]bool
@@ -46,22 +46,22 @@ type link interface {
 // outgoing is a message with what a transport must know to send it.
 type outgoing struct {
 	request
-	id      int64 // 0 for a notification or a reply
-	data    []byte
-	started atomic.Bool // some of it may have reached the server
-	outcome chan outcome
+	id       int64 // 0 for a notification or a reply
+	data     []byte
+	started  atomic.Bool // some of it may have reached the server
+	response chan response
 }
 
-type outcome struct {
+type response struct {
 	reply *message
 	err   error
 }
 
-func (o *outgoing) settled() bool { return len(o.outcome) > 0 }
+func (o *outgoing) settled() bool { return len(o.response) > 0 }
 
-func (o *outgoing) settle(result outcome) {
+func (o *outgoing) settle(result response) {
 	select {
-	case o.outcome <- result:
+	case o.response <- result:
 	default:
 	}
 }
@@ -71,16 +71,16 @@ func newClient(opts Options, transport Transport) (*Client, error) {
 		return nil, fmt.Errorf("unknown protocol revision %q: use one of %s", p, strings.Join(Revisions(), ", "))
 	}
 	c := &Client{
-		opts:       opts,
-		info:       Info{Transport: transport},
-		rootsGiven: make(chan struct{}, 1),
-		renewal:    make(chan struct{}, 1),
-		pending:    map[int64]*outgoing{},
-		calls:      map[*Call]context.Context{},
-		questions:  map[string]context.CancelCauseFunc{},
-		farewells:  map[chan struct{}]bool{},
-		hints:      map[string]toolHints{},
-		warned:     map[string]bool{},
+		opts:          opts,
+		info:          Info{Transport: transport},
+		rootsGiven:    make(chan struct{}, 1),
+		renewal:       make(chan struct{}, 1),
+		pending:       map[int64]*outgoing{},
+		calls:         map[*Call]context.Context{},
+		questions:     map[string]context.CancelCauseFunc{},
+		cancellations: map[chan struct{}]bool{},
+		hints:         map[string]toolHints{},
+		warned:        map[string]bool{},
 	}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	var err error
@@ -103,7 +103,7 @@ func (c *Client) Info() Info {
 // ErrClosed. The pipes of a stdio server stay open.
 func (c *Client) Close() error {
 	c.closing.Do(func() {
-		c.awaitFarewells()
+		c.awaitCancellations()
 		c.end(ErrClosed)
 		c.link.close()
 	})
@@ -150,7 +150,7 @@ func (c *Client) dispatch(related context.Context, m *message) {
 	c.mu.Unlock()
 	switch {
 	case out != nil:
-		out.settle(outcome{reply: m})
+		out.settle(response{reply: m})
 	case id < 1 || id > c.lastID.Load():
 		// It may be a complaint about a notification, so no call is given it.
 		c.warn("the server sent a reply that names no request: %q", excerpt(slices.Concat(m.Error, m.Result), quoteLimit))
@@ -163,7 +163,7 @@ func (c *Client) failPending(err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, out := range c.pending {
-		out.settle(outcome{err: err})
+		out.settle(response{err: err})
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
-	"strings"
 )
 
 // Endpoint is a server behind a URL.
@@ -105,16 +104,7 @@ func (w web) do(ctx context.Context, method, address string, header http.Header,
 			req.Header[http.CanonicalHeaderKey(name)] = values
 		}
 	}
-	for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
-		// Under its usual spelling, this header lets net/http resend a write.
-		if values, ok := req.Header[name]; ok {
-			delete(req.Header, name)
-			req.Header[strings.ToLower(name)] = values
-		}
-	}
-	if host := req.Header.Get("Host"); host != "" {
-		req.Host = host
-	}
+	AsWritten(req)
 	if w.endpoint.Token != nil {
 		token, err := w.endpoint.Token(ctx)
 		if err != nil {
@@ -169,7 +159,7 @@ func statusError(resp *http.Response, id int64) *StatusError {
 // the request is its reply, unless the status has more to say.
 func rejected(failure *StatusError, out *outgoing) error {
 	if failure.addressed && !deniesAccess(failure.Status) && failure.Status != http.StatusTooManyRequests {
-		out.settle(outcome{reply: &message{Error: failure.rpc}})
+		out.settle(response{reply: &message{Error: failure.rpc}})
 		return nil
 	}
 	return failure

@@ -21,6 +21,18 @@ func NewHTTPClient() *http.Client {
 	return &http.Client{Transport: transport, CheckRedirect: stayOnHost}
 }
 
+// AsWritten makes net/http honour a request's Host header, and keeps it from taking an idempotency key,
+// under its usual spelling, as leave to send a write again.
+func AsWritten(request *http.Request) {
+	request.Host = cmp.Or(request.Header.Get("Host"), request.Host)
+	for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
+		if values, present := request.Header[name]; present {
+			delete(request.Header, name)
+			request.Header[strings.ToLower(name)] = values
+		}
+	}
+}
+
 func stayOnHost(next *http.Request, via []*http.Request) error {
 	if len(via) > maxRedirects {
 		return fmt.Errorf("stopped after %d redirects", maxRedirects)

@@ -18,8 +18,8 @@ const (
 	silenceLimit  = 3 * time.Second
 )
 
-// greeting is the result of initialize or of server/discover.
-type greeting struct {
+// openingResult is the result of initialize or of server/discover.
+type openingResult struct {
 	ProtocolVersion   string          `json:"protocolVersion"`
 	SupportedVersions []string        `json:"supportedVersions"`
 	Capabilities      json.RawMessage `json:"capabilities"`
@@ -93,7 +93,7 @@ func (c *Client) open(ctx context.Context) error {
 func (c *Client) detect(ctx context.Context) error {
 	probing, stop := context.WithCancel(ctx)
 	defer stop()
-	var found *greeting
+	var found *openingResult
 	var notFound error
 	discovered := make(chan struct{})
 	go func() {
@@ -118,7 +118,7 @@ func (c *Client) detect(ctx context.Context) error {
 				close(older)
 			}
 		}()
-		prompt = answered(patience(ctx), older) || answered(discoverGrace, nil)
+		prompt = answered(silenceAllowed(ctx), older) || answered(discoverGrace, nil)
 	}
 	if prompt && found != nil {
 		c.adopt(Modern, found)
@@ -147,8 +147,8 @@ func (c *Client) detect(ctx context.Context) error {
 	return err
 }
 
-// patience is how long a wholly silent server has before it is sent initialize.
-func patience(ctx context.Context) time.Duration {
+// silenceAllowed is how long a wholly silent server has before it is sent initialize.
+func silenceAllowed(ctx context.Context) time.Duration {
 	if deadline, ok := ctx.Deadline(); ok {
 		return min(silenceLimit, time.Until(deadline)/4)
 	}
@@ -170,11 +170,11 @@ func (c *Client) listsAsModern(ctx context.Context) (bool, error) {
 }
 
 // discover succeeds only for a server that lists the modern revision.
-func (c *Client) discover(ctx context.Context) (*greeting, error) {
+func (c *Client) discover(ctx context.Context) (*openingResult, error) {
 	req := request{method: "server/discover", revision: Modern}
-	g, err := c.greet(ctx, req)
+	g, err := c.sendOpening(ctx, req)
 	if failure, ok := errors.AsType[*rpcError](err); ok && failure.Data != nil && slices.Contains(failure.Data.Supported, Modern) {
-		g, err = c.greet(ctx, req) // it turned down the very revision that it names, as in a rolling upgrade
+		g, err = c.sendOpening(ctx, req) // it turned down the very revision that it names, as in a rolling upgrade
 	}
 	if err == nil && !slices.Contains(g.SupportedVersions, Modern) {
 		return nil, fmt.Errorf("the server supports only %q", g.SupportedVersions)
@@ -182,7 +182,7 @@ func (c *Client) discover(ctx context.Context) (*greeting, error) {
 	return g, err
 }
 
-func (c *Client) greet(ctx context.Context, req request) (*greeting, error) {
+func (c *Client) sendOpening(ctx context.Context, req request) (*openingResult, error) {
 	req.opening, req.harmless = true, true
 	reply, err := c.ask(ctx, req)
 	if err == nil && reply.failed() {
@@ -191,7 +191,7 @@ func (c *Client) greet(ctx context.Context, req request) (*greeting, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", req.method, err)
 	}
-	var g greeting
+	var g openingResult
 	if err := json.Unmarshal(reply.Result, &g); err != nil {
 		c.warn("the server's opening reply is malformed: %v", err)
 	}
@@ -206,12 +206,12 @@ func (c *Client) handshake(ctx context.Context, pinned string) error {
 	return c.begin(ctx, g)
 }
 
-func (c *Client) initialize(ctx context.Context, pinned string) (*greeting, error) {
+func (c *Client) initialize(ctx context.Context, pinned string) (*openingResult, error) {
 	if pinned == Legacy {
 		pinned = ""
 	}
 	offer := cmp.Or(pinned, newestLegacy)
-	g, err := c.greet(ctx, request{method: "initialize", revision: offer, params: object{
+	g, err := c.sendOpening(ctx, request{method: "initialize", revision: offer, params: object{
 		"protocolVersion": offer, "capabilities": c.capabilities(offer), "clientInfo": c.identity(),
 	}})
 	switch {
@@ -225,7 +225,7 @@ func (c *Client) initialize(ctx context.Context, pinned string) (*greeting, erro
 	return g, nil
 }
 
-func (c *Client) adopt(revision string, g *greeting) {
+func (c *Client) adopt(revision string, g *openingResult) {
 	server := cmp.Or(g.Meta.ServerInfo, g.ServerInfo)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -237,7 +237,7 @@ func (c *Client) adopt(revision string, g *greeting) {
 }
 
 // begin completes a handshake that initialize started.
-func (c *Client) begin(ctx context.Context, g *greeting) error {
+func (c *Client) begin(ctx context.Context, g *openingResult) error {
 	c.adopt(g.ProtocolVersion, g)
 	if web, ok := c.link.(*httpLink); ok {
 		// Before initialized, which is when servers ask for roots on this stream.
@@ -258,7 +258,7 @@ func (c *Client) begin(ctx context.Context, g *greeting) error {
 // settleRoots lets a server fetch the roots and apply them, so that the first
 // call meets the same boundaries as the rest. No message says when it has.
 func (c *Client) settleRoots(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, patience(ctx))
+	ctx, cancel := context.WithTimeout(ctx, silenceAllowed(ctx))
 	defer cancel()
 	ping := request{method: "ping", opening: true}
 	_, _ = c.ask(ctx, ping)

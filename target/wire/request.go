@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	metaPrefix     = "io.modelcontextprotocol/"
-	farewellLimit  = 2 * time.Second
-	farewellLinger = 250 * time.Millisecond
+	metaPrefix   = "io.modelcontextprotocol/"
+	cancelLimit  = 2 * time.Second
+	cancelLinger = 250 * time.Millisecond
 )
 
 // request is a request before it has an id.
@@ -108,14 +108,14 @@ func (c *Client) askOnce(ctx context.Context, req request) (*message, error) {
 	err = c.link.send(ctx, out)
 	if err == nil {
 		select {
-		case got := <-out.outcome:
+		case got := <-out.response:
 			return got.reply, got.err
 		case <-ctx.Done():
 		case <-c.life.Done():
 		}
 	}
 	if out.settled() { // a server may answer and exit in one breath
-		got := <-out.outcome
+		got := <-out.response
 		return got.reply, got.err
 	}
 	if ctx.Err() != nil && out.started.Load() && !req.opening {
@@ -126,7 +126,7 @@ func (c *Client) askOnce(ctx context.Context, req request) (*message, error) {
 
 // prepare encodes a request, or a notification when id is 0.
 func (c *Client) prepare(req request, id int64) (*outgoing, error) {
-	out := &outgoing{request: req, id: id, outcome: make(chan outcome, 1)}
+	out := &outgoing{request: req, id: id, response: make(chan response, 1)}
 	if out.revision == "" {
 		out.revision = c.Info().Protocol
 	}
@@ -160,36 +160,36 @@ func (c *Client) cancelRequest(out *outgoing) {
 	if out.revision == Modern && c.Info().Transport == HTTP {
 		return // closing the response was the cancellation
 	}
-	c.farewell(func(ctx context.Context) {
+	c.sendCancellation(func(ctx context.Context) {
 		_ = c.notify(ctx, "notifications/cancelled", object{"requestId": out.id, "reason": "the client stopped waiting"})
 	})
 }
 
-// farewell sends a cancellation for a caller whose context has ended. The
+// sendCancellation sends a cancellation for a caller whose context has ended. The
 // caller lingers so that it precedes the next call, but not for a stuck server.
-func (c *Client) farewell(send func(context.Context)) {
+func (c *Client) sendCancellation(send func(context.Context)) {
 	done := make(chan struct{})
 	c.mu.Lock()
-	c.farewells[done] = true
+	c.cancellations[done] = true
 	c.mu.Unlock()
 	go func() {
-		ctx, cancel := context.WithTimeout(c.life, farewellLimit)
+		ctx, cancel := context.WithTimeout(c.life, cancelLimit)
 		defer cancel()
 		send(ctx)
 		c.mu.Lock()
-		delete(c.farewells, done)
+		delete(c.cancellations, done)
 		c.mu.Unlock()
 		close(done)
 	}()
 	select {
 	case <-done:
-	case <-time.After(farewellLinger):
+	case <-time.After(cancelLinger):
 	}
 }
 
-func (c *Client) awaitFarewells() {
+func (c *Client) awaitCancellations() {
 	c.mu.Lock()
-	open := slices.Collect(maps.Keys(c.farewells))
+	open := slices.Collect(maps.Keys(c.cancellations))
 	c.mu.Unlock()
 	for _, done := range open {
 		<-done

@@ -144,7 +144,7 @@ func (l *httpLink) readJSON(ctx context.Context, resp *http.Response, out *outgo
 	}
 	for _, m := range decodeMessages(body) {
 		if m.failed() && !present(m.ID) {
-			out.settle(outcome{reply: m}) // on this response it can belong to no other request
+			out.settle(response{reply: m}) // on this response it can belong to no other request
 		} else {
 			l.client.dispatch(ctx, m)
 		}
@@ -292,7 +292,7 @@ func (l *httpLink) close() {
 	if header.Get(sessionHeader) == "" || l.hasExpired() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), farewellLimit)
+	ctx, cancel := context.WithTimeout(context.Background(), cancelLimit)
 	defer cancel()
 	if resp, err := l.do(ctx, http.MethodDelete, l.endpoint.URL, header, nil); err == nil {
 		_ = resp.Body.Close()

@@ -59,7 +59,7 @@ func (c *Client) askAboutTask(ctx context.Context, req request) (*task, error) {
 }
 
 func (c *Client) cancelTask(id string) {
-	c.farewell(func(ctx context.Context) { _, _ = c.askOnce(ctx, taskRequest("tasks/cancel", id)) })
+	c.sendCancellation(func(ctx context.Context) { _, _ = c.askOnce(ctx, taskRequest("tasks/cancel", id)) })
 }
 
 // awaitLegacyTask waits for a task of 2025-11-25, where tasks/result blocks
