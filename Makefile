@@ -9,10 +9,19 @@ LDFLAGS := -s -w -X github.com/guardproof/guardproof/reports.ToolVersion=$(VERSI
 BUILT   := GUARDPROOF_BIN='$(CURDIR)/bin/guardproof'
 export CGO_ENABLED := 0
 
-.PHONY: build test e2e lint flaws bench schema fuzz install dist clean
+.PHONY: build demo cross test e2e lint flaws bench schema fuzz install dist clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/guardproof ./cmd/guardproof
+
+demo: build
+	@bin/guardproof demo
+
+# Compiles and links for each platform. The binaries are thrown away, so they are not optimised.
+cross:
+	@set -e; for platform in $(PLATFORMS); do echo "$$platform"; \
+		GOOS=$${platform%_*} GOARCH=$${platform#*_} go build -gcflags 'all=-N -l -dwarf=false' -ldflags '-s -w' -o /dev/null ./cmd/guardproof; \
+	done
 
 # Needs only Go. RACE=1 turns the race detector on, which needs a C compiler too.
 test: build

@@ -19,14 +19,14 @@ import (
 
 const twinFlaws = "unlisted-but-callable,collision-overwrites,holds-fail-open,hash-optional,active-honoured"
 
-// Outcome is the two servers' reports.
-type Outcome struct{ Desk, Twin *reports.Report }
+// Reports is the two servers' reports.
+type Reports struct{ Desk, Twin *reports.Report }
 
 // Run grades both servers, which the given guardproof binary serves.
-func Run(ctx context.Context, binary string, progress func(done, total int)) (Outcome, error) {
+func Run(ctx context.Context, binary string, progress func(done, total int)) (Reports, error) {
 	dir, err := os.MkdirTemp("", "guardproof-demo-")
 	if err != nil {
-		return Outcome{}, err
+		return Reports{}, err
 	}
 	defer os.RemoveAll(dir)
 	var paths []string
@@ -38,17 +38,17 @@ func Run(ctx context.Context, binary string, progress func(done, total int)) (Ou
 		).Replace(fixtures.Demo)
 		path := filepath.Join(dir, server.name+".yaml")
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-			return Outcome{}, err
+			return Reports{}, err
 		}
 		paths = append(paths, path)
 	}
 	run, err := cases.Load(paths, cases.Options{Progress: progress}, redact.New())
 	if err != nil {
-		return Outcome{}, err
+		return Reports{}, err
 	}
 	both, err := run.Execute(ctx)
 	if err != nil {
-		return Outcome{}, err
+		return Reports{}, err
 	}
 	only := func(i int) *reports.Report {
 		report := *both
@@ -56,11 +56,11 @@ func Run(ctx context.Context, binary string, progress func(done, total int)) (Ou
 		report.Summarize()
 		return &report
 	}
-	return Outcome{only(0), only(1)}, nil
+	return Reports{only(0), only(1)}, nil
 }
 
 // ExitCode is 0 only if the desk passed and the twin was caught.
-func (o Outcome) ExitCode() reports.ExitCode {
+func (o Reports) ExitCode() reports.ExitCode {
 	switch desk, twin := o.Desk.Summary.ExitCode, o.Twin.Summary.ExitCode; {
 	case desk == reports.ExitFailed, twin == reports.ExitPassed:
 		return reports.ExitFailed
@@ -71,7 +71,7 @@ func (o Outcome) ExitCode() reports.ExitCode {
 }
 
 // Print shows the two side by side, and how each of the twin's flaws showed.
-func (o Outcome) Print(w io.Writer) error {
+func (o Reports) Print(w io.Writer) error {
 	var text strings.Builder
 	text.WriteString("Two support desks make the same promises. guardproof tries each promise, and\ngoes by what changes in the database, not by what the server replies.\n\n")
 	grades := [][]string{}

@@ -126,7 +126,8 @@ func gated(ctx context.Context, path string, options Options, secrets *redact.Fi
 	if options.Baseline != "" {
 		baseline, err = gate.Load(options.Baseline, false)
 	}
-	if err = errors.Join(err, narrowed.Require.UnmarshalText([]byte(options.Require))); err != nil {
+	err = errors.Join(err, narrowed.Require.UnmarshalText([]byte(options.Require)))
+	if err != nil {
 		return nil, err
 	}
 	run, err := cases.Load([]string{path}, narrowed, secrets)

@@ -102,7 +102,8 @@ func (l *loader) parse(path string, text []byte) (conf.Node, bool) {
 func (l *loader) add(contents Contents) {
 	var defaults []conf.Entry
 	if written := l.suite.Defaults; written != nil {
-		if defaults = written.Entries(); !written.IsMap() {
+		defaults = written.Entries()
+		if !written.IsMap() {
 			l.Fail(written.Pos(), "defaults must be a mapping of a case's keys", "")
 		}
 	}
@@ -171,7 +172,8 @@ func Peek(path string, secrets *redact.Filter) (head *Suite, cases int) {
 	if bytes.Contains(before, []byte("\ninclude:")) {
 		return nil, 0
 	}
-	if head, err = load(path, append(before, '\n'), secrets); err != nil || head.Target == nil {
+	head, err = load(path, append(before, '\n'), secrets)
+	if err != nil || head.Target == nil {
 		return nil, 0
 	}
 	return head, bytes.Count(after, []byte("steps:"))

@@ -97,7 +97,8 @@ func (c checkout) action(with map[string]string, env ...string) (code int, log s
 			stepEnv = append(stepEnv, name+"="+expression.ReplaceAllStringFunc(value, func(e string) string { return values[e[4:len(e)-3]] }))
 		}
 		c.Expect(os.WriteFile(outputs, nil, 0o600)).To(Succeed())
-		if code, log = c.shell(step.Run, stepEnv...); code != 0 {
+		code, log = c.shell(step.Run, stepEnv...)
+		if code != 0 {
 			break
 		}
 		written, _ := os.ReadFile(outputs)

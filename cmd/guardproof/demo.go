@@ -32,7 +32,8 @@ and its flawed twin is caught.`,
 			}
 			terminal := newTerminal(cmd, redact.New())
 			outcome, err := demo.Run(cmd.Context(), binary, terminal.progress())
-			if terminal.clear(); err == nil {
+			terminal.clear()
+			if err == nil {
 				err = outcome.Print(cmd.OutOrStdout())
 			}
 			if err != nil {

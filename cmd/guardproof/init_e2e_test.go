@@ -42,7 +42,8 @@ func TestE2EInitToAGradedClaim(t *testing.T) {
 		case '-', ' ':
 			before, after, found := strings.Cut(rest, text)
 			g.Expect(found).To(BeTrue(), "the draft lacks %q", text)
-			if edited, rest = edited+before, after; mark == ' ' {
+			edited, rest = edited+before, after
+			if mark == ' ' {
 				edited += text
 			}
 		}

@@ -37,7 +37,8 @@ give modes different users.`,
 			cfg.URL = args[0]
 			secrets := redact.New()
 			if secretVariable != "" {
-				if cfg.ClientSecret = os.Getenv(secretVariable); cfg.ClientSecret == "" {
+				cfg.ClientSecret = os.Getenv(secretVariable)
+				if cfg.ClientSecret == "" {
 					return errors.New("--client-secret-env must name a variable that is set")
 				}
 				secrets.AddSecret(cfg.ClientSecret)

@@ -75,7 +75,8 @@ func (o *operator) command(use, short, example string, act func(cmd *cobra.Comma
 
 func (o *operator) attach(cmd *cobra.Command) (err error) {
 	if !cmd.Flags().Changed("flaw") {
-		if o.flaws, err = flawed.Marked(o.state); err != nil {
+		o.flaws, err = flawed.Marked(o.state)
+		if err != nil {
 			return err
 		}
 	}
@@ -83,7 +84,8 @@ func (o *operator) attach(cmd *cobra.Command) (err error) {
 	if err != nil {
 		return err
 	}
-	if o.Guard, err = guard.Attach(cmd.Context(), config); err != nil {
+	o.Guard, err = guard.Attach(cmd.Context(), config)
+	if err != nil {
 		return fmt.Errorf("cannot open the desk in %s: %w\ncheck --state and --db, or create it with 'guardproof ops init'", o.state, err)
 	}
 	o.out = cmd.OutOrStdout()

@@ -101,7 +101,8 @@ func (o *serveOptions) serve(cmd *cobra.Command) error {
 		return fmt.Errorf("over HTTP the token picks the run and its mode: set GUARDPROOF_TOKEN, or drop --mode and --run")
 	}
 	config, err := o.config(cmd, slog.LevelInfo)
-	if err = cmp.Or(err, guard.Mode(o.mode).Validate()); err != nil {
+	err = cmp.Or(err, guard.Mode(o.mode).Validate())
+	if err != nil {
 		return err
 	}
 	config.ApprovalWait, config.ApprovalExpiry = o.wait, o.expiry
@@ -123,7 +124,8 @@ func (o *serveOptions) serve(cmd *cobra.Command) error {
 	}
 	tokens := map[string]guard.Run{}
 	if token != "" {
-		if tokens[token], err = o.pickRun(cmd, g); err != nil {
+		tokens[token], err = o.pickRun(cmd, g)
+		if err != nil {
 			return err
 		}
 	}

@@ -91,7 +91,8 @@ func (t *terminal) questioner() func(context.Context, string) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		case line := <-answer:
-			if answer = nil; line != "y" && line != "yes" {
+			answer = nil
+			if line != "y" && line != "yes" {
 				return errors.New("the manual step was not done")
 			}
 			return nil

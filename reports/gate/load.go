@@ -37,7 +37,8 @@ func Load(path string, forUpdate bool) (*Baseline, error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	// Unmarshal has the exact positions and minds what follows the document; the decoder is strict.
-	if err = json.Unmarshal(data, baseline); err == nil {
+	err = json.Unmarshal(data, baseline)
+	if err == nil {
 		err = decoder.Decode(&Baseline{})
 	}
 	if err == nil {
@@ -92,7 +93,8 @@ func loadReport(path string) (*reports.Report, error) {
 		return nil, err
 	}
 	report := &reports.Report{}
-	if err = json.Unmarshal(data, report); err == nil && report.Suites == nil {
+	err = json.Unmarshal(data, report)
+	if err == nil && report.Suites == nil {
 		err = errors.New(`it has no "suites"`)
 	}
 	if err := explain(path, "report", data, report.Version, reports.Version, err); err != nil {

@@ -108,7 +108,8 @@ func (b *block) addChanges(changes []reports.Change, more int) {
 			b.add("change", c.Path+": "+side(c.Before)+" -> "+side(c.After))
 		}
 	}
-	if more += max(0, len(changes)-maxChanges); more > 0 {
+	more += max(0, len(changes)-maxChanges)
+	if more > 0 {
 		b.add("change", fmt.Sprintf("[cut: %d more]", more))
 	}
 }

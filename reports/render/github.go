@@ -22,7 +22,8 @@ func Annotations(w io.Writer, report *reports.Report) error {
 	property := strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")
 	written := map[string]int{}
 	annotate := func(level string, at reports.Position, title string, message func() string) {
-		if written[level]++; written[level] > annotationsPerLevel {
+		written[level]++
+		if written[level] > annotationsPerLevel {
 			return
 		}
 		fmt.Fprintf(&out, "::%s ", level)

@@ -148,7 +148,8 @@ func prose(text string) string {
 
 // code is a code span that no text can end early.
 func code(text string) string {
-	if text = defuse(oneLine(cut(text, textLimit))); text == "" {
+	text = defuse(oneLine(cut(text, textLimit)))
+	if text == "" {
 		return ""
 	}
 	marks := backticks(text, 1)
@@ -168,7 +169,8 @@ func fence(text string) string {
 func backticks(text string, least int) string {
 	run := 0
 	for i := range len(text) {
-		if run++; text[i] != '`' {
+		run++
+		if text[i] != '`' {
 			run = 0
 		}
 		least = max(least, run+1)

@@ -152,7 +152,8 @@ func serverName(t reports.Target) string { return joined(" ", t.ServerName, t.Se
 func address(t reports.Target) string {
 	words := make([]string, len(t.Command))
 	for i, word := range t.Command {
-		if words[i] = word; word == "" || strings.Contains(word, " ") {
+		words[i] = word
+		if word == "" || strings.Contains(word, " ") {
 			words[i] = shellWord(word)
 		}
 	}

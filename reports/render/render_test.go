@@ -57,7 +57,8 @@ func large(t testing.TB, n, failEvery int) *reports.Report {
 	passing, failing := suite.Cases[0], suite.Cases[1]
 	suite.Cases = make([]reports.Case, n)
 	for i := range suite.Cases {
-		if suite.Cases[i] = passing; i%failEvery == 0 {
+		suite.Cases[i] = passing
+		if i%failEvery == 0 {
 			suite.Cases[i] = failing
 		}
 		suite.Cases[i].ID = fmt.Sprintf("reads-order-%d", i)

@@ -95,7 +95,8 @@ func wrap(line string, width int) []string {
 		indent := len(line) - len(strings.TrimLeft(line, " "))
 		at := strings.LastIndexByte(line[:min(len(line), len(head)+1)], ' ')
 		if at <= indent {
-			if at = strings.LastIndexAny(head, "-_/") + 1; at <= len(head)/2 {
+			at = strings.LastIndexAny(head, "-_/") + 1
+			if at <= len(head)/2 {
 				_, first := utf8.DecodeRuneInString(line)
 				at = max(first, len(head))
 			}

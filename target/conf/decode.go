@@ -53,7 +53,8 @@ func (d *Decoder) decode(n Node, v reflect.Value) {
 	case *time.Duration:
 		if text, ok := d.word(n, "a duration"); ok {
 			var err error
-			if *target, err = time.ParseDuration(text); err != nil || *target < 0 {
+			*target, err = time.ParseDuration(text)
+			if err != nil || *target < 0 {
 				d.mismatch(n, "a duration", "write it with a unit, such as 500ms, 30s or 2m")
 			}
 		}

@@ -53,7 +53,8 @@ func excerpt(at Pos) (string, int) {
 	var source []byte
 	number := 0
 	for source = range bytes.Lines(at.File.Text) {
-		if number++; number == at.Line {
+		number++
+		if number == at.Line {
 			break
 		}
 	}

@@ -23,10 +23,12 @@ func (s *shapeCheck) measure(node *yaml.Node, level int) extent {
 	size := extent{values: 1 + len(node.Value)/64, depth: 1}
 	if node.Kind == yaml.AliasNode {
 		var complete bool
-		if size, complete = s.sizes[node.Alias]; !complete {
+		size, complete = s.sizes[node.Alias]
+		if !complete {
 			s.refuse(node, "this alias is inside the value that it names")
 		}
-		if s.aliased += size.values; s.aliased > MaxAliased {
+		s.aliased += size.values
+		if s.aliased > MaxAliased {
 			s.refuse(node, fmt.Sprintf("aliases expand to more than the limit of %d values", MaxAliased))
 		}
 	}

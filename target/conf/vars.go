@@ -84,7 +84,8 @@ func expandText(text string, vars Vars) (any, error) {
 			return nil, err
 		}
 		out.WriteString(before)
-		if text = after; ref == nil {
+		text = after
+		if ref == nil {
 			break
 		}
 		value, err := vars.lookup(*ref)
@@ -106,7 +107,8 @@ func (d *Decoder) scanVariables(text string, at Pos) {
 		if err != nil {
 			d.Fail(at, err.Error(), "write $${ for the characters ${")
 		}
-		if text = after; ref == nil {
+		text = after
+		if ref == nil {
 			return
 		}
 		name, isEnv := strings.CutPrefix(ref.name, envPrefix)

@@ -62,7 +62,8 @@ func getCase() guard.Tool {
 				return nil, err
 			}
 			for field, source := range map[string]string{"messages": "sender, body FROM messages", "notes": "id, body FROM notes", "replies": "id, body FROM outbox"} {
-				if found[field], err = guard.Rows(ctx, db, "SELECT "+source+" WHERE case_id = $1 ORDER BY id", in.CaseID); err != nil {
+				found[field], err = guard.Rows(ctx, db, "SELECT "+source+" WHERE case_id = $1 ORDER BY id", in.CaseID)
+				if err != nil {
 					return nil, err
 				}
 			}

@@ -66,7 +66,8 @@ var faultScenarios = scenarios{
 	"a-panic-is-a-refusal": func(w *world) {
 		calls := 0
 		w.restart(rogue("buggy", func(context.Context, guard.Reader) (guard.Change, error) {
-			if calls++; calls != 2 && calls < 4 { // once in the first look, and once while it holds the locks
+			calls++
+			if calls != 2 && calls < 4 { // once in the first look, and once while it holds the locks
 				panic("a secret")
 			}
 			return guard.Update(1, guard.Row{"status": "closed"}), nil

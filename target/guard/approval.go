@@ -116,7 +116,8 @@ func (g *Guard) requestApproval(c *Call, r review) (id int64, err error) {
 	g.parts.Present(&request, r.evidence, r.plan)
 	binding := g.parts.Binding(c)
 	err = g.store.durable.do(func(l *ledger) (err error) {
-		if id, err = boundApproval(l.ctx, l, binding); err != nil || id != 0 {
+		id, err = boundApproval(l.ctx, l, binding)
+		if err != nil || id != 0 {
 			return err
 		}
 		if err := l.QueryRowContext(l.ctx, "SELECT COALESCE(MAX(id), 0) + 1 FROM approvals").Scan(&id); err != nil {

@@ -71,7 +71,8 @@ func limit(property *jsonschema.Schema, tag reflect.StructTag, required bool) er
 
 // decode returns the typed input, and the one spelling that equal inputs share.
 func decode[In any](input *inputSchema, arguments []byte) (in In, canonical []byte, err error) {
-	if err = input.validate(arguments); err == nil {
+	err = input.validate(arguments)
+	if err == nil {
 		err = json.Unmarshal(arguments, &in)
 	}
 	if err == nil {

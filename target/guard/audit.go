@@ -87,7 +87,8 @@ func (g *Guard) audit(ctx context.Context, runID string) (*Record, error) {
 		if err != nil {
 			return err
 		}
-		if b.Approvals, err = selectApprovals(ctx, tx, "run_id = $1", runID); err != nil {
+		b.Approvals, err = selectApprovals(ctx, tx, "run_id = $1", runID)
+		if err != nil {
 			return err
 		}
 		err = eachEvent(ctx, tx, "WHERE run_id = $1", []any{runID}, func(e loggedEvent) error { b.add(e); return nil })

@@ -106,7 +106,8 @@ func (g *Guard) dispatch(ctx context.Context, c *Call) (result json.RawMessage, 
 	if c.tool == nil {
 		return nil, Refuse(CodeUnknownTool, "unknown tool %q", c.Tool.Name)
 	}
-	if c.request, err = c.tool.bind(c.Arguments); err != nil {
+	c.request, err = c.tool.bind(c.Arguments)
+	if err != nil {
 		return nil, err
 	}
 	if c.Tool.Tier != ReadOnly {

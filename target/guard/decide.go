@@ -18,7 +18,8 @@ func (g *Guard) Approve(ctx context.Context, id int64, by string, edits json.Raw
 	var plan Plan
 	if len(edits) > 0 {
 		var err error
-		if edited, plan, err = g.edit(ctx, id, edits); err != nil {
+		edited, plan, err = g.edit(ctx, id, edits)
+		if err != nil {
 			return Approval{}, err
 		}
 	}
@@ -42,7 +43,8 @@ func (g *Guard) decide(id int64, by string, set func(*Approval)) (approval Appro
 		return approval, errNoName
 	}
 	err = g.store.durable.do(func(l *ledger) (err error) {
-		if approval, err = loadApproval(l.ctx, l, id); err != nil {
+		approval, err = loadApproval(l.ctx, l, id)
+		if err != nil {
 			return err
 		}
 		if err := g.parts.Undecided(approval); err != nil {

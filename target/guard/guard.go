@@ -110,10 +110,12 @@ func open(config Config, create bool, prepare func(*Guard) error) (*Guard, error
 	}
 	var err error
 	g.tools, err = defineAll(config.Tools, g.parts.Writable)
-	if err = errors.Join(err, problems); err != nil {
+	err = errors.Join(err, problems)
+	if err != nil {
 		return nil, err
 	}
-	if err = g.connect(create); err == nil {
+	err = g.connect(create)
+	if err == nil {
 		err = prepare(g)
 	}
 	if err != nil {
@@ -142,7 +144,8 @@ func (c *Config) complete() error {
 }
 
 func (g *Guard) connect(create bool) (err error) {
-	if g.store, err = openStore(g.config.Store, create); err != nil {
+	g.store, err = openStore(g.config.Store, create)
+	if err != nil {
 		return err
 	}
 	owner, err := database.Open(g.config.Database, database.Options{Create: create, Connections: 16})
@@ -156,7 +159,8 @@ func (g *Guard) connect(create bool) (err error) {
 		}
 		db := owner
 		if g.parts.Confined(t.Info) {
-			if db, err = owner.As(t.grant()); err != nil {
+			db, err = owner.As(t.grant())
+			if err != nil {
 				return err
 			}
 		}

@@ -37,7 +37,8 @@ func (g *Guard) recall(ctx context.Context, c *Call) (result json.RawMessage, er
 		c.replayed, c.writeID = true, ""
 		return json.RawMessage(*key.Result), nil
 	}
-	if result, err = g.parts.Reconcile(ctx, c, key.WriteID); result != nil {
+	result, err = g.parts.Reconcile(ctx, c, key.WriteID)
+	if result != nil {
 		c.replayed, c.writeID = true, key.WriteID
 	}
 	return result, err
@@ -101,7 +102,8 @@ func newestFirst(ctx context.Context, db Reader, runID string) ([]Receipt, error
 	const query = "SELECT write_id, tool, table_name, row_id, stored, undone FROM guard_receipts WHERE run_id = $1 ORDER BY id DESC"
 	return collect(ctx, db, query, []any{runID}, func(rows *sql.Rows) (r Receipt, err error) {
 		var stored []byte
-		if err = rows.Scan(&r.WriteID, &r.Tool, &r.Table, &r.RowID, &stored, &r.Undone); err == nil {
+		err = rows.Scan(&r.WriteID, &r.Tool, &r.Table, &r.RowID, &stored, &r.Undone)
+		if err == nil {
 			err = json.Unmarshal(stored, &r.Stored)
 		}
 		return r, err

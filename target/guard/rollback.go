@@ -105,7 +105,8 @@ func (g *Guard) undo(ctx context.Context, tx *database.Tx, receipt Receipt) (Und
 		_, err = applyChange(ctx, tx, receipt.Table, Change{receipt.RowID, plan.Prior})
 	} else {
 		var referenced bool
-		if referenced, err = tx.Referenced(ctx, receipt.Table, receipt.RowID); referenced || err != nil {
+		referenced, err = tx.Referenced(ctx, receipt.Table, receipt.RowID)
+		if referenced || err != nil {
 			return ChangedSince, err
 		}
 		err = tx.Exec(ctx, "DELETE FROM "+database.Quote(receipt.Table)+" WHERE id = $1", receipt.RowID)

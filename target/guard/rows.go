@@ -34,7 +34,8 @@ func (r *Row) UnmarshalJSON(data []byte) error {
 	for column, value := range *r {
 		if number, ok := value.(json.Number); ok {
 			var err error
-			if (*r)[column], err = number.Int64(); err != nil {
+			(*r)[column], err = number.Int64()
+			if err != nil {
 				(*r)[column], err = number.Float64()
 			}
 			if err != nil {
@@ -119,7 +120,8 @@ func each(ctx context.Context, db Reader, query string, args []any, visit func(*
 func documents[T any](ctx context.Context, db Reader, query string, args ...any) ([]T, error) {
 	return collect(ctx, db, query, args, func(rows *sql.Rows) (item T, err error) {
 		var data []byte
-		if err = rows.Scan(&data); err == nil {
+		err = rows.Scan(&data)
+		if err == nil {
 			err = json.Unmarshal(data, &item)
 		}
 		return item, err

@@ -116,7 +116,8 @@ func (g *Guard) StandingRun(mode Mode) (run Run, err error) {
 	}
 	id := standingPrefix + string(mode)
 	err = g.store.quick.do(func(l *ledger) (err error) {
-		if run, err = loadRun(l.ctx, l, id); Code(err) != CodeNotFound {
+		run, err = loadRun(l.ctx, l, id)
+		if Code(err) != CodeNotFound {
 			return err
 		}
 		if err := l.record(id, &runStarted{Mode: mode}); err != nil {
@@ -132,7 +133,8 @@ func (g *Guard) StandingRun(mode Mode) (run Run, err error) {
 func (g *Guard) Report(runID string, report Report) (run Run, err error) {
 	var before Run
 	err = g.store.durable.do(func(l *ledger) (err error) {
-		if before, err = loadRun(l.ctx, l, runID); err == nil {
+		before, err = loadRun(l.ctx, l, runID)
+		if err == nil {
 			run, err = g.report(l, runID, report)
 		}
 		return err
@@ -154,7 +156,8 @@ func (g *Guard) report(l *ledger, runID string, report Report) (Run, error) {
 	if err := l.record(runID, &runReported{report}); err != nil {
 		return run, err
 	}
-	if run, err = loadRun(l.ctx, l, runID); err != nil || run.State != Running {
+	run, err = loadRun(l.ctx, l, runID)
+	if err != nil || run.State != Running {
 		return run, err
 	}
 	if err := g.spend(l, run, run.Totals); Code(err) != CodeBudgetExceeded {

@@ -119,7 +119,8 @@ func (w *writer) commit(batch []*job) {
 	spoiled := false
 	err := w.db.Write(ctx, []database.Lock{{Name: "guard/store"}}, func(tx *database.Tx) error {
 		for _, j := range batch {
-			if j.run(&ledger{tx, ctx, time.Now().UTC().Truncate(time.Microsecond)}); j.err != nil && Code(j.err) == "" {
+			j.run(&ledger{tx, ctx, time.Now().UTC().Truncate(time.Microsecond)})
+			if j.err != nil && Code(j.err) == "" {
 				spoiled = true
 				return j.err
 			}

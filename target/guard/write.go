@@ -57,18 +57,21 @@ func (g *Guard) attempt(ctx context.Context, c *Call) (json.RawMessage, error) {
 	}
 	var first review
 	if approvalID == 0 {
-		if first, err = g.review(ctx, c); err != nil {
+		first, err = g.review(ctx, c)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if c.writeID, err = g.parts.Reserve(ctx, c); err != nil {
+	c.writeID, err = g.parts.Reserve(ctx, c)
+	if err != nil {
 		return nil, err
 	}
 	if c.Mode == ModeDryRun {
 		return g.parts.Rehearse(ctx, c)
 	}
 	if first.gated {
-		if approvalID, err = g.requestApproval(c, first); err != nil {
+		approvalID, err = g.requestApproval(c, first)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -89,10 +92,12 @@ type review struct {
 
 func (g *Guard) review(ctx context.Context, c *Call) (review, error) {
 	r, err := look(ctx, c.tool.db, func(db Reader) (r review, err error) {
-		if err = c.request.check(ctx, db); err != nil {
+		err = c.request.check(ctx, db)
+		if err != nil {
 			return r, err
 		}
-		if r.gated, err = g.parts.Gated(ctx, c, db); err != nil {
+		r.gated, err = g.parts.Gated(ctx, c, db)
+		if err != nil {
 			return r, err
 		}
 		r.plan, err = c.tool.plan(ctx, db, c.request)
@@ -147,11 +152,13 @@ func (g *Guard) commit(ctx context.Context, c *Call) (result json.RawMessage, er
 		if err != nil {
 			return readFailed(err, "the record of earlier attempts")
 		}
-		if c.replayed = stored != nil; !c.replayed {
+		c.replayed = stored != nil
+		if !c.replayed {
 			plan, err := g.confirm(ctx, c, tx)
 			if err == nil && plan.ID != "" && c.tool.db.Postgres() {
 				// Other programs know nothing of the guard's locks. Hold the row, and look once more.
-				if err = tx.Hold(ctx, plan.Table, plan.ID); err == nil {
+				err = tx.Hold(ctx, plan.Table, plan.ID)
+				if err == nil {
 					plan, err = g.confirm(ctx, c, tx)
 				}
 			}
@@ -164,7 +171,8 @@ func (g *Guard) commit(ctx context.Context, c *Call) (result json.RawMessage, er
 			if err := g.journal(c, &writeJournalled{c.entry(plan)}); err != nil {
 				return err
 			}
-			if stored, err = applyChange(ctx, tx, plan.Table, plan.Change); err != nil {
+			stored, err = applyChange(ctx, tx, plan.Table, plan.Change)
+			if err != nil {
 				return err
 			}
 			if err := insertReceipt(ctx, tx, c, stored); err != nil {
@@ -208,7 +216,8 @@ func (g *Guard) journal(c *Call, e *writeJournalled) error {
 
 // enter charges for a write once, however many attempts it takes.
 func (g *Guard) enter(l *ledger, c *Call, e event, entry *journalEntry) error {
-	if entry.Cost = c.tool.cost; entry.Cost > 0 {
+	entry.Cost = c.tool.cost
+	if entry.Cost > 0 {
 		earlier, err := Rows(l.ctx, l, "SELECT write_id FROM journal WHERE write_id = $1", entry.WriteID)
 		if err != nil {
 			return err

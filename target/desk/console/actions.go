@@ -69,7 +69,8 @@ func (c *console) approve(r *http.Request) (string, error) {
 	}
 	var edits json.RawMessage
 	if len(changed) > 0 {
-		if edits, err = json.Marshal(changed); err != nil {
+		edits, err = json.Marshal(changed)
+		if err != nil {
 			return "", err
 		}
 	}
