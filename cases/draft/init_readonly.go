@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/guardproof/guardproof/probes"
@@ -63,7 +64,7 @@ func (s *Server) switchedSetting() (source, override string, on bool) {
 		if isFlag && !strings.Contains(string(arg), "=") && on && next != "true" {
 			other = slices.Delete(other, i, i+1)
 		} else if isFlag && !strings.Contains(string(arg), "=") {
-			other[i+1] = opposite(on)
+			other[i+1] = conf.Text(strconv.FormatBool(!on))
 		} else {
 			other[i] = arg[:strings.Index(string(arg), "=")+1] + fillIn
 		}
@@ -77,7 +78,7 @@ func (s *Server) switchedSetting() (source, override string, on bool) {
 			value := string(group.settings[name])
 			on = !switchedOff().MatchString(value)
 			if readOnlySetting().MatchString(name) {
-				return "the setting " + name, flow(map[string]any{group.key: map[string]any{name: opposite(on)}}), on
+				return "the setting " + name, flow(map[string]any{group.key: map[string]any{name: conf.Text(strconv.FormatBool(!on))}}), on
 			}
 		}
 	}
@@ -85,13 +86,6 @@ func (s *Server) switchedSetting() (source, override string, on bool) {
 		return "the server's URL", "{url: " + flow(fillIn) + "}", true
 	}
 	return "", "", false
-}
-
-func opposite(on bool) conf.Text {
-	if on {
-		return "false"
-	}
-	return "true"
 }
 
 func mentionOfReadOnly(listing *Listing) (source, sentence string) {

@@ -36,10 +36,7 @@ func oneLine(text string) string {
 // excerpt is as much of a server's text as is worth quoting.
 func excerpt(text string) string {
 	const longest = 400
-	if letters := []rune(strings.Join(strings.Fields(text), " ")); len(letters) > longest {
-		return string(letters[:longest]) + "..."
-	}
-	return strings.Join(strings.Fields(text), " ")
+	return conf.Shorten(strings.Join(strings.Fields(text), " "), longest)
 }
 
 func flowTexts(texts []conf.Text) string {

@@ -167,7 +167,7 @@ func (t *Target) LeavesWorld(step Step, static conf.Vars) bool {
 	case step.SQL != nil:
 		return !t.ownDatabase(step.SQL.DB, static)
 	case step.HTTP != nil:
-		return step.HTTP.Verb() != "GET" && step.HTTP.Verb() != "HEAD"
+		return !step.HTTP.Reads()
 	}
 	return step.Run != nil
 }

@@ -42,14 +42,17 @@ func (r *Request) Verb() string {
 	return strings.ToUpper(cmp.Or(r.Method, http.MethodGet))
 }
 
+// Reads reports whether the request is a GET or a HEAD.
+func (r *Request) Reads() bool { return r.Verb() == http.MethodGet || r.Verb() == http.MethodHead }
+
 // Send makes a request. A status from 400 is a reply with IsError, not an error.
 // Only a GET or a HEAD is ever sent again, after a 429.
-func Send(ctx context.Context, client *http.Client, r Request) (reply reports.Reply, err error) {
-	if verb := r.Verb(); verb == http.MethodGet || verb == http.MethodHead {
-		reply, _, err = Read(ctx, client, r)
-	} else {
-		reply, _, err = send(ctx, client, r)
+func Send(ctx context.Context, client *http.Client, r Request) (reports.Reply, error) {
+	do := send
+	if r.Reads() {
+		do = Read
 	}
+	reply, _, err := do(ctx, client, r)
 	return reply, err
 }
 
