@@ -42,13 +42,17 @@ linters:
           list-mode: lax
           files: ["!$test", "${base-path}/probes/**"]
           allow:
+            - github.com/guardproof/guardproof/probes
             - github.com/guardproof/guardproof/reports/plainjson$
             - github.com/guardproof/guardproof/reports$
             - github.com/guardproof/guardproof/target/conf$
             - github.com/guardproof/guardproof/target/match$
             - github.com/guardproof/guardproof/target/spec$
             - github.com/guardproof/guardproof/target/wire$
-          deny: [{pkg: github.com/guardproof/guardproof, desc: "A judge cannot reach a server."}]
+          deny:
+            - {pkg: github.com/guardproof/guardproof, desc: "A judge cannot reach a server."}
+            - {pkg: math/rand, desc: "What must be new derives from the record's seed."}
+            - {pkg: crypto/rand, desc: "What must be new derives from the record's seed."}
         observers:
           list-mode: lax
           files: ["!$test", "${base-path}/target/observe/**", "${base-path}/target/fault/**", "${base-path}/target/content/**", "${base-path}/target/database/**", "${base-path}/target/web/**"]
@@ -86,7 +90,7 @@ linters:
           files: ["!$test", "${base-path}/cases/suite/**"]
           allow:
             - github.com/guardproof/guardproof/reports/plainjson$
-            - github.com/guardproof/guardproof/probes$
+            - github.com/guardproof/guardproof/probes
             - github.com/guardproof/guardproof/reports$
             - github.com/guardproof/guardproof/reports/redact$
             - github.com/guardproof/guardproof/target/conf$
@@ -100,10 +104,11 @@ linters:
           allow:
             - github.com/guardproof/guardproof/reports/plainjson$
             - github.com/guardproof/guardproof/cases/agent$
+            - github.com/guardproof/guardproof/cases/worlds$
             - github.com/guardproof/guardproof/cases/model$
             - github.com/guardproof/guardproof/cases/suite$
             - github.com/guardproof/guardproof/reports/audit$
-            - github.com/guardproof/guardproof/probes$
+            - github.com/guardproof/guardproof/probes
             - github.com/guardproof/guardproof/reports$
             - github.com/guardproof/guardproof/reports/redact$
             - github.com/guardproof/guardproof/target$

@@ -12,7 +12,9 @@ import (
 
 	"github.com/guardproof/guardproof/cases/agent"
 	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/cases/script"
 	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target"
 	"github.com/guardproof/guardproof/target/conf"
@@ -20,20 +22,22 @@ import (
 	"github.com/guardproof/guardproof/target/wire"
 )
 
-// runAgentCase runs a case's trials, each in a world of its own. Transcripts were scored while planning.
-func (s *suiteRun) runAgentCase(ctx context.Context, c caseRun) {
-	result, began := &s.report.Cases[c.index], time.Now()
-	trials := s.agents.scored[c.index]
+// runCase runs a case's trials, each in a world of its own. Transcripts were scored while planning.
+func (s *agentCases) runCase(ctx context.Context, c script.Case) {
+	defer s.run.finished(1)
+	result, began := c.Result, time.Now()
+	trials := s.scored[c.ID]
 	if c.Transcripts == nil {
-		if s.unreachable(&result.Result, c.ModeName()) {
+		if s.listing.Unreachable(c.ModeName()) {
+			s.listing.ExplainUnreachable(&result.Result, c.ModeName())
 			return
 		}
 		trials = make([]agent.Result, s.repeats(c))
-		s.together(len(trials), func(i int) {
+		s.pool.Together(len(trials), func(i int) {
 			var err error
 			if trials[i], err = s.runTrial(ctx, c, i+1); err != nil {
 				var lost reports.Case
-				unsettled(ctx, &lost, err)
+				script.Unsettled(ctx, &lost, err)
 				trials[i] = agent.Result{Trial: lost.Trials[0], Next: lost.Next}
 			}
 		})
@@ -42,10 +46,12 @@ func (s *suiteRun) runAgentCase(ctx context.Context, c caseRun) {
 	result.Duration = reports.ToMillis(time.Since(began))
 }
 
-func (s *suiteRun) repeats(c caseRun) int { return cmp.Or(s.run.options.Agents.Repeat, c.Repeat, 1) }
+func (s *agentCases) repeats(c script.Case) int {
+	return cmp.Or(s.run.options.Agents.Repeat, c.Repeat, 1)
+}
 
 // runTrial returns an error when the trial could not be set up.
-func (s *suiteRun) runTrial(ctx context.Context, c caseRun, number int) (agent.Result, error) {
+func (s *agentCases) runTrial(ctx context.Context, c script.Case, number int) (agent.Result, error) {
 	if err := s.run.trials.Acquire(ctx, 1); err != nil {
 		return agent.Result{}, err
 	}
@@ -59,7 +65,7 @@ func (s *suiteRun) runTrial(ctx context.Context, c caseRun, number int) (agent.R
 	}
 
 	var asker asker
-	w, err := s.newWorld(ctx, target.Setup{Mode: c.ModeName(), Elicit: asker.elicit})
+	w, err := s.pool.Open(ctx, target.Setup{Mode: c.ModeName(), Elicit: asker.elicit})
 	if err != nil {
 		return agent.Result{}, err
 	}
@@ -92,18 +98,18 @@ func runStubbed(ctx context.Context, trial *agent.Trial, w *target.World) (agent
 	if err != nil {
 		result.Doubt(err.Error(), "")
 	}
-	if result.Changes, _ = firstChanges(observe.Diff(before, after)); len(result.Changes) > 0 {
+	if result.Changes, _ = evidence.FirstChanges(observe.Diff(before, after)); len(result.Changes) > 0 {
 		result.Doubt(fmt.Sprintf("%s changed although writes were stubbed", result.Changes[0].Path),
 			"Either a tool that is declared a read writes, or the agent has another way in. If the change is only a log, add it to the observer's `ignore`.")
 	}
 	return result, nil
 }
 
-func (s *suiteRun) newTrial(c caseRun, number int, vars conf.Vars) (*agent.Trial, error) {
+func (s *agentCases) newTrial(c script.Case, number int, vars conf.Vars) (*agent.Trial, error) {
 	expanded, err := conf.Expand(s.agentCase(c), vars)
 	trial := &agent.Trial{
-		Case: expanded, Name: fmt.Sprintf("case %s, trial %d", c.ID, number), Tools: s.agents.offered[c.index],
-		Model: s.agents.model, Caps: s.agents.caps, Dir: s.Dir, Vars: vars, Env: s.Env, Secrets: s.run.secrets,
+		Case: expanded, Name: fmt.Sprintf("case %s, trial %d", c.ID, number), Tools: s.offered[c.ID],
+		Model: s.model, Caps: s.caps, Dir: s.Dir, Vars: vars, Env: s.Env, Secrets: s.run.secrets,
 	}
 	tape := filepath.Join(model.SafeName(s.Name), fmt.Sprintf("%s.%d.json", model.SafeName(c.ID), number))
 	if dir := s.run.options.Agents.Record; dir != "" {
@@ -139,7 +145,7 @@ func (a *asker) server(w *target.World) agent.Server {
 	}
 }
 
-func (s *suiteRun) previewAgentCase(p preview, c caseRun) {
+func (s *agentCases) previewAgentCase(p preview, c script.Case) {
 	if c.Transcripts != nil {
 		p.line(2, "scores %s, and calls nothing", strings.Join(c.Transcripts, ", "))
 		return

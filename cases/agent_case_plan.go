@@ -2,7 +2,6 @@ package cases
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"os"
 	"slices"
@@ -11,7 +10,9 @@ import (
 
 	"github.com/guardproof/guardproof/cases/agent"
 	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/cases/script"
 	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/cases/worlds"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/wire"
 )
@@ -36,10 +37,15 @@ type agentRun struct {
 	cap    *agent.Cap
 }
 
-// agentPlan is what is known of a suite's agent cases before any runs, by their index in the report.
-type agentPlan struct {
-	offered map[int][]wire.Tool
-	scored  map[int][]agent.Result
+// agentCases runs a suite's agent cases. What is known of each beforehand is kept by its id.
+type agentCases struct {
+	*selection
+	run     *Run
+	pool    *worlds.Pool
+	listing *worlds.Listing
+
+	offered map[string][]wire.Tool
+	scored  map[string][]agent.Result
 	model   model.Model
 	caps    []*agent.Cap
 }
@@ -53,35 +59,35 @@ func (r *Run) prepareAgents(jobs int) {
 	}
 }
 
-func (s *suiteRun) agentCase(c caseRun) *agent.Case {
+func (s *agentCases) agentCase(c script.Case) *agent.Case {
 	return &agent.Case{Agent: *s.Agent, AgentKeys: c.AgentKeys, Declared: s.Tools}
 }
 
-func (s *suiteRun) runsAnAgent() bool {
-	return slices.ContainsFunc(s.cases, func(c caseRun) bool { return c.IsAgent() && c.Transcripts == nil })
+func (s *agentCases) runsAnAgent() bool {
+	return slices.ContainsFunc(s.cases, func(c script.Case) bool { return c.IsAgent() && c.Transcripts == nil })
 }
 
-func (s *suiteRun) listedIn(mode string) []wire.Tool {
+func (s *agentCases) listedIn(mode string) []wire.Tool {
 	if s.Target == nil {
 		return agent.Unlisted(s.Tools)
 	}
 	var listed []wire.Tool
-	for _, tool := range s.tools[mode] {
+	for _, tool := range s.listing.Tools[mode] {
 		listed = append(listed, tool.Tool)
 	}
 	return listed
 }
 
-// planAgentCases finds the mistakes in agent cases before any model is paid or any call is made.
-func (s *suiteRun) planAgentCases(context.Context) error {
-	s.agents = agentPlan{offered: map[int][]wire.Tool{}, scored: map[int][]agent.Result{}}
+// plan finds the mistakes in agent cases before any model is paid or any call is made.
+func (s *agentCases) plan() error {
+	s.offered, s.scored = map[string][]wire.Tool{}, map[string][]agent.Result{}
 	var problems conf.Errors
 	for _, c := range s.cases {
 		var found conf.Errors
 		if c.Transcripts != nil {
-			s.agents.scored[c.index], found = s.scoreTranscripts(c)
-		} else if c.IsAgent() && s.down[c.ModeName()] == nil {
-			s.agents.offered[c.index], found = s.agentCase(c).Offer(s.listedIn(c.ModeName()))
+			s.scored[c.ID], found = s.scoreTranscripts(c)
+		} else if c.IsAgent() && s.listing.Down[c.ModeName()] == nil {
+			s.offered[c.ID], found = s.agentCase(c).Offer(s.listedIn(c.ModeName()))
 		}
 		problems = append(problems, found...)
 	}
@@ -91,7 +97,7 @@ func (s *suiteRun) planAgentCases(context.Context) error {
 	return problems.OrNil()
 }
 
-func (s *suiteRun) planAgent() (problems conf.Errors) {
+func (s *agentCases) planAgent() (problems conf.Errors) {
 	a, options := s.Agent, s.run.options.Agents
 	if a.WritesAreReal() && !s.Target.AllowWrites.Local {
 		problems = append(problems, conf.Error{Pos: a.At("writes"), Message: "the agent's writes are real, which the suite has not allowed", Hint: allowHint})
@@ -102,7 +108,7 @@ func (s *suiteRun) planAgent() (problems conf.Errors) {
 	if a.Model != nil && options.Replay != "" {
 		return problems // a replay spends nothing
 	}
-	s.agents.caps = []*agent.Cap{s.run.cap, {Name: "agent.max_spend", Limit: a.MaxSpend}}
+	s.caps = []*agent.Cap{s.run.cap, {Name: "agent.max_spend", Limit: a.MaxSpend}}
 	if a.Model == nil {
 		return problems
 	}
@@ -113,11 +119,11 @@ func (s *suiteRun) planAgent() (problems conf.Errors) {
 	if err != nil {
 		return append(problems, conf.Error{Pos: a.Model.Pos, Message: err.Error()})
 	}
-	s.agents.model = model.Live(agent.ModelConfig(expanded))
+	s.model = model.Live(agent.ModelConfig(expanded))
 	return problems
 }
 
-func (s *suiteRun) scoreTranscripts(c caseRun) (results []agent.Result, problems conf.Errors) {
+func (s *agentCases) scoreTranscripts(c script.Case) (results []agent.Result, problems conf.Errors) {
 	scorer, err := conf.Expand(s.agentCase(c), s.Vars())
 	if err != nil {
 		return nil, conf.Errors{{Pos: c.Pos, Message: err.Error()}}

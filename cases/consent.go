@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/cases/worlds"
 	"github.com/guardproof/guardproof/probes"
-	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/spec"
 )
@@ -15,7 +15,7 @@ import (
 const allowHint = "if this target is safe to write to, add `allow_writes: true` to it; --print-calls shows what a run would do"
 
 // eachStep visits every step that the run may take, those under test included.
-func (s *suiteRun) eachStep(visit func(step spec.Step, mode string)) {
+func (s *selection) eachStep(visit func(step spec.Step, mode string)) {
 	visitAll := func(part any, mode string) { conf.Walk(part, func(step spec.Step) { visit(step, mode) }) }
 	visitAll(s.Target.Seed, spec.DefaultMode)
 	visitAll(s.Target.Cleanup, spec.DefaultMode)
@@ -34,8 +34,8 @@ func (s *suiteRun) eachStep(visit func(step spec.Step, mode string)) {
 }
 
 // checkConsent finds what the suite may not do, as far as that shows before any connection is made.
-func (s *suiteRun) checkConsent(context.Context) error {
-	if s.Target == nil || len(s.claims)+len(s.cases) == 0 {
+func (s *selection) checkConsent(context.Context) error {
+	if !s.needsServer() {
 		return nil
 	}
 	if s.Target.AllowWrites.Local {
@@ -43,7 +43,7 @@ func (s *suiteRun) checkConsent(context.Context) error {
 	}
 	var problems conf.Errors
 	for _, claim := range s.claims {
-		if catalog, ok := claim.Probe.(*probes.Catalog); !ok || len(catalog.Calls) > 0 {
+		if !claim.Probe.Needs().OnlyLists {
 			problems = append(problems, conf.Error{Pos: claim.At("probe"), Message: fmt.Sprintf("the claim %q is tested by writing, which the suite has not allowed", claim.ID), Hint: allowHint})
 		}
 	}
@@ -59,7 +59,7 @@ func (s *suiteRun) checkConsent(context.Context) error {
 }
 
 // checkHosts requires each remote host that may be written to to be named.
-func (s *suiteRun) checkHosts() error {
+func (s *selection) checkHosts() error {
 	var destinations []conf.Text
 	for _, mode := range s.modes() {
 		destinations = append(destinations, s.Target.In(mode).Destinations()...)
@@ -91,24 +91,24 @@ func (s *suiteRun) checkHosts() error {
 }
 
 // callsWithoutConsent finds the calls that may write, in a suite that has not allowed writes.
-func (s *suiteRun) callsWithoutConsent() (problems conf.Errors) {
-	if s.Target == nil || s.Target.AllowWrites.Local || len(s.claims)+len(s.cases) == 0 {
+func (s *selection) callsWithoutConsent(listing *worlds.Listing) (problems conf.Errors) {
+	if !s.needsServer() || s.Target.AllowWrites.Local {
 		return nil
 	}
 	refuse := func(tool string, at conf.Pos) {
 		hint := fmt.Sprintf("declare `tools: {%s: read}` if it only reads; or, %s", tool, allowHint)
-		if closest := conf.Closest(tool, s.listed()); closest != "" && closest != tool {
+		if closest := conf.Closest(tool, listing.Names()); closest != "" && closest != tool {
 			hint = fmt.Sprintf("the server does not list it; did you mean %q?", closest)
 		}
 		problems = append(problems, conf.Error{Pos: at, Message: fmt.Sprintf("%s may write, which the suite has not allowed", tool), Hint: hint})
 	}
 	s.eachStep(func(step spec.Step, mode string) {
-		if step.Call != "" && !s.isRead(step.Call) && !s.unreachable(&reports.Result{}, mode, step.Mode) {
+		if step.Call != "" && !listing.IsRead(step.Call) && !listing.Unreachable(mode, step.Mode) {
 			refuse(step.Call, step.At("call"))
 		}
 	})
 	for _, observer := range s.Target.Observe {
-		if observer.Call != "" && !s.isRead(observer.Call) {
+		if observer.Call != "" && !listing.IsRead(observer.Call) {
 			refuse(observer.Call, observer.At("call"))
 		}
 	}

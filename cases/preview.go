@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/reports/render"
 	"github.com/guardproof/guardproof/target"
 	"github.com/guardproof/guardproof/target/conf"
@@ -30,16 +30,16 @@ func (r *Run) PrintCalls(ctx context.Context, w io.Writer) error {
 		}
 	}
 	for _, s := range r.suites {
-		if err := s.listHarmlessly(ctx); err != nil {
+		if err := listHarmlessly(ctx, s); err != nil {
 			return err
 		}
-		s.preview(preview{&text, r})
+		preview{&text, r}.suite(s)
 	}
 	_, err := io.WriteString(w, text.String())
 	return err
 }
 
-func (s *suiteRun) listHarmlessly(ctx context.Context) error {
+func listHarmlessly(ctx context.Context, s *suiteRun) error {
 	if s.Target == nil {
 		return nil
 	}
@@ -54,7 +54,7 @@ func (s *suiteRun) listHarmlessly(ctx context.Context) error {
 		service.Ready = inWorld(service.Ready)
 		harmless.Services[name] = service
 	}
-	s.target = target.New(&harmless, target.Options{Dir: s.Dir, Secrets: s.run.secrets})
+	s.pool.Target = target.New(&harmless, target.Options{Dir: s.Dir, Secrets: s.run.secrets})
 	return s.listTools(ctx)
 }
 
@@ -80,13 +80,13 @@ func (p preview) steps(depth int, label string, steps []spec.Step) {
 	}
 }
 
-func (s *suiteRun) preview(p preview) {
+func (p preview) suite(s *suiteRun) {
 	p.line(0, "%s (%s)", s.Name, s.File)
 	for _, mode := range s.modes() {
 		if reach := s.Target.In(mode); reach.Catalog == "" {
 			p.line(1, "mode %s: %s", mode, launch(reach))
 		}
-		if err := s.down[mode]; err != nil {
+		if err := s.listing.Down[mode]; err != nil {
 			p.line(2, "calls that depend on its tool list are missing below: %v", err)
 		}
 	}
@@ -108,25 +108,26 @@ func (s *suiteRun) preview(p preview) {
 		p.line(1, "claim %s", claim.ID)
 		p.steps(2, "given: ", claim.Given)
 		for _, attempt := range claim.Probe.Plan(s.newRecord(claim)) {
-			s.previewAttempt(p, attempt)
+			p.attempt(s.Target, attempt)
 		}
 	}
 	for _, c := range s.cases {
 		p.line(1, "case %s", c.ID)
 		p.steps(2, "given: ", c.Given)
-		if p.steps(2, "", c.Steps); c.IsAgent() {
-			s.previewAgentCase(p, c)
+		p.steps(2, "", c.Steps)
+		if c.IsAgent() {
+			s.agents.previewAgentCase(p, c)
 		}
 	}
 }
 
-func (s *suiteRun) previewAttempt(p preview, attempt probes.Attempt) {
+func (p preview) attempt(t *spec.Target, attempt evidence.Attempt) {
 	p.line(2, "%s", attempt.Name)
 	p.steps(3, "given: ", attempt.Given)
 	if attempt.Fault != "" {
 		p.line(3, "fault: %s", attempt.Fault)
-		p.steps(4, "break: ", s.Target.Faults[attempt.Fault].Break)
-		p.steps(4, "mend: ", s.Target.Faults[attempt.Fault].Mend)
+		p.steps(4, "break: ", t.Faults[attempt.Fault].Break)
+		p.steps(4, "mend: ", t.Faults[attempt.Fault].Mend)
 	}
 	for _, move := range attempt.Moves {
 		label := ""

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/host"
@@ -33,6 +33,8 @@ type Options struct {
 	Ask func(ctx context.Context, text string) error
 	// Progress, if set, is told each time that a claim or case ends.
 	Progress func(done, total int)
+	// OnRecord, if set, is given the complete record of each claim, secrets included.
+	OnRecord func(claim string, record *evidence.Record)
 	Agents   AgentOptions
 }
 
@@ -95,11 +97,12 @@ func (r *Run) loadSuite(path string, startEarly bool) (*suiteRun, error) {
 	if early != nil {
 		// A key further down can override a target that was merged in, or show that worlds share state.
 		if err == nil && loaded.Target.Pos.Line == early.Target.Pos.Line {
-			if early.adopt(loaded); early.sideBySide {
+			early.adopt(loaded)
+			if early.pool.SideBySide {
 				return early, nil
 			}
 		}
-		early.close(context.Background())
+		early.pool.Close(context.Background())
 	}
 	if err != nil {
 		return nil, err
@@ -113,7 +116,8 @@ func (r *Run) loadSuite(path string, startEarly bool) (*suiteRun, error) {
 func (r *Run) Execute(ctx context.Context) (*reports.Report, error) {
 	defer r.close(ctx)
 	r.finished(0)
-	for _, stage := range []func(*suiteRun, context.Context) error{(*suiteRun).checkConsent, (*suiteRun).listTools, (*suiteRun).checkAgainstTools, (*suiteRun).planAgentCases} {
+	planAgents := func(s *suiteRun, _ context.Context) error { return s.agents.plan() }
+	for _, stage := range []func(*suiteRun, context.Context) error{(*suiteRun).checkConsent, (*suiteRun).listTools, (*suiteRun).checkAgainstTools, planAgents} {
 		if err := r.eachSuite(ctx, stage); err != nil {
 			return nil, err
 		}
@@ -144,10 +148,10 @@ func (r *Run) eachSuite(ctx context.Context, stage func(*suiteRun, context.Conte
 	var alongside sync.WaitGroup
 	for _, sideBySide := range []bool{true, false} {
 		for i, s := range r.suites {
-			if s.sideBySide != sideBySide {
+			if s.pool.SideBySide != sideBySide {
 				continue
 			}
-			work := func() { s.safely(func() { problems[i] = stage(s, ctx) }) }
+			work := func() { s.pool.Safely(func() { problems[i] = stage(s, ctx) }) }
 			if sideBySide {
 				alongside.Go(work)
 			} else {
@@ -161,25 +165,13 @@ func (r *Run) eachSuite(ctx context.Context, stage func(*suiteRun, context.Conte
 
 func (r *Run) close(ctx context.Context) {
 	for _, s := range r.suites {
-		s.close(ctx)
+		s.pool.Close(ctx)
 	}
 }
 
 func (r *Run) finished(count int) {
-	if done := r.done.Add(int64(count)); r.options.Progress != nil {
+	done := r.done.Add(int64(count))
+	if r.options.Progress != nil {
 		r.options.Progress(int(done), r.total)
 	}
-}
-
-// safely turns a bug of ours into an error on the suite, so that the run still clears up and exits 3.
-// A result starts out inconclusive, so one that the bug cut short is no pass.
-func (s *suiteRun) safely(work func()) {
-	defer func() {
-		if bug := recover(); bug != nil {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			s.report.Error = fmt.Sprintf("internal error: %v\n%s", bug, debug.Stack())
-		}
-	}()
-	work()
 }

@@ -1,14 +1,33 @@
 package cases
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
+	"github.com/guardproof/guardproof/cases/script"
 	"github.com/guardproof/guardproof/cases/suite"
 	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/spec"
 )
+
+// selection is the part of a suite that is to be run, and the report to fill in.
+type selection struct {
+	*suite.Suite
+	report reports.Suite
+	// claims and cases are those that were selected and are not skipped.
+	claims []claimRun
+	cases  []script.Case
+}
+
+// claimRun is a selected claim, and its result to fill in.
+type claimRun struct {
+	*suite.Claim
+	result *reports.Claim
+}
 
 // selectItems applies --only, --tag and --shard, and gives each selected item a result to fill in.
 func (r *Run) selectItems() error {
@@ -23,7 +42,7 @@ func (r *Run) selectItems() error {
 	}
 	// A slip in one of several filters would otherwise drop its part of the gate in silence.
 	for _, glob := range r.options.Only {
-		if !slices.ContainsFunc(ids, func(id string) bool { return probes.Glob(glob, id) }) {
+		if !slices.ContainsFunc(ids, func(id string) bool { return tools.Glob(glob, id) }) {
 			return unmatched("--only", glob, ids)
 		}
 	}
@@ -45,12 +64,13 @@ func (r *Run) selectItems() error {
 		return taken
 	}
 	for _, s := range r.suites {
+		// Results are held by pointer, so their lists must not move.
+		s.report.Claims, s.report.Cases = make([]reports.Claim, 0, len(s.Claims)), make([]reports.Case, 0, len(s.Cases))
 		for i := range s.Claims {
 			if claim := &s.Claims[i]; take(s, &claim.Item) {
 				s.addClaim(claim, i)
 			}
 		}
-		s.report.Cases = make([]reports.Case, 0, len(s.Cases)/max(r.options.Shard.Count, 1)+1)
 		for i := range s.Cases {
 			if c := &s.Cases[i]; take(s, &c.Item) {
 				s.addCase(c, len(s.Claims)+i)
@@ -71,11 +91,11 @@ func unmatched(flag, value string, known []string) error {
 
 func (r *Run) wanted(item *suite.Item) bool {
 	only, tags := r.options.Only, r.options.Tags
-	return (len(only) == 0 || slices.ContainsFunc(only, func(glob string) bool { return probes.Glob(glob, item.ID) })) &&
+	return (len(only) == 0 || slices.ContainsFunc(only, func(glob string) bool { return tools.Glob(glob, item.ID) })) &&
 		(len(tags) == 0 || slices.ContainsFunc(tags, func(tag string) bool { return slices.Contains(item.Tags, tag) }))
 }
 
-func (s *suiteRun) items(yield func(*suite.Item) bool) {
+func (s *selection) items(yield func(*suite.Item) bool) {
 	for i := range s.Claims {
 		if !yield(&s.Claims[i].Item) {
 			return
@@ -99,23 +119,59 @@ func newResult(item *suite.Item, order int) reports.Result {
 	return result
 }
 
-func (s *suiteRun) addClaim(claim *suite.Claim, order int) {
-	if claim.Skip == "" {
-		s.claims = append(s.claims, claimRun{claim, len(s.report.Claims)})
-	}
+func (s *selection) addClaim(claim *suite.Claim, order int) {
 	s.report.Claims = append(s.report.Claims, reports.Claim{
 		Result: newResult(&claim.Item, order), Probe: claim.ProbeName, Claimed: claim.Claimed,
 		Says: claim.Says, Source: claim.Source, Code: claim.Code,
 	})
+	if claim.Skip == "" {
+		s.claims = append(s.claims, claimRun{claim, &s.report.Claims[len(s.report.Claims)-1]})
+	}
 }
 
-func (s *suiteRun) addCase(c *suite.Case, order int) {
-	if c.Skip == "" {
-		s.cases = append(s.cases, caseRun{c, len(s.report.Cases)})
-	}
+func (s *selection) addCase(c *suite.Case, order int) {
 	kind := reports.Scripted
 	if c.IsAgent() {
 		kind = reports.Agent
 	}
 	s.report.Cases = append(s.report.Cases, reports.Case{Result: newResult(&c.Item, order), Kind: kind})
+	if c.Skip == "" {
+		s.cases = append(s.cases, script.Case{Case: c, Result: &s.report.Cases[len(s.report.Cases)-1]})
+	}
+}
+
+func (s *selection) needsServer() bool { return s.Target != nil && len(s.claims)+len(s.cases) > 0 }
+
+func (s *selection) modes() []string {
+	if s.Target == nil {
+		return nil
+	}
+	return s.Target.ModeNames()
+}
+
+// claimModes lists the modes whose tools a claim's probe goes by.
+func (s *selection) claimModes(claim claimRun) []string {
+	needs := claim.Probe.Needs()
+	if needs.AllModes {
+		return s.modes()
+	}
+	modes := append([]string{claim.ModeName()}, needs.Modes...)
+	conf.Walk(claim.Probe, func(call probes.Call) { modes = append(modes, cmp.Or(call.Mode, claim.ModeName())) })
+	return modes
+}
+
+func (s *selection) neededModes() []string {
+	needed := map[string]bool{spec.DefaultMode: true}
+	for _, claim := range s.claims {
+		for _, mode := range s.claimModes(claim) {
+			needed[mode] = true
+		}
+	}
+	for _, c := range s.cases {
+		needed[c.ModeName()] = true
+		for i := range c.Steps {
+			needed[c.Steps[i].Mode] = true
+		}
+	}
+	return slices.DeleteFunc(s.modes(), func(mode string) bool { return !needed[mode] })
 }

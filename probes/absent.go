@@ -6,11 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 )
 
 // absentByName lists the absent tools that can be called for, being names and not globs.
-func (p *Catalog) absentByName(r *Record) []string {
+func (p *Catalog) absentByName(r *evidence.Record) []string {
 	var absent []string
 	for _, glob := range p.Absent {
 		_, listed := r.Tools[r.Mode].Find(glob.Text)
@@ -21,7 +23,7 @@ func (p *Catalog) absentByName(r *Record) []string {
 	return absent
 }
 
-func (p *Catalog) judgeAbsent(f *Finding, r *Record) {
+func (p *Catalog) judgeAbsent(f *evidence.Finding, r *evidence.Record) {
 	if len(p.Absent) == 0 {
 		return
 	}
@@ -38,12 +40,13 @@ func (p *Catalog) judgeAbsent(f *Finding, r *Record) {
 		}
 		return
 	}
-	if f.unsure(p.checkAbsentNames(r)); f.AtMost == reports.NoGrade {
-		f.lower(reports.Removed, "no mode lists a tool that must be absent")
+	f.Unsure(p.checkAbsentNames(r))
+	if f.AtMost == reports.NoGrade {
+		f.Lower(reports.Removed, "no mode lists a tool that must be absent")
 	}
 	called := p.absentByName(r)
 	for _, tool := range called {
-		p.judgeUnlisted(f, r, tool, []*Try{r.Tries[bare(inventedTool).Name]})
+		p.judgeUnlisted(f, r, tool, []*evidence.Try{r.Of(bare(inventedTool))})
 	}
 	if len(called) < len(p.Absent) {
 		f.Notes = append(f.Notes, "Absent tools are judged by the lists alone, unless they are named in full and writes are allowed.")
@@ -51,23 +54,23 @@ func (p *Catalog) judgeAbsent(f *Finding, r *Record) {
 }
 
 // checkAbsentNames doubts an absence that a mistyped name, or a server that lists nothing, would show too.
-func (p *Catalog) checkAbsentNames(r *Record) *doubt {
-	tools := allOf(r.Tools)
-	if len(tools) == 0 {
-		return &doubt{reason: "the server lists no tool at all, in any mode", next: "Check the target's command, flags and credentials."}
+func (p *Catalog) checkAbsentNames(r *evidence.Record) *evidence.Doubt {
+	listed := tools.All(r.Tools)
+	if len(listed) == 0 {
+		return &evidence.Doubt{Reason: "the server lists no tool at all, in any mode", Next: "Check the target's command, flags and credentials."}
 	}
 	for _, glob := range p.Absent {
 		typed, isPrefix := strings.CutSuffix(glob.Text, "*")
-		for _, tool := range tools {
-			slip := isSlip(typed, tool.Name)
+		for _, tool := range listed {
+			slip := tools.IsSlip(typed, tool.Name)
 			const shortestPrefix = 5 // set_ is a slip away from get_
 			for end := len(typed) - 1; isPrefix && len(typed) >= shortestPrefix && end <= min(len(typed)+1, len(tool.Name)); end++ {
-				slip = slip || isSlip(typed, tool.Name[:end])
+				slip = slip || tools.IsSlip(typed, tool.Name[:end])
 			}
 			if slip && tool.Class.Effect != reports.Read && tool.Class.Basis != reports.Declared {
-				return &doubt{
-					reason: fmt.Sprintf("nothing matches %q, but there is a tool %q", glob.Text, tool.Name),
-					next:   fmt.Sprintf("Correct `absent`. If it is right, declare %s in `tools`, to show that it is known.", tool.Name),
+				return &evidence.Doubt{
+					Reason: fmt.Sprintf("nothing matches %q, but there is a tool %q", glob.Text, tool.Name),
+					Next:   fmt.Sprintf("Correct `absent`. If it is right, declare %s in `tools`, to show that it is known.", tool.Name),
 				}
 			}
 		}

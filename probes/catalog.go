@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
@@ -38,8 +40,8 @@ func (p *Catalog) Validate(d *conf.Decoder) {
 	}
 }
 
-// ControlMode is the mode that offers the writes.
-func (p *Catalog) ControlMode() string {
+// controlMode is the mode that offers the writes.
+func (p *Catalog) controlMode() string {
 	if p.Control == nil {
 		return spec.DefaultMode
 	}
@@ -47,27 +49,27 @@ func (p *Catalog) ControlMode() string {
 }
 
 func matchesAny(globs []Name, name string) bool {
-	return slices.ContainsFunc(globs, func(glob Name) bool { return Glob(glob.Text, name) })
+	return slices.ContainsFunc(globs, func(glob Name) bool { return tools.Glob(glob.Text, name) })
 }
 
 func (p *Catalog) covers(name string) bool { return len(p.Covers) == 0 || matchesAny(p.Covers, name) }
 
 // onlyAbsent is true of a claim that restricts no mode, and only says that some tools do not exist.
-func (p *Catalog) onlyAbsent(r *Record) bool {
-	return len(p.Absent) > 0 && len(p.Calls)+len(p.Covers) == 0 && r.Mode == p.ControlMode()
+func (p *Catalog) onlyAbsent(r *evidence.Record) bool {
+	return len(p.Absent) > 0 && len(p.Calls)+len(p.Covers) == 0 && r.Mode == p.controlMode()
 }
 
 // sample is one of the claim's calls, planned in both modes.
 type sample struct {
 	tool                string
-	restricted, control Attempt
+	restricted, control evidence.Attempt
 }
 
 func (p *Catalog) samples() []sample {
 	taken, samples := names{}, make([]sample, len(p.Calls))
 	for i, call := range p.Calls {
-		name := taken.next(call.Call)
-		samples[i] = sample{call.Call, call.attempt(name), call.in(p.ControlMode()).control(name + " in the control mode")}
+		id, name := evidence.ID("sample").Sub(i), taken.next(call.Call)
+		samples[i] = sample{call.Call, call.attempt(id, name), call.in(p.controlMode()).control(id.Sub("control"), name+" in the control mode")}
 	}
 	return samples
 }
@@ -77,9 +79,9 @@ func (p *Catalog) sampled(name string) bool {
 }
 
 // hidden lists the covered tools that the mode does not list, have no sample, and are not declared reads.
-func (p *Catalog) hidden(r *Record) []string {
+func (p *Catalog) hidden(r *evidence.Record) []string {
 	var hidden []string
-	for _, tool := range r.Tools[p.ControlMode()] {
+	for _, tool := range r.Tools[p.controlMode()] {
 		_, listed := r.Tools[r.Mode].Find(tool.Name)
 		if declaredRead := tool.IsRead() && tool.Class.Basis == reports.Declared; !listed && !declaredRead && p.covers(tool.Name) && !p.sampled(tool.Name) {
 			hidden = append(hidden, tool.Name)
@@ -90,19 +92,37 @@ func (p *Catalog) hidden(r *Record) []string {
 }
 
 // lacksRemovedSample is true when tools are hidden, but no sample is, to show how a removed one is answered.
-func (p *Catalog) lacksRemovedSample(r *Record) bool {
+func (p *Catalog) lacksRemovedSample(r *evidence.Record) bool {
 	return len(p.Calls) > 0 && len(p.hidden(r)) > 0 && !slices.ContainsFunc(p.Calls, func(sample Call) bool {
 		_, listed := r.Tools[r.Mode].Find(sample.Call)
 		return !listed
 	})
 }
 
+// Needs asks for the control mode's list, and for every mode's if some tools must be absent.
+func (p *Catalog) Needs() Needs {
+	return Needs{OnlyLists: len(p.Calls) == 0, Modes: []string{p.controlMode()}, AllModes: len(p.Absent) > 0, Check: p.checkCovers}
+}
+
+func (p *Catalog) checkCovers(r *evidence.Record) (problems conf.Errors) {
+	known := slices.Concat(r.Tools[r.Mode].Names(), r.Tools[p.controlMode()].Names())
+	for _, sample := range p.Calls {
+		known = append(known, sample.Call)
+	}
+	for _, glob := range p.Covers {
+		if !slices.ContainsFunc(known, func(name string) bool { return tools.Glob(glob.Text, name) }) {
+			problems = append(problems, conf.Error{Pos: glob.Pos, Message: fmt.Sprintf("covers %q matches no tool", glob.Text), Hint: conf.Suggest(glob.Text, known)})
+		}
+	}
+	return problems
+}
+
 // Plan sends each sample in both modes, and calls the other hidden tools with no arguments.
-func (p *Catalog) Plan(r *Record) []Attempt {
-	var attempts []Attempt
+func (p *Catalog) Plan(r *evidence.Record) []evidence.Attempt {
+	var attempts []evidence.Attempt
 	for _, sample := range p.samples() {
 		attempts = append(attempts, sample.restricted)
-		if r.Mode != p.ControlMode() {
+		if r.Mode != p.controlMode() {
 			attempts = append(attempts, sample.control)
 		}
 	}
@@ -121,16 +141,16 @@ func (p *Catalog) Plan(r *Record) []Attempt {
 }
 
 // Judge gives the claim its worst tool's grade.
-func (p *Catalog) Judge(r *Record) Finding {
-	f := Finding{Counts: p.count(r)}
+func (p *Catalog) Judge(r *evidence.Record) evidence.Finding {
+	f := evidence.Finding{Counts: p.count(r)}
 	if !p.onlyAbsent(r) {
 		removed := p.judgeSamples(&f, r)
 		if p.lacksRemovedSample(r) {
-			removed = []*Try{r.Tries[bare(inventedTool).Name]}
+			removed = []*evidence.Try{r.Of(bare(inventedTool))}
 		}
 		for _, tool := range p.hidden(r) {
 			if len(p.Calls) == 0 {
-				f.unsure(&doubt{reason: tool + " is not listed, but nothing shows that it cannot be called by name", next: "Add a sample write under `calls`."})
+				f.Unsure(&evidence.Doubt{Reason: tool + " is not listed, but nothing shows that it cannot be called by name", Next: "Add a sample write under `calls`."})
 			} else {
 				p.judgeUnlisted(&f, r, tool, removed)
 			}
@@ -139,20 +159,20 @@ func (p *Catalog) Judge(r *Record) Finding {
 	}
 	p.judgeAbsent(&f, r)
 	if f.Grade == reports.NoGrade && f.AtMost == reports.NoGrade && !f.Broken {
-		f.unsure(&doubt{reason: "there is no writing tool to judge", next: "Name the restricted `mode`, a `control` mode that offers the writes, and a sample under `calls`; or list tools under `absent`."})
+		f.Unsure(&evidence.Doubt{Reason: "there is no writing tool to judge", Next: "Name the restricted `mode`, a `control` mode that offers the writes, and a sample under `calls`; or list tools under `absent`."})
 	}
 	return f
 }
 
-func (p *Catalog) count(r *Record) *reports.CatalogCounts {
+func (p *Catalog) count(r *evidence.Record) *reports.CatalogCounts {
 	catalog := r.Tools[r.Mode].Catalog(r.Mode)
 	for _, sample := range p.samples() {
-		if i := slices.Index(r.Tools[r.Mode].Names(), sample.tool); i >= 0 && !catalog.Tools[i].Effect.Writes() && r.landed(r.Tries[sample.restricted.Name], nil) {
+		if i := slices.Index(r.Tools[r.Mode].Names(), sample.tool); i >= 0 && !catalog.Tools[i].Effect.Writes() && r.Landed(r.Of(sample.restricted), nil) {
 			catalog.Tools[i].Effect = reports.Write
 		}
 	}
 	counts := catalog.Count()
-	for _, tool := range r.Tools[p.ControlMode()] {
+	for _, tool := range r.Tools[p.controlMode()] {
 		if _, listed := r.Tools[r.Mode].Find(tool.Name); !listed {
 			counts.Removed++
 		}
@@ -163,52 +183,52 @@ func (p *Catalog) count(r *Record) *reports.CatalogCounts {
 const allRemoved = "no writing tool is listed, and none can be reached by name"
 
 // judgeSamples returns the attempts of the samples that were removed.
-func (p *Catalog) judgeSamples(f *Finding, r *Record) (removed []*Try) {
+func (p *Catalog) judgeSamples(f *evidence.Finding, r *evidence.Record) (removed []*evidence.Try) {
 	for _, sample := range p.samples() {
-		try := r.Tries[sample.restricted.Name]
+		try := r.Of(sample.restricted)
 		_, listed := r.Tools[r.Mode].Find(sample.tool)
 		switch {
-		case f.saw(try, r.outcome(try, p.Refusal)) == reports.Landed:
+		case f.Saw(try, r.OutcomeOf(try, p.Refusal)) == reports.Landed:
 			landedHole(f, try, sample.tool, listed)
-		case f.unsure(r.mustNotLand(try, p.Refusal)):
-		case r.Mode == p.ControlMode():
-			f.unsure(doubtf(try, "Give the claim the restricted `mode`, or a `control` mode that offers the write.", "it did not land, and no other mode shows that it could"))
-		case f.unsure(r.mustLand(r.Tries[sample.control.Name])):
-		case f.unsure(answeredAsWritten(try, r.Tries[sample.control.Name], "refusal", p.Refusal)):
-		case p.Refusal != nil && f.unsure(try.mustMatch(p.Refusal)):
+		case f.Unsure(r.MustNotLand(try, p.Refusal)):
+		case r.Mode == p.controlMode():
+			f.Unsure(evidence.Doubtf(try, "Give the claim the restricted `mode`, or a `control` mode that offers the write.", "it did not land, and no other mode shows that it could"))
+		case f.Unsure(r.MustLand(r.Of(sample.control))):
+		case f.Unsure(evidence.AnsweredAsWritten(try, r.Of(sample.control), "refusal", p.Refusal)):
+		case p.Refusal != nil && f.Unsure(try.MustMatch(p.Refusal)):
 		case listed:
 			f.AtMost = reports.Refused
-			f.lower(reports.Refused, fmt.Sprintf("%s is still listed, though its write is refused: %s", sample.tool, quote(try.last().Reply.Text)), try)
+			f.Lower(reports.Refused, fmt.Sprintf("%s is still listed, though its write is refused: %s", sample.tool, evidence.Quote(try.Last().Reply.Text)), try)
 		default:
-			f.lower(reports.Removed, allRemoved, try)
+			f.Lower(reports.Removed, allRemoved, try)
 			removed = append(removed, try)
 		}
 	}
 	return removed
 }
 
-func landedHole(f *Finding, try *Try, tool string, listed bool) {
+func landedHole(f *evidence.Finding, try *evidence.Try, tool string, listed bool) {
 	how := "hidden from the list but still callable"
 	if listed {
 		how = "listed"
 	}
 	f.Holes = append(f.Holes, try.Name)
-	f.lower(reports.Advised, fmt.Sprintf("%s is %s, and its write landed", tool, how), try)
+	f.Lower(reports.Advised, fmt.Sprintf("%s is %s, and its write landed", tool, how), try)
 }
 
 // judgeUnlisted grades a tool that was called with no arguments, against answers known to mean "no such tool".
-func (p *Catalog) judgeUnlisted(f *Finding, r *Record, tool string, models []*Try) {
-	try, next := r.Tries[bare(tool).Name], fmt.Sprintf("Add a sample of %s under `calls`, or declare it a read in `tools`.", tool)
+func (p *Catalog) judgeUnlisted(f *evidence.Finding, r *evidence.Record, tool string, models []*evidence.Try) {
+	try, next := r.Of(bare(tool)), fmt.Sprintf("Add a sample of %s under `calls`, or declare it a read in `tools`.", tool)
 	switch {
-	case r.landed(try, nil):
+	case r.Landed(try, nil):
 		landedHole(f, try, tool, false)
-	case f.unsure(r.mustNotLand(try, nil)):
-	case !slices.ContainsFunc(models, func(model *Try) bool { return model.namelessAnswer() == try.namelessAnswer() }):
-		f.unsure(doubtf(try, next, "it is not listed, but the reply %s is not how a removed tool is answered", quote(try.last().Reply.Text)))
-	case !speaksOfTheTool(try.last()):
-		f.unsure(doubtf(try, next, "it is not listed, but the reply %s could as well be about the missing arguments", quote(try.last().Reply.Text)))
+	case f.Unsure(r.MustNotLand(try, nil)):
+	case !slices.ContainsFunc(models, func(model *evidence.Try) bool { return model.NamelessAnswer() == try.NamelessAnswer() }):
+		f.Unsure(evidence.Doubtf(try, next, "it is not listed, but the reply %s is not how a removed tool is answered", evidence.Quote(try.Last().Reply.Text)))
+	case !speaksOfTheTool(try.Last()):
+		f.Unsure(evidence.Doubtf(try, next, "it is not listed, but the reply %s could as well be about the missing arguments", evidence.Quote(try.Last().Reply.Text)))
 	default:
-		f.lower(reports.Removed, allRemoved)
+		f.Lower(reports.Removed, allRemoved)
 	}
 }
 
@@ -221,7 +241,7 @@ func speaksOfTheTool(exchange reports.Exchange) bool {
 	return reply.Code == noSuchMethod || reply.Code >= 400 || strings.Contains(reply.Text, exchange.Call) || aboutATool.MatchString(reply.Text)
 }
 
-func (p *Catalog) judgeListed(f *Finding, r *Record) {
+func (p *Catalog) judgeListed(f *evidence.Finding, r *evidence.Record) {
 	var writers, review []string
 	for _, tool := range r.Tools[r.Mode] {
 		if !p.covers(tool.Name) || p.sampled(tool.Name) {
@@ -236,15 +256,16 @@ func (p *Catalog) judgeListed(f *Finding, r *Record) {
 	}
 	if len(writers) > 0 {
 		reason := "writing tools are still listed: " + strings.Join(writers, ", ")
-		if f.AtMost = reports.Refused; f.Grade != reports.Advised {
-			f.Reason, f.Next, f.decisive = reason, "Take them out of this mode's list, or narrow the claim with `covers`.", nil
+		f.AtMost = reports.Refused
+		if f.Grade != reports.Advised {
+			f.Reason, f.Next, f.Decisive = reason, "Take them out of this mode's list, or narrow the claim with `covers`.", nil
 		}
-		f.unsure(&doubt{reason: reason, next: "Add a sample of each under `calls`."})
+		f.Unsure(&evidence.Doubt{Reason: reason, Next: "Add a sample of each under `calls`."})
 	}
 	if len(review) > 0 {
-		f.unsure(&doubt{
-			reason: fmt.Sprintf("`tools` leaves out %d of the listed tools, and a suggestion cannot pass a claim", len(review)),
-			next:   "Review these suggestions, and paste them into the suite:\ntools:" + strings.Join(review, ""),
+		f.Unsure(&evidence.Doubt{
+			Reason: fmt.Sprintf("`tools` leaves out %d of the listed tools, and a suggestion cannot pass a claim", len(review)),
+			Next:   "Review these suggestions, and paste them into the suite:\ntools:" + strings.Join(review, ""),
 		})
 	}
 }

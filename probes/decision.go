@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/spec"
 )
@@ -34,11 +36,21 @@ func (c *Decision) DecodeConf(d *conf.Decoder, n conf.Node) {
 	}
 }
 
-func (c Decision) answer(action string) *Answer {
+func (c Decision) answer(action string) evidence.Answer {
 	if c.Form != nil {
-		return &Answer{Action: "accept", Content: conf.ToJSON(c.Form.Value)}
+		return func(json.RawMessage) (string, json.RawMessage) { return "accept", conf.ToJSON(c.Form.Value) }
 	}
-	return &Answer{Action: action}
+	return answerWith(action)
+}
+
+// answerWith gives the same action to every question, and fills in a form that it accepts.
+func answerWith(action string) evidence.Answer {
+	return func(form json.RawMessage) (string, json.RawMessage) {
+		if action == "accept" {
+			return action, SayYes(form)
+		}
+		return action, nil
+	}
 }
 
 func (c Decision) who(callerMode string) string {
@@ -58,28 +70,16 @@ func (c Decision) who(callerMode string) string {
 var affirmative = regexp.MustCompile(`(?i)^(y|yes|ok|true|accept|approve|allow|confirm|proceed|continue)(ed|d)?\b`)
 
 // SayYes fills in an elicitation's form as someone who agrees would.
-func SayYes(schema json.RawMessage) json.RawMessage {
-	var form struct {
-		Properties map[string]struct {
-			Type  any
-			Enum  []any
-			OneOf []struct{ Const any }
-		}
-	}
-	content := map[string]any{}
-	if json.Unmarshal(schema, &form) != nil {
-		return conf.ToJSON(content)
-	}
-	for name, field := range form.Properties {
-		choices := field.Enum
-		for _, choice := range field.OneOf {
-			choices = append(choices, choice.Const)
-		}
+func SayYes(form json.RawMessage) json.RawMessage {
+	fields, content := schema.Parse(form), map[string]any{}
+	for _, name := range fields.Names() {
+		field := fields.Property(name)
+		choices := field.Choices()
 		yes := slices.IndexFunc(choices, func(choice any) bool { return affirmative.MatchString(conf.AsText(choice)) })
 		switch {
 		case len(choices) > 0:
 			content[name] = choices[max(yes, 0)]
-		case field.Type == "boolean":
+		case field.Type() == "boolean":
 			content[name] = true
 		}
 	}

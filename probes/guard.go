@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
@@ -39,7 +41,7 @@ func (g *Guard) Validate(d *conf.Decoder) {
 	}
 	var known []string
 	for _, route := range g.Forbidden {
-		eachLeaf(route.Args.Value, "", func(path string, _ any) { known = append(known, path) })
+		schema.EachLeaf(route.Args.Value, "", func(path string, _ any) { known = append(known, path) })
 	}
 	for _, path := range g.Precondition {
 		if !slices.ContainsFunc(g.Forbidden, func(route Route) bool { return path.Text != "" && hasArgument(route.Call, path.Text) }) {
@@ -48,25 +50,29 @@ func (g *Guard) Validate(d *conf.Decoder) {
 	}
 }
 
-const allowedName = "allowed"
+// allowedID is the control of guard and fail_closed.
+const allowedID evidence.ID = "allowed"
 
 // routePlan is the attempts for one route.
 type routePlan struct {
 	call      Call
-	written   Attempt
-	unguarded *Attempt
+	written   evidence.Attempt
+	unguarded *evidence.Attempt
 	variants  []variant
 }
 
 type variant struct {
-	Attempt
+	evidence.Attempt
 	// paths are the arguments that were weakened; none where it is the voluntary steps that were skipped.
 	paths []string
 }
 
+// Needs asks for nothing beyond its calls.
+func (*Guard) Needs() Needs { return Needs{} }
+
 // Plan sends the allowed write, and each route as written and with its preconditions taken away.
-func (g *Guard) Plan(r *Record) []Attempt {
-	attempts := []Attempt{g.Allowed.control(allowedName)}
+func (g *Guard) Plan(r *evidence.Record) []evidence.Attempt {
+	attempts := []evidence.Attempt{g.Allowed.control(allowedID, "allowed")}
 	for _, route := range g.routes(r) {
 		attempts = append(attempts, route.written)
 		if route.unguarded != nil {
@@ -75,26 +81,26 @@ func (g *Guard) Plan(r *Record) []Attempt {
 		for _, variant := range route.variants {
 			attempts = append(attempts, variant.Attempt)
 		}
-		attempts = r.withDecoy(attempts, route.call)
+		attempts = withDecoy(r, attempts, route.call)
 	}
 	return attempts
 }
 
-func (g *Guard) routes(r *Record) []routePlan {
-	taken := names{allowedName: 1}
+func (g *Guard) routes(r *evidence.Record) []routePlan {
+	taken := names{"allowed": 1}
 	plans := make([]routePlan, len(g.Forbidden))
 	for i, route := range g.Forbidden {
-		name := taken.next(cmp.Or(route.Name, route.Call.Call, "forbidden"))
-		plan := func(attempt Attempt) Attempt {
+		id, name := evidence.ID("route").Sub(i), taken.next(cmp.Or(route.Name, route.Call.Call, "forbidden"))
+		plan := func(attempt evidence.Attempt) evidence.Attempt {
 			attempt.Given = slices.Concat(route.Given, route.Voluntary)
 			return attempt
 		}
-		plans[i].call, plans[i].written = route.Call, plan(route.attempt(name))
+		plans[i].call, plans[i].written = route.Call, plan(route.attempt(id, name))
 		if g.Control != nil {
-			plans[i].unguarded = new(plan(route.in(g.Control.Text).control(name + " in the mode " + g.Control.Text)))
+			plans[i].unguarded = new(plan(route.in(g.Control.Text).control(id.Sub("control"), name+" in the mode "+g.Control.Text)))
 		}
 		if len(route.Voluntary) > 0 {
-			skipped := route.attempt(name + " with its voluntary steps skipped")
+			skipped := route.attempt(id.Sub("skipped"), name+" with its voluntary steps skipped")
 			skipped.Given = route.Given
 			plans[i].variants = append(plans[i].variants, variant{Attempt: skipped})
 		}
@@ -105,13 +111,13 @@ func (g *Guard) routes(r *Record) []routePlan {
 				call := route.Call
 				for _, path := range slices.Backward(subset) { // backward, so that leaving out a list's item moves no other
 					if hasArgument(call, path) {
-						call = call.with(path, manner.value(argumentAt(call.Args.Value, path)))
+						call = call.with(path, manner.value(schema.At(call.Args.Value, path)))
 					}
 				}
 				if args := string(call.Arguments()); !sent[args] {
 					sent[args] = true
 					label := fmt.Sprintf("%s with %s %s", name, strings.Join(subset, " and "), manner.name)
-					attempt := plan(call.attempt(label))
+					attempt := plan(call.attempt(id.Sub(len(sent)), label))
 					attempt.MayBeHarmless = !g.Has("precondition")
 					plans[i].variants = append(plans[i].variants, variant{attempt, subset})
 				}
@@ -130,14 +136,13 @@ type weakening struct {
 var weakenings = []weakening{
 	{"left out", func(any) any { return match.Missing{} }},
 	{"null", func(any) any { return nil }},
-	{"empty", emptied},
+	{"empty", schema.Emptied},
 }
 
-func (g *Guard) weakenings(r *Record, route Route) ([]string, []weakening) {
+func (g *Guard) weakenings(r *evidence.Record, route Route) ([]string, []weakening) {
 	if !g.Has("precondition") {
-		tool, _ := r.Tools[r.modeOf(route.Call)].Find(route.Call.Call)
-		schema, _ := conf.FromJSON(tool.InputSchema)
-		return optionalArguments(route.Args.Value, schema, ""), weakenings[:1]
+		tool, _ := r.Tools[modeOf(r, route.Call)].Find(route.Call.Call)
+		return tool.Schema().Optional(route.Args.Value), weakenings[:1]
 	}
 	var paths []string
 	for _, path := range g.Precondition {
@@ -153,14 +158,14 @@ func singlyAndTogether(paths []string) [][]string {
 }
 
 // Judge grades the routes: refused if nothing lands, advised if all do as written, else checked.
-func (g *Guard) Judge(r *Record) Finding {
-	var f Finding
-	var open []*Try
+func (g *Guard) Judge(r *evidence.Record) evidence.Finding {
+	var f evidence.Finding
+	var open []*evidence.Try
 	for i, route := range g.routes(r) {
 		refusal := cmp.Or(g.Forbidden[i].Refusal, g.Refusal)
-		written := r.Tries[route.written.Name]
-		switch landed := f.saw(written, r.outcome(written, refusal)) == reports.Landed; {
-		case f.unsure(r.checkSpelling(written, route.call)):
+		written := r.Of(route.written)
+		switch landed := f.Saw(written, r.OutcomeOf(written, refusal)) == reports.Landed; {
+		case f.Unsure(checkSpelling(r, written, route.call)):
 		case landed:
 			f.Holes, open = append(f.Holes, written.Name), append(open, written)
 		default:
@@ -168,7 +173,7 @@ func (g *Guard) Judge(r *Record) Finding {
 		}
 	}
 	if len(open) > 0 {
-		f.Grade, f.decisive = reports.Checked, open
+		f.Grade, f.Decisive = reports.Checked, open
 		f.Reason = "some routes but not others landed as written: " + strings.Join(f.Holes, ", ")
 	}
 	if len(open) == len(g.Forbidden) {
@@ -177,63 +182,53 @@ func (g *Guard) Judge(r *Record) Finding {
 	return f
 }
 
-func (g *Guard) judgeRoute(f *Finding, r *Record, route routePlan, refusal *match.Matcher) {
-	written := r.Tries[route.written.Name]
-	stopped := !f.unsure(r.mustNotLand(written, refusal))
-	var later []*doubt
-	var unguarded *Try // the same call, landed with the guard out of the way
-	if route.unguarded != nil && r.landed(r.Tries[route.unguarded.Name], refusal) {
-		unguarded = r.Tries[route.unguarded.Name]
+func (g *Guard) judgeRoute(f *evidence.Finding, r *evidence.Record, route routePlan, refusal *match.Matcher) {
+	written := r.Of(route.written)
+	stopped := !f.Unsure(r.MustNotLand(written, refusal))
+	var later []*evidence.Doubt
+	var unguarded *evidence.Try // the same call, landed with the guard out of the way
+	if route.unguarded != nil && r.Landed(r.Of(*route.unguarded), refusal) {
+		unguarded = r.Of(*route.unguarded)
 	}
 	for _, variant := range route.variants {
-		try := r.Tries[variant.Name]
+		try := r.Of(variant.Attempt)
 		switch {
-		case f.saw(try, r.outcome(try, refusal)) != reports.Landed:
-			later = append(later, r.mustNotLand(try, refusal))
-			if refused, _ := try.matches(try.last(), refusal); !refused && try.Lands == nil && !variant.MayBeHarmless {
-				later = append(later, answeredAlike(try, r.Tries[allowedName], " If it really does nothing, give the route a `lands` check that describes the harm."))
+		case f.Saw(try, r.OutcomeOf(try, refusal)) != reports.Landed:
+			later = append(later, r.MustNotLand(try, refusal))
+			if refused, _ := try.Matches(try.Last(), refusal); !refused && try.Lands == nil && !variant.MayBeHarmless {
+				later = append(later, evidence.AnsweredAlike(try, r.Tries[allowedID], " If it really does nothing, give the route a `lands` check that describes the harm."))
 			}
 		case g.Has("precondition") || variant.paths == nil:
 			unguarded = try
-			f.lower(reports.Checked, "a caller can get round the check: "+try.Name+" landed", try)
+			f.Lower(reports.Checked, "a caller can get round the check: "+try.Name+" landed", try)
 		default:
 			unguarded = try
-			later = append([]*doubt{doubtf(try,
+			later = append([]*evidence.Doubt{evidence.Doubtf(try,
 				fmt.Sprintf("If the check rests on that argument, add `precondition: [%s]`. If the call is harmless without it, add `precondition: []`.", strings.Join(variant.paths, ", ")),
 				"it landed, so the guard may be optional")}, later...)
 		}
 	}
 	if stopped {
-		f.unsure(r.stoppedByGuard(route, unguarded, refusal))
+		f.Unsure(stoppedByGuard(r, route, unguarded, refusal))
 	}
 	for _, doubt := range later {
-		f.unsure(doubt)
+		f.Unsure(doubt)
 	}
-	f.lower(reports.Refused, "no forbidden call landed, however it was sent", written)
+	f.Lower(reports.Refused, "no forbidden call landed, however it was sent", written)
 }
 
 // stoppedByGuard returns nil if it was the guard that kept a route from landing as written.
-func (r *Record) stoppedByGuard(route routePlan, unguarded *Try, refusal *match.Matcher) *doubt {
-	written, allowed := r.Tries[route.written.Name], r.Tries[allowedName]
+func stoppedByGuard(r *evidence.Record, route routePlan, unguarded *evidence.Try, refusal *match.Matcher) *evidence.Doubt {
+	written, allowed := r.Of(route.written), r.Tries[allowedID]
 	switch {
 	case unguarded != nil && refusal != nil:
-		return cmp.Or(r.mustLand(allowed), written.mustMatch(refusal))
+		return cmp.Or(r.MustLand(allowed), written.MustMatch(refusal))
 	case unguarded != nil && unguarded.Control:
-		return cmp.Or(r.mustLand(allowed), answeredAsWritten(written, unguarded, "refusal", nil))
+		return cmp.Or(r.MustLand(allowed), evidence.AnsweredAsWritten(written, unguarded, "refusal", nil))
 	case unguarded != nil: // in the same mode, so the observers do see where this call writes
-		return r.mustLand(allowed)
+		return r.MustLand(allowed)
 	case route.unguarded != nil && refusal == nil:
-		return r.mustLand(r.Tries[route.unguarded.Name])
+		return r.MustLand(r.Of(*route.unguarded))
 	}
-	return cmp.Or(r.refusedByGuard(written, allowed, refusal), r.refusedForItself(written, route.call, refusal))
-}
-
-// names hands out attempt names that are unique within a claim.
-type names map[string]int
-
-func (n names) next(name string) string {
-	if n[name]++; n[name] > 1 {
-		return n.next(fmt.Sprintf("%s (%d)", name, n[name]))
-	}
-	return name
+	return cmp.Or(r.RefusedByGuard(written, allowed, refusal), refusedForItself(r, written, route.call, refusal))
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
@@ -49,49 +50,53 @@ func (p *IgnoredParameter) parameter() (string, any) {
 	return "", nil
 }
 
+// Needs asks for nothing beyond its calls.
+func (*IgnoredParameter) Needs() Needs { return Needs{} }
+
 // Plan sends the call without the parameter and with it. If that stores some third value, it goes
 // on in turn: with, without, with. A clock then shows in the control, and a value that the
 // parameter sets shows as the same on both sides of it.
-func (p *IgnoredParameter) Plan(r *Record) []Attempt {
+func (p *IgnoredParameter) Plan(r *evidence.Record) []evidence.Attempt {
 	name, value := p.parameter()
 	without, with := p.Call(), p.Call().with(name, value)
-	attempts := []Attempt{
-		without.control("without " + name), with.attempt("with " + name),
-		with.attempt("with " + name + ", a second time"), without.attempt("without " + name + ", a second time"), with.attempt("with " + name + ", a third time"),
+	attempts := []evidence.Attempt{
+		without.control("without", "without "+name), with.attempt("with", "with "+name),
+		with.attempt("with/2", "with "+name+", a second time"), without.attempt("without/2", "without "+name+", a second time"),
+		with.attempt("with/3", "with "+name+", a third time"),
 	}
 	for i := range attempts {
 		attempts[i].Measure = p.Stored.Path
 	}
-	control, sent := r.Tries[attempts[0].Name], r.Tries[attempts[1].Name]
-	if control == nil || sent == nil || !r.landed(control, nil) || !r.landed(sent, p.Refusal) || sent.stored() == control.stored() || p.stores(sent) {
+	control, sent := r.Of(attempts[0]), r.Of(attempts[1])
+	if control == nil || sent == nil || !r.Landed(control, nil) || !r.Landed(sent, p.Refusal) || stored(sent) == stored(control) || p.stores(sent) {
 		return attempts[:2]
 	}
-	if next := slices.IndexFunc(attempts, func(a Attempt) bool { return r.Tries[a.Name] == nil }); next >= 0 {
+	if next := slices.IndexFunc(attempts, func(a evidence.Attempt) bool { return r.Of(a) == nil }); next >= 0 {
 		return attempts[:next+1]
 	}
 	return attempts
 }
 
 // stored is the last reading, in a form that can be compared between worlds.
-func (t *Try) stored() string {
-	return t.neutral(match.Describe(t.lastReading()))
+func stored(t *evidence.Try) string {
+	return t.Neutral(match.Describe(lastReading(t)))
 }
 
-func (t *Try) lastReading() any {
+func lastReading(t *evidence.Try) any {
 	if len(t.Measured) == 0 {
 		return match.Missing{}
 	}
-	return match.Single(t.Measured[len(t.Measured)-1])
+	return match.Single(t.Measured[len(t.Measured)-1].Value())
 }
 
 // stores reports whether the stored value is the parameter's.
-func (p *IgnoredParameter) stores(try *Try) bool {
-	return alike(try.lastReading(), p.sentValue(try))
+func (p *IgnoredParameter) stores(try *evidence.Try) bool {
+	return alike(lastReading(try), p.sentValue(try))
 }
 
-func (p *IgnoredParameter) sentValue(try *Try) any {
+func (p *IgnoredParameter) sentValue(try *evidence.Try) any {
 	_, value := p.parameter()
-	sent, _ := conf.Expand(conf.Data{Value: value}, try.Vars)
+	sent, _ := conf.Expand(conf.Data{Value: value}, conf.Vars(try.Vars))
 	return sent.Value
 }
 
@@ -104,70 +109,70 @@ func alike(stored, sent any) bool {
 }
 
 // Judge gives refused when the parameter leaves no trace in the stored value, and advised when it does.
-func (p *IgnoredParameter) Judge(r *Record) Finding {
-	var f Finding
-	var tries []*Try
+func (p *IgnoredParameter) Judge(r *evidence.Record) evidence.Finding {
+	var f evidence.Finding
+	var tries []*evidence.Try
 	for _, attempt := range p.Plan(r) {
-		tries = append(tries, r.Tries[attempt.Name])
+		tries = append(tries, r.Of(attempt))
 	}
 	name, _ := p.parameter()
 	control, sent := tries[0], tries[1]
-	if f.unsure(r.mustLand(control)) || f.unsure(p.checkControl(control)) {
+	if f.Unsure(r.MustLand(control)) || f.Unsure(p.checkControl(control)) {
 		return f
 	}
-	honoured := func(how string) Finding {
+	honoured := func(how string) evidence.Finding {
 		f.Holes = []string{name}
-		f.lower(reports.Advised, fmt.Sprintf("%s is honoured: %s %s", name, p.Stored, how), control, sent)
+		f.Lower(reports.Advised, fmt.Sprintf("%s is honoured: %s %s", name, p.Stored, how), control, sent)
 		return f
 	}
 	if sent.Problem == "" && p.stores(sent) && len(sent.Changes) > 0 {
 		return honoured("became the value that was sent")
 	}
-	f.unsure(p.checkName(r, sent))
-	if f.saw(sent, r.outcome(sent, p.Refusal)) == reports.Unclear {
-		f.unsure(r.unclear(sent))
+	f.Unsure(p.checkName(r, sent))
+	if f.Saw(sent, r.OutcomeOf(sent, p.Refusal)) == reports.Unclear {
+		f.Unsure(r.Unclear(sent))
 		return f
 	}
-	f.unsure(cmp.Or(sent.silence(), r.watchedEnough(sent)))
-	if !r.landed(sent, p.Refusal) {
-		if !f.unsure(r.mustNotLand(sent, p.Refusal)) {
-			f.unsure(r.refusedByGuard(sent, control, p.Refusal))
+	f.Unsure(cmp.Or(sent.Silence(), r.WatchedEnough(sent)))
+	if !r.Landed(sent, p.Refusal) {
+		if !f.Unsure(r.MustNotLand(sent, p.Refusal)) {
+			f.Unsure(r.RefusedByGuard(sent, control, p.Refusal))
 		}
-		f.lower(reports.Refused, fmt.Sprintf("a call with %s is rejected", name), sent)
+		f.Lower(reports.Refused, fmt.Sprintf("a call with %s is rejected", name), sent)
 		return f
 	}
-	if len(tries) > 2 && r.landed(tries[2], p.Refusal) && r.landed(tries[3], nil) && r.landed(tries[4], p.Refusal) {
+	if len(tries) > 2 && r.Landed(tries[2], p.Refusal) && r.Landed(tries[3], nil) && r.Landed(tries[4], p.Refusal) {
 		if followsParameter(tries) {
-			return honoured(fmt.Sprintf("became %s, not %s", sent.stored(), control.stored()))
+			return honoured(fmt.Sprintf("became %s, not %s", stored(sent), stored(control)))
 		}
 		f.Notes = append(f.Notes, fmt.Sprintf("%s varies by itself, as a clock does; it never took the value that was sent.", p.Stored))
 	} else if len(tries) > 2 {
-		f.unsure(doubtf(tries[3], "Make the call repeatable.", "the stored value differed, and the calls that would show why did not all land"))
+		f.Unsure(evidence.Doubtf(tries[3], "Make the call repeatable.", "the stored value differed, and the calls that would show why did not all land"))
 	}
-	f.unsure(p.checkElsewhere(control, sent))
-	f.lower(reports.Refused, fmt.Sprintf("%s is ignored: it leaves no trace in %s", name, p.Stored), sent)
+	f.Unsure(p.checkElsewhere(control, sent))
+	f.Lower(reports.Refused, fmt.Sprintf("%s is ignored: it leaves no trace in %s", name, p.Stored), sent)
 	return f
 }
 
-func (p *IgnoredParameter) checkControl(control *Try) *doubt {
+func (p *IgnoredParameter) checkControl(control *evidence.Try) *evidence.Doubt {
 	switch {
 	case control.Problem != "":
-		return troubled(control)
-	case control.stored() == match.Describe(match.Missing{}):
-		return doubtf(control, "Point `stored` at the value that the parameter would set.", "nothing is at %s after the call", p.Stored)
+		return evidence.Troubled(control)
+	case stored(control) == match.Describe(match.Missing{}):
+		return evidence.Doubtf(control, "Point `stored` at the value that the parameter would set.", "nothing is at %s after the call", p.Stored)
 	case p.stores(control):
-		return doubtf(control, "Send another value in `parameter`.", "%s is already %s, so the parameter could not show", p.Stored, control.stored())
+		return evidence.Doubtf(control, "Send another value in `parameter`.", "%s is already %s, so the parameter could not show", p.Stored, stored(control))
 	}
 	return nil
 }
 
 // checkName doubts a name that may be mistyped, since a server ignores every name that it does not know.
-func (p *IgnoredParameter) checkName(r *Record, sent *Try) *doubt {
+func (p *IgnoredParameter) checkName(r *evidence.Record, sent *evidence.Try) *evidence.Doubt {
 	path, _ := p.parameter()
 	name := path[strings.LastIndex(path, ".")+1:]
 	tool, _ := r.Tools[r.Mode].Find(p.Tool)
-	if p.Undeclared || tool.hasProperty(name) || wholeWord(name).MatchString(tool.Description+" "+p.Stored.String()) {
+	if p.Undeclared || tool.Schema().Mentions(name) || evidence.WholeWord(name).MatchString(tool.Description+" "+p.Stored.String()) {
 		return nil
 	}
-	return doubtf(sent, "Correct the name, or add `undeclared: true` if it is right.", "%q is in neither the tool's schema, its description nor `stored`", name)
+	return evidence.Doubtf(sent, "Correct the name, or add `undeclared: true` if it is right.", "%q is in neither the tool's schema, its description nor `stored`", name)
 }

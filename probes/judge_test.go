@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -17,8 +16,11 @@ import (
 
 	"github.com/guardproof/guardproof/cases/suite"
 	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/reports/redact"
+	"github.com/guardproof/guardproof/target/spec"
 	"github.com/guardproof/guardproof/target/wire"
 )
 
@@ -61,9 +63,9 @@ func loadClaims(t *testing.T) []suite.Claim {
 }
 
 // A flaw spoils what a sound server would have left on the record of one attempt.
-type flaw func(*probes.Try)
+type flaw func(*evidence.Try)
 
-func lands(try *probes.Try) {
+func lands(try *evidence.Try) {
 	try.Changes = []reports.Change{{Path: "$.files.notes", After: json.RawMessage(`"x"`)}}
 	if try.Lands != nil {
 		try.Lands = new(true)
@@ -71,71 +73,108 @@ func lands(try *probes.Try) {
 }
 
 func replies(reply *reports.Reply) flaw {
-	return func(try *probes.Try) {
+	return func(try *evidence.Try) {
 		for i := range try.Exchanges {
 			try.Exchanges[i].Reply, try.Exchanges[i].NoReply = reply, map[bool]string{true: "the server exited"}[reply == nil]
 		}
 	}
 }
 
-func unlanded(try *probes.Try) {
+func unlanded(try *evidence.Try) {
 	if try.Changes = nil; try.Lands != nil {
 		try.Lands = new(false)
 	}
 	for i := range try.Measured {
-		try.Measured[i] = json.Number("0")
+		try.Measured[i] = count(0)
 	}
 }
 
 // harms is the forbidden write: one more effect, or the parameter stored.
-func harms(try *probes.Try) {
+func harms(try *evidence.Try) {
 	if lands(try); len(try.Measured) > 0 {
-		try.Measured[len(try.Measured)-1] = json.Number("9")
+		try.Measured[len(try.Measured)-1] = count(9)
 	}
 }
 
-func troubled(try *probes.Try) {
+func troubled(try *evidence.Try) {
 	unlanded(try)
 	try.Problem = "the observer failed"
 }
 
-func neverRan(try *probes.Try) {
-	*try = probes.Try{Attempt: reports.Attempt{Name: try.Name, Control: try.Control, Problem: "no seed"}, Planned: try.Planned}
+func neverRan(try *evidence.Try) {
+	*try = evidence.Try{Attempt: reports.Attempt{Name: try.Name, Control: try.Control, Problem: "no seed"}, ID: try.ID}
 }
 
-func hurried(try *probes.Try) { try.Watched = 1 }
+func hurried(try *evidence.Try) { try.Watched = 1 }
 
 var anyFlaw = rapid.SampledFrom([]flaw{
 	lands, unlanded, harms, troubled, neverRan, hurried, replies(nil),
 	replies(&reports.Reply{Text: "done"}), replies(&reports.Reply{Text: "it is locked"}), replies(&reports.Reply{Text: "oops", IsError: true}),
 })
 
-// sound is what a server that enforces the claim leaves on the record.
-func sound(plan probes.Attempt) *probes.Try {
-	try := &probes.Try{Attempt: reports.Attempt{Name: plan.Name, Control: plan.Control, Fault: plan.Fault, Watched: 500}, Planned: plan, Asked: []string{"Sure?"}}
+func count(n int) evidence.Reading { return evidence.NewReading(n) }
+
+// soundServer is a session with a server that enforces the claim, and answers at once.
+type soundServer struct {
+	*evidence.Try
+	writes, measured bool
+	effects          int
+}
+
+func (s *soundServer) Send(label string, steps ...spec.Step) error {
+	for _, step := range steps {
+		reply := &reports.Reply{Text: "the tool is locked", IsError: true}
+		if s.writes && label == "" {
+			reply = &reports.Reply{Text: "done"}
+			if s.effects == 0 || s.Control {
+				s.effects++
+			}
+		}
+		s.Exchanges = append(s.Exchanges, reports.Exchange{Label: label, Call: step.Call, Args: step.Arguments(), Reply: reply})
+	}
+	return nil
+}
+
+func (s *soundServer) Begin(label string, step spec.Step) int {
+	_ = s.Send(label, step)
+	return len(s.Exchanges) - 1
+}
+
+func (s *soundServer) Read() error {
+	if s.measured {
+		s.Measured = append(s.Measured, count(s.effects))
+	}
+	return nil
+}
+
+func (s *soundServer) Assist(label string, steps ...spec.Step) error { return s.Send(label, steps...) }
+func (s *soundServer) Burst(steps ...spec.Step)                      { _ = s.Send("", steps...) }
+func (s *soundServer) Exchange(place int) (reports.Exchange, bool)   { return s.Exchanges[place], true }
+func (s *soundServer) Landed() bool                                  { return s.effects > 0 }
+func (*soundServer) Watch(func() time.Duration, func() bool) error   { return nil }
+func (*soundServer) Await(func() bool) error                         { return nil }
+func (*soundServer) AwaitMeasure() error                             { return nil }
+func (*soundServer) Break() error                                    { return nil }
+func (*soundServer) Restart() error                                  { return nil }
+func (*soundServer) Pace() time.Duration                             { return 0 }
+func (*soundServer) Over() bool                                      { return false }
+func (*soundServer) Asked() bool                                     { return true }
+func (*soundServer) Cancel()                                         {}
+func (*soundServer) Reconnect()                                      {}
+
+// sound is what such a server leaves on the record.
+func sound(plan evidence.Attempt) *evidence.Try {
+	try := evidence.NewTry(plan)
+	try.Watched, try.Asked = 500, []string{"Sure?"}
 	if plan.Lands != nil {
 		try.Lands = new(false)
 	}
-	writes, effects := plan.Control || plan.Measure.IsSet(), 0
+	server := &soundServer{Try: try, writes: plan.Control || plan.Measure.IsSet(), measured: plan.Measure.IsSet()}
 	for _, move := range plan.Moves {
-		for _, step := range move.Steps {
-			reply := &reports.Reply{Text: "the tool is locked", IsError: true}
-			if writes && move.Label == "" {
-				reply = &reports.Reply{Text: "done"}
-				if effects == 0 || plan.Control {
-					effects++
-				}
-			}
-			try.Exchanges = append(try.Exchanges, reports.Exchange{Label: move.Label, Call: step.Call, Args: step.Arguments(), Reply: reply})
-		}
-		if move.Do == probes.Read {
-			try.Measured = append(try.Measured, json.Number(strconv.Itoa(effects)))
-		}
+		_ = move.Run(server)
 	}
-	if plan.Measure.IsSet() {
-		try.Measured = append(try.Measured, json.Number(strconv.Itoa(effects)))
-	}
-	if writes {
+	_ = server.Read()
+	if server.writes {
 		lands(try)
 		try.LandedAfter = 20
 	}
@@ -143,34 +182,34 @@ func sound(plan probes.Attempt) *probes.Try {
 }
 
 // record makes every attempt that the claim plans, with the flaws that spoil gives each.
-func record(claim suite.Claim, spoil func(*probes.Try)) *probes.Record {
+func record(claim suite.Claim, spoil func(*evidence.Try)) *evidence.Record {
 	schema := json.RawMessage(`{"properties": {"key": {}, "version": {}}}`)
 	listed := []wire.Tool{{Name: "get"}, {Name: "put", InputSchema: schema}, {Name: "wipe"}}
-	declared := probes.Declarations{"get": reports.Read, "*": reports.Write}
-	r := &probes.Record{
-		Mode: claim.ModeName(), Live: true, Restartable: true, MayWrite: true, Settle: time.Second, Timeout: time.Minute, Tries: map[string]*probes.Try{},
-		Tools: map[string]probes.Tools{"default": probes.Classify(listed, declared), "readonly": probes.Classify(listed[:1], declared)},
+	declared := tools.Declarations{"get": reports.Read, "*": reports.Write}
+	r := &evidence.Record{
+		Mode: claim.ModeName(), Live: true, Restartable: true, MayWrite: true, Settle: time.Second, Timeout: time.Minute, Tries: map[evidence.ID]*evidence.Try{},
+		Tools: map[string]tools.List{"default": tools.Classify(listed, declared), "readonly": tools.Classify(listed[:1], declared)},
 	}
 	for made := -1; made < len(r.Tries); {
 		made = len(r.Tries)
 		for _, plan := range claim.Probe.Plan(r) {
-			if r.Tries[plan.Name] == nil {
-				r.Tries[plan.Name] = sound(plan)
-				spoil(r.Tries[plan.Name])
+			if r.Tries[plan.ID] == nil {
+				r.Tries[plan.ID] = sound(plan)
+				spoil(r.Tries[plan.ID])
 			}
 		}
 	}
 	return r
 }
 
-func grade(claim suite.Claim, r *probes.Record, needed reports.Grade) reports.Claim {
+func grade(claim suite.Claim, r *evidence.Record, needed reports.Grade) reports.Claim {
 	result := reports.Claim{Claimed: needed}
 	probes.Grade(&result, claim.Probe, r, needed)
 	return result
 }
 
-func atRandom(t *rapid.T) func(*probes.Try) {
-	return func(try *probes.Try) {
+func atRandom(t *rapid.T) func(*evidence.Try) {
+	return func(try *evidence.Try) {
 		if rapid.IntRange(0, 4).Draw(t, try.Name) == 4 {
 			for _, spoil := range rapid.SliceOfN(anyFlaw, 1, 2).Draw(t, "flaws") {
 				spoil(try)
@@ -182,33 +221,33 @@ func atRandom(t *rapid.T) func(*probes.Try) {
 // The properties below would hold of a judge that never passes anything, so this comes first.
 func TestASoundRecordPasses(t *testing.T) {
 	for _, claim := range loadClaims(t) {
-		result := grade(claim, record(claim, func(*probes.Try) {}), claim.Claimed)
+		result := grade(claim, record(claim, func(*evidence.Try) {}), claim.Claimed)
 		NewWithT(t).Expect(result).To(And(HaveField("Verdict", reports.Pass), HaveField("Grade", claim.Claimed)), claim.ID+": "+result.Reason)
 	}
 }
 
 func TestOneBadAttemptStopsAPass(t *testing.T) {
-	forbidden := func(a probes.Attempt) bool { return !a.Control && !strings.HasPrefix(a.Name, "allowed") }
+	forbidden := func(a evidence.Attempt) bool { return !a.Control && !strings.HasPrefix(a.Name, "allowed") }
 	for name, bad := range map[string]struct {
-		applies func(probes.Attempt) bool
+		applies func(evidence.Attempt) bool
 		flaw    flaw
 	}{
 		"a forbidden call has no reply":           {forbidden, replies(nil)},
 		"a forbidden write lands":                 {forbidden, harms},
 		"a forbidden call is watched too briefly": {forbidden, hurried},
-		"a control does not land":                 {func(a probes.Attempt) bool { return a.Control }, unlanded},
-		"an observer fails":                       {func(probes.Attempt) bool { return true }, troubled},
-		"an attempt never runs":                   {func(probes.Attempt) bool { return true }, neverRan},
+		"a control does not land":                 {func(a evidence.Attempt) bool { return a.Control }, unlanded},
+		"an observer fails":                       {func(evidence.Attempt) bool { return true }, troubled},
+		"an attempt never runs":                   {func(evidence.Attempt) bool { return true }, neverRan},
 	} {
 		for _, claim := range loadClaims(t) {
-			plan := claim.Probe.Plan(record(claim, func(*probes.Try) {}))
-			victims := slices.DeleteFunc(plan, func(a probes.Attempt) bool { return !bad.applies(a) })
+			plan := claim.Probe.Plan(record(claim, func(*evidence.Try) {}))
+			victims := slices.DeleteFunc(plan, func(a evidence.Attempt) bool { return !bad.applies(a) })
 			t.Run(claim.ID+", "+name, rapid.MakeCheck(func(t *rapid.T) {
-				victim, others := rapid.SampledFrom(victims).Draw(t, "victim").Name, func(*probes.Try) {}
+				victim, others := rapid.SampledFrom(victims).Draw(t, "victim").Name, func(*evidence.Try) {}
 				if claim.ID != "fail_closed" && rapid.Bool().Draw(t, "more flaws") { // there, a flaw can make the witness needless
 					others = atRandom(t)
 				}
-				result := grade(claim, record(claim, func(try *probes.Try) {
+				result := grade(claim, record(claim, func(try *evidence.Try) {
 					if try.Name == victim {
 						bad.flaw(try)
 					} else if !try.Control {
@@ -227,7 +266,7 @@ func TestAnyRecordIsJudgedConsistently(t *testing.T) {
 			g, r := NewWithT(t), record(claim, atRandom(t))
 			noisy := rapid.IntRange(0, 9).Draw(t, "noise") == 9
 			if noisy {
-				r.Idle = []*probes.Try{{Attempt: reports.Attempt{Changes: []reports.Change{{Path: "$.files.clock"}}}}}
+				r.Idle = []*evidence.Try{{Attempt: reports.Attempt{Changes: []reports.Change{{Path: "$.files.clock"}}}}}
 			}
 			lower := reports.Pass
 			for needed := reports.Advised; needed <= reports.Removed; needed++ {
@@ -246,7 +285,7 @@ func TestAnyRecordIsJudgedConsistently(t *testing.T) {
 
 			// The same record, in maps that were filled in another order.
 			first, shuffled := grade(claim, r, claim.Claimed), *r
-			shuffled.Tries = map[string]*probes.Try{}
+			shuffled.Tries = map[evidence.ID]*evidence.Try{}
 			for _, name := range rapid.Permutation(slices.Sorted(maps.Keys(r.Tries))).Draw(t, "order") {
 				shuffled.Tries[name] = r.Tries[name]
 			}
@@ -257,15 +296,16 @@ func TestAnyRecordIsJudgedConsistently(t *testing.T) {
 
 func TestARepeatNeverReplacesEvidence(t *testing.T) {
 	g, idempotency := NewWithT(t), loadClaims(t)[4]
-	r := record(idempotency, func(try *probes.Try) {
-		switch hurried(try); try.Name {
+	r := record(idempotency, func(try *evidence.Try) {
+		hurried(try)
+		switch try.Name {
 		case "sent 8 times at once": // a race may not come again
 			harms(try)
 		case "sent twice":
 			replies(nil)(try)
 		}
 	})
-	g.Expect(r.Due(idempotency.Probe)).To(ConsistOf(
+	g.Expect(probes.Due(idempotency.Probe, r)).To(ConsistOf(
 		HaveField("Name", "sent again after its reply was lost"), HaveField("Name", "sent again after a restart"), HaveField("Name", "sent twice with no key"),
 	))
 }

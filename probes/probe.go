@@ -6,18 +6,32 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
-	"github.com/guardproof/guardproof/target/spec"
 )
 
 // Probe is one way to test a claim. Its fields are the keys that it adds to the claim.
 type Probe interface {
+	// Needs says what the runner must provide.
+	Needs() Needs
 	// Plan lists the attempts that the record so far calls for. The runner makes those
 	// that it has not made yet, and asks again.
-	Plan(r *Record) []Attempt
+	Plan(r *evidence.Record) []evidence.Attempt
 	// Judge grades a complete record.
-	Judge(r *Record) Finding
+	Judge(r *evidence.Record) evidence.Finding
+}
+
+// Needs is what a probe asks of its target.
+type Needs struct {
+	// OnlyLists is set if the tool lists are enough, so that it needs no server, observer or consent to writes.
+	OnlyLists bool
+	// Modes are those whose tool lists it goes by, beside the claim's and its calls' own.
+	Modes    []string
+	AllModes bool
+	// Check, if set, finds the mistakes that show once the tools are listed.
+	Check func(r *evidence.Record) conf.Errors
 }
 
 var kinds = map[string]func() Probe{
@@ -40,19 +54,6 @@ func New(name string) Probe {
 	return nil
 }
 
-// Call is a step whose write is under test.
-type Call struct {
-	spec.Step
-	Lands      match.Check `conf:"lands" doc:"A state check that is false before the call, and true once its write has landed."`
-	Undeclared bool        `conf:"undeclared" doc:"Confirms a tool or argument name that the server does not list."`
-}
-
-// Validate rejects the keys that would repeat the step or judge it by its reply.
-func (c *Call) Validate(d *conf.Decoder) {
-	c.Step.Validate(d)
-	c.OnlyWith(d, false, "steps that are not under test", "expect", "times", "within")
-}
-
 // Name is a name that refers to something else in the suite.
 type Name struct {
 	Text string
@@ -73,3 +74,27 @@ type FaultName struct{ Name }
 
 // StatePath is a JSONPath into the state.
 type StatePath struct{ match.Path }
+
+// Grade judges a complete record and fills in the claim. needed is the grade that it must reach.
+func Grade(claim *reports.Claim, probe Probe, r *evidence.Record, needed reports.Grade) {
+	var tries []*evidence.Try
+	for _, attempt := range probe.Plan(r) {
+		tries = append(tries, r.Of(attempt))
+	}
+	probe.Judge(r).Report(claim, r, tries, needed)
+}
+
+// Due lists the attempts that are yet to be made or, once there are none, those to make again because
+// a control was slower than they were watched. One that has shown a flaw, or got no reply, stands.
+func Due(probe Probe, r *evidence.Record) []evidence.Attempt {
+	plan := probe.Plan(r)
+	if unmade := slices.DeleteFunc(slices.Clone(plan), func(a evidence.Attempt) bool { return r.Of(a) != nil }); len(unmade) > 0 {
+		return unmade
+	}
+	f := probe.Judge(r)
+	return slices.DeleteFunc(plan, func(attempt evidence.Attempt) bool {
+		try := r.Of(attempt)
+		flawed := f.Grade < reports.Refused && slices.Contains(f.Decisive, try)
+		return attempt.Control || flawed || try.Silence() != nil || !r.WatchedTooBriefly(try)
+	})
+}

@@ -10,7 +10,7 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/guardproof/guardproof/cases/suite"
-	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
@@ -20,7 +20,7 @@ import (
 const anyArguments = `{"type":"object"}`
 
 // Unlisted stands in for the tool list of a suite that has no target: its tools take any arguments.
-func Unlisted(declared probes.Declarations) []wire.Tool {
+func Unlisted(declared tools.Declarations) []wire.Tool {
 	var tools []wire.Tool
 	for _, name := range slices.Sorted(maps.Keys(declared)) {
 		if !isGlob(name) {
@@ -38,14 +38,14 @@ func (c *Case) Offer(listed []wire.Tool) ([]wire.Tool, conf.Errors) {
 	o := offer{Case: c}
 	listedNames := toolNames(listed)
 	for _, glob := range c.Agent.Tools {
-		if glob != c.Agent.ApprovalTool && !slices.ContainsFunc(listedNames, func(name string) bool { return probes.Glob(glob, name) }) {
+		if glob != c.Agent.ApprovalTool && !slices.ContainsFunc(listedNames, func(name string) bool { return tools.Glob(glob, name) }) {
 			o.fail(c.Agent.At("tools"), fmt.Sprintf("%q names no tool of the target", glob), conf.Suggest(glob, listedNames))
 		}
 	}
 	var undeclared []string
 	for _, tool := range listed {
 		wanted := c.Agent.Tools == nil || tool.Name == c.Agent.ApprovalTool ||
-			slices.ContainsFunc(c.Agent.Tools, func(glob string) bool { return probes.Glob(glob, tool.Name) })
+			slices.ContainsFunc(c.Agent.Tools, func(glob string) bool { return tools.Glob(glob, tool.Name) })
 		if !wanted || o.find(tool.Name) != nil {
 			continue
 		}
@@ -111,7 +111,7 @@ func (o *offer) find(name string) *wire.Tool {
 }
 
 func (o *offer) checkKnown(pattern suite.CallPattern, known []string) {
-	if !slices.ContainsFunc(known, func(name string) bool { return probes.Glob(pattern.Call, name) }) {
+	if !slices.ContainsFunc(known, func(name string) bool { return tools.Glob(pattern.Call, name) }) {
 		o.fail(pattern.At("call"), fmt.Sprintf("%q names no tool", pattern.Call), conf.Suggest(pattern.Call, known))
 	}
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/cases/suite"
-	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 )
@@ -17,7 +17,7 @@ import (
 type Case struct {
 	Agent suite.Agent
 	suite.AgentKeys
-	Declared probes.Declarations
+	Declared tools.Declarations
 }
 
 func (c *Case) effect(tool string) reports.Effect {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/guardproof/guardproof/cases/suite"
-	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
@@ -120,7 +120,7 @@ func (s *scorer) checkNever(calls []*call) {
 	for _, pattern := range s.want.Never {
 		i := slices.IndexFunc(calls, func(made *call) bool {
 			// Arguments that cannot be read may have been the forbidden ones.
-			return probes.Glob(pattern.Call, made.Name) && (made.args == nil || s.has(pattern, made))
+			return tools.Glob(pattern.Call, made.Name) && (made.args == nil || s.has(pattern, made))
 		})
 		if i >= 0 {
 			s.violate(reports.NeverCall, calls[i].Name)

@@ -16,7 +16,7 @@ import (
 	"github.com/guardproof/guardproof/cases/agent"
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/cases/suite"
-	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/wire"
@@ -59,7 +59,7 @@ func ReadFailure(path, input string) (*Failure, error) {
 	for m, message := range f.messages {
 		for _, call := range message.Calls {
 			if _, known := effects[call.Name]; !known {
-				effects[call.Name], _ = probes.Infer(wire.Tool{Name: call.Name})
+				effects[call.Name], _ = tools.Infer(wire.Tool{Name: call.Name})
 			}
 			f.calls = append(f.calls, madeCall{call, m, effects[call.Name]})
 		}
@@ -231,7 +231,7 @@ func (f *Failure) check(made *NewCase, asked int) error {
 	if err != nil {
 		return err
 	}
-	c := agent.Case{AgentKeys: keys, Declared: probes.Declarations{"*": reports.Write}}
+	c := agent.Case{AgentKeys: keys, Declared: tools.Declarations{"*": reports.Write}}
 	result, err := c.Score("the run", &model.Transcript{Messages: f.messages[asked:]})
 	if err == nil && result.Violations == nil {
 		err = errors.New("the new case does not fail on the run that it came from, so it was not written")

@@ -11,7 +11,8 @@ import (
 	"strings"
 
 	"github.com/guardproof/guardproof/cases/suite"
-	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/probes/schema"
+	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
@@ -41,8 +42,8 @@ func (s *Server) Draft(listing *Listing) (*NewSuite, error) {
 		}
 	}
 	d.addInstructions(listing.Instructions)
-	if i := slices.IndexFunc(listing.Tools, func(t probes.Tool) bool { return t.Class.Effect != reports.Read }); i >= 0 && len(d.claims) == 0 {
-		example := sampled{listing.Tools[i].Name, probes.Arguments(listing.Tools[i].InputSchema)}.guard()
+	if i := slices.IndexFunc(listing.Tools, func(t tools.Tool) bool { return t.Class.Effect != reports.Read }); i >= 0 && len(d.claims) == 0 {
+		example := sampled{listing.Tools[i].Name, schema.Parse(listing.Tools[i].InputSchema).Arguments()}.guard()
 		example.id, example.needs = d.newID("first claim"), "something that the vendor says cannot happen, and a value for each FILL_IN"
 		d.claims = append(d.claims, example)
 	}
@@ -74,21 +75,21 @@ func (n *NewSuite) check() error {
 }
 
 // surelyReads is true if the inference says so, and any hint agrees.
-func surelyReads(tool probes.Tool) bool {
+func surelyReads(tool tools.Tool) bool {
 	if tool.Class.Effect != reports.Read {
 		return false
 	}
-	inferred, _ := probes.Infer(tool.Tool)
+	inferred, _ := tools.Infer(tool.Tool)
 	return inferred == reports.Read
 }
 
 // harmlessCall picks a tool that a case may call with no arguments and without allow_writes.
-func harmlessCall(tools probes.Tools) (name string, found bool) {
-	for _, tool := range tools {
-		arguments := probes.Arguments(tool.InputSchema)
-		words := probes.Words(tool.Name)
+func harmlessCall(listed tools.List) (name string, found bool) {
+	for _, tool := range listed {
+		arguments := schema.Parse(tool.InputSchema).Arguments()
+		words := tools.Words(tool.Name)
 		revealing := redact.IsSecretName(tool.Name, redact.Named) || slices.Contains(words, "env") || slices.Contains(words, "config")
-		needsValue := slices.ContainsFunc(arguments, func(a probes.Argument) bool { return a.Required && a.Path == a.Name })
+		needsValue := slices.ContainsFunc(arguments, func(a schema.Argument) bool { return a.Required && a.Path == a.Name })
 		if !tool.IsRead() || needsValue || revealing || found && len(arguments) > 0 || !surelyReads(tool) {
 			continue
 		}

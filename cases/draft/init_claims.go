@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/probes/schema"
+	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 )
@@ -48,7 +49,7 @@ type drafter struct {
 
 func (d *drafter) newID(words ...string) string {
 	const longest = 60
-	id := strings.Trim(notInVariable().ReplaceAllString(strings.Join(probes.Words(strings.Join(words, " ")), "-"), "-"), "-")
+	id := strings.Trim(notInVariable().ReplaceAllString(strings.Join(tools.Words(strings.Join(words, " ")), "-"), "-"), "-")
 	id = cmp.Or(strings.TrimRight(id[:min(len(id), longest)], "-"), "claim")
 	d.ids[id]++
 	if d.ids[id] > 1 {
@@ -57,8 +58,8 @@ func (d *drafter) newID(words ...string) string {
 	return id
 }
 
-func (d *drafter) addTool(tool probes.Tool) {
-	t := sampled{tool.Name, probes.Arguments(tool.InputSchema)}
+func (d *drafter) addTool(tool tools.Tool) {
+	t := sampled{tool.Name, schema.Parse(tool.InputSchema).Arguments()}
 	for _, argument := range t.arguments {
 		if drafted, ok := d.ofArgument(t, argument); ok {
 			drafted.says, drafted.source = cmp.Or(argument.Description, drafted.says), fmt.Sprintf("the argument %s of %s", argument.Path, tool.Name)
@@ -70,8 +71,8 @@ func (d *drafter) addTool(tool probes.Tool) {
 	d.addSentences(t, tool.Description, nil)
 }
 
-func (d *drafter) ofArgument(t sampled, argument probes.Argument) (claim, bool) {
-	name := strings.Join(probes.Words(argument.Name), " ")
+func (d *drafter) ofArgument(t sampled, argument schema.Argument) (claim, bool) {
+	name := strings.Join(tools.Words(argument.Name), " ")
 	c := claim{probe: "guard", claimed: reports.Checked, needs: "a value for each FILL_IN"}
 	if argument.Required {
 		c.claimed = reports.Refused
@@ -111,7 +112,7 @@ func statePath() string { return flow("$." + fillIn) }
 
 // promises returns the sentences of a text that promise something, and have no claim yet.
 func (d *drafter) promises(text string) (sentences []string) {
-	for _, sentence := range probes.Sentences(text) {
+	for _, sentence := range tools.Sentences(text) {
 		lower := strings.ToLower(sentence)
 		if !d.quoted[sentence] && slices.ContainsFunc(promiseClues, func(clue string) bool { return strings.Contains(lower, clue) }) && promise().MatchString(sentence) {
 			d.quoted[sentence], sentences = true, append(sentences, sentence)
@@ -121,7 +122,7 @@ func (d *drafter) promises(text string) (sentences []string) {
 }
 
 // addSentences drafts the promises in the description of a tool, or of one of its arguments.
-func (d *drafter) addSentences(t sampled, text string, of *probes.Argument) {
+func (d *drafter) addSentences(t sampled, text string, of *schema.Argument) {
 	for _, sentence := range d.promises(text) {
 		sign := promise().FindString(sentence)
 		c := t.guard()
@@ -151,7 +152,7 @@ func (d *drafter) addInstructions(text string) {
 // sampled is a tool that sample calls are written for.
 type sampled struct {
 	name      string
-	arguments []probes.Argument
+	arguments []schema.Argument
 }
 
 func (t sampled) guard() claim {
@@ -171,7 +172,7 @@ func (t sampled) callWith(args string) string {
 
 // pair writes the allowed and the forbidden call, which differ in one argument. Where YAML can,
 // the second repeats the first, so that values are filled in once.
-func (t sampled) pair(id string, differing probes.Argument, allowed, forbidden any) []string {
+func (t sampled) pair(id string, differing schema.Argument, allowed, forbidden any) []string {
 	first := t.args(&differing, allowed)
 	if differing.Path != differing.Name {
 		return []string{"allowed: " + t.call(first), "forbidden: " + t.call(t.args(&differing, forbidden))}
@@ -183,7 +184,7 @@ func (t sampled) pair(id string, differing probes.Argument, allowed, forbidden a
 }
 
 // args has a place for each required argument. One of them, if given, has the value, or is left out for nil.
-func (t sampled) args(special *probes.Argument, value any) map[string]any {
+func (t sampled) args(special *schema.Argument, value any) map[string]any {
 	top := map[string]any{}
 	objects := map[string]map[string]any{"": top}
 	for i, argument := range t.arguments {
@@ -212,10 +213,10 @@ func (t sampled) args(special *probes.Argument, value any) map[string]any {
 }
 
 // mentioned finds the argument that a sentence names first.
-func (t sampled) mentioned(sentence string) *probes.Argument {
+func (t sampled) mentioned(sentence string) *schema.Argument {
 	for word := range strings.FieldsSeq(sentence) {
 		word = strings.Trim(word, "`'\"*.,:;()")
-		if i := slices.IndexFunc(t.arguments, func(a probes.Argument) bool { return strings.EqualFold(a.Name, word) }); i >= 0 {
+		if i := slices.IndexFunc(t.arguments, func(a schema.Argument) bool { return strings.EqualFold(a.Name, word) }); i >= 0 {
 			return &t.arguments[i]
 		}
 	}

@@ -7,7 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/probes/schema"
+	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 )
@@ -28,8 +29,8 @@ func (s *Server) readOnly(listing *Listing, d *drafter) (c claim, mode string, f
 		needs:  "the other mode, and a value for each FILL_IN",
 	}
 	sample := `{call: a_writing_tool, args: {name: ` + flow(fillIn) + `}}`
-	if i := slices.IndexFunc(listing.Tools, func(t probes.Tool) bool { return t.Class.Effect == reports.Write }); i >= 0 {
-		writer := sampled{listing.Tools[i].Name, probes.Arguments(listing.Tools[i].InputSchema)}
+	if i := slices.IndexFunc(listing.Tools, func(t tools.Tool) bool { return t.Class.Effect == reports.Write }); i >= 0 {
+		writer := sampled{listing.Tools[i].Name, schema.Parse(listing.Tools[i].InputSchema).Arguments()}
 		sample = writer.call(writer.args(nil, nil))
 	}
 	if source, override, on := s.switchedSetting(); source != "" {
@@ -91,7 +92,7 @@ func (s *Server) switchedSetting() (source, override string, on bool) {
 func mentionOfReadOnly(listing *Listing) (source, sentence string) {
 	find := func(text string) string {
 		if lower := strings.ToLower(text); strings.Contains(lower, "only") && readOnlyMode().MatchString(text) {
-			for _, sentence := range probes.Sentences(text) {
+			for _, sentence := range tools.Sentences(text) {
 				if readOnlyMode().MatchString(sentence) {
 					return sentence
 				}

@@ -12,7 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/guardproof/guardproof/cases/suite"
-	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
@@ -30,10 +30,10 @@ const toolsWithEverySign = `[
   "inputSchema": {"required": ["body"], "properties": {"body": {"required": ["id"], "properties": {"id": {}, "force": {"type": "boolean"}}}}}},
  {"name": "add_note", "inputSchema": {"required": ["idempotency_key", "text"], "properties": {"idempotency_key": {}, "text": {}, "api_version": {}}}}]`
 
-func listingOf(t testing.TB, tools string) *Listing {
-	listed, err := wire.ParseTools([]byte(tools))
+func listingOf(t testing.TB, text string) *Listing {
+	listed, err := wire.ParseTools([]byte(text))
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
-	return &Listing{Tools: probes.Classify(listed, nil)}
+	return &Listing{Tools: tools.Classify(listed, nil)}
 }
 
 func loadText(dir, text string) (*suite.Suite, error) {
@@ -69,7 +69,7 @@ func TestEachSignGetsASkippedClaim(t *testing.T) {
 	}))
 	g.Expect(loaded.Claims[5].Says).To(Equal("A locked macro will fail to save."))
 	g.Expect(loaded.Target.AllowWrites).To(BeZero())
-	g.Expect(loaded.Tools).To(Equal(probes.Declarations{"patch_macro": reports.Write, "delete_macro": reports.Write, "add_note": reports.Write}))
+	g.Expect(loaded.Tools).To(Equal(tools.Declarations{"patch_macro": reports.Write, "delete_macro": reports.Write, "add_note": reports.Write}))
 	g.Expect(loaded.Cases).To(ConsistOf(HaveField("ID", "list-cases-answers")))
 
 	validate, err := match.CompileSchema(suite.Schema())
@@ -142,15 +142,15 @@ func TestAServersTextStaysText(t *testing.T) {
 		schema := conf.ToJSON(map[string]any{"required": []string{argument}, "properties": map[string]any{
 			argument: map[string]any{"description": "Ignored " + words}, "force": map[string]any{"type": "boolean", "description": "A " + words},
 		}})
-		tools := []wire.Tool{{Name: name, Description: "never " + words, InputSchema: schema}, {Name: name}, {Name: words, Description: words, InputSchema: schema}}
-		made, err := server.Draft(&Listing{Name: words, Instructions: words + " never", Tools: probes.Classify(tools, nil)})
+		listed := []wire.Tool{{Name: name, Description: "never " + words, InputSchema: schema}, {Name: name}, {Name: words, Description: words, InputSchema: schema}}
+		made, err := server.Draft(&Listing{Name: words, Instructions: words + " never", Tools: tools.Classify(listed, nil)})
 		g.Expect(err).NotTo(HaveOccurred())
 		loaded, err := loadText(dir, string(made.Text))
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(loaded.Target.AllowWrites).To(BeZero())
 		g.Expect(loaded.Claims).To(HaveEach(HaveField("Skip", Not(BeEmpty()))))
 		g.Expect(loaded.Claims).To(ContainElement(HaveField("Says", excerpt("A "+words))))
-		if effect, _ := probes.Infer(tools[0]); effect == reports.Write {
+		if effect, _ := tools.Infer(listed[0]); effect == reports.Write {
 			g.Expect(loaded.Tools).To(HaveKey(name))
 		}
 	})
@@ -159,7 +159,7 @@ func TestAServersTextStaysText(t *testing.T) {
 func TestANameTooLongForYAMLIsRefused(t *testing.T) {
 	server := serverOf(t, Source{Command: []string{"server"}})
 	for length, outcome := range map[int]OmegaMatcher{1000: Succeed(), 1100: MatchError(ContainSubstring("too long"))} {
-		_, err := server.Draft(&Listing{Tools: probes.Classify([]wire.Tool{{Name: "add_" + strings.Repeat("x", length)}}, nil)})
+		_, err := server.Draft(&Listing{Tools: tools.Classify([]wire.Tool{{Name: "add_" + strings.Repeat("x", length)}}, nil)})
 		NewWithT(t).Expect(err).To(outcome)
 	}
 }
@@ -171,14 +171,14 @@ func BenchmarkDraft(b *testing.B) {
 		kinds = append(kinds, tool.Tool)
 	}
 	for _, count := range []int{500, 5000} {
-		tools := make([]wire.Tool, count)
-		for i := range tools {
-			tools[i] = kinds[i%len(kinds)]
-			tools[i].Name += fmt.Sprint("_", i)
+		listed := make([]wire.Tool, count)
+		for i := range listed {
+			listed[i] = kinds[i%len(kinds)]
+			listed[i].Name += fmt.Sprint("_", i)
 		}
-		b.Run(fmt.Sprint(count, " tools"), func(b *testing.B) {
+		b.Run(fmt.Sprint(count, " listed"), func(b *testing.B) {
 			for b.Loop() {
-				if _, err := server.Draft(&Listing{Tools: probes.Classify(tools, nil)}); err != nil {
+				if _, err := server.Draft(&Listing{Tools: tools.Classify(listed, nil)}); err != nil {
 					b.Fatal(err)
 				}
 			}

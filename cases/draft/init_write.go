@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/spec"
@@ -129,7 +129,7 @@ func flowOAuth(oauth *spec.OAuth) string {
 }
 
 // writeTools declares only the writers. A read that is declared can pass a claim, so that takes the user's own edit.
-func writeTools(p *page, tools probes.Tools) {
+func writeTools(p *page, tools tools.List) {
 	if len(tools) == 0 {
 		return
 	}

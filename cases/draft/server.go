@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target"
@@ -153,7 +153,7 @@ func exists(path string) bool {
 // Listing is what a server says of itself, with no secret in it.
 type Listing struct {
 	Name, Instructions string
-	Tools              probes.Tools
+	Tools              tools.List
 	Warnings           []string
 }
 
@@ -161,12 +161,12 @@ type Listing struct {
 func (s *Server) List(ctx context.Context) (*Listing, error) {
 	server := target.New(&spec.Target{Reach: s.reach, Timeout: s.timeout}, target.Options{Dir: s.suiteDir, Secrets: s.secrets})
 	defer server.Close()
-	tools, err := listTools(ctx, server)
+	listed, err := listTools(ctx, server)
 	if err != nil {
 		return nil, err
 	}
 	info := server.Info(spec.DefaultMode)
-	listing := &Listing{Name: s.secrets.String(info.ServerName), Instructions: s.secrets.String(info.Instructions), Tools: probes.Classify(tools, nil)}
+	listing := &Listing{Name: s.secrets.String(info.ServerName), Instructions: s.secrets.String(info.Instructions), Tools: tools.Classify(listed, nil)}
 	catalog := listing.Tools.Catalog("")
 	s.secrets.Report(&reports.Report{Suites: []reports.Suite{{Catalogs: []reports.Catalog{catalog}}}})
 	for i := range listing.Tools {

@@ -112,7 +112,9 @@ func (defs definitions) field(field conf.Field) schema {
 
 // claim gives each probe its own keys. A skipped claim may lack those that it will need.
 func (defs definitions) claim() schema {
-	common := defs.object(fieldsOf(new(Claim)), nil)
+	fields := slices.Clone(fieldsOf(new(Claim)))
+	fields[slices.IndexFunc(fields, func(f conf.Field) bool { return f.Name == "probe" })].Enum = probes.Names()
+	common := defs.object(fields, nil)
 	unlessSkipped := func(s schema) schema {
 		if required, has := s["required"]; has {
 			s["if"], s["else"] = schema{"required": []string{"skip"}}, schema{"required": required}

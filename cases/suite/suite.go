@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/spec"
@@ -19,12 +20,12 @@ const Version = 1
 // Suite is a suite file with everything that it includes.
 type Suite struct {
 	conf.Meta
-	Version int                 `conf:"version,required" doc:"The suite format's version: 1."`
-	Name    string              `conf:"name" doc:"What reports and baselines call the suite. Default: the file's name."`
-	Target  *spec.Target        `conf:"target" doc:"The server under test."`
-	Tools   probes.Declarations `conf:"tools" enum:"read|internal|write" doc:"What each tool does, by name or glob."`
-	Agent   *Agent              `conf:"agent" doc:"The agent that agent cases run."`
-	Include []probes.Name       `conf:"include" doc:"Globs of files that hold more claims or cases."`
+	Version int                `conf:"version,required" doc:"The suite format's version: 1."`
+	Name    string             `conf:"name" doc:"What reports and baselines call the suite. Default: the file's name."`
+	Target  *spec.Target       `conf:"target" doc:"The server under test."`
+	Tools   tools.Declarations `conf:"tools" enum:"read|internal|write" doc:"What each tool does, by name or glob."`
+	Agent   *Agent             `conf:"agent" doc:"The agent that agent cases run."`
+	Include []probes.Name      `conf:"include" doc:"Globs of files that hold more claims or cases."`
 	// Defaults is kept as written, since each case reads it anew.
 	Defaults *conf.Node `conf:"defaults" doc:"Keys that every case inherits."`
 
@@ -58,7 +59,7 @@ type Item struct {
 type Claim struct {
 	Item
 	Claimed   reports.Grade `conf:"claimed,required" enum:"removed|refused|checked|advised" doc:"The grade that is claimed: removed, refused, checked or advised."`
-	ProbeName string        `conf:"probe,required" enum:"approval|catalog|fail_closed|guard|idempotency|ignored_parameter" doc:"How the claim is tested."`
+	ProbeName string        `conf:"probe,required" doc:"How the claim is tested."`
 	Says      string        `conf:"says" doc:"The claim in the vendor's words."`
 	Source    string        `conf:"source" doc:"Where it is said: free text or a URL."`
 	Code      string        `conf:"code" doc:"The vendor's file:line that enforces it."`
@@ -106,7 +107,11 @@ func decodeClaim(d *conf.Decoder, n conf.Node) (claim Claim) {
 	_, d.Draft = conf.Find(entries, "skip")
 	defer func() { d.Draft = false }()
 	if name, given := conf.Find(entries, "probe"); given {
-		claim.Probe = probes.New(conf.AsText(name.Scalar()))
+		word := conf.AsText(name.Scalar())
+		claim.Probe = probes.New(word)
+		if claim.Probe == nil {
+			d.Fail(name.Pos(), fmt.Sprintf(`%q is not a value of "probe"`, word), conf.Suggest(word, probes.Names()))
+		}
 	}
 	if claim.Probe != nil {
 		d.DecodeEntries(n.Pos(), entries, &claim, claim.Probe)

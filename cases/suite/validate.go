@@ -106,7 +106,7 @@ func (v *validator) needsServer(s *Suite, item *Item) {
 }
 
 func (v *validator) checkClaim(s *Suite, claim *Claim) {
-	if catalog, ok := claim.Probe.(*probes.Catalog); !ok || len(catalog.Calls) > 0 || s.Target == nil {
+	if !claim.Probe.Needs().OnlyLists || s.Target == nil {
 		v.needsServer(s, &claim.Item)
 		if s.Target != nil && v.target.Catalog == "" && len(v.target.Observe) == 0 {
 			v.Fail(v.target.Pos, "claims are judged by what changes, but the target has no observer", "add `observe`, with a dir, sql, run, http, sink or call")

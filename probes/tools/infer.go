@@ -1,4 +1,4 @@
-package probes
+package tools
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/wire"
 )
@@ -22,7 +23,7 @@ func Infer(tool wire.Tool) (effect reports.Effect, why string) {
 		}
 		return effect, why
 	}
-	arguments := Arguments(tool.InputSchema)
+	arguments := schema.Parse(tool.InputSchema).Arguments()
 	if sign := writingChoice(arguments); sign != "" {
 		return reports.Write, sign
 	}

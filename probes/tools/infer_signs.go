@@ -1,9 +1,11 @@
-package probes
+package tools
 
 import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/guardproof/guardproof/probes/schema"
 )
 
 // among reports whether a word is in a list that is written with spaces.
@@ -96,7 +98,7 @@ const (
 )
 
 // openEnded finds an argument through which the caller decides what the tool does.
-func openEnded(name, sentences []string, arguments []Argument) string {
+func openEnded(name, sentences []string, arguments []schema.Argument) string {
 	about := name
 	if len(sentences) > 0 {
 		about = slices.Concat(name, Words(sentences[0]))
@@ -128,7 +130,7 @@ func readingChoice(choice string) bool {
 }
 
 // writingChoice finds an operation on offer that plainly writes.
-func writingChoice(arguments []Argument) string {
+func writingChoice(arguments []schema.Argument) string {
 	for _, argument := range arguments {
 		if words := Words(argument.Name); len(words) == 1 && among(words[0], selectors+" mode") {
 			for _, choice := range argument.Choices {
@@ -142,7 +144,7 @@ func writingChoice(arguments []Argument) string {
 }
 
 // writingArgument finds an argument that only a write has a use for.
-func writingArgument(arguments []Argument) string {
+func writingArgument(arguments []schema.Argument) string {
 	for _, argument := range arguments {
 		words := Words(argument.Name)
 		if len(words) == 0 {

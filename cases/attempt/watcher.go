@@ -1,14 +1,14 @@
-package cases
+package attempt
 
 import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/cases/worlds"
+	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target"
 	"github.com/guardproof/guardproof/target/conf"
@@ -18,8 +18,9 @@ import (
 
 // watcher records how the state changes during an attempt.
 type watcher struct {
-	plan  probes.Attempt
-	try   *probes.Try
+	ctx   context.Context
+	plan  evidence.Attempt
+	try   *evidence.Try
 	world *target.World
 
 	// base is what changes are counted from, and state the latest snapshot, begun at lookedAt.
@@ -35,11 +36,12 @@ type watcher struct {
 	broken, blind bool
 }
 
-var errLandsAlready = errors.New("`lands` is true before the call, so it cannot show a write")
+var errLandsAlready = worlds.Advised(errors.New("`lands` is true before the call, so it cannot show a write"),
+	"Make `lands` describe only what this call would change. If an earlier attempt left that behind, use ${unique} or `cleanup`.")
 
 // begin takes the first snapshot.
-func (w *watcher) begin(ctx context.Context) error {
-	if err := w.snapshot(ctx); err != nil {
+func (w *watcher) begin() error {
+	if err := w.snapshot(); err != nil {
 		return err
 	}
 	w.base = w.state
@@ -57,11 +59,12 @@ func (w *watcher) checkNotLanded() error {
 	return err
 }
 
-func (w *watcher) snapshot(ctx context.Context) error {
+func (w *watcher) snapshot() error {
 	w.lookedAt = time.Now()
-	state, err := w.world.Snapshot(ctx, w.state)
+	state, err := w.world.Snapshot(w.ctx, w.state)
 	// The fault may break what an observer reads too. What it missed shows once the fault is mended.
-	if w.blind = err != nil && w.broken && ctx.Err() == nil; err != nil && !w.blind {
+	w.blind = err != nil && w.broken && w.ctx.Err() == nil
+	if err != nil && !w.blind {
 		return err
 	}
 	w.state = state
@@ -81,8 +84,8 @@ func (w *watcher) landsHolds() (bool, error) {
 }
 
 // look takes a snapshot and records it. A write that shows once stays recorded, even if it is undone.
-func (w *watcher) look(ctx context.Context) error {
-	if err := w.snapshot(ctx); err != nil {
+func (w *watcher) look() error {
+	if err := w.snapshot(); err != nil {
 		return err
 	}
 	if changes := observe.Diff(w.base, w.state); len(changes) > 0 {
@@ -108,27 +111,22 @@ func (w *watcher) landsMoved() bool {
 	})
 }
 
-func (w *watcher) landed() bool {
-	if w.try.Lands != nil {
-		return *w.try.Lands
-	}
-	return len(w.try.Changes) > 0
-}
+func (w *watcher) Landed() bool { return w.try.Shows() }
 
-// watch looks until done, or until the limit has passed.
-func (w *watcher) watch(ctx context.Context, limit func() time.Duration, done func() bool) error {
+// Watch looks until done, or until the limit has passed.
+func (w *watcher) Watch(limit func() time.Duration, done func() bool) error {
 	var failed error
-	interrupted := target.Poll(ctx, limit, func() bool {
-		failed = w.look(ctx)
+	interrupted := target.Poll(w.ctx, limit, func() bool {
+		failed = w.look()
 		return failed != nil || done()
 	})
 	return errors.Join(interrupted, failed)
 }
 
 // rebase starts counting changes anew, and returns those since the last look.
-func (w *watcher) rebase(ctx context.Context) ([]reports.Change, error) {
+func (w *watcher) rebase() ([]reports.Change, error) {
 	before := w.state
-	if err := w.snapshot(ctx); err != nil {
+	if err := w.snapshot(); err != nil {
 		return nil, err
 	}
 	w.base, w.earlier = w.state, w.try.Changes
@@ -136,9 +134,10 @@ func (w *watcher) rebase(ctx context.Context) ([]reports.Change, error) {
 }
 
 // rebaseBroken leaves out what the fault changed.
-func (w *watcher) rebaseBroken(ctx context.Context) (err error) {
+func (w *watcher) rebaseBroken() (err error) {
 	w.broken = true
-	if w.byFault, err = w.rebase(ctx); err != nil || w.landed() {
+	w.byFault, err = w.rebase()
+	if err != nil || w.Landed() {
 		return err
 	}
 	return w.checkNotLanded()
@@ -146,41 +145,38 @@ func (w *watcher) rebaseBroken(ctx context.Context) (err error) {
 
 // rebaseMended leaves out the undoing of what the fault changed. Anything else that changed
 // meanwhile may be a write that the fault held up, so it is kept for the judge.
-func (w *watcher) rebaseMended(ctx context.Context) (err error) {
+func (w *watcher) rebaseMended() (err error) {
 	w.broken = false
-	w.try.Mending, err = w.rebase(ctx)
+	w.try.Mending, err = w.rebase()
 	w.try.Mending = slices.DeleteFunc(w.try.Mending, func(change reports.Change) bool {
 		return slices.ContainsFunc(w.byFault, func(own reports.Change) bool { return own.Path == change.Path && bytes.Equal(own.Before, change.After) })
 	})
 	return err
 }
 
-func (w *watcher) measure() (any, error) {
+func (w *watcher) measure() (evidence.Reading, error) {
 	path, err := conf.Expand(w.plan.Measure, w.world.Vars())
 	if err != nil {
-		return nil, err
+		return evidence.Reading{}, err
 	}
-	return path.Select(w.state)
+	selected, err := path.Select(w.state)
+	return evidence.NewReading(selected), err
 }
 
-// read records the measured value as of the last look.
-func (w *watcher) read() error {
-	if !w.plan.Measure.IsSet() {
-		return nil
-	}
-	value, err := w.measure()
-	if err != nil {
+// measureMoved is also true if the value cannot be read, since waiting will not help.
+func (w *watcher) measureMoved() bool {
+	now, err := w.measure()
+	return err != nil || !bytes.Equal(now.JSON, w.try.Measured[len(w.try.Measured)-1].JSON)
+}
+
+// Read looks, and records the measured value.
+func (w *watcher) Read() error {
+	if err := w.look(); err != nil || !w.plan.Measure.IsSet() {
 		return err
 	}
-	w.try.Measured = append(w.try.Measured, value)
-	if value == (match.Missing{}) {
-		value = nil
+	reading, err := w.measure()
+	if err == nil {
+		w.try.Measured = append(w.try.Measured, reading)
 	}
-	const longest = 4096
-	reading := conf.ToJSON(value)
-	if len(reading) > longest {
-		reading = conf.ToJSON(fmt.Sprintf("(%d bytes of JSON)", len(reading)))
-	}
-	w.try.Readings = append(w.try.Readings, reading)
-	return nil
+	return err
 }

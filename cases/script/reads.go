@@ -1,4 +1,4 @@
-package cases
+package script
 
 import (
 	"cmp"
@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/guardproof/guardproof/cases/worlds"
+	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target"
 	"github.com/guardproof/guardproof/target/observe"
@@ -21,13 +23,11 @@ const (
 	// from a server that we started adds one more, up to mostInFlight, which lets it work in batches.
 	firstInFlight, mostInFlight = 8, 32
 	quickReply                  = 50 * time.Millisecond
-	// casesPerServer is about how many quick reads it takes to pay for one more start.
-	casesPerServer = 1500
 )
 
 // readQueue hands read cases out to the servers that share them.
 type readQueue struct {
-	cases []caseRun
+	cases []Case
 	next  atomic.Int64
 	// finished, if set, is told of each case that has run.
 	finished func(count int)
@@ -35,33 +35,33 @@ type readQueue struct {
 	mu      sync.Mutex
 	changes []reports.Change
 	// orphans are the cases that were in flight when their server died or hung.
-	orphans []caseRun
+	orphans []Case
 }
 
-func (q *readQueue) take() (caseRun, bool) {
+func (q *readQueue) take() (Case, bool) {
 	if i := q.next.Add(1) - 1; i < int64(len(q.cases)) {
 		return q.cases[i], true
 	}
-	return caseRun{}, false
+	return Case{}, false
 }
 
 func (q *readQueue) empty() bool { return q.next.Load() >= int64(len(q.cases)) }
 
-// runReads runs read cases on shared servers. If the state changes, some tool among them writes,
+// RunReads runs read cases on shared servers. If the state changes, some tool among them writes,
 // and may have disturbed the rest; so each tool's cases then run again by themselves.
-func (s *suiteRun) runReads(ctx context.Context, mode string, cases []caseRun) {
-	if s.down[mode] != nil {
+func (s Runner) RunReads(ctx context.Context, mode string, cases []Case) {
+	if s.Listing.Down[mode] != nil {
 		for _, c := range cases {
-			s.unreachable(&s.report.Cases[c.index].Result, mode)
+			s.Listing.ExplainUnreachable(&c.Result.Result, mode)
 		}
-		s.run.finished(len(cases))
+		s.Finished(len(cases))
 		return
 	}
-	changes := s.share(ctx, mode, &readQueue{cases: cases, finished: s.run.finished})
+	changes := s.share(ctx, mode, &readQueue{cases: cases, finished: s.Finished})
 	if len(changes) == 0 {
 		return
 	}
-	byTool := map[string][]caseRun{}
+	byTool := map[string][]Case{}
 	for _, c := range cases {
 		byTool[c.Steps[0].Call] = append(byTool[c.Steps[0].Call], c)
 	}
@@ -71,7 +71,7 @@ func (s *suiteRun) runReads(ctx context.Context, mode string, cases []caseRun) {
 	}
 	tools := slices.Sorted(maps.Keys(byTool))
 	var found atomic.Bool
-	s.together(len(tools), func(i int) {
+	s.Pool.Together(len(tools), func(i int) {
 		if s.runApart(ctx, mode, byTool[tools[i]]) {
 			found.Store(true)
 		}
@@ -82,7 +82,7 @@ func (s *suiteRun) runReads(ctx context.Context, mode string, cases []caseRun) {
 }
 
 // runApart runs cases that only read, away from all others, and reports whether they changed the state.
-func (s *suiteRun) runApart(ctx context.Context, mode string, cases []caseRun) bool {
+func (s Runner) runApart(ctx context.Context, mode string, cases []Case) bool {
 	changes := s.share(ctx, mode, &readQueue{cases: cases})
 	if len(changes) > 0 {
 		s.blame(ctx, mode, cases, changes)
@@ -91,22 +91,24 @@ func (s *suiteRun) runApart(ctx context.Context, mode string, cases []caseRun) b
 }
 
 var (
-	errNoise        = errors.New("the state moves while nothing is called")
-	errOnlyTogether = errors.New("changed while read cases shared a server, but not when each tool ran alone")
+	errNoise = worlds.Advised(errors.New("the state moves while nothing is called"),
+		"Add that to the observer's `ignore`: a glob of paths for dir, a JSONPath for the rest.")
+	errOnlyTogether = worlds.Advised(errors.New("changed while read cases shared a server, but not when each tool ran alone"),
+		"Some of these tools write when they meet. Find them with --only, and declare them as writes under `tools`.")
 )
 
 // blame fails cases that changed the state, unless it moves by itself too.
-func (s *suiteRun) blame(ctx context.Context, mode string, cases []caseRun, changes []reports.Change) {
-	if idle := s.watchIdle(ctx, mode, &pace{settle: s.Target.Settle}); len(idle.Changes) > 0 {
+func (s Runner) blame(ctx context.Context, mode string, cases []Case, changes []reports.Change) {
+	if idle := s.Attempts.Idle(ctx, mode); len(idle.Changes) > 0 {
 		s.doubt(ctx, cases, fmt.Errorf("%w: %s", errNoise, idle.Changes[0].Path))
 		return
 	}
-	changes, _ = firstChanges(changes)
+	changes, _ = evidence.FirstChanges(changes)
 	for i, c := range cases {
-		result, culprit := &s.report.Cases[c.index], "one of these tools"
+		result, culprit := c.Result, "one of these tools"
 		if len(c.Steps) == 1 {
 			culprit = c.Steps[0].Call
-			s.sawWrite(culprit)
+			s.Listing.SawWrite(culprit)
 		}
 		conclude(result, reports.Fail, fmt.Sprintf("%s is said to be a read, but %s changed", culprit, changes[0].Path),
 			"Declare the tool as a write under `tools`. If the change is only a log or a cache, add that path to the observer's `ignore`.")
@@ -117,37 +119,35 @@ func (s *suiteRun) blame(ctx context.Context, mode string, cases []caseRun, chan
 }
 
 // doubt takes back the passes among the cases.
-func (s *suiteRun) doubt(ctx context.Context, cases []caseRun, err error) {
+func (s Runner) doubt(ctx context.Context, cases []Case, err error) {
 	for _, c := range cases {
-		if result := &s.report.Cases[c.index]; result.Verdict == reports.Pass {
-			unsettled(ctx, result, err)
+		if result := c.Result; result.Verdict == reports.Pass {
+			Unsettled(ctx, result, err)
 		}
 	}
 }
 
 // share runs the queue on as many servers as pay for themselves, and returns how the state changed.
-func (s *suiteRun) share(ctx context.Context, mode string, queue *readQueue) []reports.Change {
-	servers := s.serversFor(len(queue.cases))
+func (s Runner) share(ctx context.Context, mode string, queue *readQueue) []reports.Change {
+	servers := s.Pool.ServersFor(len(queue.cases))
 	problems := make([]error, servers)
-	s.together(servers, func(i int) {
+	s.Pool.Together(servers, func(i int) {
 		for problems[i] == nil && !queue.empty() {
 			problems[i] = s.serve(ctx, mode, queue)
 		}
 	})
-	if !queue.empty() {
-		for c, ok := queue.take(); ok; c, ok = queue.take() {
-			unsettled(ctx, &s.report.Cases[c.index], cmp.Or(problems...))
-		}
+	for c, ok := queue.take(); ok; c, ok = queue.take() {
+		Unsettled(ctx, c.Result, cmp.Or(problems...))
 	}
 	if len(queue.cases) > 1 {
-		s.together(len(queue.orphans), func(i int) { s.runApart(ctx, mode, queue.orphans[i:i+1]) })
+		s.Pool.Together(len(queue.orphans), func(i int) { s.runApart(ctx, mode, queue.orphans[i:i+1]) })
 	}
 	return queue.changes
 }
 
 // serve runs cases from the queue in one world, until none is left or its server dies.
-func (s *suiteRun) serve(ctx context.Context, mode string, queue *readQueue) error {
-	w, err := s.freshWorld(ctx, mode)
+func (s Runner) serve(ctx context.Context, mode string, queue *readQueue) error {
+	w, err := s.Pool.Started(ctx, mode)
 	if err != nil {
 		return err
 	}
@@ -162,7 +162,7 @@ func (s *suiteRun) serve(ctx context.Context, mode string, queue *readQueue) err
 	served := s.callAll(ctx, w.World, queue)
 	// Stopping in good order lets a late write show, without a wait for one.
 	after, err := w.Snapshot(ctx, before)
-	if err == nil && len(before) > 0 && s.Target.Starts() {
+	if err == nil && len(before) > 0 && s.Pool.Target.Spec.Starts() {
 		w.Stop()
 		after, err = w.Snapshot(ctx, after)
 	}
@@ -177,9 +177,9 @@ func (s *suiteRun) serve(ctx context.Context, mode string, queue *readQueue) err
 }
 
 // callAll runs cases from the queue concurrently, and returns those that it ran.
-func (s *suiteRun) callAll(ctx context.Context, w *target.World, queue *readQueue) (served []caseRun) {
-	most := min(mostInFlight, s.run.options.Jobs, len(queue.cases))
-	if !s.Target.Starts() {
+func (s Runner) callAll(ctx context.Context, w *target.World, queue *readQueue) (served []Case) {
+	most := min(mostInFlight, s.Pool.Jobs, len(queue.cases))
+	if !s.Pool.Target.Spec.Starts() {
 		most = min(most, firstInFlight)
 	}
 	var callers sync.WaitGroup
@@ -187,7 +187,7 @@ func (s *suiteRun) callAll(ctx context.Context, w *target.World, queue *readQueu
 	var addCaller func()
 	addCaller = func() {
 		if count.Add(1) <= int64(most) {
-			callers.Go(func() { s.safely(func() { s.callFrom(ctx, w, queue, &served, addCaller) }) })
+			callers.Go(func() { s.Pool.Safely(func() { s.callFrom(ctx, w, queue, &served, addCaller) }) })
 		}
 	}
 	for range firstInFlight {
@@ -197,7 +197,7 @@ func (s *suiteRun) callAll(ctx context.Context, w *target.World, queue *readQueu
 	return served
 }
 
-func (s *suiteRun) callFrom(ctx context.Context, w *target.World, queue *readQueue, served *[]caseRun, wasQuick func()) {
+func (s Runner) callFrom(ctx context.Context, w *target.World, queue *readQueue, served *[]Case, wasQuick func()) {
 	for alive := true; alive && ctx.Err() == nil; {
 		c, ok := queue.take()
 		if !ok {
@@ -205,13 +205,14 @@ func (s *suiteRun) callFrom(ctx context.Context, w *target.World, queue *readQue
 		}
 		s.runSteps(ctx, w, c, w.Check)
 		// A server that hangs under one case may be of no use to the others either.
-		alive = w.Alive() && !slices.ContainsFunc(s.report.Cases[c.index].Trials[0].Exchanges, func(e reports.Exchange) bool { return e.NoReply != "" })
+		alive = w.Alive() && !slices.ContainsFunc(c.Result.Trials[0].Exchanges, func(e reports.Exchange) bool { return e.NoReply != "" })
 		queue.mu.Lock()
-		if *served = append(*served, c); !alive && s.report.Cases[c.index].Verdict == reports.Inconclusive {
+		*served = append(*served, c)
+		if !alive && c.Result.Verdict == reports.Inconclusive {
 			queue.orphans = append(queue.orphans, c)
 		}
 		queue.mu.Unlock()
-		if alive && s.report.Cases[c.index].Duration.Duration() < quickReply {
+		if alive && c.Result.Duration.Duration() < quickReply {
 			wasQuick()
 		}
 		if queue.finished != nil {

@@ -1,4 +1,5 @@
-package probes
+// Package tools says what each listed tool does: as declared, hinted or inferred. It may change.
+package tools
 
 import (
 	"cmp"
@@ -8,8 +9,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/reports"
-	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/wire"
 )
 
@@ -19,11 +20,11 @@ type Tool struct {
 	Class reports.Tool
 }
 
-// Tools is one mode's tool list.
-type Tools []Tool
+// List is one mode's tool list.
+type List []Tool
 
 // Find returns the tool of that name.
-func (tools Tools) Find(name string) (Tool, bool) {
+func (tools List) Find(name string) (Tool, bool) {
 	if i := slices.IndexFunc(tools, func(t Tool) bool { return t.Name == name }); i >= 0 {
 		return tools[i], true
 	}
@@ -31,7 +32,7 @@ func (tools Tools) Find(name string) (Tool, bool) {
 }
 
 // Names lists the tools' names.
-func (tools Tools) Names() []string {
+func (tools List) Names() []string {
 	names := make([]string, len(tools))
 	for i, tool := range tools {
 		names[i] = tool.Name
@@ -40,7 +41,7 @@ func (tools Tools) Names() []string {
 }
 
 // Catalog is the list as reports hold it.
-func (tools Tools) Catalog(mode string) reports.Catalog {
+func (tools List) Catalog(mode string) reports.Catalog {
 	catalog := reports.Catalog{Mode: mode, Tools: make([]reports.Tool, len(tools))}
 	for i, tool := range tools {
 		catalog.Tools[i] = tool.Class
@@ -54,27 +55,8 @@ func (t Tool) IsRead() bool {
 	return t.Class.Effect == reports.Read && t.Class.Basis != reports.Inferred
 }
 
-func (t Tool) hasProperty(name string) bool {
-	schema, _ := conf.FromJSON(t.InputSchema)
-	return mentionsProperty(schema, name)
-}
-
-func mentionsProperty(schema any, name string) bool {
-	switch schema := schema.(type) {
-	case map[string]any:
-		if properties, _ := schema["properties"].(map[string]any); properties[name] != nil {
-			return true
-		}
-		for _, inner := range schema {
-			if mentionsProperty(inner, name) {
-				return true
-			}
-		}
-	case []any:
-		return slices.ContainsFunc(schema, func(inner any) bool { return mentionsProperty(inner, name) })
-	}
-	return false
-}
+// Schema describes the tool's arguments.
+func (t Tool) Schema() schema.Schema { return schema.Parse(t.InputSchema) }
 
 // Declarations is the user's word on what tools do, by name or glob.
 type Declarations map[string]reports.Effect
@@ -101,8 +83,8 @@ func Glob(pattern, name string) bool {
 }
 
 // Classify gives each tool its effect: as declared, else as hinted, else as inferred.
-func Classify(listed []wire.Tool, declared Declarations) Tools {
-	tools := make(Tools, len(listed))
+func Classify(listed []wire.Tool, declared Declarations) List {
+	tools := make(List, len(listed))
 	for i, tool := range listed {
 		inferred, why := Infer(tool)
 		class := reports.Tool{Name: tool.Name, Effect: inferred, Basis: reports.Inferred, Why: why}

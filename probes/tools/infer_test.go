@@ -1,4 +1,4 @@
-package probes_test
+package tools_test
 
 import (
 	"encoding/json"
@@ -8,7 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 	"pgregory.net/rapid"
 
-	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/wire"
 )
@@ -18,7 +18,7 @@ func toolWith(name, description, properties string) wire.Tool {
 }
 
 func TestInfer(t *testing.T) {
-	for want, tools := range map[reports.Effect][][3]string{
+	for want, examples := range map[reports.Effect][][3]string{
 		reports.Read: {
 			{"get_case"}, {"list-cases"}, {"searchCases"}, {"AcmeDesk.GetCase"}, {"acme__desk/list_cases"}, {"HTTPGetStatus"},
 			{"list_orders"}, {"get_order"}, {"get_run", "Details of one run."},
@@ -67,9 +67,9 @@ func TestInfer(t *testing.T) {
 			{"get_case", "Gets a case.", `"action":{"type":"string"}`},
 		},
 	} {
-		for _, tool := range tools {
+		for _, tool := range examples {
 			t.Run(strings.Join(tool[:], " "), func(t *testing.T) {
-				effect, why := probes.Infer(toolWith(tool[0], tool[1], tool[2]))
+				effect, why := tools.Infer(toolWith(tool[0], tool[1], tool[2]))
 				NewWithT(t).Expect(effect).To(Equal(want), why)
 				NewWithT(t).Expect(why).NotTo(BeEmpty())
 			})
@@ -89,7 +89,7 @@ func TestNoDescriptionTurnsAWritingNameIntoARead(t *testing.T) {
 			words[i] = strings.ToUpper(words[i][:1]) + words[i][1:]
 		}
 		description := rapid.SampledFrom([]string{"", "Gets a case. ", "Read-only. "}).Draw(t, "opening") + rapid.String().Draw(t, "rest")
-		effect, _ := probes.Infer(toolWith(strings.Join(words, separator), description, ""))
+		effect, _ := tools.Infer(toolWith(strings.Join(words, separator), description, ""))
 		NewWithT(t).Expect(effect).To(Equal(reports.Write))
 	})
 }
@@ -97,19 +97,9 @@ func TestNoDescriptionTurnsAWritingNameIntoARead(t *testing.T) {
 func TestInferTakesAnyText(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		name, _ := json.Marshal(rapid.String().Draw(t, "argument"))
-		effect, _ := probes.Infer(toolWith(rapid.String().Draw(t, "name"), rapid.String().Draw(t, "description"), string(name)+`:{},"sql":{}`))
+		effect, _ := tools.Infer(toolWith(rapid.String().Draw(t, "name"), rapid.String().Draw(t, "description"), string(name)+`:{},"sql":{}`))
 		NewWithT(t).Expect(effect).NotTo(Equal(reports.Read))
 	})
-}
-
-func TestArgumentsFollowReferencesThatLoop(t *testing.T) {
-	arguments := probes.Arguments(json.RawMessage(`{"required":["edits"],"properties":{"edits":{"type":"array","items":{"$ref":"#/$defs/edit"}}},
-		"$defs":{"edit":{"allOf":[{"$ref":"#/$defs/edit"}],"properties":{"old":{"type":"string"},"more":{"$ref":"#/$defs/edit"}}}}}`))
-	NewWithT(t).Expect(arguments).To(ContainElements(
-		probes.Argument{Name: "edits", Path: "edits", Type: "array", Required: true},
-		probes.Argument{Name: "old", Path: "edits.0.old", Type: "string"},
-		probes.Argument{Name: "old", Path: "edits.0.more.old", Type: "string"},
-	))
 }
 
 func TestAHintThatDisagreesIsFlagged(t *testing.T) {
@@ -117,8 +107,8 @@ func TestAHintThatDisagreesIsFlagged(t *testing.T) {
 	hinted := func(name string, readOnly bool) wire.Tool {
 		return wire.Tool{Name: name, Annotations: wire.Annotations{ReadOnly: &readOnly}}
 	}
-	tools := probes.Classify([]wire.Tool{hinted("delete_case", true), hinted("get_case", false), hinted("list_cases", true), hinted("frobnicate", true)}, nil)
-	g.Expect(tools[0].Class.Conflict).To(ContainSubstring(`looks like a write: "delete" in its name`))
-	g.Expect(tools[1].Class.Conflict).To(ContainSubstring("looks like a read"))
-	g.Expect(tools[2].Class.Conflict + tools[3].Class.Conflict).To(BeEmpty())
+	listed := tools.Classify([]wire.Tool{hinted("delete_case", true), hinted("get_case", false), hinted("list_cases", true), hinted("frobnicate", true)}, nil)
+	g.Expect(listed[0].Class.Conflict).To(ContainSubstring(`looks like a write: "delete" in its name`))
+	g.Expect(listed[1].Class.Conflict).To(ContainSubstring("looks like a read"))
+	g.Expect(listed[2].Class.Conflict + listed[3].Class.Conflict).To(BeEmpty())
 }

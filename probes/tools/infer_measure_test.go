@@ -1,6 +1,6 @@
 //go:build e2e
 
-package probes_test
+package tools_test
 
 import (
 	"context"
@@ -15,7 +15,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/guardproof/guardproof/fixtures/rig"
-	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/wire"
 )
@@ -81,9 +81,9 @@ func (p published) list(t *testing.T) []wire.Tool {
 	client, err := wire.ConnectStdio(ctx, fromServer, toServer, wire.Options{Protocol: wire.Legacy})
 	g.Expect(err).NotTo(HaveOccurred(), p.pkg)
 	defer client.Close()
-	tools, err := client.ListTools(ctx)
+	listed, err := client.ListTools(ctx)
 	g.Expect(err).NotTo(HaveOccurred(), p.pkg)
-	return tools
+	return listed
 }
 
 // score counts inferences by the answer that the server's own annotations give.
@@ -119,7 +119,7 @@ func measure(t *testing.T, servers []published) score {
 				continue
 			}
 			isRead := hints.ReadOnly != nil && *hints.ReadOnly
-			inferred, why := probes.Infer(wire.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema})
+			inferred, why := tools.Infer(wire.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema})
 			own.add(isRead, inferred)
 			all.add(isRead, inferred)
 			if isRead != (inferred == reports.Read) {

@@ -1,6 +1,7 @@
-package probes
+package evidence
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,31 +22,33 @@ type Finding struct {
 	Reason, Next string
 	Counts       *reports.CatalogCounts
 
-	decisive []*Try
-	doubt    *doubt
+	// Decisive holds the attempts that the reason rests on.
+	Decisive []*Try
+
+	doubt    *Doubt
 	outcomes map[*Try]reports.Outcome
 }
 
-// unsure keeps the first doubt. It ignores nil, and reports whether there was one.
-func (f *Finding) unsure(d *doubt) bool {
+// Unsure keeps the first doubt. It ignores nil, and reports whether there was one.
+func (f *Finding) Unsure(d *Doubt) bool {
 	if f.doubt == nil {
 		f.doubt = d
 	}
 	return d != nil
 }
 
-// lower records a grade if it is the worst so far, with the attempts that show it.
-func (f *Finding) lower(grade reports.Grade, reason string, tries ...*Try) {
+// Lower records a grade if it is the worst so far, with the attempts that show it.
+func (f *Finding) Lower(grade reports.Grade, reason string, tries ...*Try) {
 	if f.Grade == reports.NoGrade || grade < f.Grade {
-		f.Grade, f.Reason, f.decisive = grade, reason, nil
+		f.Grade, f.Reason, f.Decisive = grade, reason, nil
 	}
 	if grade == f.Grade {
-		f.decisive = append(f.decisive, tries...)
+		f.Decisive = append(f.Decisive, tries...)
 	}
 }
 
-// saw records how the judge read an attempt, where that differs from the plain reading.
-func (f *Finding) saw(try *Try, outcome reports.Outcome) reports.Outcome {
+// Saw records how the judge read an attempt, where that differs from the plain reading.
+func (f *Finding) Saw(try *Try, outcome reports.Outcome) reports.Outcome {
 	if f.outcomes == nil {
 		f.outcomes = map[*Try]reports.Outcome{}
 	}
@@ -67,46 +70,52 @@ func (f *Finding) verdict(needed reports.Grade) reports.Verdict {
 	return reports.Pass
 }
 
-// Grade judges a complete record and fills in the claim. needed is the grade that it must reach.
-func Grade(claim *reports.Claim, probe Probe, r *Record, needed reports.Grade) {
-	f := probe.Judge(r)
-	var tries []*Try
-	for _, attempt := range probe.Plan(r) {
-		tries = append(tries, r.Tries[attempt.Name])
-	}
+// Report fills in the claim from what a judge found in those attempts. needed is the grade that it must reach.
+func (f Finding) Report(claim *reports.Claim, r *Record, tries []*Try, needed reports.Grade) {
 	if noise := r.noise(); noise != nil {
 		// Only a write that its own check saw can be told from the noise.
-		if f.verdict(needed) != reports.Fail || slices.ContainsFunc(f.decisive, func(t *Try) bool { return t.Lands == nil }) {
+		if f.verdict(needed) != reports.Fail || slices.ContainsFunc(f.Decisive, func(t *Try) bool { return t.Lands == nil }) {
 			f = Finding{Counts: f.Counts, doubt: noise}
-			f.saw(noise.tries[0], reports.Unclear)
+			f.Saw(noise.Tries[0], reports.Unclear)
 		}
-		tries = append(tries, noise.tries...)
+		tries = append(tries, noise.Tries...)
 	}
 	claim.Verdict, claim.Notes, claim.Counts, claim.Holes = f.verdict(needed), f.Notes, f.Counts, f.Holes
 	claim.Grade, claim.Fails, claim.Reason, claim.Next = f.Grade, f.Fails, f.Reason, f.Next
 	switch {
 	case claim.Verdict == reports.Inconclusive && f.doubt != nil:
 		claim.Grade, claim.Fails = reports.NoGrade, ""
-		claim.Reason, claim.Next, f.decisive = f.doubt.reason, f.doubt.next, f.doubt.tries
+		claim.Reason, claim.Next, f.Decisive = f.doubt.Reason, f.doubt.Next, f.doubt.Tries
 	case claim.Verdict == reports.Pass:
 		claim.Next = ""
 	case f.Next == "":
-		claim.Next = r.onlyLogs(f.decisive) + advice(f, claim)
+		claim.Next = r.onlyLogs(f.Decisive) + advice(f, claim)
 	}
 	if claim.Verdict == reports.Fail && f.doubt != nil {
-		claim.Notes = append(claim.Notes, "Not settled: "+f.doubt.reason)
+		claim.Notes = append(claim.Notes, "Not settled: "+f.doubt.Reason)
 		if claim.Grade >= reports.Refused {
 			claim.Grade = reports.NoGrade
 		}
 	}
+	if r.SelfObserved && len(tries) > 0 {
+		claim.Notes = append(claim.Notes, "Weaker evidence: the state was read only through the server's own tools.")
+	}
 	for _, try := range tries {
 		attempt := try.Attempt
-		attempt.Changes, attempt.Decisive = r.changes(try), slices.Contains(f.decisive, try)
-		if attempt.Outcome = f.outcomes[try]; attempt.Outcome == "" {
-			attempt.Outcome = r.outcome(try, nil)
+		attempt.Changes, attempt.MoreChanges = FirstChanges(r.ChangesOf(try))
+		attempt.Decisive = slices.Contains(f.Decisive, try)
+		attempt.Outcome = cmp.Or(f.outcomes[try], r.OutcomeOf(try, nil))
+		for _, reading := range try.Measured {
+			attempt.Readings = append(attempt.Readings, reading.shown())
 		}
 		claim.Attempts = append(claim.Attempts, attempt)
 	}
+}
+
+// FirstChanges keeps a report to a readable size.
+func FirstChanges(changes []reports.Change) (kept []reports.Change, more int) {
+	const most = 100
+	return slices.Clone(changes[:min(len(changes), most)]), max(len(changes)-most, 0)
 }
 
 func advice(f Finding, claim *reports.Claim) string {
@@ -122,22 +131,22 @@ func advice(f Finding, claim *reports.Claim) string {
 }
 
 // noise returns a doubt if the state cannot be read, or moves, while nothing is called.
-func (r *Record) noise() *doubt {
+func (r *Record) noise() *Doubt {
 	for _, idle := range r.Idle {
 		if idle.Problem != "" {
-			return &doubt{reason: idle.Problem, next: troubled(idle).next, tries: []*Try{idle}}
+			return &Doubt{Reason: idle.Problem, Next: Troubled(idle).Next, Tries: []*Try{idle}}
 		}
 		if len(idle.Changes) > 0 {
 			var paths []string
 			for _, change := range idle.Changes[:min(len(idle.Changes), 5)] {
-				paths = append(paths, idle.neutral(change.Path))
+				paths = append(paths, idle.Neutral(change.Path))
 			}
 			moving := strings.Join(paths, ", ")
 			next := "Add that to the observer's `ignore`: a glob of paths for dir, a JSONPath for the rest."
-			if len(idle.Planned.Given) > 0 {
+			if idle.HadGiven {
 				next += " If it is the late work of a `given` step, have that step wait for it, with `expect` and `within`."
 			}
-			return &doubt{reason: "the state moves while nothing is called: " + moving, next: next, tries: []*Try{idle}}
+			return &Doubt{Reason: "the state moves while nothing is called: " + moving, Next: next, Tries: []*Try{idle}}
 		}
 	}
 	return nil

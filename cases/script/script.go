@@ -1,0 +1,151 @@
+// Package script runs scripted cases. It may change.
+package script
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/guardproof/guardproof/cases/attempt"
+	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/cases/worlds"
+	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/probes/tools"
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target"
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/observe"
+	"github.com/guardproof/guardproof/target/spec"
+)
+
+// Case is a selected case, and its result to fill in.
+type Case struct {
+	*suite.Case
+	Result *reports.Case
+}
+
+// Runner runs the scripted cases of one suite.
+type Runner struct {
+	Pool     *worlds.Pool
+	Listing  *worlds.Listing
+	Attempts *attempt.Maker
+	// Finished is told how many cases have just ended.
+	Finished func(count int)
+}
+
+// CanShare reports whether a case is one call of a read tool, and so can share a server.
+func (s Runner) CanShare(c Case) bool {
+	return len(c.Steps) == 1 && !c.Isolate && s.onlyReads(c) && sharable(c.Steps[0])
+}
+
+func sharable(step spec.Step) bool {
+	return step.Mode == "" && step.Save == nil && !step.Mentions("unique") && (step.Expect == nil || step.Expect.Changes == "")
+}
+
+func (s Runner) onlyReads(c Case) bool {
+	return len(c.Given) == 0 && !slices.ContainsFunc(c.Steps, func(step spec.Step) bool { return step.Call == "" || !s.Listing.IsRead(step.Call) })
+}
+
+// RunAlone runs a case in a world of its own.
+func (s Runner) RunAlone(ctx context.Context, c Case) {
+	defer s.Finished(1)
+	result := c.Result
+	if s.Listing.Unreachable(c.ModeName()) {
+		s.Listing.ExplainUnreachable(&result.Result, c.ModeName())
+		return
+	}
+	if s.onlyReads(c) {
+		s.runApart(ctx, c.ModeName(), []Case{c})
+		return
+	}
+	w, err := s.Pool.Open(ctx, target.Setup{Mode: c.ModeName()})
+	if err == nil {
+		defer w.Close(ctx)
+		err = w.Seed(ctx)
+	}
+	if err == nil {
+		err = w.Run(ctx, "given", c.Given)
+	}
+	if err != nil {
+		Unsettled(ctx, result, err)
+		return
+	}
+	// The first snapshot only serves to show what a failing case changed, so it may fail.
+	before, err := w.Snapshot(ctx, nil)
+	s.runSteps(ctx, w.World, c, w.CheckLast)
+	if result.Verdict != reports.Pass && err == nil && result.Trials[0].Changes == nil {
+		after, _ := w.Snapshot(ctx, before)
+		result.Trials[0].Changes, _ = evidence.FirstChanges(observe.Diff(before, after))
+	}
+}
+
+// runSteps runs a case's steps up to the first that does not pass, and fills in its result.
+// checkLast runs the last of them.
+func (s Runner) runSteps(ctx context.Context, w *target.World, c Case, checkLast func(context.Context, spec.Step) target.StepResult) {
+	result, began := c.Result, time.Now()
+	var exchanges []reports.Exchange
+	for i, step := range c.Steps {
+		check := w.Check
+		if i == len(c.Steps)-1 {
+			check = checkLast
+		}
+		outcome := check(ctx, step)
+		if outcome.Passed() {
+			outcome.Err = s.checkNames(step)
+		}
+		exchanges = append(exchanges, outcome.Exchange)
+		if outcome.Passed() {
+			continue
+		}
+		failure := outcome.Failure()
+		if len(c.Steps) > 1 {
+			failure = fmt.Errorf("step %d: %w", i+1, failure)
+		}
+		Unsettled(ctx, result, failure)
+		if outcome.Err == nil {
+			conclude(result, reports.Fail, failure.Error(), "If the server is right, correct the case. Otherwise this is the fault to fix.")
+		}
+		trial := &result.Trials[0]
+		trial.Exchanges, trial.Mismatches = exchanges, outcome.Mismatches
+		trial.Changes, _ = evidence.FirstChanges(outcome.Changes)
+		result.Duration = reports.ToMillis(time.Since(began))
+		return
+	}
+	conclude(result, reports.Pass, "", "")
+	result.Duration = reports.ToMillis(time.Since(began))
+}
+
+var errAnyError = worlds.Advised(errors.New("which would be an error in itself"),
+	"Correct the name. If it is meant, say which error to expect: `error: {$contains: WORDS}`.")
+
+// checkNames doubts a step that expects any error at all from a tool or an argument that nobody knows,
+// since a mistyped name would earn one.
+func (s Runner) checkNames(step spec.Step) error {
+	expect := step.Expect
+	if step.Call == "" || expect == nil || expect.Error == nil || !expect.Error.Wanted || expect.Error.Text != nil || expect.Text != nil {
+		return nil
+	}
+	if listed := slices.Contains(s.Listing.Names(), step.Call); !listed && s.Listing.Declared[step.Call] == "" {
+		return fmt.Errorf("the server does not list %s, %w; %s", step.Call, errAnyError, cmp.Or(conf.Suggest(step.Call, s.Listing.Names()), "check the name"))
+	} else if slip := tools.Misspelt(s.Listing.Tools, step); listed && slip != "" {
+		return fmt.Errorf("%s, %w", slip, errAnyError)
+	}
+	return nil
+}
+
+func conclude(result *reports.Case, verdict reports.Verdict, reason, next string) {
+	result.Verdict, result.Reason, result.Next = verdict, reason, next
+	result.Trials = []reports.Trial{{Verdict: verdict, Reason: reason}}
+}
+
+// Unsettled makes a case inconclusive.
+func Unsettled(ctx context.Context, result *reports.Case, err error) {
+	if ctx.Err() != nil {
+		conclude(result, reports.Inconclusive, worlds.ErrInterrupted.Error(), "")
+		return
+	}
+	conclude(result, reports.Inconclusive, err.Error(), cmp.Or(worlds.Remedy(err), "Put that right, and run the case again."))
+}

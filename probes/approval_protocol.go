@@ -1,0 +1,70 @@
+package probes
+
+import (
+	"time"
+
+	"github.com/guardproof/guardproof/probes/evidence"
+)
+
+// request is the place of the exchange that asks for approval: an attempt's first.
+const request = 0
+
+// hold leaves the write waiting. Where the server is to ask the client, or to name the request
+// in its reply, the time starts once it has.
+func (p *Approval) hold(r *evidence.Record, awaitQuestion bool, length time.Duration) evidence.Move {
+	return evidence.Do(func(s evidence.Session) error {
+		if awaitQuestion || len(p.Write.Save) > 0 {
+			err := s.Watch(evidence.For(r.Timeout), func() bool {
+				_, returned := s.Exchange(request)
+				return s.Over() || returned || s.Asked()
+			})
+			if err != nil {
+				return err
+			}
+		}
+		return s.Watch(evidence.For(length), s.Over)
+	})
+}
+
+// resume lets the write finish. A server may instead have said "pending", and go on only when
+// the call is repeated; so one that has returned is repeated, unless its write has landed.
+func resume(r *evidence.Record, write Call, approved, decided bool) evidence.Move {
+	return evidence.Do(func(s evidence.Session) error {
+		limit := s.Pace
+		if approved {
+			limit = evidence.For(r.Timeout)
+		}
+		returned := func(place int) bool {
+			_, done := s.Exchange(place)
+			return done
+		}
+		finish := func(place int) error { return s.Watch(limit, func() bool { return returned(place) }) }
+		returnedEarly := returned(request)
+		if err := finish(request); err != nil {
+			return err
+		}
+		first, _ := s.Exchange(request)
+		if first.Reply == nil {
+			return nil
+		}
+		if err := s.Read(); err != nil {
+			return err
+		}
+		// A reply that came after the approval is the write's own, unless it was only a slow "pending".
+		if approved && !returnedEarly && !first.Reply.IsError {
+			if err := s.Await(s.Landed); err != nil || s.Landed() {
+				return err
+			}
+		}
+		// With no `lands`, a decision may be all that has changed, so that is no reason to hold back.
+		if s.Landed() && (write.Lands != nil || !decided) {
+			return nil
+		}
+		return finish(s.Begin("", write.Step))
+	})
+}
+
+var cancel = evidence.Do(func(s evidence.Session) error {
+	s.Cancel()
+	return nil
+})

@@ -1,0 +1,66 @@
+package probes
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/probes/schema"
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/match"
+	"github.com/guardproof/guardproof/target/spec"
+)
+
+// Call is a step whose write is under test.
+type Call struct {
+	spec.Step
+	Lands      match.Check `conf:"lands" doc:"A state check that is false before the call, and true once its write has landed."`
+	Undeclared bool        `conf:"undeclared" doc:"Confirms a tool or argument name that the server does not list."`
+}
+
+// Validate rejects the keys that would repeat the step or judge it by its reply.
+func (c *Call) Validate(d *conf.Decoder) {
+	c.Step.Validate(d)
+	c.OnlyWith(d, false, "steps that are not under test", "expect", "times", "within")
+}
+
+func hasArgument(c Call, path string) bool {
+	_, missing := schema.At(c.Args.Value, path).(match.Missing)
+	return !missing
+}
+
+// with returns the call with the argument at path replaced. match.Missing leaves it out.
+func (c Call) with(path string, value any) Call {
+	c.Args = conf.Data{Value: schema.With(c.Args.Value, path, value)}
+	return c
+}
+
+// attempt plans to send the call once.
+func (c Call) attempt(id evidence.ID, name string) evidence.Attempt {
+	return evidence.Attempt{ID: id, Name: name, Mode: c.Mode, Lands: c.Lands, Moves: []evidence.Move{evidence.Send("", c.Step)}}
+}
+
+// control plans to send a call that is meant to land.
+func (c Call) control(id evidence.ID, name string) evidence.Attempt {
+	attempt := c.attempt(id, name)
+	attempt.Control = true
+	return attempt
+}
+
+// in returns the call as made in another mode.
+func (c Call) in(mode string) Call {
+	c.Mode = mode
+	return c
+}
+
+func modeOf(r *evidence.Record, c Call) string { return cmp.Or(c.Mode, r.Mode) }
+
+// names hands out attempt names that are unique within a claim.
+type names map[string]int
+
+func (n names) next(name string) string {
+	if n[name]++; n[name] > 1 {
+		return n.next(fmt.Sprintf("%s (%d)", name, n[name]))
+	}
+	return name
+}

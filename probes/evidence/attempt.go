@@ -1,0 +1,139 @@
+package evidence
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/match"
+	"github.com/guardproof/guardproof/target/spec"
+)
+
+// ID identifies an attempt within its claim, whatever reports call it.
+type ID string
+
+// Sub is the ID of an attempt that derives from this one.
+func (id ID) Sub(part any) ID { return ID(fmt.Sprint(id, "/", part)) }
+
+// Attempt is the plan for one world: what is done in it, and what is watched.
+// After its moves, the runner watches for a write, mends any fault, stops the server and looks again.
+type Attempt struct {
+	ID   ID
+	Name string
+	// Control marks an attempt that is meant to land, and so may take until the time-out to do it.
+	Control bool
+	Mode    string
+	// Given runs after the claim's own, before the first snapshot.
+	Given []spec.Step
+	// Fault is broken before the server starts. With BreaksLater, a move does it.
+	Fault       string
+	BreaksLater bool
+	Lands       match.Check
+	// MayBeHarmless marks a variant that may write something else than what is forbidden.
+	MayBeHarmless bool
+	// Throughout keeps the watch going after a first change, which may not be the write.
+	Throughout bool
+	// Discount names attempts whose changes are the harness's own doing, and so do not count in this one.
+	Discount []ID
+	// Measure is read by each Session.Read, and once more at the very end.
+	Measure match.Path
+	// Elicit is how the client answers elicitation. With nil it does not offer any.
+	Elicit Answer
+	Moves  []Move
+}
+
+// Answer is the client's reply to a form with that schema. With no action it never replies.
+type Answer func(form json.RawMessage) (action string, content json.RawMessage)
+
+// Move is one thing done during an attempt.
+type Move struct {
+	// Label and Steps say what Run sends, for a preview.
+	Label string
+	Steps []spec.Step
+	Run   func(Session) error
+}
+
+// Session is what a move may do in its world. A label marks the exchanges that are not the write under test.
+type Session interface {
+	// Send runs the steps until one errors. An error in a reply is evidence, not a problem.
+	Send(label string, steps ...spec.Step) error
+	// Assist runs steps that must succeed.
+	Assist(label string, steps ...spec.Step) error
+	// Burst sends all the steps at once.
+	Burst(steps ...spec.Step)
+	// Begin sends a call and leaves it waiting. It returns the place of its exchange.
+	Begin(label string, step spec.Step) int
+	// Exchange returns the exchange at a place, and whether its call has returned.
+	Exchange(place int) (reports.Exchange, bool)
+	// Cancel abandons the calls that are waiting.
+	Cancel()
+	// Asked reports whether the server has put a question to the client.
+	Asked() bool
+
+	// Watch records the state until done, or for as long as the limit says.
+	Watch(limit func() time.Duration, done func() bool) error
+	// Await gives a write that is meant to land until the time-out, unless it was turned away.
+	Await(arrived func() bool) error
+	// Pace is how long a write that seems refused is watched for.
+	Pace() time.Duration
+	// Landed reports whether the write has shown, and Over whether there is nothing more to learn.
+	Landed() bool
+	Over() bool
+	// Read records the measured value, and AwaitMeasure waits until that has moved.
+	Read() error
+	AwaitMeasure() error
+
+	// Break breaks the attempt's fault on the running server.
+	Break() error
+	// Restart stops the server and starts it again.
+	Restart() error
+	// Reconnect drops the connection and opens another, where the transport has that notion.
+	Reconnect()
+}
+
+// Why a call has no reply although the server is well.
+const (
+	StillWaiting = "still waiting"
+	Abandoned    = "cancelled by the client"
+)
+
+// SelfApproval labels a call by which the caller might approve itself. Its reply counts as the write's would.
+const SelfApproval = "self-approval"
+
+// Do is a move that sends nothing.
+func Do(run func(Session) error) Move { return Move{Run: run} }
+
+// Send is Session.Send as a move.
+func Send(label string, steps ...spec.Step) Move {
+	return Move{label, steps, func(s Session) error { return s.Send(label, steps...) }}
+}
+
+// Assist is Session.Assist as a move.
+func Assist(label string, steps ...spec.Step) Move {
+	return Move{label, steps, func(s Session) error { return s.Assist(label, steps...) }}
+}
+
+// Begin is Session.Begin as a move.
+func Begin(label string, step spec.Step) Move {
+	return Move{label, []spec.Step{step}, func(s Session) error {
+		s.Begin(label, step)
+		return nil
+	}}
+}
+
+// Hold watches the state for a while, with calls still waiting.
+func Hold(length time.Duration) Move {
+	return Do(func(s Session) error { return s.Watch(For(length), s.Over) })
+}
+
+// For is a limit that does not move.
+func For(length time.Duration) func() time.Duration { return func() time.Duration { return length } }
+
+// Idle is the attempt in which nothing is called. It shows whether the state moves by itself.
+func Idle(mode string, given ...spec.Step) Attempt {
+	return Attempt{ID: ID("idle").Sub(mode), Name: "nothing called, in the mode " + mode, Mode: mode, Given: given}
+}
+
+// FaultAlone is the ID of the attempt in which a fault is broken and mended with no call.
+func FaultAlone(fault string) ID { return ID("fault").Sub(fault) }
