@@ -88,24 +88,19 @@ func Load(paths []string, options Options, secrets *redact.Filter) (*Run, error)
 
 func (r *Run) loadSuite(path string, startEarly bool) (*suiteRun, error) {
 	var early *suiteRun
-	if startEarly {
-		if head, cases := suite.Peek(path, r.secrets); head != nil {
+	loaded, err := suite.LoadAhead(path, r.secrets, func(head *suite.Suite, cases int) {
+		if startEarly {
 			early = r.startEarly(head, cases)
 		}
-	}
-	loaded, err := suite.Load(path, r.secrets)
-	if early != nil {
-		// A key further down can override a target that was merged in, or show that worlds share state.
-		if err == nil && loaded.Target.Pos.Line == early.Target.Pos.Line {
-			early.adopt(loaded)
-			if early.pool.SideBySide {
-				return early, nil
-			}
-		}
+	})
+	switch {
+	case err != nil && early != nil:
 		early.pool.Close(context.Background())
-	}
-	if err != nil {
 		return nil, err
+	case err != nil:
+		return nil, err
+	case early != nil:
+		return early, nil
 	}
 	return newSuiteRun(r, loaded), nil
 }

@@ -46,9 +46,12 @@ func TestALongSuite(t *testing.T) {
 	t.Setenv("TMPDIR", scratch)
 
 	g := NewWithT(t)
-	head, guess := suite.Peek(sound, redact.New())
-	g.Expect(head).NotTo(BeNil())
-	g.Expect(guess).To(Equal(count))
+	var toCome []int
+	ahead := func(head *suite.Suite, cases int) { toCome = append(toCome, cases-len(head.Cases)) }
+	for _, path := range []string{sound, overridden, reaching, write(target("right", "seed: {write: {path: ../out}}"), "")} {
+		_, _ = suite.LoadAhead(path, redact.New(), ahead)
+	}
+	g.Expect(toCome).To(Equal([]int{count, count}), "only a valid target is given ahead, wherever it is written")
 	g.Expect(passed(sound)).To(Equal(count))
 	g.Expect(passed(overridden)).To(BeZero(), "the target that the whole file names is the one to grade")
 	for _, path := range []string{broken, reaching} {

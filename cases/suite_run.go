@@ -26,25 +26,21 @@ type suiteRun struct {
 func newSuiteRun(r *Run, loaded *suite.Suite) *suiteRun {
 	s := &suiteRun{selection: new(selection), run: r, pool: &worlds.Pool{Jobs: r.options.Jobs, Slots: r.worlds}, listing: new(worlds.Listing)}
 	s.agents = agentCases{selection: s.selection, run: r, pool: s.pool, listing: s.listing}
-	s.adopt(loaded)
+	s.Suite, s.listing.Declared = loaded, loaded.Tools
+	s.pool.SideBySide = loaded.Target == nil || loaded.Target.SideBySide(loaded.Vars(), loaded.Claims)
 	if loaded.Target != nil {
 		s.pool.Target = target.New(loaded.Target, target.Options{Dir: loaded.Dir, Secrets: r.secrets, Ask: r.options.Ask, IsRead: s.listing.IsRead})
 	}
 	return s
 }
 
-func (s *suiteRun) adopt(loaded *suite.Suite) {
-	s.Suite, s.listing.Declared = loaded, loaded.Tools
-	s.pool.SideBySide = loaded.Target == nil || loaded.Target.SideBySide(loaded.Vars(), loaded.Claims)
-	s.report.Name, s.report.File, s.report.Digest = loaded.Name, loaded.File, loaded.Digest
-}
-
-// startEarly starts servers while a long suite loads, going by the part before its cases.
-// The rest may yet be wrong, so it does that only where a start touches nothing but a scratch folder.
+// startEarly starts servers while a long suite's cases are decoded.
+// They may yet be wrong, so it does that only where a start touches nothing but a scratch folder.
 func (r *Run) startEarly(head *suite.Suite, cases int) *suiteRun {
+	const long = 200 // fewer cases are decoded at once
 	t := head.Target
 	onlyFiles := !slices.ContainsFunc(t.Seed, func(step spec.Step) bool { return step.Write == nil && step.Copy == nil && step.Call == "" })
-	if len(t.Command) == 0 || t.URL != "" || t.Container != nil || t.Isolated != nil || len(t.Services)+len(t.Cleanup) > 0 || !onlyFiles {
+	if cases < long || len(t.Command) == 0 || t.URL != "" || t.Container != nil || t.Isolated != nil || len(t.Services)+len(t.Cleanup) > 0 || !onlyFiles {
 		return nil
 	}
 	s := newSuiteRun(r, head)
@@ -102,6 +98,7 @@ func (s *suiteRun) execute(ctx context.Context) error {
 }
 
 func (s *suiteRun) finish() reports.Suite {
+	s.report.Name, s.report.File, s.report.Digest = s.Name, s.File, s.Digest
 	if err := cmp.Or(s.pool.Bug(), s.listing.Down[spec.DefaultMode]); err != nil {
 		s.report.Error = err.Error()
 	}

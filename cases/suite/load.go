@@ -37,18 +37,24 @@ type loader struct {
 // Load reads a suite and the files that it includes. Mistakes in them come back together, as conf.Errors.
 // The filter learns each environment variable that the suite reads.
 func Load(path string, secrets *redact.Filter) (*Suite, error) {
-	text, err := conf.ReadFile(path, conf.MaxFileSize)
-	if err != nil {
-		return nil, err
-	}
-	s, err := load(path, text, secrets)
+	return LoadAhead(path, secrets, func(*Suite, int) {})
+}
+
+// LoadAhead is Load, which calls ahead once the target and all the claims are decoded with no
+// mistake, and so many cases are still to come. It does not for a suite that includes files.
+func LoadAhead(path string, secrets *redact.Filter, ahead func(head *Suite, cases int)) (*Suite, error) {
+	s, err := load(path, secrets, ahead)
 	if err != nil { // it quotes lines of the files
 		secrets.AddLookalikesIn(err.Error())
 	}
 	return s, err
 }
 
-func load(path string, text []byte, secrets *redact.Filter) (*Suite, error) {
+func load(path string, secrets *redact.Filter, ahead func(*Suite, int)) (*Suite, error) {
+	text, err := conf.ReadFile(path, conf.MaxFileSize)
+	if err != nil {
+		return nil, err
+	}
 	dir, err := filepath.Abs(filepath.Dir(path))
 	if err != nil {
 		return nil, err
@@ -66,7 +72,11 @@ func load(path string, text []byte, secrets *redact.Filter) (*Suite, error) {
 	}
 	var contents Contents
 	l.DecodeEntries(root.Pos(), root.Entries(), s, &contents)
-	l.add(contents)
+	l.addClaims(contents.Claims)
+	if len(s.Include) == 0 && l.Err() == nil && hasValidTarget(s) {
+		ahead(s, len(contents.Cases))
+	}
+	l.addCases(contents.Cases)
 	for _, glob := range s.Include {
 		l.include(glob)
 	}
@@ -99,7 +109,13 @@ func (l *loader) parse(path string, text []byte) (conf.Node, bool) {
 	return root, true
 }
 
-func (l *loader) add(contents Contents) {
+func (l *loader) addClaims(claims []conf.Node) {
+	for _, node := range claims {
+		l.suite.Claims = append(l.suite.Claims, decodeClaim(l.Decoder, node))
+	}
+}
+
+func (l *loader) addCases(cases []conf.Node) {
 	var defaults []conf.Entry
 	if written := l.suite.Defaults; written != nil {
 		defaults = written.Entries()
@@ -107,15 +123,12 @@ func (l *loader) add(contents Contents) {
 			l.Fail(written.Pos(), "defaults must be a mapping of a case's keys", "")
 		}
 	}
-	for _, node := range contents.Claims {
-		l.suite.Claims = append(l.suite.Claims, decodeClaim(l.Decoder, node))
-	}
-	l.suite.Cases = slices.Grow(l.suite.Cases, len(contents.Cases))
-	for i, node := range contents.Cases {
+	l.suite.Cases = slices.Grow(l.suite.Cases, len(cases))
+	for i, node := range cases {
 		l.suite.Cases = append(l.suite.Cases, decodeCase(l.Decoder, node, defaults))
 		// A case's YAML is larger than the case. Collecting it on the way lets the rest reuse its memory.
-		contents.Cases[i] = conf.Node{}
-		if half := len(contents.Cases) / 2; half >= 2000 && (i+1)%half == 0 {
+		cases[i] = conf.Node{}
+		if half := len(cases) / 2; half >= 2000 && (i+1)%half == 0 {
 			runtime.GC()
 		}
 	}
@@ -155,26 +168,8 @@ func (l *loader) include(glob probes.Name) {
 		} else if root, ok := l.parse(path, text); ok {
 			var file Included
 			l.DecodeEntries(root.Pos(), root.Entries(), &file)
-			l.add(file.Contents)
+			l.addClaims(file.Claims)
+			l.addCases(file.Cases)
 		}
 	}
-}
-
-// Peek loads only what comes before the cases of a long suite file, and guesses how many follow.
-// It returns nil for a file that loads quickly anyway, or whose first part is not a valid suite with a target.
-func Peek(path string, secrets *redact.Filter) (head *Suite, cases int) {
-	const long = 32 << 10
-	text, err := conf.ReadFile(path, conf.MaxFileSize)
-	before, after, found := bytes.Cut(text, []byte("\ncases:"))
-	if err != nil || !found || len(after) < long || len(before) > long {
-		return nil, 0
-	}
-	if bytes.Contains(before, []byte("\ninclude:")) {
-		return nil, 0
-	}
-	head, err = load(path, append(before, '\n'), secrets)
-	if err != nil || head.Target == nil {
-		return nil, 0
-	}
-	return head, bytes.Count(after, []byte("steps:"))
 }

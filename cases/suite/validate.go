@@ -48,6 +48,15 @@ func validate(d *conf.Decoder, s *Suite) {
 	}
 }
 
+func hasValidTarget(s *Suite) bool {
+	if s.Target == nil {
+		return false
+	}
+	v := validator{Decoder: new(conf.Decoder), target: s.Target}
+	v.checkTarget(s)
+	return v.Err() == nil
+}
+
 func (v *validator) checkTarget(s *Suite) {
 	t := v.target
 	v.seeded = v.checkSteps(t.Seed, t.Variables())
