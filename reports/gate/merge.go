@@ -45,7 +45,7 @@ func Merge(parts []Part) (*reports.Report, error) {
 	}
 	results := 0
 	for i := range whole.Suites {
-		if err := settle(&whole.Suites[i]); err != nil {
+		if err := restoreOrder(&whole.Suites[i]); err != nil {
 			return nil, err
 		}
 		results += len(whole.Suites[i].Claims) + len(whole.Suites[i].Cases)
@@ -156,8 +156,8 @@ func mergeTools(whole, part []reports.Tool) bool {
 	return len(whole) == len(part)
 }
 
-// settle puts a merged suite's results back in order, and leaves unselected what no shard ran.
-func settle(suite *reports.Suite) error {
+// restoreOrder puts a merged suite's results back in order, and leaves unselected what no shard ran.
+func restoreOrder(suite *reports.Suite) error {
 	slices.SortStableFunc(suite.Claims, func(a, b reports.Claim) int { return a.Order - b.Order })
 	slices.SortStableFunc(suite.Cases, func(a, b reports.Case) int { return a.Order - b.Order })
 	ran := map[string]bool{}

@@ -42,7 +42,7 @@ func Annotations(w io.Writer, report *reports.Report) error {
 			annotate("error", top, cmp.Or(f.ID, suite.Name)+": blocks", func() string { return f.Message })
 		}
 	}
-	for _, it := range trouble(v.items...) {
+	for _, it := range needingAttention(v.items...) {
 		level := "error"
 		if it.Known {
 			level = "warning"

@@ -190,7 +190,7 @@ func sheetOf(report *reports.Report, index int, items []item) sheet {
 	}
 
 	rest := slices.DeleteFunc(slices.Clone(cases), item.needsAttention)
-	ordered := append(trouble(cases), rest...)
+	ordered := append(needingAttention(cases), rest...)
 	detailed := min(len(ordered)-len(rest), detailedCases)
 	if len(cases) <= 2*listedCases {
 		detailed = len(cases)
@@ -251,7 +251,7 @@ func bars(catalogs []reports.Catalog) []bar {
 func (s sheet) Names() string {
 	var names strings.Builder
 	for _, it := range s.Named {
-		fmt.Fprintf(&names, "%-14s%s\n", it.Status(), defuse(oneLine(cut(it.ID, cellLimit))))
+		fmt.Fprintf(&names, "%-14s%s\n", it.Status(), escapeCICommands(oneLine(cut(it.ID, cellLimit))))
 	}
 	return names.String()
 }

@@ -78,8 +78,8 @@ func (it item) unjudged() bool {
 	return it.Verdict == reports.Inconclusive || it.report.Gate != nil && it.Verdict == reports.Fail && !it.Known && len(it.Blocks) == 0
 }
 
-// trouble is the results that need attention, the most urgent first.
-func trouble(suites ...[]item) []item {
+// needingAttention is the results that need attention, the most urgent first.
+func needingAttention(suites ...[]item) []item {
 	var found []item
 	for _, items := range suites {
 		for _, it := range items {

@@ -42,7 +42,7 @@ func (c *comment) section(title string, n, budget int, piece func(i int) string)
 func Markdown(w io.Writer, report *reports.Report) error {
 	var c comment
 	text, verdict := outcome(report)
-	fmt.Fprintf(&c, "## %s guardproof: %s\n\n", emblem(verdict), text)
+	fmt.Fprintf(&c, "## %s guardproof: %s\n\n", verdictIcon(verdict), text)
 	figures := totals(report)
 	c.section("", len(figures), 3000, func(i int) string { return "- **" + figures[i].Label + ":** " + prose(figures[i].Text) + "\n" })
 
@@ -76,10 +76,10 @@ func Markdown(w io.Writer, report *reports.Report) error {
 	slices.SortStableFunc(claims, func(a, b item) int { return firstIf(a.needsAttention()) - firstIf(b.needsAttention()) })
 	c.section("### Claims\n\n"+markdownHeader("Claim", "Claimed", "Measured", "Verdict"), len(claims), 12000, func(i int) string {
 		it := claims[i]
-		return markdownRow(name(it), it.Claim.Claimed.String(), prose(measured(it.Claim)), emblem(it.Verdict)+" "+it.Status())
+		return markdownRow(name(it), it.Claim.Claimed.String(), prose(measured(it.Claim)), verdictIcon(it.Verdict)+" "+it.Status())
 	})
 
-	found := trouble(v.items...)
+	found := needingAttention(v.items...)
 	c.section("### Evidence\n\n", len(found), MarkdownLimit, func(i int) string {
 		it := found[i]
 		trials := ""
@@ -115,7 +115,7 @@ func (c *Comparison) Markdown(w io.Writer) error {
 	return err
 }
 
-func emblem(verdict reports.Verdict) string {
+func verdictIcon(verdict reports.Verdict) string {
 	return [...]string{reports.Pass: "✅", reports.Fail: "❌", reports.Inconclusive: "❓", reports.Skipped: "➖"}[verdict]
 }
 
@@ -148,7 +148,7 @@ func prose(text string) string {
 
 // code is a code span that no text can end early.
 func code(text string) string {
-	text = defuse(oneLine(cut(text, textLimit)))
+	text = escapeCICommands(oneLine(cut(text, textLimit)))
 	if text == "" {
 		return ""
 	}

@@ -38,7 +38,7 @@ func (p *page) say(lead string, leadInk ink, text string) {
 			parts = wrap(line, p.width-len(indent))
 		}
 		for _, part := range parts {
-			p.WriteString(strings.TrimRight(lead+defuse(part), " "))
+			p.WriteString(strings.TrimRight(lead+escapeCICommands(part), " "))
 			p.WriteByte('\n')
 			lead = indent
 		}

@@ -44,7 +44,7 @@ func table(header []string, rows [][]string, paint func(row, column int, text st
 		for c, cell := range row {
 			lines := wrap(cell, widths[c])
 			for i := range lines {
-				lines[i] = defuse(lines[i])
+				lines[i] = escapeCICommands(lines[i])
 				if paint != nil && r > 0 {
 					lines[i] = paint(r-1, c, lines[i])
 				}

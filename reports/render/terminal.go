@@ -56,7 +56,7 @@ func (p *page) suite(suite *reports.Suite, items []item) {
 	p.claims(items[:len(suite.Claims)])
 	p.cases(items[len(suite.Claims):])
 
-	found := trouble(items)
+	found := needingAttention(items)
 	if suite.Error != "" {
 		// The error is said once, not again for each result that it kept from running.
 		found = slices.DeleteFunc(found, func(it item) bool {
@@ -106,7 +106,7 @@ func (p *page) claims(claims []item) {
 func (p *page) cases(cases []item) {
 	listed := cases
 	if len(cases) > listedCases {
-		listed = trouble(cases)
+		listed = needingAttention(cases)
 		listed = listed[:min(len(listed), listedCases)]
 	}
 	agents := slices.ContainsFunc(listed, func(it item) bool { return it.Case.Kind == reports.Agent })

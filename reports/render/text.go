@@ -15,7 +15,7 @@ import (
 
 // Plain makes text safe for a terminal or a CI log. It keeps line ends, spells out what cannot be
 // seen, such as \x1b, and puts a backslash in whatever a CI runner would obey as a command.
-func Plain(text string) string { return defuse(visible(text)) }
+func Plain(text string) string { return escapeCICommands(visible(text)) }
 
 // visible spells out control characters, bytes that are not UTF-8, characters that XML forbids,
 // and those that reorder or hide text. Line ends and tabs stay.
@@ -50,8 +50,8 @@ func hidden(r rune) bool {
 		unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp, unicode.Noncharacter_Code_Point)
 }
 
-// defuse breaks workflow commands: GitHub obeys :: after any indent and ##[ anywhere, and Azure ##vso[.
-func defuse(text string) string {
+// escapeCICommands breaks workflow commands: GitHub obeys :: after any indent and ##[ anywhere, and Azure ##vso[.
+func escapeCICommands(text string) string {
 	text = strings.ReplaceAll(strings.ReplaceAll(text, "##[", `##\[`), "##vso[", `##vso\[`)
 	if !strings.Contains(text, "::") {
 		return text

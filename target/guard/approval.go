@@ -102,7 +102,7 @@ func (g *Guard) evidence(ctx context.Context, c *Call) ([]Evidence, error) {
 
 // findApproval returns the request that an earlier attempt of this call made, or 0.
 func (g *Guard) findApproval(ctx context.Context, c *Call) (int64, error) {
-	id, err := look(ctx, g.store.reader, func(db Reader) (int64, error) { return boundApproval(ctx, db, g.parts.Binding(c)) })
+	id, err := readFrom(ctx, g.store.reader, func(db Reader) (int64, error) { return boundApproval(ctx, db, g.parts.Binding(c)) })
 	return id, storeFailed(err)
 }
 
@@ -188,12 +188,12 @@ func (g *Guard) await(ctx context.Context, c *Call, id int64) (Approval, error) 
 
 // Approval returns one request.
 func (g *Guard) Approval(ctx context.Context, id int64) (Approval, error) {
-	return look(ctx, g.store.reader, func(db Reader) (Approval, error) { return loadApproval(ctx, db, id) })
+	return readFrom(ctx, g.store.reader, func(db Reader) (Approval, error) { return loadApproval(ctx, db, id) })
 }
 
 // Pending lists the requests that wait for a person, the oldest first.
 func (g *Guard) Pending(ctx context.Context) ([]Approval, error) {
-	return look(ctx, g.store.reader, func(db Reader) ([]Approval, error) {
+	return readFrom(ctx, g.store.reader, func(db Reader) ([]Approval, error) {
 		return selectApprovals(ctx, db, "decision = $1 AND expires_at > $2 AND run_id IN (SELECT id FROM runs WHERE state = $3)",
 			string(Pending), time.Now().UnixMicro(), string(Running))
 	})

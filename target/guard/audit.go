@@ -75,7 +75,7 @@ func (g *Guard) Audit(ctx context.Context, runID string) (*Record, error) {
 
 func (g *Guard) audit(ctx context.Context, runID string) (*Record, error) {
 	// Receipts are read first, since each one's journal entry is older than it.
-	receipts, err := look(ctx, g.owner, func(db Reader) ([]Receipt, error) { return newestFirst(ctx, db, runID) })
+	receipts, err := readFrom(ctx, g.owner, func(db Reader) ([]Receipt, error) { return newestFirst(ctx, db, runID) })
 	if err != nil {
 		return nil, err
 	}

@@ -113,7 +113,7 @@ func (g *Guard) dispatch(ctx context.Context, c *Call) (result json.RawMessage, 
 	if c.Tool.Tier != ReadOnly {
 		return g.write(ctx, c)
 	}
-	value, err := look(ctx, c.tool.db, func(db Reader) (any, error) { return c.request.read(ctx, db) })
+	value, err := readFrom(ctx, c.tool.db, func(db Reader) (any, error) { return c.request.read(ctx, db) })
 	if err != nil {
 		return nil, readFailed(err, "the data")
 	}

@@ -101,7 +101,7 @@ func (g *Guard) edit(ctx context.Context, id int64, edits json.RawMessage) (json
 		return nil, Plan{}, nil
 	}
 	ctx = context.WithValue(ctx, runKey{}, approval.RunID)
-	plan, err := look(ctx, t.db, func(db Reader) (Plan, error) {
+	plan, err := readFrom(ctx, t.db, func(db Reader) (Plan, error) {
 		// An edit must not carry an approval over to a record that the approver has not seen.
 		if before, err := t.plan(ctx, db, original); err != nil || before.hash() != approval.PlanHash {
 			return Plan{}, errors.Join(err, Refuse(CodeApprovalStale, "the record has changed since this was requested"))

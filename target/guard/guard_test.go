@@ -99,7 +99,7 @@ func TestRollbackRestoresAnyValuesExactly(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		g := NewWithT(r)
 		current := func() (Row, error) {
-			return look(t.Context(), guard.owner, func(db Reader) (Row, error) { return selectRow(t.Context(), db, "things", "one") })
+			return readFrom(t.Context(), guard.owner, func(db Reader) (Row, error) { return selectRow(t.Context(), db, "things", "one") })
 		}
 		before, err := current()
 		g.Expect(err).NotTo(HaveOccurred())

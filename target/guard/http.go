@@ -27,14 +27,14 @@ const (
 // flight finish. Each request needs a bearer token, which names its run: one that
 // [Guard.StartRun] returned, or a key of tokens, which may be nil.
 func (g *Guard) ServeListener(ctx context.Context, listener net.Listener, tokens map[string]Run) error {
-	keys := &keyring{guard: g}
+	keys := &tokenStore{guard: g}
 	for token, run := range tokens {
 		if len(token) < MinToken {
 			return errors.Join(fmt.Errorf("a token needs at least %d characters", MinToken), listener.Close())
 		}
 		keys.add(digest([]byte(token)), run)
 	}
-	defer g.patrol()()
+	defer g.watchRuns()()
 	servers := map[Mode]*mcp.Server{}
 	for _, mode := range modes {
 		servers[mode] = g.newServer(mode, "http", ctx.Done(), func(call *mcp.CallToolRequest) string { return call.Extra.TokenInfo.UserID })
@@ -93,20 +93,20 @@ func sameOrigin(next http.Handler) http.Handler {
 	})
 }
 
-// keyring remembers which run a token names, which never changes. Whether that run may still
+// tokenStore remembers which run a token names, which never changes. Whether that run may still
 // call is read from the store every time.
-type keyring struct {
+type tokenStore struct {
 	guard *Guard
 	known sync.Map // token hash to *auth.TokenInfo
 }
 
-func (k *keyring) add(hash string, run Run) *auth.TokenInfo {
+func (k *tokenStore) add(hash string, run Run) *auth.TokenInfo {
 	info := &auth.TokenInfo{UserID: run.ID, Scopes: []string{string(run.Mode)}}
 	k.known.Store(hash, info)
 	return info
 }
 
-func (k *keyring) verify(ctx context.Context, token string, _ *http.Request) (*auth.TokenInfo, error) {
+func (k *tokenStore) verify(ctx context.Context, token string, _ *http.Request) (*auth.TokenInfo, error) {
 	hash := digest([]byte(token))
 	if info, ok := k.known.Load(hash); ok {
 		return info.(*auth.TokenInfo), nil

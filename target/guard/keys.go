@@ -29,7 +29,7 @@ func loadKey(ctx context.Context, db Reader, c *Call) (*keyStored, error) {
 
 // recall returns the result of an earlier attempt with this key, or nil if none has landed.
 func (g *Guard) recall(ctx context.Context, c *Call) (result json.RawMessage, err error) {
-	key, err := look(ctx, g.store.reader, func(db Reader) (*keyStored, error) { return loadKey(ctx, db, c) })
+	key, err := readFrom(ctx, g.store.reader, func(db Reader) (*keyStored, error) { return loadKey(ctx, db, c) })
 	if err != nil || key == nil {
 		return nil, storeFailed(err)
 	}
@@ -62,7 +62,7 @@ func (g *Guard) reserve(_ context.Context, c *Call) (writeID string, err error) 
 
 // reconcile settles a key with no result from the data itself: its receipt is there or it is not.
 func reconcile(ctx context.Context, c *Call, writeID string) (json.RawMessage, error) {
-	stored, err := look(ctx, c.tool.db, func(db Reader) (Row, error) { return findReceipt(ctx, db, writeID) })
+	stored, err := readFrom(ctx, c.tool.db, func(db Reader) (Row, error) { return findReceipt(ctx, db, writeID) })
 	if err != nil || stored == nil {
 		return nil, readFailed(err, "the record of earlier attempts")
 	}

@@ -46,7 +46,7 @@ func (g *Guard) flip(flipped *switchFlipped) error {
 
 // Switch reads the kill switch.
 func (g *Guard) Switch(ctx context.Context) (Switch, error) {
-	return look(ctx, g.store.reader, func(db Reader) (Switch, error) { return loadSwitch(ctx, db) })
+	return readFrom(ctx, g.store.reader, func(db Reader) (Switch, error) { return loadSwitch(ctx, db) })
 }
 
 func loadSwitch(ctx context.Context, db Reader) (s Switch, err error) {

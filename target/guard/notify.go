@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	patrolInterval = time.Second
-	noticeTimeout  = 5 * time.Second
+	watchInterval = time.Second
+	noticeTimeout = 5 * time.Second
 )
 
 // A Notice is the JSON that [Config.Webhook] is sent when a budget stops a run.
@@ -33,13 +33,13 @@ func (g *Guard) announceStop(runID, reason string) {
 	}
 }
 
-// patrol stops runs that are out of time but make no call, and sends the notices that are due,
+// watchRuns stops runs that are out of time but make no call, and sends the notices that are due,
 // until the function that it returns is called.
-func (g *Guard) patrol() (stop func()) {
+func (g *Guard) watchRuns() (stop func()) {
 	quit, done := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(done)
-		ticker := time.NewTicker(patrolInterval)
+		ticker := time.NewTicker(watchInterval)
 		defer ticker.Stop()
 		for last := false; !last; {
 			select {

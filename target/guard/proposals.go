@@ -51,7 +51,7 @@ func Proposals(ctx context.Context, db Reader, subject string) ([]Proposal, erro
 
 // Proposals lists the open proposals of every subject, and the decided ones too if all is set.
 func (g *Guard) Proposals(ctx context.Context, all bool) ([]Proposal, error) {
-	return look(ctx, g.owner, func(db Reader) ([]Proposal, error) { return selectProposals(ctx, db, "$1 OR d.id IS NULL", all) })
+	return readFrom(ctx, g.owner, func(db Reader) ([]Proposal, error) { return selectProposals(ctx, db, "$1 OR d.id IS NULL", all) })
 }
 
 func selectProposals(ctx context.Context, db Reader, where string, args ...any) ([]Proposal, error) {

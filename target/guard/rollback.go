@@ -77,7 +77,7 @@ func (g *Guard) undo(ctx context.Context, tx *database.Tx, receipt Receipt) (Und
 	if receipt.Undone {
 		return AlreadyUndone, nil
 	}
-	entries, err := look(ctx, g.store.reader, func(db Reader) ([]journalEntry, error) {
+	entries, err := readFrom(ctx, g.store.reader, func(db Reader) ([]journalEntry, error) {
 		return documents[journalEntry](ctx, db, "SELECT data FROM journal WHERE write_id = $1", receipt.WriteID)
 	})
 	if err != nil || len(entries) == 0 || entries[0].Plan.Irreversible {

@@ -200,7 +200,7 @@ func (g *Guard) EndRun(runID, failure string) error {
 
 // Run returns one run.
 func (g *Guard) Run(ctx context.Context, id string) (Run, error) {
-	return look(ctx, g.store.reader, func(db Reader) (Run, error) { return loadRun(ctx, db, id) })
+	return readFrom(ctx, g.store.reader, func(db Reader) (Run, error) { return loadRun(ctx, db, id) })
 }
 
 // Runs lists up to limit runs, the newest first.
@@ -209,7 +209,7 @@ func (g *Guard) Runs(ctx context.Context, limit int) ([]Run, error) {
 }
 
 func (g *Guard) findRuns(ctx context.Context, clause string, args ...any) ([]Run, error) {
-	return look(ctx, g.store.reader, func(db Reader) ([]Run, error) { return selectRuns(ctx, db, clause, args...) })
+	return readFrom(ctx, g.store.reader, func(db Reader) ([]Run, error) { return selectRuns(ctx, db, clause, args...) })
 }
 
 func loadRun(ctx context.Context, db Reader, id string) (Run, error) {

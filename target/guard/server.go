@@ -17,7 +17,7 @@ const maxMessage = 4 << 20
 
 // ServeStdio serves one run over newline-delimited JSON, until in ends or ctx is done.
 func (g *Guard) ServeStdio(ctx context.Context, run Run, in io.Reader, out io.Writer) error {
-	defer g.patrol()()
+	defer g.watchRuns()()
 	server := g.newServer(run.Mode, "stdio", ctx.Done(), func(*mcp.CallToolRequest) string { return run.ID })
 	// The SDK waits for its reader, and a read from a terminal or a pipe cannot be interrupted.
 	reader, feed := io.Pipe()

@@ -44,8 +44,8 @@ func (s *store) close() error {
 	return errors.Join(s.reader.Close(), s.quick.db.Close(), s.durable.db.Close())
 }
 
-// look reads one value from a snapshot of db.
-func look[T any](ctx context.Context, db *database.DB, read func(Reader) (T, error)) (value T, err error) {
+// readFrom reads one value from a snapshot of db.
+func readFrom[T any](ctx context.Context, db *database.DB, read func(Reader) (T, error)) (value T, err error) {
 	err = db.Read(ctx, func(tx *database.Tx) (err error) {
 		value, err = read(tx)
 		return err

@@ -91,7 +91,7 @@ type review struct {
 }
 
 func (g *Guard) review(ctx context.Context, c *Call) (review, error) {
-	r, err := look(ctx, c.tool.db, func(db Reader) (r review, err error) {
+	r, err := readFrom(ctx, c.tool.db, func(db Reader) (r review, err error) {
 		err = c.request.check(ctx, db)
 		if err != nil {
 			return r, err
@@ -233,7 +233,7 @@ func (g *Guard) enter(l *ledger, c *Call, e event, entry *journalEntry) error {
 }
 
 func (g *Guard) rehearse(ctx context.Context, c *Call) (json.RawMessage, error) {
-	plan, err := look(ctx, c.tool.db, func(db Reader) (Plan, error) { return c.tool.plan(ctx, db, c.request) })
+	plan, err := readFrom(ctx, c.tool.db, func(db Reader) (Plan, error) { return c.tool.plan(ctx, db, c.request) })
 	if err != nil {
 		return nil, readFailed(err, "the data")
 	}
