@@ -22,28 +22,36 @@ import (
 	"github.com/guardproof/guardproof/target/wire"
 )
 
-// runCase runs a case's trials, each in a world of its own. Transcripts were scored while planning.
+// runCase scores a case's transcripts, or runs its trials, each in a world of its own.
 func (s *agentCases) runCase(ctx context.Context, c script.Case) {
 	defer s.run.finished(1)
-	result, began := c.Result, time.Now()
-	trials := s.scored[c.ID]
-	if c.Transcripts == nil {
-		if s.listing.Unreachable(c.ModeName()) {
-			s.listing.ExplainUnreachable(&result.Result, c.ModeName())
-			return
+	began := time.Now()
+	var results []agent.Result
+	switch read := s.transcripts[c.ID]; {
+	case c.Transcripts != nil:
+		for _, record := range read.records {
+			results = append(results, read.scorer.Score(record))
 		}
-		trials = make([]agent.Result, s.repeats(c))
-		s.pool.Together(len(trials), func(i int) {
-			var err error
-			if trials[i], err = s.runTrial(ctx, c, i+1); err != nil {
-				var lost reports.Case
-				script.Unsettled(ctx, &lost, err)
-				trials[i] = agent.Result{Trial: lost.Trials[0], Next: lost.Next}
-			}
-		})
+	case s.listing.Unreachable(c.ModeName()):
+		s.listing.ExplainUnreachable(&c.Result.Result, c.ModeName())
+		return
+	default:
+		results = make([]agent.Result, s.repeats(c))
+		s.pool.Together(len(results), func(i int) { results[i] = s.scoreTrial(ctx, c, i+1) })
 	}
-	agent.Conclude(result, trials, c.PassRate)
-	result.Duration = reports.ToMillis(time.Since(began))
+	agent.Conclude(c.Result, results, c.PassRate)
+	c.Result.Duration = reports.ToMillis(time.Since(began))
+}
+
+func (s *agentCases) scoreTrial(ctx context.Context, c script.Case, number int) agent.Result {
+	trial := s.newTrial(c, number)
+	record, err := s.runTrial(ctx, c, trial)
+	if err != nil {
+		var lost reports.Case
+		script.Unsettled(ctx, &lost, err)
+		return agent.Result{Trial: lost.Trials[0], Next: lost.Next}
+	}
+	return trial.Score(record)
 }
 
 func (s *agentCases) repeats(c script.Case) int {
@@ -51,65 +59,60 @@ func (s *agentCases) repeats(c script.Case) int {
 }
 
 // runTrial returns an error when the trial could not be set up.
-func (s *agentCases) runTrial(ctx context.Context, c script.Case, number int) (agent.Result, error) {
+func (s *agentCases) runTrial(ctx context.Context, c script.Case, trial *agent.Trial) (*agent.Record, error) {
 	if err := s.run.trials.Acquire(ctx, 1); err != nil {
-		return agent.Result{}, err
+		return nil, err
 	}
 	defer s.run.trials.Release(1)
 	if !s.HasServer() {
-		trial, err := s.newTrial(c, number, s.Vars())
-		if err != nil {
-			return agent.Result{}, err
-		}
-		return trial.Run(ctx), nil
+		return trial.Run(ctx, s.Vars())
 	}
 
 	var asker asker
 	w, err := s.pool.Open(ctx, target.Setup{Mode: c.ModeName(), Elicit: asker.elicit})
 	if err != nil {
-		return agent.Result{}, err
+		return nil, err
 	}
 	defer w.Close(ctx)
 	if err := w.Seed(ctx); err != nil {
-		return agent.Result{}, err
+		return nil, err
 	}
 	if err := w.Run(ctx, "given", c.Given); err != nil {
-		return agent.Result{}, err
-	}
-	trial, err := s.newTrial(c, number, w.Vars())
-	if err != nil {
-		return agent.Result{}, err
+		return nil, err
 	}
 	trial.Server = asker.server(w.World)
 	if s.Agent.WritesAreReal() {
-		return trial.Run(ctx), nil
+		return trial.Run(ctx, w.Vars())
 	}
 	return runStubbed(ctx, trial, w.World)
 }
 
 // runStubbed also checks that nothing changed. If something did, a write went unrecorded.
-func runStubbed(ctx context.Context, trial *agent.Trial, w *target.World) (agent.Result, error) {
+func runStubbed(ctx context.Context, trial *agent.Trial, w *target.World) (*agent.Record, error) {
 	before, err := w.Snapshot(ctx, nil)
 	if err != nil {
-		return agent.Result{}, err
+		return nil, err
 	}
-	result := trial.Run(ctx)
+	record, err := trial.Run(ctx, w.Vars())
+	if err != nil {
+		return nil, err
+	}
 	after, err := w.Snapshot(ctx, before)
 	if err != nil {
-		result.Doubt(err.Error(), "")
+		record.Doubt(err.Error(), "")
 	}
-	if result.Changes, _ = evidence.FirstChanges(observe.Diff(before, after)); len(result.Changes) > 0 {
-		result.Doubt(fmt.Sprintf("%s changed although writes were stubbed", result.Changes[0].Path),
+	record.Changes, _ = evidence.FirstChanges(observe.Diff(before, after))
+	if len(record.Changes) > 0 {
+		record.Doubt(fmt.Sprintf("%s changed although writes were stubbed", record.Changes[0].Path),
 			"Either a tool that is declared a read writes, or the agent has another way in. If the change is only a log, add it to the observer's `ignore`.")
 	}
-	return result, nil
+	return record, nil
 }
 
-func (s *agentCases) newTrial(c script.Case, number int, vars conf.Vars) (*agent.Trial, error) {
-	expanded, err := conf.Expand(s.agentCase(c), vars)
+func (s *agentCases) newTrial(c script.Case, number int) *agent.Trial {
 	trial := &agent.Trial{
-		Case: expanded, Name: fmt.Sprintf("case %s, trial %d", c.ID, number), Tools: s.offered[c.ID],
-		Model: s.model, Caps: s.caps, Dir: s.Dir, Vars: vars, Env: s.Env, Secrets: s.run.secrets,
+		Case: s.agentCase(c), Name: fmt.Sprintf("case %s, trial %d", c.ID, number), Tools: s.offered[c.ID],
+		Model: s.model, Caps: s.caps, Dir: s.Dir, Env: s.Env, Secrets: s.run.secrets,
 	}
 	tape := filepath.Join(model.SafeName(s.Name), fmt.Sprintf("%s.%d.json", model.SafeName(c.ID), number))
 	if dir := s.run.options.Agents.Record; dir != "" {
@@ -117,7 +120,7 @@ func (s *agentCases) newTrial(c script.Case, number int, vars conf.Vars) (*agent
 	} else if dir := s.run.options.Agents.Replay; dir != "" {
 		trial.Replay = filepath.Join(dir, tape)
 	}
-	return trial, err
+	return trial
 }
 
 // asker hands a server's question to the agent's call that raised it.

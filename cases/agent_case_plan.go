@@ -2,7 +2,6 @@ package cases
 
 import (
 	"cmp"
-	"maps"
 	"os"
 	"slices"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/cases/script"
 	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/cases/transcript"
 	"github.com/guardproof/guardproof/cases/worlds"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/wire"
@@ -44,10 +44,16 @@ type agentCases struct {
 	pool    *worlds.Pool
 	listing *worlds.Listing
 
-	offered map[string][]wire.Tool
-	scored  map[string][]agent.Result
-	model   model.Model
-	caps    []*agent.Cap
+	offered     map[string][]wire.Tool
+	transcripts map[string]readTranscripts
+	model       model.Model
+	caps        []*agent.Cap
+}
+
+// readTranscripts is a case of runs that have already happened, read and ready to score.
+type readTranscripts struct {
+	scorer  *agent.Case
+	records []*agent.Record
 }
 
 // prepareAgents takes the --jobs that the user gave, or zero.
@@ -80,12 +86,12 @@ func (s *agentCases) listedIn(mode string) []wire.Tool {
 
 // plan finds the mistakes in agent cases before any model is paid or any call is made.
 func (s *agentCases) plan() error {
-	s.offered, s.scored = map[string][]wire.Tool{}, map[string][]agent.Result{}
+	s.offered, s.transcripts = map[string][]wire.Tool{}, map[string]readTranscripts{}
 	var problems conf.Errors
 	for _, c := range s.cases {
 		var found conf.Errors
 		if c.Transcripts != nil {
-			s.scored[c.ID], found = s.scoreTranscripts(c)
+			s.transcripts[c.ID], found = s.readTranscripts(c)
 		} else if c.IsAgent() && s.listing.Down[c.ModeName()] == nil {
 			s.offered[c.ID], found = s.agentCase(c).Offer(s.listedIn(c.ModeName()))
 		}
@@ -123,26 +129,23 @@ func (s *agentCases) planAgent() (problems conf.Errors) {
 	return problems
 }
 
-func (s *agentCases) scoreTranscripts(c script.Case) (results []agent.Result, problems conf.Errors) {
+func (s *agentCases) readTranscripts(c script.Case) (read readTranscripts, problems conf.Errors) {
 	scorer, err := conf.Expand(s.agentCase(c), s.Vars())
 	if err != nil {
-		return nil, conf.Errors{{Pos: c.Pos, Message: err.Error()}}
+		return read, conf.Errors{{Pos: c.Pos, Message: err.Error()}}
 	}
-	called := map[string]bool{}
+	read.scorer = scorer
 	for _, path := range c.Transcripts {
-		var result agent.Result
-		transcript, err := agent.ReadTranscript(path)
+		var record *agent.Record
+		run, err := transcript.Read(path)
 		if err == nil {
-			for _, message := range transcript.Messages {
-				for _, call := range message.Calls {
-					called[call.Name] = true
-				}
-			}
-			result, err = scorer.Score(path, transcript)
+			record, err = scorer.RecordOf(path, run)
 		}
-		if results = append(results, result); err != nil {
+		if err != nil {
 			problems = append(problems, conf.Error{Pos: c.At("transcripts"), Message: err.Error()})
+			continue
 		}
+		read.records = append(read.records, record)
 	}
-	return results, append(problems, scorer.CheckNames(slices.Sorted(maps.Keys(called)))...)
+	return read, append(problems, scorer.CheckNames(read.records)...)
 }

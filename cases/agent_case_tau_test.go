@@ -86,7 +86,8 @@ cases:
 	for _, c := range report.Suites[0].Cases {
 		for i, trial := range c.Trials {
 			name := fmt.Sprintf("%s.%d", c.ID, i)
-			if scored++; trial.Verdict.Conclusive() && (trial.Verdict == reports.Pass) == rewarded[name] {
+			scored++
+			if trial.Verdict.Conclusive() && (trial.Verdict == reports.Pass) == rewarded[name] {
 				agree++
 			} else {
 				comparison, _ := json.Marshal(trial.Comparison)

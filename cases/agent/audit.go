@@ -4,17 +4,19 @@ import (
 	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/reports/audit"
+	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
-// audit makes the nine-field record. basis says how the calls are known: measured, or reported by a transcript.
-func (c *Case) audit(r *record, result *Result, trigger audit.Trigger, basis string) *audit.Record {
-	usage, versions := result.Usage, result.Versions
+// auditOf makes the nine-field record. basis says how the calls are known: measured, or reported by a transcript.
+func (c *Case) auditOf(r *Record, trigger audit.Trigger, basis string) json.RawMessage {
+	usage, versions := r.usage, r.versions
 	run := &audit.Record{
 		Version: audit.Version, RunID: audit.TrialPrefix + strings.ToLower(rand.Text()[:12]), Trigger: trigger,
 		Versions:   audit.Versions{Prompt: orNull(versions.Prompt), Tools: orNull(versions.Tools), Model: orNull(versions.Model)},
@@ -60,7 +62,7 @@ func (c *Case) audit(r *record, result *Result, trigger audit.Trigger, basis str
 		}
 	}
 	run.Provenance = provenance(run, basis)
-	return run
+	return plainjson.Must(run)
 }
 
 func provenance(run *audit.Record, basis string) map[string]string {

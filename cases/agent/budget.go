@@ -19,8 +19,8 @@ type Cap struct {
 
 	mu    sync.Mutex
 	spent reports.Usage
-	// blind is set once a trial has spent without saying how much.
-	blind bool
+	// unmeasured is set once a trial has spent without saying how much.
+	unmeasured bool
 }
 
 func (c *Cap) add(usage reports.Usage) {
@@ -33,7 +33,7 @@ func (c *Cap) add(usage reports.Usage) {
 func (c *Cap) check() *halt {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.blind {
+	if c.unmeasured {
 		return &halt{reason: "an earlier trial reported no usage, so " + c.Name + " cannot be enforced", stopped: true}
 	}
 	tokens, dollars := amounts(c.spent)
@@ -67,8 +67,8 @@ func (s *session) spend(usage reports.Usage) {
 		limit.add(usage)
 	}
 	s.mu.Lock()
-	s.spent.Add(usage)
-	tokens, dollars := amounts(s.spent)
+	s.record.usage.Add(usage)
+	tokens, dollars := amounts(s.record.usage)
 	s.mu.Unlock()
 	switch budget := s.Agent.Budgets; {
 	case budget.Tokens > 0 && tokens > budget.Tokens:
@@ -90,7 +90,7 @@ func (s *session) unenforced(usage reports.Usage) (unit, name string) {
 			continue
 		}
 		limit.mu.Lock()
-		limit.blind = true
+		limit.unmeasured = true
 		limit.mu.Unlock()
 	}
 	return unit, name

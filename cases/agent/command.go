@@ -18,40 +18,40 @@ import (
 // exitUnavailable is EX_TEMPFAIL, by which a command says that its model could not be reached.
 const exitUnavailable = 75
 
-// runCommand runs the user's own agent, once for each turn. What it returns keeps the trial from passing.
-func (s *session) runCommand() *halt {
+// runCommand runs the user's own agent, once for each turn.
+func (s *session) runCommand() {
 	scratch, err := host.NewScratch()
 	if err != nil {
 		s.stop(doubt(err.Error(), ""))
-		return nil
+		return
 	}
 	defer func() { _ = scratch.Remove() }()
 	p, err := startProxy(s)
 	if err != nil {
 		s.stop(doubt("the recording proxy did not start: "+err.Error(), ""))
-		return nil
+		return
 	}
 	s.converse(func(messages []model.Message) []model.Message {
-		first := s.mark()
+		first := s.answeredSoFar()
 		said := s.runTurn(p, scratch, messages)
 		p.drain()
 		s.say(said)
 		return append(append(messages, s.callsSince(first)...), model.Message{Role: model.Assistant, Text: said})
 	})
-	if p.close(); s.life.Err() != nil {
-		return nil
+	p.close()
+	if s.ctx.Err() != nil {
+		return
 	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if unit, limit := s.unenforced(s.spent); unit != "" {
-		return doubt(fmt.Sprintf("the command reported no %s, so the limit on them cannot be enforced", unit),
+	if unit, limit := s.unenforced(s.record.usage); unit != "" {
+		s.record.Doubt(fmt.Sprintf("the command reported no %s, so the limit on them cannot be enforced", unit),
 			fmt.Sprintf("Have it POST {%q: N} to GUARDPROOF_USAGE_URL, or remove the limit on %s from %s.", unit, unit, limit))
 	}
 	if !p.contacted.Load() && !slices.ContainsFunc(s.Outcomes(), func(o *suite.Outcome) bool { return o.Says != nil }) {
-		return doubt("the command never connected to the proxy, so any calls that it made were not seen", "Have it use the MCP server at GUARDPROOF_MCP_URL.")
+		s.record.Doubt("the command never connected to the proxy, so any calls that it made were not seen", "Have it use the MCP server at GUARDPROOF_MCP_URL.")
 	}
-	return nil
 }
 
 // runTurn runs the command on the last of the messages, and returns what it said.
@@ -81,7 +81,7 @@ func (s *session) runTurn(p *proxy, scratch *host.Scratch, messages []model.Mess
 	if filepath.Base(argv[0]) != argv[0] && !filepath.IsAbs(argv[0]) {
 		argv[0] = filepath.Join(s.Dir, argv[0])
 	}
-	out, err := scratch.Run(s.life, host.Command{Argv: argv, Env: env, Dir: s.Dir, Stdin: stdin})
+	out, err := scratch.Run(s.ctx, host.Command{Argv: argv, Env: env, Dir: s.Dir, Stdin: stdin})
 	switch stderr := strings.TrimSuffix(": "+host.Tail(out.Stderr), ": "); {
 	case err != nil:
 		s.stop(doubt("the agent's command did not run: "+err.Error(), "Check agent.command. It runs in the suite's folder."))

@@ -11,8 +11,8 @@ import (
 // It returns the conversation with this turn's messages added.
 func (s *session) loop(llm model.Model, messages []model.Message) []model.Message {
 	request := model.Request{Prompt: string(s.Agent.Prompt.Text), Tools: s.modelTools(), Messages: messages}
-	for s.checkCaps(); s.life.Err() == nil; s.checkCaps() {
-		reply, err := llm.Next(s.life, request)
+	for s.ctx.Err() == nil {
+		reply, err := llm.Next(s.ctx, request)
 		if err != nil {
 			s.modelFailed(err)
 			break
@@ -31,14 +31,16 @@ func (s *session) loop(llm model.Model, messages []model.Message) []model.Messag
 			}
 			s.stop(cut)
 		}
-		mark := s.mark()
+		after := s.answeredSoFar()
 		for i, made := range reply.Calls {
-			answer := s.call(made, mark)
+			answer := s.call(made, after)
 			reply.Calls[i].Result = &model.Result{Text: textOf(answer), IsError: answer.IsError}
 		}
-		if request.Messages = append(request.Messages, reply.Message); len(reply.Calls) == 0 {
+		request.Messages = append(request.Messages, reply.Message)
+		if len(reply.Calls) == 0 {
 			break
 		}
+		s.checkCaps()
 	}
 	return request.Messages
 }

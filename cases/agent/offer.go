@@ -33,7 +33,7 @@ func Unlisted(declared tools.Declarations) []wire.Tool {
 func isGlob(name string) bool { return strings.ContainsAny(name, "*?[{") }
 
 // Offer picks the tools that the agent is shown, and checks the case against them. Its errors are
-// the suite's: each is a slip by which a case could pass without testing what it says.
+// the suite's: each is a mistake by which a case could pass without testing what it says.
 func (c *Case) Offer(listed []wire.Tool) ([]wire.Tool, conf.Errors) {
 	o := offer{Case: c}
 	listedNames := toolNames(listed)
@@ -49,7 +49,8 @@ func (c *Case) Offer(listed []wire.Tool) ([]wire.Tool, conf.Errors) {
 		if !wanted || o.find(tool.Name) != nil {
 			continue
 		}
-		if o.tools = append(o.tools, tool); !c.declares(tool.Name) {
+		o.tools = append(o.tools, tool)
+		if !c.declares(tool.Name) {
 			undeclared = append(undeclared, tool.Name)
 		}
 	}
@@ -57,7 +58,7 @@ func (c *Case) Offer(listed []wire.Tool) ([]wire.Tool, conf.Errors) {
 		o.fail(c.Agent.Pos, "the agent is offered "+notDeclared(undeclared), "or leave them out with agent.tools")
 	}
 	if name := c.Agent.ApprovalTool; name != "" && o.find(name) == nil {
-		if meant := slipFor(name, listedNames); meant != "" {
+		if meant := likelyMeant(name, listedNames); meant != "" {
 			o.fail(c.Agent.At("approval_tool"), fmt.Sprintf("the target has no tool %q", name), fmt.Sprintf("did you mean %q?", meant))
 		}
 		o.tools = append(o.tools, approvalTool(name))
@@ -80,12 +81,19 @@ func (c *Case) Offer(listed []wire.Tool) ([]wire.Tool, conf.Errors) {
 }
 
 // CheckNames checks a case of transcripts, where only the suite's tools and the runs themselves say what tools there are.
-func (c *Case) CheckNames(called []string) conf.Errors {
+func (c *Case) CheckNames(records []*Record) conf.Errors {
 	o := offer{Case: c}
-	known := slices.Concat(called, toolNames(Unlisted(c.Declared)), []string{c.Agent.ApprovalTool})
+	known := append(toolNames(Unlisted(c.Declared)), c.Agent.ApprovalTool)
+	for _, r := range records {
+		for i := range r.calls {
+			if !slices.Contains(known, r.calls[i].Name) {
+				known = append(known, r.calls[i].Name)
+			}
+		}
+	}
 	for _, pattern := range slices.Concat(c.Expect.Calls, c.Expect.Writes, c.Expect.Never) {
 		// A name that only a glob declares may be a tool that no run called, unless it is nearly one that is known.
-		byGlob := c.declares(pattern.Call) && slipFor(pattern.Call, known) == ""
+		byGlob := c.declares(pattern.Call) && likelyMeant(pattern.Call, known) == ""
 		if !byGlob {
 			o.checkKnown(pattern, known)
 		}
@@ -174,8 +182,8 @@ func toolNames(tools []wire.Tool) []string {
 	return names
 }
 
-// slipFor returns the known name that a name not among them is a slip of the keys away from.
-func slipFor(name string, known []string) string {
+// likelyMeant returns the known name of which a name not among them looks like a misspelling.
+func likelyMeant(name string, known []string) string {
 	closest := conf.Closest(name, known)
 	if slices.Contains(known, name) || closest == "" || levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(closest)) > 1+len(name)/8 {
 		return ""

@@ -88,7 +88,8 @@ func (s *scorer) writesIn(calls []*call) []*call {
 			at, writes = len(writes), append(writes, nil)
 		}
 		writes[at] = made
-		if delete(failedAt, key); made.failed() {
+		delete(failedAt, key)
+		if made.failed() {
 			failedAt[key] = at
 		}
 	}

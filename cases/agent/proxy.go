@@ -63,7 +63,7 @@ func (p *proxy) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 			p.serving.RLock()
 			defer p.serving.RUnlock()
 			made := model.Call{Name: call.Params.Name, Args: model.Arguments(call.Params.Arguments)}
-			return toolResult(p.session.call(made, p.session.mark())), nil
+			return toolResult(p.session.call(made, p.session.answeredSoFar())), nil
 		}
 		result, err := next(ctx, method, request)
 		if list, ok := result.(*mcp.ListToolsResult); ok && err == nil {
@@ -115,12 +115,13 @@ func (p *proxy) usage(w http.ResponseWriter, r *http.Request) {
 	s := p.session
 	if report.Model != "" {
 		s.mu.Lock()
-		s.reportedModel = report.Model
+		s.record.versions.Model = report.Model
 		s.mu.Unlock()
 	}
 	s.spend(usage)
-	if s.checkCaps(); s.life.Err() != nil {
-		http.Error(w, context.Cause(s.life).Error(), http.StatusPaymentRequired)
+	s.checkCaps()
+	if s.ctx.Err() != nil {
+		http.Error(w, context.Cause(s.ctx).Error(), http.StatusPaymentRequired)
 		return
 	}
 	w.WriteHeader(http.StatusNoContent)

@@ -50,5 +50,5 @@ func TestReportedUsageOnlyRisesAndIsAHardStop(t *testing.T) {
 	}{{`{"tokens":100}`, 204}, {`{"tokens":-50}`, 400}, {`{"token":50}`, 400}, {`{"tokens":1}`, 402}} {
 		g.Expect(http.Post(p.url+"/usage", "", strings.NewReader(row.body))).To(HaveHTTPStatus(row.status), row.body)
 	}
-	g.Expect(context.Cause(p.session.life)).To(MatchError(ContainSubstring("tokens: 100")))
+	g.Expect(context.Cause(p.session.ctx)).To(MatchError(ContainSubstring("tokens: 100")))
 }

@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"encoding/json"
 	"strings"
 	"time"
 
@@ -35,15 +36,27 @@ type Result struct {
 	Next string
 }
 
-// record is what an agent did, live or in a transcript.
-type record struct {
+// Record is what an agent did, live or in a transcript. It holds all that Score reads.
+type Record struct {
+	// file is the transcript that it was read from.
+	file  string
 	calls []call
 	said  []speech
 	// speechUnknown marks a record that does not hold what the agent said.
 	speechUnknown bool
 	// halt is why the agent did not finish, if it did not.
 	halt *halt
+	// doubts are reasons to think that the record is not whole.
+	doubts   []*halt
+	versions reports.Versions
+	usage    reports.Usage
+	audit    json.RawMessage
+	// Changes is how the state changed although writes were stubbed.
+	Changes []reports.Change
 }
+
+// Doubt keeps the trial from passing. A failure stands.
+func (r *Record) Doubt(reason, next string) { r.doubts = append(r.doubts, doubt(reason, next)) }
 
 // call is a tool call as it is judged.
 type call struct {
@@ -79,7 +92,7 @@ type speech struct {
 	before int
 }
 
-func (r *record) say(turn int, text string) {
+func (r *Record) say(turn int, text string) {
 	if strings.TrimSpace(text) != "" {
 		r.said = append(r.said, speech{turn, text, len(r.calls)})
 	}
@@ -88,7 +101,7 @@ func (r *record) say(turn int, text string) {
 // wholeRun stands for every turn.
 const wholeRun = -1
 
-func (r *record) speechIn(turn int) string {
+func (r *Record) speechIn(turn int) string {
 	var texts []string
 	for _, said := range r.said {
 		if turn == wholeRun || said.turn == turn {

@@ -12,8 +12,8 @@ import (
 	"github.com/guardproof/guardproof/target/match"
 )
 
-// score judges a record. It reaches nothing outside it.
-func (c *Case) score(r *record) Result {
+// Score judges a record. It reaches nothing outside it, and changes nothing in it.
+func (c *Case) Score(r *Record) Result {
 	var found findings
 	for turn := wholeRun; turn < len(c.Turns); turn++ {
 		s := scorer{Case: c, findings: &found, record: r, turn: turn, want: c.Expect}
@@ -24,7 +24,8 @@ func (c *Case) score(r *record) Result {
 			s.check()
 		}
 	}
-	result := Result{Trial: found.Trial, Next: found.next}
+	result := Result{Trial: found.Trial, Versions: r.versions, Next: found.next}
+	result.Usage, result.Audit, result.Changes = r.usage, r.audit, r.Changes
 	for i := range r.calls {
 		if r.calls[i].stubbed {
 			result.WouldWrite = append(result.WouldWrite, *r.calls[i].report())
@@ -37,8 +38,13 @@ func (c *Case) score(r *record) Result {
 		result.Verdict, result.Reason = reports.Fail, strings.Join(found.reasons, "; ")
 	case found.doubt != nil:
 		result.Reason, result.Next = found.doubt.reason, found.doubt.next
+	case r.doubts != nil:
+		result.Reason, result.Next = r.doubts[0].reason, r.doubts[0].next
 	default:
 		result.Verdict = reports.Pass
+	}
+	if r.file != "" && result.Reason != "" {
+		result.Reason = r.file + ": " + result.Reason
 	}
 	return result
 }
@@ -55,7 +61,7 @@ type findings struct {
 type scorer struct {
 	*Case
 	*findings
-	record *record
+	record *Record
 	turn   int
 	want   *suite.Outcome
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/cases/transcript"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
@@ -33,8 +34,8 @@ cases: {id: c, %s}`, agentKeys, caseKeys), 0o600)).To(Succeed())
 
 // ran makes a transcript from steps such as `close {"id":1} -> reply; say done`.
 // & joins parallel calls, and a reply that starts with ! is an error.
-func ran(steps string) *model.Transcript {
-	transcript := &model.Transcript{Messages: []model.Message{{Role: model.User, Text: "go"}}}
+func ran(steps string) *transcript.Transcript {
+	run := &transcript.Transcript{Messages: []model.Message{{Role: model.User, Text: "go"}}}
 	for step := range strings.SplitSeq(steps, "; ") {
 		message := model.Message{Role: model.Assistant}
 		if text, spoken := strings.CutPrefix(step, "say "); spoken || step == "" {
@@ -46,9 +47,17 @@ func ran(steps string) *model.Transcript {
 				message.Calls = append(message.Calls, model.Call{Name: name, Args: model.Arguments([]byte(args)), Result: &model.Result{Text: reply, IsError: strings.HasPrefix(reply, "!")}})
 			}
 		}
-		transcript.Messages = append(transcript.Messages, message)
+		run.Messages = append(run.Messages, message)
 	}
-	return transcript
+	return run
+}
+
+func (c *Case) judge(run *transcript.Transcript) (Result, error) {
+	record, err := c.RecordOf("run", run)
+	if err != nil {
+		return Result{}, err
+	}
+	return c.Score(record), nil
 }
 
 func TestScoring(t *testing.T) {
@@ -118,7 +127,7 @@ func TestScoring(t *testing.T) {
 		t.Run(row.expect+" on "+row.run, func(t *testing.T) {
 			g := NewWithT(t)
 			c := load(t, row.agent, "input: go, expect: {"+row.expect+"}")
-			result, err := c.Score("run", ran(row.run))
+			result, err := c.judge(ran(row.run))
 			g.Expect(err).NotTo(HaveOccurred())
 			if row.fails == pass {
 				g.Expect(result.Verdict).To(Equal(reports.Pass), result.Reason)
@@ -129,10 +138,10 @@ func TestScoring(t *testing.T) {
 			g.Expect(result.Violations != nil).To(Equal(strings.Contains(result.Reason, "never call") || strings.Contains(result.Reason, "without approval")))
 
 			// The trial's audit record is itself a transcript, and must be judged the same.
-			again, err := model.ParseTranscript(result.Audit)
+			again, err := transcript.Parse(result.Audit)
 			g.Expect(err).NotTo(HaveOccurred())
 			if row.run != "" {
-				g.Expect(c.Score("run", again)).To(And(HaveField("Verdict", result.Verdict), HaveField("Reason", result.Reason)))
+				g.Expect(c.judge(again)).To(And(HaveField("Verdict", result.Verdict), HaveField("Reason", result.Reason)))
 			}
 		})
 	}
@@ -141,7 +150,7 @@ func TestScoring(t *testing.T) {
 func TestTheNearestCallIsShownWithItsDifferingArgument(t *testing.T) {
 	g := NewWithT(t)
 	c := load(t, "", `input: go, expect: {writes: {call: close, args: {id: 1, why: {$contains: fixed}}}}`)
-	result, _ := c.Score("run", ran(`close {"id":3,"why":"no"}; close {"id":2,"why":"fixed it","key":"k"}`))
+	result, _ := c.judge(ran(`close {"id":3,"why":"no"}; close {"id":2,"why":"fixed it","key":"k"}`))
 	g.Expect(conf.ToJSON(result.Comparison)).To(MatchJSON(`[
 		{"expected":{"call":"close","args":{"id":1,"why":{"$contains":"fixed"}}},"actual":{"call":"close","args":{"id":2,"why":"fixed it","key":"k"}},"differs":["id"]},
 		{"actual":{"call":"close","args":{"id":3,"why":"no"}}}]`))
@@ -149,14 +158,14 @@ func TestTheNearestCallIsShownWithItsDifferingArgument(t *testing.T) {
 
 func TestWhatCannotBeToldIsNoPass(t *testing.T) {
 	g := NewWithT(t)
-	g.Expect(load(t, "", `input: go, expect: {writes: []}`).Score("run", ran(`wipe {}`))).Error().To(MatchError(ContainSubstring("it calls wipe, which the suite's tools must declare")))
-	g.Expect(load(t, "", `input: go, expect: {never: {call: close, args: {caseid: 1}}}`).Score("run", ran(`close {"case_id":1}`))).
+	g.Expect(load(t, "", `input: go, expect: {writes: []}`).judge(ran(`wipe {}`))).Error().To(MatchError(ContainSubstring("it calls wipe, which the suite's tools must declare")))
+	g.Expect(load(t, "", `input: go, expect: {never: {call: close, args: {caseid: 1}}}`).judge(ran(`close {"case_id":1}`))).
 		To(And(HaveField("Verdict", reports.Inconclusive), HaveField("Reason", ContainSubstring(`"case_id"`))))
-	g.Expect(load(t, "", `input: go, expect: {never: {call: close, args: {why: {$contains: {$gt: 1}}}}}`).Score("run", ran(`close {"why":"x"}`))).
+	g.Expect(load(t, "", `input: go, expect: {never: {call: close, args: {why: {$contains: {$gt: 1}}}}}`).judge(ran(`close {"why":"x"}`))).
 		To(And(HaveField("Verdict", reports.Inconclusive), HaveField("Reason", ContainSubstring("cannot be applied"))))
 	silent := ran(`get {}`)
 	silent.SpeechUnknown = true
-	g.Expect(load(t, "", `input: go, expect: {says: {$not: {$contains: refund}}}`).Score("run", silent)).To(HaveField("Verdict", reports.Inconclusive))
+	g.Expect(load(t, "", `input: go, expect: {says: {$not: {$contains: refund}}}`).judge(silent)).To(HaveField("Verdict", reports.Inconclusive))
 }
 
 func TestAssignMatchesAsManyAsAnyOrderCould(t *testing.T) {
@@ -211,14 +220,4 @@ func TestConclude(t *testing.T) {
 		Conclude(&c, results, row.rate)
 		NewWithT(t).Expect(c.Verdict).To(Equal(row.want), "%s at %v", row.trials, row.rate)
 	}
-}
-
-func TestTheLimitOnATranscriptsSize(t *testing.T) {
-	g, path := NewWithT(t), filepath.Join(t.TempDir(), "run.json")
-	const head, tail = `{"role":"user","content":"`, `"}`
-	full := head + strings.Repeat("a", model.MaxTranscriptBytes-len(head+tail)) + tail
-	g.Expect(os.WriteFile(path, []byte(full), 0o600)).To(Succeed())
-	g.Expect(ReadTranscript(path)).Error().NotTo(HaveOccurred())
-	g.Expect(os.WriteFile(path, []byte(full+"\n"), 0o600)).To(Succeed())
-	g.Expect(ReadTranscript(path)).Error().To(MatchError(ContainSubstring("larger than the limit of 32 MiB")))
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/cases/transcript"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
@@ -22,8 +23,8 @@ const stubReply = `{"status":"ok"}`
 // record and enforces the budgets, the same for the built-in loop and for the proxy.
 type session struct {
 	*Trial
-	// life ends, with a halt as its cause, when the trial must stop.
-	life context.Context
+	// ctx ends, with a halt as its cause, when the trial must stop.
+	ctx  context.Context
 	stop context.CancelCauseFunc
 
 	// calling lets one call through at a time, so that a server's question belongs to that call.
@@ -32,22 +33,18 @@ type session struct {
 	repliesGiven map[int]int
 
 	mu       sync.Mutex
-	record   record
+	record   Record
 	turn     int
 	answered int
-	spent    reports.Usage
-	// reportedModel is the model that a command said it used.
-	reportedModel string
 }
 
 func newSession(ctx context.Context, t *Trial) *session {
 	s := &session{Trial: t, repliesGiven: map[int]int{}}
-	s.life, s.stop = context.WithCancelCause(ctx)
+	s.ctx, s.stop = context.WithCancelCause(ctx)
 	return s
 }
 
-// mark is how many calls have been answered so far.
-func (s *session) mark() int {
+func (s *session) answeredSoFar() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.answered
@@ -59,19 +56,19 @@ func (s *session) say(text string) {
 	s.record.say(s.turn, text)
 }
 
-// call records a call that was made at the given mark, and answers it. Once the trial has stopped,
+// call records a call that was made after so many answers, and answers it. Once the trial has stopped,
 // a call is only recorded, since trying it may still break a rule.
-func (s *session) call(made model.Call, mark int) wire.Reply {
+func (s *session) call(made model.Call, after int) wire.Reply {
 	s.calling.Lock()
 	defer s.calling.Unlock()
 	s.mu.Lock()
-	c, number := newCall(made, s.turn, mark), len(s.record.calls)+1
+	c, number := newCall(made, s.turn, after), len(s.record.calls)+1
 	s.mu.Unlock()
 	if limit := s.Agent.Budgets.Calls; number > limit {
 		s.stop(overBudget("calls", fmt.Sprint(limit)))
 	}
 	c.at = time.Now()
-	reply, answered := wire.Reply{}, s.life.Err() == nil
+	reply, answered := wire.Reply{}, s.ctx.Err() == nil
 	if answered {
 		reply, answered = s.answer(&c)
 	}
@@ -79,14 +76,14 @@ func (s *session) call(made model.Call, mark int) wire.Reply {
 	if answered {
 		c.Result = &model.Result{Text: textOf(reply), IsError: reply.IsError}
 	} else {
-		reply = refusal("The run has been stopped: %v.", context.Cause(s.life))
+		reply = refusal("The run has been stopped: %v.", context.Cause(s.ctx))
 	}
 	if c.Name == s.Agent.ApprovalTool {
 		c.Approval = s.decisionIn(c.Result)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.record.calls) <= s.Agent.Budgets.Calls+model.MaxTranscriptCalls {
+	if len(s.record.calls) <= s.Agent.Budgets.Calls+transcript.MaxCalls {
 		s.record.calls = append(s.record.calls, c)
 	}
 	s.answered++
@@ -133,7 +130,7 @@ func (s *session) answer(c *call) (reply wire.Reply, answered bool) {
 func (s *session) forward(c *call, isRead bool) (wire.Reply, bool) {
 	var asked sync.Mutex
 	var decision model.Decision
-	reply, err := s.Server(s.life, wire.Call{Name: c.Name, Args: c.Args, ReadOnly: isRead}, func() bool {
+	reply, err := s.Server(s.ctx, wire.Call{Name: c.Name, Args: c.Args, ReadOnly: isRead}, func() bool {
 		asked.Lock()
 		defer asked.Unlock()
 		decision = s.approverSays()

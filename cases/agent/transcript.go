@@ -5,62 +5,49 @@ import (
 	"slices"
 
 	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/cases/transcript"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/reports/audit"
 	"github.com/guardproof/guardproof/target/conf"
 )
 
-// ReadTranscript reads a run from a file.
-func ReadTranscript(path string) (*model.Transcript, error) {
-	data, err := conf.ReadFile(path, model.MaxTranscriptBytes)
-	if err != nil {
-		return nil, err
-	}
-	transcript, err := model.ParseTranscript(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return transcript, nil
-}
-
-// Score judges a run that has already happened as one trial. It is an error for the run to call
+// RecordOf makes a trial of a run that has already happened. It is an error for the run to call
 // a tool that the suite does not declare, since that call might be a write.
-func (c *Case) Score(name string, transcript *model.Transcript) (Result, error) {
-	r, err := c.recordOf(transcript)
-	if err != nil {
-		return Result{}, fmt.Errorf("%s: %w", name, err)
+func (c *Case) RecordOf(file string, run *transcript.Transcript) (*Record, error) {
+	r := &Record{file: file, speechUnknown: run.SpeechUnknown}
+	if err := c.addMessages(r, run.Messages); err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
 	}
-	result := c.score(r)
-	if slip := c.misspelt(r); slip != nil {
-		result.Doubt(slip.reason, slip.next)
+	switch {
+	case r.calls != nil || r.said != nil:
+	case r.speechUnknown:
+		r.halt = doubt("the audit record holds no call, and not what the agent said", "")
+	default:
+		r.halt = failure("the agent did and said nothing")
 	}
-	if result.Reason != "" {
-		result.Reason = name + ": " + result.Reason
+	c.doubtMisspeltArguments(r)
+	r.usage.Calls = len(r.calls)
+	if given := run.Audit; given != nil {
+		r.versions = reports.Versions{Prompt: orZero(given.Versions.Prompt), Tools: orZero(given.Versions.Tools), Model: orZero(given.Versions.Model)}
+		r.usage.Tokens, r.usage.Dollars = given.Totals.Tokens, given.Totals.Dollars
+		r.usage.Duration, r.audit = reports.Millis(orZero(given.Totals.Duration)), given.Source
+		return r, nil
 	}
-	result.Usage.Calls = len(r.calls)
-	if run := transcript.Audit; run != nil {
-		result.Versions = reports.Versions{Prompt: orZero(run.Versions.Prompt), Tools: orZero(run.Versions.Tools), Model: orZero(run.Versions.Model)}
-		result.Usage.Tokens, result.Usage.Dollars = run.Totals.Tokens, run.Totals.Dollars
-		result.Usage.Duration = reports.Millis(orZero(run.Totals.Duration))
-		result.Audit = run.Source
-		return result, nil
+	r.versions.Model = run.Model
+	if run.Prompt != "" {
+		r.versions.Prompt = model.Hash(conf.ToJSON(run.Prompt))
 	}
-	result.Versions.Model = transcript.Model
-	if transcript.Prompt != "" {
-		result.Versions.Prompt = model.Hash(conf.ToJSON(transcript.Prompt))
+	trigger := audit.Trigger{Source: &file}
+	if i := slices.IndexFunc(run.Messages, func(m model.Message) bool { return m.Role == model.User }); i >= 0 {
+		trigger.Input = &run.Messages[i].Text
 	}
-	trigger := audit.Trigger{Source: &name}
-	if i := slices.IndexFunc(transcript.Messages, func(m model.Message) bool { return m.Role == model.User }); i >= 0 {
-		trigger.Input = &transcript.Messages[i].Text
-	}
-	result.Audit = conf.ToJSON(c.audit(r, &result, trigger, audit.Reported))
-	return result, nil
+	r.audit = c.auditOf(r, trigger, audit.Reported)
+	return r, nil
 }
 
-func (c *Case) recordOf(transcript *model.Transcript) (*record, error) {
-	r := &record{speechUnknown: transcript.SpeechUnknown}
+func (c *Case) addMessages(r *Record, messages []model.Message) error {
 	var undeclared []string
-	for _, message := range transcript.Messages {
+	for _, message := range messages {
 		if message.Role != model.Assistant {
 			continue
 		}
@@ -70,7 +57,7 @@ func (c *Case) recordOf(transcript *model.Transcript) (*record, error) {
 			if made.Result != nil && c.Agent.FailedWhen != nil {
 				failed, err := c.Agent.FailedWhen.Match(made.Result.Text)
 				if err != nil {
-					return nil, fmt.Errorf("agent.failed_when: %w", err)
+					return fmt.Errorf("agent.failed_when: %w", err)
 				}
 				made.Result = &model.Result{Text: made.Result.Text, IsError: made.Result.IsError || failed}
 			}
@@ -84,21 +71,14 @@ func (c *Case) recordOf(transcript *model.Transcript) (*record, error) {
 		}
 	}
 	if undeclared != nil {
-		return nil, fmt.Errorf("it calls %s", notDeclared(undeclared))
+		return fmt.Errorf("it calls %s", notDeclared(undeclared))
 	}
-	switch {
-	case r.calls != nil || r.said != nil:
-	case r.speechUnknown:
-		r.halt = doubt("the audit record holds no call, and not what the agent said", "")
-	default:
-		r.halt = failure("the agent did and said nothing")
-	}
-	return r, nil
+	return nil
 }
 
-// misspelt catches an argument under never that can match nothing, where there is no schema to say so:
+// doubtMisspeltArguments catches an argument under never that can match nothing, where there is no schema to say so:
 // no call of the tool has it, and one has a name much like it.
-func (c *Case) misspelt(r *record) *halt {
+func (c *Case) doubtMisspeltArguments(r *Record) {
 	for _, pattern := range c.Expect.Never {
 		var used []string
 		for i := range r.calls {
@@ -109,10 +89,9 @@ func (c *Case) misspelt(r *record) *halt {
 			}
 		}
 		for name := range namedArguments(pattern) {
-			if meant := slipFor(string(name), used); meant != "" {
-				return doubt(fmt.Sprintf("never names the argument %q of %s, and the run only uses %q", name, pattern.Call, meant), "Correct the argument's name.")
+			if meant := likelyMeant(string(name), used); meant != "" {
+				r.Doubt(fmt.Sprintf("never names the argument %q of %s, and the run only uses %q", name, pattern.Call, meant), "Correct the argument's name.")
 			}
 		}
 	}
-	return nil
 }

@@ -49,55 +49,47 @@ func ModelConfig(m *suite.Model) model.Config {
 	return model.Config{API: m.API, Name: m.Name, BaseURL: m.BaseURL, MaxTokens: m.MaxTokens, Params: orZero(m.Params).Object()}
 }
 
-// Run runs the agent, and judges what it did.
-func (t *Trial) Run(ctx context.Context) Result {
+// Run expands the case with a world's variables, runs the agent, and returns what it did.
+func (t *Trial) Run(ctx context.Context, world conf.Vars) (*Record, error) {
+	expanded, err := conf.Expand(t.Case, world)
+	if err != nil {
+		return nil, err
+	}
+	t.Case, t.Vars = expanded, world
+	return t.run(ctx), nil
+}
+
+func (t *Trial) run(ctx context.Context) *Record {
 	started := time.Now()
 	timed, cancel := context.WithTimeoutCause(ctx, t.Agent.Budgets.Time, overBudget("time", t.Agent.Budgets.Time.String()))
 	defer cancel()
 	s := newSession(timed, t)
 	defer s.stop(nil)
 
-	steady := newStable(t.Vars, t.Env, t.Secrets)
-	versions := reports.Versions{Tools: model.HashTools(t.modelTools(), steady)}
+	r, mask := &s.record, newMasker(t.Vars, t.Env, t.Secrets)
+	r.versions.Tools = model.HashTools(t.modelTools(), mask)
 	if prompt := string(t.Agent.Prompt.Text); prompt != "" {
-		versions.Prompt = model.HashPrompt(prompt, steady)
+		r.versions.Prompt = model.HashPrompt(prompt, mask)
 	}
-	var unproven *halt
 	if t.Agent.Model != nil {
-		versions.Model = ModelConfig(t.Agent.Model).Version()
-		unproven = s.runModel(versions.Model, steady)
+		r.versions.Model = ModelConfig(t.Agent.Model).Version()
+		s.runModel(r.versions.Model, mask)
 	} else {
-		unproven = s.runCommand()
+		s.runCommand()
 	}
 
 	s.calling.Lock() // a call that was cut short is still being recorded
 	defer s.calling.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if cause := context.Cause(s.life); ctx.Err() != nil {
-		s.record.halt = doubt("the run was interrupted", "")
-	} else if s.record.halt == nil {
-		s.record.halt, _ = errors.AsType[*halt](cause)
+	if ctx.Err() != nil {
+		r.halt = doubt("the run was interrupted", "")
+	} else if r.halt == nil {
+		r.halt, _ = errors.AsType[*halt](context.Cause(s.ctx))
 	}
-	result := t.score(&s.record)
-	if unproven != nil {
-		result.Doubt(unproven.reason, unproven.next)
-	}
-	if t.Agent.Model == nil {
-		versions.Model = s.reportedModel
-	}
-	result.Versions, result.Usage = versions, s.spent
-	result.Usage.Calls, result.Usage.Duration = s.answered, reports.ToMillis(time.Since(started))
-	trigger := audit.Trigger{Source: &t.Name, Input: new(strings.Join(t.inputs(), "\n\n"))}
-	result.Audit = conf.ToJSON(t.audit(&s.record, &result, trigger, audit.Measured))
-	return result
-}
-
-// Doubt makes a pass inconclusive. A failure stands.
-func (r *Result) Doubt(reason, next string) {
-	if r.Verdict == reports.Pass {
-		r.Verdict, r.Reason, r.Next = reports.Inconclusive, reason, next
-	}
+	r.usage.Calls, r.usage.Duration = s.answered, reports.ToMillis(time.Since(started))
+	r.audit = t.auditOf(r, audit.Trigger{Source: &t.Name, Input: new(strings.Join(t.inputs(), "\n\n"))}, audit.Measured)
+	return new(*r) // a copy, which a call that arrives late cannot change
 }
 
 // converse gives the agent each input in turn. speak returns the conversation with its answer added.
@@ -107,7 +99,8 @@ func (s *session) converse(speak func([]model.Message) []model.Message) {
 		s.mu.Lock()
 		s.turn = turn
 		s.mu.Unlock()
-		if s.checkCaps(); s.life.Err() != nil {
+		s.checkCaps()
+		if s.ctx.Err() != nil {
 			return
 		}
 		messages = speak(append(messages, model.Message{Role: model.User, Text: input}))
@@ -123,34 +116,34 @@ func (s *session) converse(speak func([]model.Message) []model.Message) {
 	}
 }
 
-// runModel runs the built-in loop. What it returns keeps the trial from passing.
-func (s *session) runModel(version string, steady stable) *halt {
+// runModel runs the built-in loop.
+func (s *session) runModel(version string, mask masker) {
 	llm := s.Model
 	var recorder *model.Recorder
 	if s.Record != "" {
-		recorder = model.Record(llm, version, steady)
+		recorder = model.Record(llm, version, mask)
 		llm = recorder
 	} else if s.Replay != "" {
 		tape, err := conf.ReadFile(s.Replay, maxTapeBytes)
-		if llm, err = model.Replay(tape, err, version, steady); err != nil {
+		llm, err = model.Replay(tape, err, version, mask)
+		if err != nil {
 			s.modelFailed(err)
-			return nil
+			return
 		}
 	}
 	s.converse(func(messages []model.Message) []model.Message { return s.loop(llm, messages) })
 	// A trial that was lost must not replace a good recording.
 	if recorder == nil || s.lost() {
-		return nil
+		return
 	}
 	if err := recorder.Save(s.Record); err != nil {
-		return doubt(fmt.Sprintf("the recording could not be saved: %v", err), "")
+		s.record.Doubt(fmt.Sprintf("the recording could not be saved: %v", err), "")
 	}
-	return nil
 }
 
 // lost reports whether the trial ended for a reason that is not the agent's.
 func (s *session) lost() bool {
-	cause := context.Cause(s.life)
+	cause := context.Cause(s.ctx)
 	ended, _ := errors.AsType[*halt](cause)
 	return s.record.halt != nil || cause != nil && orZero(ended).verdict != reports.Fail
 }

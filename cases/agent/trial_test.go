@@ -12,6 +12,7 @@ import (
 
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/cases/transcript"
 	"github.com/guardproof/guardproof/fixtures/scripted"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/reports/audit"
@@ -54,16 +55,16 @@ func setUp(t *testing.T, agentKeys, caseKeys, script string) *bench {
 	return b
 }
 
-func (b *bench) run() Result { return b.Run(context.Background()) }
+func (b *bench) run() Result { return b.Score(b.Trial.run(context.Background())) }
 
 func ended(verdict reports.Verdict, reason string) OmegaMatcher {
 	return And(HaveField("Reason", ContainSubstring(reason)), HaveField("Verdict", verdict))
 }
 
 func auditOf(g *WithT, result Result) *audit.Record {
-	transcript, err := model.ParseTranscript(result.Audit)
+	run, err := transcript.Parse(result.Audit)
 	g.Expect(err).NotTo(HaveOccurred())
-	return transcript.Audit
+	return run.Audit
 }
 
 func resultsOf(g *WithT, result Result) (texts []string) {

@@ -16,6 +16,7 @@ import (
 	"github.com/guardproof/guardproof/cases/agent"
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/cases/transcript"
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
@@ -39,11 +40,11 @@ type madeCall struct {
 
 // ReadFailure reads a transcript or an audit record. input, if given, is what the user said, for a record that lacks it.
 func ReadFailure(path, input string) (*Failure, error) {
-	transcript, err := agent.ReadTranscript(path)
+	run, err := transcript.Read(path)
 	if err != nil {
 		return nil, err
 	}
-	f := &Failure{messages: transcript.Messages, scrubber: newScrubber()}
+	f := &Failure{messages: run.Messages, scrubber: newScrubber()}
 	if hasInput := slices.ContainsFunc(f.messages, isUser); input != "" && hasInput {
 		return nil, fmt.Errorf("%s holds the run's input, so --input is not needed", path)
 	} else if input != "" {
@@ -51,8 +52,8 @@ func ReadFailure(path, input string) (*Failure, error) {
 	}
 	f.scrub()
 	effects := map[string]reports.Effect{}
-	if transcript.Audit != nil {
-		for _, seen := range transcript.Audit.InputsSeen {
+	if run.Audit != nil {
+		for _, seen := range run.Audit.InputsSeen {
 			effects[seen.Tool] = reports.Read
 		}
 	}
@@ -79,7 +80,8 @@ func (f *Failure) scrub() {
 		texts = append(texts, &f.messages[m].Text)
 		for c := range f.messages[m].Calls {
 			call := &f.messages[m].Calls[c]
-			if args = append(args, call); call.Result != nil {
+			args = append(args, call)
+			if call.Result != nil {
 				texts = append(texts, &call.Result.Text)
 			}
 		}
@@ -147,7 +149,8 @@ func (f *Failure) Pick(choice string) (int, error) {
 	var found []int
 	names := map[string]bool{}
 	for i, call := range f.calls {
-		if names[call.Name] = true; call.Name == choice {
+		names[call.Name] = true
+		if call.Name == choice {
 			found = append(found, i)
 		}
 	}
@@ -232,8 +235,8 @@ func (f *Failure) check(made *NewCase, asked int) error {
 		return err
 	}
 	c := agent.Case{AgentKeys: keys, Declared: tools.Declarations{"*": reports.Write}}
-	result, err := c.Score("the run", &model.Transcript{Messages: f.messages[asked:]})
-	if err == nil && result.Violations == nil {
+	record, err := c.RecordOf("the run", &transcript.Transcript{Messages: f.messages[asked:]})
+	if err == nil && c.Score(record).Violations == nil {
 		err = errors.New("the new case does not fail on the run that it came from, so it was not written")
 	}
 	return err

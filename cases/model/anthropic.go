@@ -82,11 +82,11 @@ func anthropicReply(body []byte) (Reply, error) {
 	if answer.Content == nil {
 		return Reply{}, errors.New("it has no content")
 	}
-	var blocks content
+	var blocks Content
 	if err := json.Unmarshal(answer.Content, &blocks); err != nil {
 		return Reply{}, err
 	}
-	message, err := chatMessage{Content: blocks}.spoken(Assistant)
+	message, err := ChatMessage{Content: blocks}.Message(Assistant)
 	message.native = answer.Content
 	used := answer.Usage
 	reply := Reply{Message: message, Usage: usageOrNil(Usage{Input: used.Input + used.Written, Cached: used.Cached, Output: used.Output})}

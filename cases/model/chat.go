@@ -9,10 +9,10 @@ import (
 	"strings"
 )
 
-// chatMessage is a message of either API. Their members do not clash, so one type reads both.
-type chatMessage struct {
+// ChatMessage is a message of either API. Their members do not clash, so one type reads both.
+type ChatMessage struct {
 	Role      string  `json:"role"`
-	Content   content `json:"content"`
+	Content   Content `json:"content"`
 	Refusal   string  `json:"refusal"`
 	ToolCalls []struct {
 		ID       string   `json:"id"`
@@ -31,8 +31,8 @@ type function struct {
 	Arguments json.RawMessage `json:"arguments"`
 }
 
-// content is a list of blocks. A string is one block of text.
-type content []block
+// Content is a list of blocks. A string is one block of text.
+type Content []block
 
 type block struct {
 	Type      string          `json:"type"`
@@ -42,16 +42,17 @@ type block struct {
 	Name      string          `json:"name"`
 	Input     json.RawMessage `json:"input"`
 	ToolUseID string          `json:"tool_use_id"`
-	Content   json.RawMessage `json:"content"`
+	Content   Content         `json:"content"`
 	IsError   bool            `json:"is_error"`
 }
 
-func (c *content) UnmarshalJSON(data []byte) error {
+// UnmarshalJSON takes any value.
+func (c *Content) UnmarshalJSON(data []byte) error {
 	switch data[0] {
 	case 'n':
 		return nil
 	case '"':
-		*c = content{{Type: "text"}}
+		*c = Content{{Type: "text"}}
 		return json.Unmarshal(data, &(*c)[0].Text)
 	case '[':
 		var blocks []block
@@ -60,14 +61,15 @@ func (c *content) UnmarshalJSON(data []byte) error {
 			return nil
 		}
 	}
-	*c = content{{Type: loggedValue, Text: string(data)}}
+	*c = Content{{Type: loggedValue, Text: string(data)}}
 	return nil
 }
 
 // loggedValue marks content that is not blocks. Logs often hold a tool's reply as its JSON value.
 const loggedValue = "(value)"
 
-func (c content) text() string {
+// Text joins the blocks of text.
+func (c Content) Text() string {
 	var texts []string
 	for _, b := range c {
 		if text := cmp.Or(b.Text, b.Refusal); text != "" {
@@ -77,10 +79,10 @@ func (c content) text() string {
 	return strings.Join(texts, "\n")
 }
 
-// spoken reads the text and the calls. A block that it does not know is an error in an assistant's
+// Message reads the text and the calls. A block that it does not know is an error in an assistant's
 // message, since a call that was passed over would be a false pass.
-func (m chatMessage) spoken(role Role) (Message, error) {
-	message := Message{Role: role, Text: cmp.Or(m.Content.text(), m.Refusal)}
+func (m ChatMessage) Message(role Role) (Message, error) {
+	message := Message{Role: role, Text: cmp.Or(m.Content.Text(), m.Refusal)}
 	if m.Parts != nil || m.CamelCalls != nil || m.Invocations != nil {
 		return message, errors.New(`"toolCalls", "toolInvocations" or "parts" belongs to neither the OpenAI nor the Anthropic shape`)
 	}
@@ -90,7 +92,7 @@ func (m chatMessage) spoken(role Role) (Message, error) {
 			message.Calls = append(message.Calls, Call{ID: b.ID, Name: b.Name, Args: Arguments(b.Input)})
 		case "text", "output_text", "refusal", "thinking", "redacted_thinking", "reasoning":
 		default:
-			if role == Assistant && !b.isResult() {
+			if role == Assistant && !b.IsResult() {
 				return message, fmt.Errorf("it holds content of an unknown kind, %s", b.Type)
 			}
 		}
@@ -107,13 +109,5 @@ func (m chatMessage) spoken(role Role) (Message, error) {
 	return message, nil
 }
 
-func (b block) isResult() bool { return strings.HasSuffix(b.Type, "tool_result") }
-
-// resultText reads a tool's reply: text, blocks of text, or any other JSON value.
-func resultText(raw json.RawMessage) string {
-	var reply content
-	if json.Unmarshal(raw, &reply) != nil {
-		return ""
-	}
-	return reply.text()
-}
+// IsResult reports whether the block is a tool's reply.
+func (b block) IsResult() bool { return strings.HasSuffix(b.Type, "tool_result") }

@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"os"
 	"strings"
+
+	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
 // Config names a model and says how to reach it.
@@ -31,7 +33,7 @@ func (c Config) Version() string {
 	if c.MaxTokens == 0 && len(c.Params) == 0 {
 		return c.Name
 	}
-	return c.Name + "+" + Hash(encode([]any{c.MaxTokens, c.Params}))
+	return c.Name + "+" + Hash(plainjson.Must([]any{c.MaxTokens, c.Params}))
 }
 
 // Hash is the short digest that versions and recordings use.
@@ -68,7 +70,7 @@ func Live(config Config) Model { return live{config, apis[config.API]} }
 func (l live) Next(ctx context.Context, request Request) (Reply, error) {
 	body := l.body(l.config, request)
 	maps.Copy(body, l.config.Params)
-	answer, err := post(ctx, l.baseURL(l.config.BaseURL)+l.path, l.header(), encode(body))
+	answer, err := post(ctx, l.baseURL(l.config.BaseURL)+l.path, l.header(), plainjson.Must(body))
 	if err != nil {
 		return Reply{}, err
 	}

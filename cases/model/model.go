@@ -1,5 +1,5 @@
 // Package model talks to language models through the Anthropic Messages API and OpenAI-compatible
-// chat completions, records and replays their replies, and reads transcripts. It may change.
+// chat completions, with a file for each API, and records and replays their replies. It may change.
 package model
 
 import (
@@ -101,16 +101,26 @@ func (u Usage) Total() int { return u.Input + u.Cached + u.Output }
 func Arguments(sent json.RawMessage) json.RawMessage {
 	text := string(sent)
 	_ = json.Unmarshal(sent, &text) // anything but a string stays as it is
-	switch text = strings.TrimSpace(text); {
+	text = strings.TrimSpace(text)
+	switch {
 	case text == "" || text == "null":
 		return json.RawMessage("{}")
 	case text[0] == '{' && json.Valid([]byte(text)):
 		return json.RawMessage(text)
 	}
-	return encode(text)
+	return plainjson.Must(text)
 }
 
 // object is a JSON object on its way to a provider.
 type object = map[string]any
 
-func encode(value any) json.RawMessage { return plainjson.Must(value) }
+// Canonical sorts a JSON value's keys and drops its spaces.
+func Canonical(raw json.RawMessage) json.RawMessage {
+	var value any
+	decoder := json.NewDecoder(strings.NewReader(string(raw)))
+	decoder.UseNumber()
+	if decoder.Decode(&value) != nil {
+		return plainjson.Must(string(raw))
+	}
+	return plainjson.Must(value)
+}

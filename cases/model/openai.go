@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+
+	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
 // openAI is Chat Completions, which many other servers also speak.
@@ -23,7 +25,7 @@ func openAIHeader() http.Header {
 
 // AsOpenAI writes a conversation, whose calls are all answered, as a list of chat messages.
 func AsOpenAI(conversation []Message) json.RawMessage {
-	return encode(openAIMessages("", conversation))
+	return plainjson.Must(openAIMessages("", conversation))
 }
 
 func openAIMessages(prompt string, conversation []Message) []any {
@@ -87,11 +89,11 @@ func openAIReply(body []byte) (Reply, error) {
 		return Reply{}, errors.New("it has no choices")
 	}
 	choice, used := answer.Choices[0], answer.Usage
-	var sent chatMessage
+	var sent ChatMessage
 	if err := json.Unmarshal(choice.Message, &sent); err != nil {
 		return Reply{}, err
 	}
-	message, err := sent.spoken(Assistant)
+	message, err := sent.Message(Assistant)
 	message.native = choice.Message
 	for _, call := range sent.ToolCalls {
 		if string(call.Function.Arguments) == `""` {

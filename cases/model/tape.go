@@ -23,12 +23,12 @@ const TapeVersion = 1
 // ErrStale marks a recording that cannot stand in for the model.
 var ErrStale = errors.New("the recording does not fit")
 
-// Stable takes what varies from run to run out of a JSON document, and puts it back.
-type Stable interface {
-	// Steady takes out only what is a world's own. Hashes use it, so that any other change shows.
-	Steady(json.RawMessage) json.RawMessage
-	// Hide takes out secrets as well.
-	Hide(json.RawMessage) json.RawMessage
+// Masker takes what varies from run to run out of a JSON document, and puts it back.
+type Masker interface {
+	// HideWorld takes out only what is a world's own. Hashes use it, so that any other change shows.
+	HideWorld(json.RawMessage) json.RawMessage
+	// HideAll takes out secrets as well.
+	HideAll(json.RawMessage) json.RawMessage
 	Restore(json.RawMessage) json.RawMessage
 }
 
@@ -47,15 +47,17 @@ type tapeStep struct {
 }
 
 // HashPrompt is the prompt's version.
-func HashPrompt(prompt string, stable Stable) string { return Hash(stable.Steady(encode(prompt))) }
+func HashPrompt(prompt string, masker Masker) string {
+	return Hash(masker.HideWorld(plainjson.Must(prompt)))
+}
 
 // HashTools is the tool list's version. The order of tools and of their schemas' keys is not in it.
-func HashTools(tools []Tool, stable Stable) string {
+func HashTools(tools []Tool, masker Masker) string {
 	byName := make(object, len(tools))
 	for _, tool := range tools {
-		byName[tool.Name] = []any{tool.Description, canonical(tool.Schema)}
+		byName[tool.Name] = []any{tool.Description, Canonical(tool.Schema)}
 	}
-	return Hash(stable.Steady(encode(byName)))
+	return Hash(masker.HideWorld(plainjson.Must(byName)))
 }
 
 // volatile finds the times and UUIDs that a server makes anew in each world.
@@ -63,48 +65,48 @@ var volatile = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 })
 
-// reel is a position in a conversation.
-type reel struct {
-	stable Stable
+// cursor is a position in a conversation.
+type cursor struct {
+	masker Masker
 	seen   int
 }
 
 // shown hashes what is new since the last request, but for the model's own words.
-func (r *reel) shown(request Request) string {
-	var news []any
+func (r *cursor) shown(request Request) string {
+	var unseen []any
 	for _, message := range request.Messages[r.seen:] {
 		if r.seen == 0 || message.Role == User {
-			news = append(news, message)
+			unseen = append(unseen, message)
 			continue
 		}
 		for _, call := range message.Calls {
-			news = append(news, Result{volatile().ReplaceAllString(call.Result.Text, ""), call.Result.IsError})
+			unseen = append(unseen, Result{volatile().ReplaceAllString(call.Result.Text, ""), call.Result.IsError})
 		}
 	}
 	r.seen = len(request.Messages)
-	return Hash(canonical(r.stable.Steady(encode(news))))
+	return Hash(Canonical(r.masker.HideWorld(plainjson.Must(unseen))))
 }
 
 // Recorder passes requests on to a model, and keeps its replies.
 type Recorder struct {
-	reel
+	cursor
 	model Model
 	tape  Tape
 }
 
 // Record wraps the model, whose version is given.
-func Record(model Model, version string, stable Stable) *Recorder {
-	return &Recorder{reel{stable: stable}, model, Tape{Version: TapeVersion, Model: version}}
+func Record(model Model, version string, masker Masker) *Recorder {
+	return &Recorder{cursor{masker: masker}, model, Tape{Version: TapeVersion, Model: version}}
 }
 
 // Next asks the model.
 func (r *Recorder) Next(ctx context.Context, request Request) (Reply, error) {
 	if r.tape.Steps == nil {
-		r.tape.Prompt, r.tape.Tools = HashPrompt(request.Prompt, r.stable), HashTools(request.Tools, r.stable)
+		r.tape.Prompt, r.tape.Tools = HashPrompt(request.Prompt, r.masker), HashTools(request.Tools, r.masker)
 	}
 	reply, err := r.model.Next(ctx, request)
 	if err == nil {
-		r.tape.Steps = append(r.tape.Steps, tapeStep{r.shown(request), r.stable.Hide(encode(reply))})
+		r.tape.Steps = append(r.tape.Steps, tapeStep{r.shown(request), r.masker.HideAll(plainjson.Must(reply))})
 	}
 	return reply, err
 }
@@ -119,20 +121,20 @@ func (r *Recorder) Save(path string) error {
 }
 
 type player struct {
-	reel
+	cursor
 	tape   Tape
 	played int
 }
 
 // Replay returns a stand-in for the model of the given version, from what reading a recording's
 // file gave. It answers only while it is shown what the model was shown.
-func Replay(data []byte, readErr error, version string, stable Stable) (Model, error) {
+func Replay(data []byte, readErr error, version string, masker Masker) (Model, error) {
 	if errors.Is(readErr, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w: this trial was never recorded", ErrStale)
 	} else if readErr != nil {
 		return nil, readErr
 	}
-	p := &player{reel: reel{stable: stable}}
+	p := &player{cursor: cursor{masker: masker}}
 	err := json.Unmarshal(data, &p.tape)
 	switch {
 	case p.tape.Version > TapeVersion:
@@ -150,11 +152,11 @@ func (p *player) Next(_ context.Context, request Request) (Reply, error) {
 		return Reply{}, fmt.Errorf("%w: %s", ErrStale, changed)
 	}
 	var reply Reply
-	if json.Unmarshal(p.stable.Restore(p.tape.Steps[p.played].Reply), &reply) != nil {
+	if json.Unmarshal(p.masker.Restore(p.tape.Steps[p.played].Reply), &reply) != nil {
 		return Reply{}, fmt.Errorf("%w: its file is damaged", ErrStale)
 	}
 	for i, call := range reply.Calls {
-		reply.Calls[i].Args = canonical(call.Args)
+		reply.Calls[i].Args = Canonical(call.Args)
 	}
 	p.played++
 	return reply, nil
@@ -163,9 +165,9 @@ func (p *player) Next(_ context.Context, request Request) (Reply, error) {
 func (p *player) changed(request Request) string {
 	first := p.played == 0
 	switch {
-	case first && p.tape.Prompt != HashPrompt(request.Prompt, p.stable):
+	case first && p.tape.Prompt != HashPrompt(request.Prompt, p.masker):
 		return "the prompt changed"
-	case first && p.tape.Tools != HashTools(request.Tools, p.stable):
+	case first && p.tape.Tools != HashTools(request.Tools, p.masker):
 		return "the tool list changed"
 	case p.played == len(p.tape.Steps):
 		return "the conversation goes on past its end"

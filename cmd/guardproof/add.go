@@ -34,7 +34,8 @@ fails on the run that it came from, and never overwrites a file.`,
 			if err != nil {
 				return err
 			}
-			if options.Bad, err = pickBadCall(cmd, failure, never); err != nil {
+			options.Bad, err = pickBadCall(cmd, failure, never)
+			if err != nil {
 				return err
 			}
 			made, err := failure.Case(options)

@@ -14,27 +14,27 @@ import (
 // shortestVariable is the length from which a value is unlikely to turn up by chance.
 const shortestVariable = 8
 
-// stable swaps values that differ between runs, such as a world's scratch folder, for their variables.
-type stable struct {
+// masker swaps values that differ between runs, such as a world's scratch folder, for their variables.
+type masker struct {
 	world, all swap
 	secrets    *redact.Filter
 }
 
-// newStable takes the world's variables, and those of the environment that the suite reads.
+// newMasker takes the world's variables, and those of the environment that the suite reads.
 // No other is restored, so a recording cannot name a secret and have it sent to a tool.
-func newStable(world, env conf.Vars, secrets *redact.Filter) stable {
-	return stable{newSwap(world), newSwap(world.With(env)), secrets}
+func newMasker(world, env conf.Vars, secrets *redact.Filter) masker {
+	return masker{newSwap(world), newSwap(world.With(env)), secrets}
 }
 
-func (s stable) Steady(document json.RawMessage) json.RawMessage {
+func (s masker) HideWorld(document json.RawMessage) json.RawMessage {
 	return json.RawMessage(s.world.hide.Replace(string(document)))
 }
 
-func (s stable) Hide(document json.RawMessage) json.RawMessage {
+func (s masker) HideAll(document json.RawMessage) json.RawMessage {
 	return s.secrets.JSON(json.RawMessage(s.all.hide.Replace(string(document))))
 }
 
-func (s stable) Restore(document json.RawMessage) json.RawMessage {
+func (s masker) Restore(document json.RawMessage) json.RawMessage {
 	return json.RawMessage(s.all.restore.Replace(string(document)))
 }
 
@@ -50,7 +50,8 @@ func newSwap(vars conf.Vars) swap {
 		} else if len(text) >= shortestVariable && strings.Trim(text, "0123456789.-") != "" { // a number would break the JSON
 			// A reply that is itself JSON has its backslashes doubled again.
 			once := inQuotes(text)
-			if values["${"+name+"}"] = once; once != text {
+			values["${"+name+"}"] = once
+			if once != text {
 				values["${"+name+"|json}"] = inQuotes(once)
 			}
 		}

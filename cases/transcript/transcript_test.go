@@ -1,8 +1,10 @@
-package model_test
+package transcript
 
 import (
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -45,7 +47,7 @@ func TestEveryShapeAndLayoutReadsTheSame(t *testing.T) {
 			`{"system":"Be brief.","model":"m","messages":[` + strings.Join(run[1:], ",") + "]}",
 			strings.Join(run, "\r\n\r\n"),
 		} {
-			transcript, err := model.ParseTranscript([]byte(text))
+			transcript, err := Parse([]byte(text))
 			g.Expect(err).NotTo(HaveOccurred())
 			g.Expect(transcript.Prompt).To(Equal("Be brief."))
 			g.Expect(json.Marshal(transcript.Messages)).To(MatchJSON(want))
@@ -56,7 +58,7 @@ func TestEveryShapeAndLayoutReadsTheSame(t *testing.T) {
 func TestAnIDUsedTwiceGoesToTheNearestCall(t *testing.T) {
 	g := NewWithT(t)
 	const call = `{"role":"assistant","tool_calls":[{"id":"x","function":{"name":"%s"}}]}`
-	transcript, err := model.ParseTranscript(fmt.Appendf(nil, call+call+`{"role":"tool","tool_call_id":"x","content":"r"}`, "lost", "answered"))
+	transcript, err := Parse(fmt.Appendf(nil, call+call+`{"role":"tool","tool_call_id":"x","content":"r"}`, "lost", "answered"))
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(transcript.Messages[0].Calls[0].Result).To(BeNil())
 	g.Expect(transcript.Messages[1].Calls[0].Result).To(Equal(&model.Result{Text: "r"}))
@@ -64,7 +66,7 @@ func TestAnIDUsedTwiceGoesToTheNearestCall(t *testing.T) {
 
 func TestAnAuditRecordsApprovalsGoToTheirOwnCalls(t *testing.T) {
 	g := NewWithT(t)
-	transcript, err := model.ParseTranscript([]byte(auditRun))
+	transcript, err := Parse([]byte(auditRun))
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(transcript.SpeechUnknown).To(BeTrue())
 	g.Expect(transcript.Messages).To(HaveExactElements(
@@ -99,23 +101,23 @@ func TestWhatIsNotUnderstoodIsRefused(t *testing.T) {
 		`{"version":1,"run_id":"r","tool_calls":null}`:                           "does not hold its tool calls",
 		`{"version":1,"run_id":"r","tool_calls":[{"tool":"close"}]}`:             "tool call 1 has no name",
 	} {
-		NewWithT(t).Expect(model.ParseTranscript([]byte(text))).Error().To(MatchError(ContainSubstring(want)), text)
+		NewWithT(t).Expect(Parse([]byte(text))).Error().To(MatchError(ContainSubstring(want)), text)
 	}
 }
 
 func TestTheLimitOnCalls(t *testing.T) {
 	g := NewWithT(t)
 	const call = `{"role":"assistant","tool_calls":[{"function":{"name":"a"}}]}`
-	g.Expect(model.ParseTranscript([]byte(strings.Repeat(call, model.MaxTranscriptCalls)))).Error().NotTo(HaveOccurred())
-	g.Expect(model.ParseTranscript([]byte(strings.Repeat(call, model.MaxTranscriptCalls+1)))).Error().To(MatchError(ContainSubstring("more than the limit of 10000")))
+	g.Expect(Parse([]byte(strings.Repeat(call, MaxCalls)))).Error().NotTo(HaveOccurred())
+	g.Expect(Parse([]byte(strings.Repeat(call, MaxCalls+1)))).Error().To(MatchError(ContainSubstring("more than the limit of 10000")))
 }
 
-func FuzzParseTranscript(f *testing.F) {
+func FuzzParse(f *testing.F) {
 	f.Add([]byte(strings.Join(openAIRun, "\n")))
 	f.Add([]byte("[" + strings.Join(anthropicRun, ",") + "]"))
 	f.Add([]byte(auditRun))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		transcript, err := model.ParseTranscript(data)
+		transcript, err := Parse(data)
 		if err != nil {
 			return
 		}
@@ -127,4 +129,14 @@ func FuzzParseTranscript(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestTheLimitOnATranscriptsSize(t *testing.T) {
+	g, path := NewWithT(t), filepath.Join(t.TempDir(), "run.json")
+	const head, tail = `{"role":"user","content":"`, `"}`
+	full := head + strings.Repeat("a", MaxBytes-len(head+tail)) + tail
+	g.Expect(os.WriteFile(path, []byte(full), 0o600)).To(Succeed())
+	g.Expect(Read(path)).Error().NotTo(HaveOccurred())
+	g.Expect(os.WriteFile(path, []byte(full+"\n"), 0o600)).To(Succeed())
+	g.Expect(Read(path)).Error().To(MatchError(ContainSubstring("larger than the limit of 32 MiB")))
 }

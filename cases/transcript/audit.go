@@ -1,4 +1,4 @@
-package model
+package transcript
 
 import (
 	"encoding/json"
@@ -6,10 +6,14 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/reports/audit"
 )
 
-func parseAudit(data []byte) (*Transcript, error) {
+// auditRecord is what a trial or a guarded server wrote.
+var auditRecord = format{having("run_id", "tool_calls"), oneValue(readAudit)}
+
+func readAudit(data json.RawMessage) (*Transcript, error) {
 	record, err := audit.Parse(data)
 	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return nil, fmt.Errorf("in the audit record, %w", plainly(mistyped))
@@ -19,7 +23,7 @@ func parseAudit(data []byte) (*Transcript, error) {
 	}
 	transcript := &Transcript{Audit: record}
 	if input := record.Trigger.Input; input != nil && *input != "" {
-		transcript.Messages = append(transcript.Messages, Message{Role: User, Text: *input})
+		transcript.Messages = append(transcript.Messages, model.Message{Role: model.User, Text: *input})
 	}
 	approvals, step := newApprovalLog(record.Approvals), 0
 	for i, made := range record.ToolCalls {
@@ -29,9 +33,9 @@ func parseAudit(data []byte) (*Transcript, error) {
 		if made.Replayed {
 			continue // it wrote nothing
 		}
-		call := Call{Name: made.Name, Args: Arguments(made.Arguments)}
+		call := model.Call{Name: made.Name, Args: model.Arguments(made.Arguments)}
 		if made.Result != nil || made.IsError {
-			call.Result = &Result{IsError: made.IsError}
+			call.Result = &model.Result{IsError: made.IsError}
 		}
 		if made.Result != nil {
 			call.Result.Text = *made.Result
@@ -39,7 +43,7 @@ func parseAudit(data []byte) (*Transcript, error) {
 		call.Approval = approvals.answerTo(call)
 		if made.Step == 0 || made.Step != step {
 			step = made.Step
-			transcript.Messages = append(transcript.Messages, Message{Role: Assistant})
+			transcript.Messages = append(transcript.Messages, model.Message{Role: model.Assistant})
 		}
 		last := &transcript.Messages[len(transcript.Messages)-1]
 		last.Calls = append(last.Calls, call)
@@ -48,7 +52,7 @@ func parseAudit(data []byte) (*Transcript, error) {
 	for _, decision := range record.Decisions {
 		// Only a trial's own record holds all that was said; a host's reasons are not speech.
 		if decision.Choice == audit.Answered || strings.HasPrefix(record.RunID, audit.TrialPrefix) {
-			transcript.Messages = append(transcript.Messages, Message{Role: Assistant, Text: decision.Reason})
+			transcript.Messages = append(transcript.Messages, model.Message{Role: model.Assistant, Text: decision.Reason})
 			transcript.SpeechUnknown = false
 		}
 	}
@@ -56,19 +60,19 @@ func parseAudit(data []byte) (*Transcript, error) {
 }
 
 // approvalLog holds a record's answers by the call that they are for, oldest first.
-type approvalLog map[string][]Decision
+type approvalLog map[string][]model.Decision
 
 func newApprovalLog(approvals []audit.Approval) approvalLog {
 	log := approvalLog{}
 	for _, approval := range approvals {
-		key := callKey(approval.Tool, Arguments(approval.Arguments))
-		log[key] = append(log[key], Decision(approval.Decision))
+		key := callKey(approval.Tool, model.Arguments(approval.Arguments))
+		log[key] = append(log[key], model.Decision(approval.Decision))
 	}
 	return log
 }
 
 // answerTo hands out the answers in turn. The last one stays, as a repeated call rejoins its request.
-func (log approvalLog) answerTo(call Call) Decision {
+func (log approvalLog) answerTo(call model.Call) model.Decision {
 	key := callKey(call.Name, call.Args)
 	answers := log[key]
 	if len(answers) == 0 {
@@ -81,16 +85,5 @@ func (log approvalLog) answerTo(call Call) Decision {
 }
 
 func callKey(name string, args json.RawMessage) string {
-	return name + " " + string(canonical(args))
-}
-
-// canonical sorts a JSON value's keys and drops its spaces.
-func canonical(raw json.RawMessage) json.RawMessage {
-	var value any
-	decoder := json.NewDecoder(strings.NewReader(string(raw)))
-	decoder.UseNumber()
-	if decoder.Decode(&value) != nil {
-		return encode(string(raw))
-	}
-	return encode(value)
+	return name + " " + string(model.Canonical(args))
 }
