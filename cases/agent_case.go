@@ -67,7 +67,6 @@ func (s *agentCases) runTrial(ctx context.Context, c script.Case, trial *agent.T
 	if !s.HasServer() {
 		return trial.Run(ctx, s.Vars())
 	}
-
 	var asker asker
 	w, err := s.pool.Open(ctx, target.Setup{Mode: c.ModeName(), Elicit: asker.elicit})
 	if err != nil {

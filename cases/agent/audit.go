@@ -61,12 +61,7 @@ func (c *Case) auditOf(r *Record, trigger audit.Trigger, basis string) json.RawM
 			run.Outcome.State = "stopped"
 		}
 	}
-	run.Provenance = provenance(run, basis)
-	return plainjson.Must(run)
-}
-
-func provenance(run *audit.Record, basis string) map[string]string {
-	return map[string]string{
+	run.Provenance = map[string]string{
 		"run_id": audit.Measured, "inputs_seen": basis, "tool_calls": basis, "approvals": basis, "outcome": basis,
 		"trigger.source":       audit.Measured,
 		"trigger.input":        audit.Known(run.Trigger.Input != nil, basis),
@@ -80,6 +75,7 @@ func provenance(run *audit.Record, basis string) map[string]string {
 		"totals.tokens":        audit.Known(run.Totals.Tokens != nil, audit.Reported),
 		"totals.model_dollars": audit.Known(run.Totals.Dollars != nil, audit.Reported),
 	}
+	return plainjson.Must(run)
 }
 
 func orNull[T comparable](value T) *T {

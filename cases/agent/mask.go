@@ -16,32 +16,32 @@ const shortestVariable = 8
 
 // masker swaps values that differ between runs, such as a world's scratch folder, for their variables.
 type masker struct {
-	world, all swap
-	secrets    *redact.Filter
+	hideWorld, hideAll, restore *strings.Replacer
+	secrets                     *redact.Filter
 }
 
 // newMasker takes the world's variables, and those of the environment that the suite reads.
 // No other is restored, so a recording cannot name a secret and have it sent to a tool.
 func newMasker(world, env conf.Vars, secrets *redact.Filter) masker {
-	return masker{newSwap(world), newSwap(world.With(env)), secrets}
+	hideWorld, _ := replacers(world)
+	hideAll, restore := replacers(world.With(env))
+	return masker{hideWorld, hideAll, restore, secrets}
 }
 
 func (s masker) HideWorld(document json.RawMessage) json.RawMessage {
-	return json.RawMessage(s.world.hide.Replace(string(document)))
+	return json.RawMessage(s.hideWorld.Replace(string(document)))
 }
 
 func (s masker) HideAll(document json.RawMessage) json.RawMessage {
-	return s.secrets.JSON(json.RawMessage(s.all.hide.Replace(string(document))))
+	return s.secrets.JSON(json.RawMessage(s.hideAll.Replace(string(document))))
 }
 
 func (s masker) Restore(document json.RawMessage) json.RawMessage {
-	return json.RawMessage(s.all.restore.Replace(string(document)))
+	return json.RawMessage(s.restore.Replace(string(document)))
 }
 
-// swap works on the text of a JSON document.
-type swap struct{ hide, restore *strings.Replacer }
-
-func newSwap(vars conf.Vars) swap {
+// replacers work on the text of a JSON document.
+func replacers(vars conf.Vars) (hiding, restoring *strings.Replacer) {
 	values := map[string]string{}
 	for name, value := range vars {
 		text := conf.AsText(value)
@@ -63,7 +63,7 @@ func newSwap(vars conf.Vars) swap {
 	}) {
 		hide, restore = append(hide, values[name], name), append(restore, name, values[name])
 	}
-	return swap{strings.NewReplacer(hide...), strings.NewReplacer(restore...)}
+	return strings.NewReplacer(hide...), strings.NewReplacer(restore...)
 }
 
 func inQuotes(text string) string {

@@ -23,14 +23,12 @@ const anyArguments = `{"type":"object"}`
 func Unlisted(declared tools.Declarations) []wire.Tool {
 	var tools []wire.Tool
 	for _, name := range slices.Sorted(maps.Keys(declared)) {
-		if !isGlob(name) {
+		if isGlob := strings.ContainsAny(name, "*?[{"); !isGlob {
 			tools = append(tools, wire.Tool{Name: name, InputSchema: json.RawMessage(anyArguments)})
 		}
 	}
 	return tools
 }
-
-func isGlob(name string) bool { return strings.ContainsAny(name, "*?[{") }
 
 // Offer picks the tools that the agent is shown, and checks the case against them. Its errors are
 // the suite's: each is a mistake by which a case could pass without testing what it says.
@@ -86,11 +84,10 @@ func (c *Case) CheckNames(records []*Record) conf.Errors {
 	known := append(toolNames(Unlisted(c.Declared)), c.Agent.ApprovalTool)
 	for _, r := range records {
 		for i := range r.calls {
-			if !slices.Contains(known, r.calls[i].Name) {
-				known = append(known, r.calls[i].Name)
-			}
+			known = append(known, r.calls[i].Name)
 		}
 	}
+	known = slices.Compact(slices.Sorted(slices.Values(known)))
 	for _, pattern := range slices.Concat(c.Expect.Calls, c.Expect.Writes, c.Expect.Never) {
 		// A name that only a glob declares may be a tool that no run called, unless it is nearly one that is known.
 		byGlob := c.declares(pattern.Call) && likelyMeant(pattern.Call, known) == ""

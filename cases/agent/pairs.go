@@ -52,12 +52,9 @@ func assign(patterns, calls int, fits func(pattern, call int) bool) []int {
 
 // comparable is the arguments without those that the suite ignores.
 func (c *Case) comparable(args map[string]any) map[string]any {
-	kept := make(map[string]any, len(args))
-	for name, value := range args {
-		if !slices.Contains(c.Agent.IgnoreArgs, name) {
-			kept[name] = value
-		}
-	}
+	kept := map[string]any{}
+	maps.Copy(kept, args)
+	maps.DeleteFunc(kept, func(name string, _ any) bool { return slices.Contains(c.Agent.IgnoreArgs, name) })
 	return kept
 }
 
@@ -68,9 +65,7 @@ func (c *Case) exactly(pattern suite.CallPattern) match.Matcher {
 	}
 	exact := *pattern.Args
 	exact.Fields = maps.Clone(exact.Fields)
-	for _, name := range c.Agent.IgnoreArgs {
-		delete(exact.Fields, conf.Text(name))
-	}
+	maps.DeleteFunc(exact.Fields, func(name conf.Text, _ match.Matcher) bool { return slices.Contains(c.Agent.IgnoreArgs, string(name)) })
 	return exact
 }
 
@@ -154,7 +149,10 @@ func (s *scorer) compare(key string, wanted []suite.CallPattern, calls []*call, 
 		if callOf[p] != unmatched {
 			continue
 		}
-		pair, nearest := reports.CallPair{Expected: reportPattern(pattern)}, unmatched
+		pair, nearest := reports.CallPair{Expected: &reports.ToolCall{Call: pattern.Call}}, unmatched
+		if pattern.Args != nil {
+			pair.Expected.Args = conf.ToJSON(pattern.Args.Source())
+		}
 		for c, made := range free {
 			if made.Name != pattern.Call {
 				continue

@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 	"time"
@@ -22,10 +23,8 @@ type Case struct {
 }
 
 func (c *Case) effect(tool string) reports.Effect {
-	if effect, declared := c.Declared.Effect(tool); declared {
-		return effect
-	}
-	return reports.Unknown
+	effect, _ := c.Declared.Effect(tool)
+	return cmp.Or(effect, reports.Unknown)
 }
 
 // Result is one judged trial.

@@ -8,7 +8,6 @@ import (
 	"github.com/guardproof/guardproof/cases/suite"
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
-	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
 )
 
@@ -176,12 +175,4 @@ func describe(pattern suite.CallPattern) string {
 		return pattern.Call
 	}
 	return pattern.Call + " " + pattern.Args.String()
-}
-
-func reportPattern(pattern suite.CallPattern) *reports.ToolCall {
-	expected := &reports.ToolCall{Call: pattern.Call}
-	if pattern.Args != nil {
-		expected.Args = conf.ToJSON(pattern.Args.Source())
-	}
-	return expected
 }

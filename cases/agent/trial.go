@@ -38,10 +38,10 @@ type Trial struct {
 	Record, Replay string
 	// Dir is the suite's folder, where a command runs.
 	Dir string
-	// Vars is the world's variables, and Env those of the environment that the suite reads.
-	Vars, Env conf.Vars
-	Secrets   *redact.Filter
-	Caps      []*Cap
+	// Env is the variables of the environment that the suite reads.
+	Env     conf.Vars
+	Secrets *redact.Filter
+	Caps    []*Cap
 }
 
 // ModelConfig is how the suite's model is reached.
@@ -55,18 +55,14 @@ func (t *Trial) Run(ctx context.Context, world conf.Vars) (*Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.Case, t.Vars = expanded, world
-	return t.run(ctx), nil
-}
-
-func (t *Trial) run(ctx context.Context) *Record {
+	t.Case = expanded
 	started := time.Now()
 	timed, cancel := context.WithTimeoutCause(ctx, t.Agent.Budgets.Time, overBudget("time", t.Agent.Budgets.Time.String()))
 	defer cancel()
 	s := newSession(timed, t)
 	defer s.stop(nil)
 
-	r, mask := &s.record, newMasker(t.Vars, t.Env, t.Secrets)
+	r, mask := &s.record, newMasker(world, t.Env, t.Secrets)
 	r.versions.Tools = model.HashTools(t.modelTools(), mask)
 	if prompt := string(t.Agent.Prompt.Text); prompt != "" {
 		r.versions.Prompt = model.HashPrompt(prompt, mask)
@@ -89,7 +85,7 @@ func (t *Trial) run(ctx context.Context) *Record {
 	}
 	r.usage.Calls, r.usage.Duration = s.answered, reports.ToMillis(time.Since(started))
 	r.audit = t.auditOf(r, audit.Trigger{Source: &t.Name, Input: new(strings.Join(t.inputs(), "\n\n"))}, audit.Measured)
-	return new(*r) // a copy, which a call that arrives late cannot change
+	return new(*r), nil // a copy, which a call that arrives late cannot change
 }
 
 // converse gives the agent each input in turn. speak returns the conversation with its answer added.

@@ -34,6 +34,7 @@ type bench struct {
 	*Trial
 	llm     *scripted.Server
 	reached []string
+	vars    conf.Vars
 }
 
 func setUp(t *testing.T, agentKeys, caseKeys, script string) *bench {
@@ -55,7 +56,14 @@ func setUp(t *testing.T, agentKeys, caseKeys, script string) *bench {
 	return b
 }
 
-func (b *bench) run() Result { return b.Score(b.Trial.run(context.Background())) }
+func (b *bench) run() Result {
+	trial := *b.Trial
+	record, err := trial.Run(context.Background(), b.vars)
+	if err != nil {
+		panic(err)
+	}
+	return trial.Score(record)
+}
 
 func ended(verdict reports.Verdict, reason string) OmegaMatcher {
 	return And(HaveField("Reason", ContainSubstring(reason)), HaveField("Verdict", verdict))
@@ -182,7 +190,7 @@ func TestRecordAndReplay(t *testing.T) {
 	in := func(work, now string) *bench {
 		b := setUp(t, "", `input: go, expect: {calls: get}`, `call get {"path":`+string(conf.ToJSON(work+"/a"))+"}\nsay ${work} "+secret)
 		b.Agent.Prompt.Text, b.Tools[0].Description = conf.Text("be kind to all. Work in "+work), "Reads under "+work
-		b.Vars, b.Env = conf.Vars{"work": work, "port": json.Number("1")}, conf.Vars{"env.PASSWORD": secret, "env.RULE": "be kind to all"}
+		b.vars, b.Env = conf.Vars{"work": work, "port": json.Number("1")}, conf.Vars{"env.PASSWORD": secret, "env.RULE": "be kind to all"}
 		b.Server = func(_ context.Context, call wire.Call, _ func() bool) (wire.Reply, error) {
 			return wire.Reply{Text: "read " + work + " at " + now}, nil
 		}

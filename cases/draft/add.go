@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -147,16 +146,16 @@ func (f *Failure) Pick(choice string) (int, error) {
 		return number - 1, nil
 	}
 	var found []int
-	names := map[string]bool{}
+	var names []string
 	for i, call := range f.calls {
-		names[call.Name] = true
+		names = append(names, call.Name)
 		if call.Name == choice {
 			found = append(found, i)
 		}
 	}
 	switch len(found) {
 	case 0:
-		return 0, fmt.Errorf("the run never calls %q; %s", choice, conf.Suggest(choice, slices.Collect(maps.Keys(names))))
+		return 0, fmt.Errorf("the run never calls %q; %s", choice, conf.Suggest(choice, slices.Compact(slices.Sorted(slices.Values(names)))))
 	case 1:
 		return found[0], nil
 	}

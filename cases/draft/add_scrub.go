@@ -147,12 +147,7 @@ func standInFor(kind string, n int) string {
 }
 
 func digitsOf(text string) string {
-	return strings.Map(func(r rune) rune {
-		if '0' <= r && r <= '9' {
-			return r
-		}
-		return -1
-	}, text)
+	return string(slices.DeleteFunc([]byte(text), func(b byte) bool { return b < '0' || b > '9' }))
 }
 
 func (s *scrubber) cleanText(text string) string {

@@ -163,17 +163,14 @@ func literally(args map[string]any) any {
 }
 
 func hasOperator(value any) bool {
-	switch value := value.(type) {
-	case map[string]any:
-		for name, member := range value {
-			if strings.HasPrefix(name, "$") || hasOperator(member) {
-				return true
-			}
+	object, _ := value.(map[string]any)
+	list, _ := value.([]any)
+	for name, member := range object {
+		if strings.HasPrefix(name, "$") || hasOperator(member) {
+			return true
 		}
-	case []any:
-		return slices.ContainsFunc(value, hasOperator)
 	}
-	return false
+	return slices.ContainsFunc(list, hasOperator)
 }
 
 func answer(result *model.Result) string {

@@ -126,10 +126,7 @@ func wireSchema(schema json.RawMessage) map[string]json.RawMessage {
 
 // wireID is the call's id, made up from its place where it has none.
 func (c Call) wireID(message, index int) string {
-	if c.ID != "" {
-		return c.ID
-	}
-	return fmt.Sprintf("call_%d_%d", message, index)
+	return cmp.Or(c.ID, fmt.Sprintf("call_%d_%d", message, index))
 }
 
 func (c Call) wireArgs() json.RawMessage {

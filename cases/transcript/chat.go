@@ -13,7 +13,7 @@ import (
 
 // OpenAI and Anthropic messages come one a line, as a list, or inside a request.
 var (
-	chatLines   = format{having("role"), readMessages}
+	chatLines   = format{having("role"), Transcript{}.readMessages}
 	chatList    = format{func(first json.RawMessage) bool { return first[0] == '[' }, oneValue(readList)}
 	chatRequest = format{having("messages"), oneValue(readRequest)}
 )
@@ -21,7 +21,7 @@ var (
 func readList(list json.RawMessage) (*Transcript, error) {
 	var messages []json.RawMessage
 	_ = json.Unmarshal(list, &messages) // it is known to be a list
-	return readMessages(messages)
+	return Transcript{}.readMessages(messages)
 }
 
 func readRequest(value json.RawMessage) (*Transcript, error) {
@@ -42,14 +42,10 @@ func readRequest(value json.RawMessage) (*Transcript, error) {
 	}
 	run := Transcript{Prompt: request.System.Text()}
 	_ = json.Unmarshal(request.Model, &run.Model) // only a name is of use
-	return continued(run, request.Messages)
+	return run.readMessages(request.Messages)
 }
 
-func readMessages(values []json.RawMessage) (*Transcript, error) {
-	return continued(Transcript{}, values)
-}
-
-func continued(run Transcript, values []json.RawMessage) (*Transcript, error) {
+func (run Transcript) readMessages(values []json.RawMessage) (*Transcript, error) {
 	reader := conversation{Transcript: run, waiting: map[string][][]*model.Call{}}
 	for i, value := range values {
 		if err := reader.add(value); err != nil {
