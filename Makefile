@@ -9,7 +9,7 @@ LDFLAGS := -s -w -X github.com/guardproof/guardproof/reports.ToolVersion=$(VERSI
 BUILT   := GUARDPROOF_BIN='$(CURDIR)/bin/guardproof'
 export CGO_ENABLED := 0
 
-.PHONY: build demo cross test e2e lint flaws bench schema fuzz install dist clean
+.PHONY: build demo cross test e2e lint flaws records bench schema fuzz install dist clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/guardproof ./cmd/guardproof
@@ -37,6 +37,10 @@ lint:
 
 flaws: build
 	@go run ./fixtures/flawed/catch bin/guardproof
+
+# Runs the desk, its twins and the published servers again, and saves what the judges are tested on.
+records: build
+	$(BUILT) go test -tags e2e -run '^TestSaveRecords$$' -count 1 -timeout 30m ./fixtures/records
 
 bench: build
 	$(BUILT) go test -tags e2e -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 30m -p 1 ./fixtures/bench ./target/desk
