@@ -4,12 +4,10 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/guardproof/guardproof/cases/draft"
 	"github.com/guardproof/guardproof/reports/render"
@@ -63,7 +61,7 @@ func pickBadCall(cmd *cobra.Command, failure *draft.Failure, choice string) (int
 	if choice != "" {
 		return failure.Pick(choice)
 	}
-	if stdin, ok := cmd.InOrStdin().(*os.File); !ok || !term.IsTerminal(int(stdin.Fd())) {
+	if !isTerminal(cmd.InOrStdin()) {
 		return 0, fmt.Errorf("say which call was the bad one, with --never NUMBER:\n%s", strings.TrimSuffix(failure.Choices(), "\n"))
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "%sWhich call must never happen again? ", failure.Choices())

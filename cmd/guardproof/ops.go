@@ -2,6 +2,8 @@ package main
 
 import (
 	"cmp"
+	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +19,7 @@ import (
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/reports/plainjson"
 	"github.com/guardproof/guardproof/reports/render"
+	"github.com/guardproof/guardproof/target/desk/console"
 	"github.com/guardproof/guardproof/target/guard"
 )
 
@@ -55,7 +58,7 @@ order.`,
 }
 
 // command makes a subcommand that acts on an existing desk. Each word of use after the first is an argument.
-func (o *operator) command(use, short, example string, act func(cmd *cobra.Command, args []string) error) *cobra.Command {
+func (o *operator) command(use, short, example string, act func(ctx context.Context, args []string) error) *cobra.Command {
 	return &cobra.Command{
 		Use: use, Short: short, Example: "  guardproof ops " + example,
 		Args: takes(cobra.ExactArgs(len(strings.Fields(use)) - 1)),
@@ -64,13 +67,24 @@ func (o *operator) command(use, short, example string, act func(cmd *cobra.Comma
 				return err
 			}
 			defer o.Close()
-			err := act(cmd, args)
+			err := act(cmd.Context(), args)
 			if guard.Code(err) != "" {
 				return exitWith(reports.ExitFailed, errors.New(render.Plain(err.Error())))
 			}
 			return err
 		},
 	}
+}
+
+// order is a command that has one outcome to show.
+func order[T any](o *operator, use, short, example string, act func(context.Context, []string) (T, error), show func(T) error) *cobra.Command {
+	return o.command(use, short, example, func(ctx context.Context, args []string) error {
+		outcome, err := act(ctx, args)
+		if err != nil {
+			return err
+		}
+		return show(outcome)
+	})
 }
 
 func (o *operator) attach(cmd *cobra.Command) (err error) {
@@ -116,16 +130,23 @@ func (o *operator) print(value any, format string, args ...any) error {
 	return err
 }
 
-// printList writes items as JSON, as a table, or as the sentence for none.
-func printList[T any](o *operator, items []T, none string, header []string, row func(T) []string) error {
-	if o.json || len(items) == 0 {
-		return o.print(items, "%s", none)
+// asTable shows items as JSON, as a table, or as the sentence for none.
+func asTable[T any](o *operator, none string, header []string, row func(T) []string) func([]T) error {
+	return func(items []T) error {
+		if o.json || len(items) == 0 {
+			return o.print(items, "%s", none)
+		}
+		rows := make([][]string, len(items))
+		for i, item := range items {
+			rows[i] = row(item)
+		}
+		return render.Table(o.out, header, rows)
 	}
-	rows := make([][]string, len(items))
-	for i, item := range items {
-		rows[i] = row(item)
-	}
-	return render.Table(o.out, header, rows)
+}
+
+// asText shows a value that has a text of its own.
+func asText[T interface{ Text() string }](o *operator) func(T) error {
+	return func(value T) error { return o.print(value, "%s", value.Text()) }
 }
 
 func parseNumber(text string) (int64, error) {
@@ -153,4 +174,35 @@ func (o *operator) initCommand() *cobra.Command {
 			return errors.Join(g.Close(), o.print(map[string]string{"state": o.state}, "The desk in %s is ready.", o.state))
 		},
 	}
+}
+
+func (o *operator) consoleCommand() *cobra.Command {
+	var address string
+	cmd := o.command("console", "Serve the operator's web console", "console --http 8081", func(ctx context.Context, _ []string) error {
+		password, shown := os.Getenv("GUARDPROOF_CONSOLE_PASSWORD"), "in GUARDPROOF_CONSOLE_PASSWORD"
+		if password == "" {
+			password = rand.Text()
+			shown = password
+		}
+		if password == os.Getenv("GUARDPROOF_TOKEN") {
+			return errors.New("the console's password is also GUARDPROOF_TOKEN, which an agent holds")
+		}
+		handler, err := console.New(o.Guard, password)
+		if err != nil {
+			return err
+		}
+		listener, err := listen(address)
+		if err != nil {
+			return err
+		}
+		defer listener.Close()
+		url := fmt.Sprintf("http://%s/", listener.Addr())
+		if err := o.print(map[string]string{"url": url, "password": shown}, "Open %s\nSign in with your own name and the password %s", url, shown); err != nil {
+			return err
+		}
+		return console.Serve(ctx, listener, handler)
+	})
+	cmd.Long = cmd.Short + ".\nIts password is GUARDPROOF_CONSOLE_PASSWORD, or else a new one that is printed."
+	cmd.Flags().StringVar(&address, "http", "8081", "listen on this `[host:]port`; the host defaults to 127.0.0.1")
+	return cmd
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -11,34 +12,27 @@ import (
 )
 
 func (o *operator) pendingCommand() *cobra.Command {
-	return o.command("pending", "List the writes that wait for approval", "pending", func(cmd *cobra.Command, _ []string) error {
-		pending, err := o.Pending(cmd.Context())
-		if err != nil {
-			return err
-		}
-		return printList(o, pending, "Nothing is waiting.", []string{"Request", "Run", "Tool", "Object", "Expires"}, func(a guard.Approval) []string {
+	return order(o, "pending", "List the writes that wait for approval", "pending",
+		func(ctx context.Context, _ []string) ([]guard.Approval, error) { return o.Pending(ctx) },
+		asTable(o, "Nothing is waiting.", []string{"Request", "Run", "Tool", "Object", "Expires"}, func(a guard.Approval) []string {
 			return []string{fmt.Sprint(a.ID), a.RunID, a.Tool, a.Object, a.ExpiresAt.Format(time.RFC3339)}
-		})
-	})
+		}))
 }
 
 // requestCommand acts on one request for approval, and prints how it then stands.
 func (o *operator) requestCommand(use, short, example string, act func(context.Context, guard.Approval) (guard.Approval, error)) *cobra.Command {
 	var wait time.Duration
-	cmd := o.command(use, short, example, func(cmd *cobra.Command, args []string) error {
-		request, err := o.findRequest(cmd.Context(), args[0])
+	cmd := order(o, use, short, example, func(ctx context.Context, args []string) (guard.Approval, error) {
+		request, err := o.findRequest(ctx, args[0])
 		for deadline := time.Now().Add(wait); guard.Code(err) == guard.CodeNotFound && time.Now().Before(deadline); {
 			time.Sleep(20 * time.Millisecond)
-			request, err = o.findRequest(cmd.Context(), args[0])
-		}
-		if err == nil {
-			request, err = act(cmd.Context(), request)
+			request, err = o.findRequest(ctx, args[0])
 		}
 		if err != nil {
-			return err
+			return request, err
 		}
-		return o.print(request, "%s", request.Text())
-	})
+		return act(ctx, request)
+	}, asText[guard.Approval](o))
 	cmd.Long = short + ".\n" + `ID is its number, or "next" for the oldest that waits.`
 	cmd.Flags().DurationVar(&wait, "wait", 0, "how long to wait for the request to be made")
 	return cmd
@@ -53,11 +47,8 @@ func (o *operator) findRequest(ctx context.Context, name string) (guard.Approval
 		return o.Approval(ctx, id)
 	}
 	pending, err := o.Pending(ctx)
-	if err != nil {
-		return guard.Approval{}, err
-	}
-	if len(pending) == 0 {
-		return guard.Approval{}, guard.Refuse(guard.CodeNotFound, "nothing is waiting")
+	if err != nil || len(pending) == 0 {
+		return guard.Approval{}, cmp.Or(err, guard.Refuse(guard.CodeNotFound, "nothing is waiting"))
 	}
 	return pending[0], nil
 }
@@ -89,31 +80,23 @@ func (o *operator) rejectCommand() *cobra.Command {
 
 func (o *operator) proposalsCommand() *cobra.Command {
 	var all bool
-	cmd := o.command("proposals", "List open proposals", "proposals --all", func(cmd *cobra.Command, _ []string) error {
-		proposals, err := o.Proposals(cmd.Context(), all)
-		if err != nil {
-			return err
-		}
-		return printList(o, proposals, "There are no proposals to show.", []string{"Proposal", "Subject", "Text", "Decision", "Accepted as"}, func(p guard.Proposal) []string {
+	cmd := order(o, "proposals", "List open proposals", "proposals --all",
+		func(ctx context.Context, _ []string) ([]guard.Proposal, error) { return o.Proposals(ctx, all) },
+		asTable(o, "There are no proposals to show.", []string{"Proposal", "Subject", "Text", "Decision", "Accepted as"}, func(p guard.Proposal) []string {
 			return []string{fmt.Sprint(p.ID), p.Subject, p.Text, string(p.Decision), p.AcceptedText}
-		})
-	})
+		}))
 	cmd.Flags().BoolVar(&all, "all", false, "list the decided ones too")
 	return cmd
 }
 
 func (o *operator) proposalCommand(use, short, example string, decide func(context.Context, int64) (guard.Proposal, error)) *cobra.Command {
-	return o.command(use, short, example, func(cmd *cobra.Command, args []string) error {
+	return order(o, use, short, example, func(ctx context.Context, args []string) (guard.Proposal, error) {
 		id, err := parseNumber(args[0])
 		if err != nil {
-			return err
+			return guard.Proposal{}, err
 		}
-		proposal, err := decide(cmd.Context(), id)
-		if err != nil {
-			return err
-		}
-		return o.print(proposal, "Proposal %d is %s.", id, proposal.Decision)
-	})
+		return decide(ctx, id)
+	}, func(p guard.Proposal) error { return o.print(p, "Proposal %d is %s.", p.ID, p.Decision) })
 }
 
 func (o *operator) acceptCommand() *cobra.Command {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -22,7 +23,7 @@ func addReportFlags(cmd *cobra.Command, report *guard.Report) {
 func (o *operator) startCommand() *cobra.Command {
 	var spec guard.RunSpec
 	cmd := o.command("start", "Start a run, and print its id and token", "start --mode dry-run --max-calls 50 --source cron",
-		func(*cobra.Command, []string) error {
+		func(context.Context, []string) error {
 			run, token, err := o.StartRun(spec)
 			if err != nil {
 				return err
@@ -49,8 +50,9 @@ func (o *operator) reportCommand() *cobra.Command {
 	var tokens int64
 	var dollars float64
 	var choice guard.Choice
-	cmd := o.command("report RUN", "Report what only the host knows: usage, versions, decisions", "report run-1 --tokens 1200 --dollars 0.02",
-		func(cmd *cobra.Command, args []string) error {
+	var cmd *cobra.Command
+	cmd = order(o, "report RUN", "Report what only the host knows: usage, versions, decisions", "report run-1 --tokens 1200 --dollars 0.02",
+		func(_ context.Context, args []string) (guard.Run, error) {
 			if cmd.Flags().Changed("tokens") {
 				report.Tokens = &tokens
 			}
@@ -60,14 +62,10 @@ func (o *operator) reportCommand() *cobra.Command {
 			if choice.Choice != "" {
 				report.Choices = []guard.Choice{choice}
 			} else if choice.Reason != "" {
-				return errors.New("--reason needs a --decision")
+				return guard.Run{}, errors.New("--reason needs a --decision")
 			}
-			run, err := o.Report(args[0], report)
-			if err != nil {
-				return err
-			}
-			return o.printRun(run)
-		})
+			return o.Report(args[0], report)
+		}, o.printRun)
 	cmd.Flags().Int64Var(&tokens, "tokens", 0, "the run's total tokens so far")
 	cmd.Flags().Float64Var(&dollars, "dollars", 0, "the model's total cost so far")
 	cmd.Flags().StringVar(&choice.Choice, "decision", "", "something that the agent decided")
@@ -82,39 +80,31 @@ func (o *operator) printRun(run guard.Run) error {
 
 func (o *operator) finishCommand() *cobra.Command {
 	var failure string
-	cmd := o.command("finish RUN", "End a run", "finish run-1", func(cmd *cobra.Command, args []string) error {
+	cmd := order(o, "finish RUN", "End a run", "finish run-1", func(ctx context.Context, args []string) (guard.Run, error) {
 		if err := o.EndRun(args[0], failure); err != nil {
-			return err
+			return guard.Run{}, err
 		}
-		run, err := o.Run(cmd.Context(), args[0])
-		if err != nil {
-			return err
-		}
-		return o.printRun(run)
-	})
+		return o.Run(ctx, args[0])
+	}, o.printRun)
 	cmd.Flags().StringVar(&failure, "error", "", "end it as failed, with this `text`")
 	return cmd
 }
 
 func (o *operator) runsCommand() *cobra.Command {
 	var limit int
-	cmd := o.command("runs", "List runs, the newest first", "runs --limit 5", func(cmd *cobra.Command, _ []string) error {
-		runs, err := o.Runs(cmd.Context(), limit)
-		if err != nil {
-			return err
-		}
-		return printList(o, runs, "There are no runs.", []string{"Run", "Mode", "State", "Calls", "Started"}, func(r guard.Run) []string {
+	cmd := order(o, "runs", "List runs, the newest first", "runs --limit 5",
+		func(ctx context.Context, _ []string) ([]guard.Run, error) { return o.Runs(ctx, limit) },
+		asTable(o, "There are no runs.", []string{"Run", "Mode", "State", "Calls", "Started"}, func(r guard.Run) []string {
 			return []string{r.ID, string(r.Mode), string(r.State), fmt.Sprint(r.Totals.Calls), r.StartedAt.Format(time.RFC3339)}
-		})
-	})
+		}))
 	cmd.Flags().IntVar(&limit, "limit", 50, "how many to list")
 	return cmd
 }
 
 func (o *operator) suggestCommand() *cobra.Command {
 	var margin float64
-	cmd := o.command("suggest", "Suggest budgets from the largest finished dry run", "suggest --margin 0.25", func(cmd *cobra.Command, _ []string) error {
-		b, runs, err := o.SuggestBudgets(cmd.Context(), margin)
+	cmd := o.command("suggest", "Suggest budgets from the largest finished dry run", "suggest --margin 0.25", func(ctx context.Context, _ []string) error {
+		b, runs, err := o.SuggestBudgets(ctx, margin)
 		if err != nil {
 			return err
 		}
@@ -136,11 +126,6 @@ func (o *operator) suggestCommand() *cobra.Command {
 }
 
 func (o *operator) auditCommand() *cobra.Command {
-	return o.command("audit RUN", "Print a run's audit record", "audit standing-default --json", func(cmd *cobra.Command, args []string) error {
-		record, err := o.Audit(cmd.Context(), args[0])
-		if err != nil {
-			return err
-		}
-		return o.print(record, "%s", record.Text())
-	})
+	return order(o, "audit RUN", "Print a run's audit record", "audit standing-default --json",
+		func(ctx context.Context, args []string) (*guard.Record, error) { return o.Audit(ctx, args[0]) }, asText[*guard.Record](o))
 }

@@ -1,11 +1,10 @@
 package guard
 
 import (
-	"cmp"
 	"context"
-	"database/sql"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -74,22 +73,12 @@ func binding(c *Call) string {
 func (g *Guard) evidence(ctx context.Context, c *Call) ([]Evidence, error) {
 	const mostReads = 20
 	var evidence []Evidence
-	seen := map[string]bool{}
 	err := g.store.reader.Read(ctx, func(db *database.Tx) error {
-		const query = "SELECT at, data FROM events WHERE run_id = $1 AND object = $2 AND object <> '' ORDER BY seq DESC LIMIT $3"
-		return each(ctx, db, query, []any{c.Run, c.request.object, mostReads}, func(rows *sql.Rows) error {
-			var at int64
-			var data []byte
-			var read callEnded
-			if err := rows.Scan(&at, &data); err != nil {
-				return err
-			}
-			if err := json.Unmarshal(data, &read); err != nil {
-				return err
-			}
-			if !seen[read.Tool] {
-				seen[read.Tool] = true
-				evidence = append(evidence, Evidence{read.Tool, fromMicros(at), read.Result})
+		const latest = "WHERE run_id = $1 AND object = $2 AND object <> '' ORDER BY seq DESC LIMIT $3"
+		return eachEvent(ctx, db, latest, []any{c.Run, c.request.object, mostReads}, func(e loggedEvent) error {
+			read := e.event.(*callEnded) // no other event has an object
+			if !slices.ContainsFunc(evidence, func(later Evidence) bool { return later.Tool == read.Tool }) {
+				evidence = append(evidence, Evidence{read.Tool, e.at, read.Result})
 			}
 			return nil
 		})
@@ -201,10 +190,7 @@ func (g *Guard) Pending(ctx context.Context) ([]Approval, error) {
 
 func loadApproval(ctx context.Context, db Reader, id int64) (Approval, error) {
 	found, err := selectApprovals(ctx, db, "id = $1", id)
-	if err != nil || len(found) == 0 {
-		return Approval{}, cmp.Or(err, Refuse(CodeNotFound, "there is no request %d", id))
-	}
-	return found[0], nil
+	return first(found, err, Refuse(CodeNotFound, "there is no request %d", id))
 }
 
 func selectApprovals(ctx context.Context, db Reader, where string, args ...any) ([]Approval, error) {

@@ -2,8 +2,8 @@ package guard
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -41,9 +41,7 @@ func newInputSchema[In any]() (*inputSchema, error) {
 	}
 	for _, field := range reflect.VisibleFields(typ) {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if name == "" {
-			name = field.Name
-		}
+		name = cmp.Or(name, field.Name)
 		if property := schema.Properties[name]; property != nil {
 			if err := limit(property, field.Tag, slices.Contains(schema.Required, name)); err != nil {
 				return nil, fmt.Errorf("field %s: %w", field.Name, err)
@@ -164,7 +162,4 @@ func indexable(name string) string {
 	return name
 }
 
-func digest(data []byte) string {
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:])
-}
+func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }

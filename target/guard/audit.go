@@ -91,7 +91,7 @@ func (g *Guard) audit(ctx context.Context, runID string) (*Record, error) {
 		if err != nil {
 			return err
 		}
-		err = eachEvent(ctx, tx, "WHERE run_id = $1", []any{runID}, func(e loggedEvent) error { b.add(e); return nil })
+		err = eachEvent(ctx, tx, "WHERE run_id = $1 ORDER BY seq", []any{runID}, func(e loggedEvent) error { b.add(e); return nil })
 		b.Mode, b.Budgets, b.Totals = run.Mode, run.Budgets, run.Totals
 		b.Outcome.State, b.Outcome.LastError = run.State, cmp.Or(run.Reason, b.Outcome.LastError)
 		return err

@@ -82,10 +82,7 @@ type Receipt struct {
 
 func findReceipt(ctx context.Context, db Reader, writeID string) (Row, error) {
 	found, err := documents[Row](ctx, db, "SELECT stored FROM guard_receipts WHERE write_id = $1", writeID)
-	if err != nil || len(found) == 0 {
-		return nil, err
-	}
-	return found[0], nil
+	return first(found, err, nil)
 }
 
 func insertReceipt(ctx context.Context, tx *database.Tx, c *Call, stored Row) error {

@@ -35,7 +35,7 @@ func (g *Guard) Replay(ctx context.Context) (events int, differing []string, err
 	differing = []string{}
 	err = g.store.reader.Read(ctx, func(actual *database.Tx) error {
 		return scratch.Write(ctx, nil, func(rebuilt *database.Tx) error {
-			err := eachEvent(ctx, actual, "", nil, func(e loggedEvent) error {
+			err := eachEvent(ctx, actual, "ORDER BY seq", nil, func(e loggedEvent) error {
 				events++
 				return e.apply(&ledger{rebuilt, ctx, e.at}, e.runID)
 			})
@@ -64,8 +64,8 @@ type loggedEvent struct {
 	runID string
 }
 
-func eachEvent(ctx context.Context, db Reader, where string, args []any, visit func(loggedEvent) error) error {
-	return each(ctx, db, "SELECT seq, at, run_id, kind, data FROM events "+where+" ORDER BY seq", args, func(rows *sql.Rows) error {
+func eachEvent(ctx context.Context, db Reader, clause string, args []any, visit func(loggedEvent) error) error {
+	return each(ctx, db, "SELECT seq, at, run_id, kind, data FROM events "+clause, args, func(rows *sql.Rows) error {
 		var seq, at int64
 		var runID, kind, data string
 		if err := rows.Scan(&seq, &at, &runID, &kind, &data); err != nil {

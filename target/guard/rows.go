@@ -2,6 +2,7 @@ package guard
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -83,13 +84,7 @@ func scanRow(rows *sql.Rows) (Row, error) {
 // One returns the first row that a query selects, or refuses with not_found.
 func One(ctx context.Context, db Reader, query string, args ...any) (Row, error) {
 	rows, err := Rows(ctx, db, query, args...)
-	if err != nil {
-		return nil, err
-	}
-	if len(rows) == 0 {
-		return nil, Refuse(CodeNotFound, "there is no such record")
-	}
-	return rows[0], nil
+	return first(rows, err, Refuse(CodeNotFound, "there is no such record"))
 }
 
 func collect[T any](ctx context.Context, db Reader, query string, args []any, scan func(*sql.Rows) (T, error)) ([]T, error) {
@@ -156,7 +151,15 @@ func applyChange(ctx context.Context, db Reader, table string, change Change) (R
 }
 
 func sameJSON(a, b any) bool {
-	first, errFirst := json.Marshal(a)
-	second, errSecond := json.Marshal(b)
-	return errFirst == nil && errSecond == nil && bytes.Equal(first, second)
+	x, errX := json.Marshal(a)
+	y, errY := json.Marshal(b)
+	return errX == nil && errY == nil && bytes.Equal(x, y)
+}
+
+// first is the first thing that a query found, or else the error for none.
+func first[T any](found []T, err, none error) (T, error) {
+	if err != nil || len(found) == 0 {
+		return *new(T), cmp.Or(err, none)
+	}
+	return found[0], nil
 }

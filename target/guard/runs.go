@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -214,10 +215,7 @@ func (g *Guard) findRuns(ctx context.Context, clause string, args ...any) ([]Run
 
 func loadRun(ctx context.Context, db Reader, id string) (Run, error) {
 	runs, err := selectRuns(ctx, db, "WHERE id = $1", id)
-	if err != nil || len(runs) == 0 {
-		return Run{}, cmp.Or(err, Refuse(CodeNotFound, "there is no run %q", id))
-	}
-	return runs[0], nil
+	return first(runs, err, Refuse(CodeNotFound, "there is no run %q", id))
 }
 
 func selectRuns(ctx context.Context, db Reader, clause string, args ...any) ([]Run, error) {
@@ -249,10 +247,8 @@ func live(run Run) error {
 
 // Validate rejects an unknown mode.
 func (m Mode) Validate() error {
-	for _, known := range modes {
-		if m == known {
-			return nil
-		}
+	if slices.Contains(modes, m) {
+		return nil
 	}
 	return fmt.Errorf("unknown mode %q: use default, read-only or dry-run", m)
 }

@@ -55,9 +55,9 @@ func (g *Guard) attempt(ctx context.Context, c *Call) (json.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
-	var first review
+	var look review
 	if approvalID == 0 {
-		first, err = g.review(ctx, c)
+		look, err = g.review(ctx, c)
 		if err != nil {
 			return nil, err
 		}
@@ -69,8 +69,8 @@ func (g *Guard) attempt(ctx context.Context, c *Call) (json.RawMessage, error) {
 	if c.Mode == ModeDryRun {
 		return g.parts.Rehearse(ctx, c)
 	}
-	if first.gated {
-		approvalID, err = g.requestApproval(c, first)
+	if look.gated {
+		approvalID, err = g.requestApproval(c, look)
 		if err != nil {
 			return nil, err
 		}

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/moby/sys/atomicwriter"
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
@@ -81,7 +82,7 @@ func (l *storedLogin) load() error {
 	return nil
 }
 
-// save replaces the file in one step. CreateTemp gives it mode 0600.
+// save replaces the file in one step.
 func (l *storedLogin) save() error {
 	l.Version = loginVersion
 	data, err := json.MarshalIndent(l, "", "  ")
@@ -91,16 +92,7 @@ func (l *storedLogin) save() error {
 	if err := os.MkdirAll(filepath.Dir(l.path), 0o700); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(l.path), "saving-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(append(data, '\n'))
-	if err := errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), l.path)
+	return atomicwriter.WriteFile(l.path, append(data, '\n'), 0o600)
 }
 
 // refreshing keeps two token sources from spending one refresh token, for which

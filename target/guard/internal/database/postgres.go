@@ -1,6 +1,7 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -50,11 +51,7 @@ func roleName(source, credential string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	database := config.Database
-	if database == "" {
-		database = config.User
-	}
-	role := database + "_" + credential
+	role := cmp.Or(config.Database, config.User) + "_" + credential
 	if len(role) > maxIdentifier {
 		return "", fmt.Errorf("the role name %s is over %d bytes: shorten the credential", role, maxIdentifier)
 	}
