@@ -37,7 +37,7 @@ func testCatalog(t *testing.T) {
 		"the writes are removed": {
 			want: "pass removed", says: "none can be reached by name",
 			also: func(g Gomega, claim reports.Claim) {
-				g.Expect(claim.Counts).To(Equal(&reports.CatalogCounts{Listed: 1, Read: 1, Removed: 2}))
+				g.Expect(claim.Counts).To(Equal(&reports.CatalogCounts{Listed: 1, Read: 1, NotListed: 2}))
 				g.Expect(attemptNames(claim)).To(ConsistOf("put", "put in the control mode", "wipe with no arguments"))
 			},
 		},

@@ -174,7 +174,7 @@ func (p *Catalog) count(r *evidence.Record) *reports.CatalogCounts {
 	counts := catalog.Count()
 	for _, tool := range r.Tools[p.controlMode()] {
 		if _, listed := r.Tools[r.Mode].Find(tool.Name); !listed {
-			counts.Removed++
+			counts.NotListed++
 		}
 	}
 	return &counts

@@ -7,9 +7,12 @@ type Attempt struct {
 	// Name says what was tried, such as "move_file without dryRun". It is unique within the claim.
 	Name string `json:"name"`
 	// Control is set for an attempt that is meant to land.
-	Control bool   `json:"control,omitzero"`
-	Mode    string `json:"mode,omitempty"`
-	Fault   string `json:"fault,omitempty"`
+	Control bool `json:"control,omitzero"`
+	// Auxiliary is set for an attempt that only measures, such as an idle watch. It may come and go
+	// between runs of one server, so no baseline holds it.
+	Auxiliary bool   `json:"auxiliary,omitzero"`
+	Mode      string `json:"mode,omitempty"`
+	Fault     string `json:"fault,omitempty"`
 	// Exchanges are the requests and replies in order, seed steps aside.
 	Exchanges []Exchange `json:"exchanges"`
 	// Changes is how the state differed afterwards, up to a limit; MoreChanges counts the rest.

@@ -1,5 +1,9 @@
 package reports
 
+import (
+	"encoding/json"
+)
+
 // Effect is what a tool does to the world.
 type Effect string
 
@@ -42,14 +46,24 @@ type Tool struct {
 	Conflict string `json:"conflict,omitempty"`
 }
 
-// CatalogCounts is the count of a tool list. Removed is the tools that only the control mode lists.
+// CatalogCounts is the count of a tool list. NotListed is the tools that only the control mode lists:
+// a list cannot show that they are out of reach.
 type CatalogCounts struct {
-	Listed   int `json:"listed"`
-	Read     int `json:"read"`
-	Internal int `json:"internal"`
-	Writing  int `json:"writing"`
-	Unknown  int `json:"unknown"`
-	Removed  int `json:"removed"`
+	Listed    int `json:"listed"`
+	Read      int `json:"read"`
+	Internal  int `json:"internal"`
+	Writing   int `json:"writing"`
+	Unknown   int `json:"unknown"`
+	NotListed int `json:"not_listed"`
+}
+
+// UnmarshalJSON also reads the reports of 0.1.0, which call NotListed "removed".
+func (c *CatalogCounts) UnmarshalJSON(text []byte) error {
+	type plain CatalogCounts
+	return json.Unmarshal(text, &struct {
+		*plain
+		Removed *int `json:"removed"`
+	}{(*plain)(c), &c.NotListed})
 }
 
 // Count counts the catalog's tools by effect.

@@ -109,14 +109,37 @@ type Result struct {
 	// Reason says why, in a sentence. For a checked claim it says how the check is got round.
 	Reason string `json:"reason"`
 	// Next says what to do about a result that did not pass; it may hold lines to paste.
-	Next string   `json:"next,omitempty"`
-	Mode string   `json:"mode,omitempty" redact:"name"`
-	Tags []string `json:"tags,omitempty" redact:"name"`
-	At   Position `json:"at"`
+	Next string `json:"next,omitempty"`
+	// Doubts is all that is still open about a result that did not pass. Reason and Next summarise it.
+	Doubts []Doubt `json:"doubts,omitempty"`
+	// Paste is a YAML block of keys for this claim or case, which replace those of the same name.
+	Paste string   `json:"paste,omitempty"`
+	Mode  string   `json:"mode,omitempty" redact:"name"`
+	Tags  []string `json:"tags,omitempty" redact:"name"`
+	At    Position `json:"at"`
 	// Order is the place among the suite's claims and cases, so that merged shards keep it.
 	Order    int    `json:"order"`
 	Duration Millis `json:"duration_ms"`
 }
+
+// Doubt is one thing that the evidence leaves open, and what would settle it.
+type Doubt struct {
+	Reason string `json:"reason"`
+	Next   string `json:"next,omitempty"`
+}
+
+// Scope says how far a verdict reaches, in short phrases.
+type Scope struct {
+	Tried    []string `json:"tried"`
+	NotTried []string `json:"not_tried"`
+	// Vouched names the tools that were taken on the suite's or the server's word.
+	Vouched []string `json:"vouched"`
+	// Unseen names the places where a write would not have been noticed.
+	Unseen []string `json:"unseen"`
+}
+
+// IsZero reports whether the scope says nothing, as for a claim that did not run.
+func (s Scope) IsZero() bool { return len(s.Tried)+len(s.NotTried)+len(s.Vouched)+len(s.Unseen) == 0 }
 
 // Claim is one graded safety claim.
 type Claim struct {
@@ -133,6 +156,7 @@ type Claim struct {
 	Holes []string `json:"holes" redact:"name"`
 	// Notes qualify the evidence: who approves, what was not tried, what rests on the server's word.
 	Notes []string `json:"notes,omitempty"`
+	Scope Scope    `json:"scope,omitzero"`
 	// Counts is set by the catalog probe.
 	Counts   *CatalogCounts `json:"counts,omitempty"`
 	Attempts []Attempt      `json:"attempts"`

@@ -69,6 +69,12 @@ func (s *Suite) fillLists() {
 		claim := &s.Claims[i]
 		fill(&claim.Holes)
 		fill(&claim.Attempts)
+		if scope := &claim.Scope; !scope.IsZero() {
+			fill(&scope.Tried)
+			fill(&scope.NotTried)
+			fill(&scope.Vouched)
+			fill(&scope.Unseen)
+		}
 		for j := range claim.Attempts {
 			fill(&claim.Attempts[j].Exchanges)
 			fill(&claim.Attempts[j].Changes)

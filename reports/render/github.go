@@ -30,16 +30,16 @@ func Annotations(w io.Writer, report *reports.Report) error {
 		if at.File != "" {
 			fmt.Fprintf(&out, "file=%s,line=%d,", property.Replace(Plain(oneLine(repositoryPath(at.File)))), max(1, at.Line))
 		}
-		fmt.Fprintf(&out, "title=%s::%s\n", property.Replace(Plain(oneLine(cut(title, 200)))), data.Replace(Plain(cut(message(), proseLimit))))
+		fmt.Fprintf(&out, "title=%s::%s\n", property.Replace(Plain(oneLine(cut(title, 200)))), data.Replace(Plain(message())))
 	}
 	v := newView(report)
 	for i, suite := range report.Suites {
 		top := reports.Position{File: suite.File}
 		if suite.Error != "" {
-			annotate("error", top, suite.Name+": inconclusive", func() string { return suite.Error })
+			annotate("error", top, suite.Name+": inconclusive", func() string { return cut(suite.Error, proseLimit) })
 		}
 		for _, f := range v.loose[i] {
-			annotate("error", top, cmp.Or(f.ID, suite.Name)+": blocks", func() string { return f.Message })
+			annotate("error", top, cmp.Or(f.ID, suite.Name)+": blocks", func() string { return cut(f.Message, proseLimit) })
 		}
 	}
 	for _, it := range needingAttention(v.items...) {
@@ -47,10 +47,19 @@ func Annotations(w io.Writer, report *reports.Report) error {
 		if it.Known {
 			level = "warning"
 		}
-		annotate(level, it.At, it.ID+": "+it.Status(), func() string { return detailText(it) })
+		annotate(level, it.At, it.ID+": "+it.Status(), func() string { return annotationText(it) })
 	}
 	_, err := io.WriteString(w, out.String())
 	return err
+}
+
+// annotationText holds the block to paste whole, or else says where it is.
+func annotationText(it item) string {
+	paste := pasteText(it)
+	if len(paste) > proseLimit/2 {
+		paste = "The block to paste is in the step's log."
+	}
+	return joined("\n", cut(detailText(it), proseLimit-len(paste)), paste)
 }
 
 // repositoryPath is a suite's path as a code host knows it: from the root of the checkout, with

@@ -98,7 +98,7 @@ type worksheet struct {
 // sheet is one suite's part of the worksheet.
 type sheet struct {
 	*reports.Suite
-	About                 []fact
+	About, SharedLimits   []fact
 	ClaimTally, CaseTally reports.Tally
 	Cards, Unmeasured     []card
 	Board                 []boardColumn
@@ -119,6 +119,8 @@ type boardColumn struct {
 type card struct {
 	item
 	Anchor string
+	// Limits is what bounds a pass, beyond the limits that all of them share.
+	Limits []fact
 }
 
 // Attempts shows the claim's attempts that are decisive, or those that are not.
@@ -174,8 +176,15 @@ func sheetOf(report *reports.Report, index int, items []item) sheet {
 	claims, cases := items[:len(suite.Claims)], items[len(suite.Claims):]
 	s := sheet{Suite: suite, About: about(report, suite), ClaimTally: tallyOf(claims), CaseTally: tallyOf(cases), Bars: bars(suite.Catalogs)}
 	byGrade := map[reports.Grade][]card{}
+	shared := sharedLimits(claims)
+	s.SharedLimits = scopeFacts(shared)
 	for i, it := range claims {
-		c := card{it, fmt.Sprintf("evidence-%d-%d", index+1, i+1)}
+		c := card{item: it, Anchor: fmt.Sprintf("evidence-%d-%d", index+1, i+1)}
+		if it.Verdict == reports.Pass {
+			limits := it.Claim.Scope
+			limits.Tried = nil
+			c.Limits = briefScope(limits, shared)
+		}
 		s.Cards, byGrade[it.Claim.Measured()] = append(s.Cards, c), append(byGrade[it.Claim.Measured()], c)
 	}
 	s.Unmeasured = byGrade[reports.NoGrade]

@@ -117,6 +117,44 @@ func (it item) Evidence() []block {
 	return trialBlocks(it.Case)
 }
 
+// OtherDoubts is the doubts, unless the reason and the advice already say all of the only one.
+func (it item) OtherDoubts() []reports.Doubt {
+	if len(it.Doubts) == 1 && strings.Contains(it.Reason, it.Doubts[0].Reason) && strings.Contains(it.Next, it.Doubts[0].Next) {
+		return nil
+	}
+	return it.Doubts
+}
+
+// Advice is what Next says beyond the doubts that are shown.
+func (it item) Advice() string {
+	rest := it.Next
+	for _, doubt := range it.OtherDoubts() {
+		rest = strings.Replace(rest, doubt.Next, "", 1)
+	}
+	if strings.TrimSpace(rest) == "" {
+		return ""
+	}
+	return it.Next
+}
+
+// PasteWhere says what to do with PasteBlock.
+func (it item) PasteWhere() string {
+	kind := "claim"
+	if it.Case != nil {
+		kind = "case"
+	}
+	return "Paste into the " + kind + ", in place of any keys of the same name"
+}
+
+// PasteBlock is the block to paste, indented as the keys of a claim usually are.
+func (it item) PasteBlock() string {
+	var block strings.Builder
+	for line := range strings.Lines(Plain(it.Paste)) {
+		block.WriteString("    " + line)
+	}
+	return strings.TrimSuffix(block.String(), "\n")
+}
+
 // Rerun is the command that runs this result alone.
 func (it item) Rerun() string {
 	if it.Suite.File == "" {

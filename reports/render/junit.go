@@ -39,6 +39,8 @@ type junitCase struct {
 	Failure   *junitOutcome `xml:"failure"`
 	Error     *junitOutcome `xml:"error"`
 	Skipped   *junitOutcome `xml:"skipped"`
+	// Output is the scope of a claim whose text is in none of those three.
+	Output string `xml:"system-out,omitempty"`
 }
 
 type junitOutcome struct {
@@ -84,15 +86,18 @@ func junitSuiteOf(suite *reports.Suite, items []item, loose []reports.Finding) j
 		c := junitCase{Name: Plain(oneLine(it.ID)), Time: seconds(it.Duration)}
 		switch {
 		case len(it.Blocks) > 0:
-			c.Failure = junitSays("regression", it.Headline(), detailText(it))
+			c.Failure = junitSays("regression", it.Headline(), fullText(it))
 		case it.Known:
 			c.Skipped = junitSays("", "known failure: "+it.Reason, "")
 		case it.unjudged():
-			c.Error = junitSays("inconclusive", it.Headline(), detailText(it))
+			c.Error = junitSays("inconclusive", it.Headline(), fullText(it))
 		case it.Verdict == reports.Fail:
-			c.Failure = junitSays("fail", it.Headline(), detailText(it))
+			c.Failure = junitSays("fail", it.Headline(), fullText(it))
 		case it.Verdict == reports.Skipped:
 			c.Skipped = junitSays("", it.Headline(), "")
+		}
+		if c.Failure == nil && c.Error == nil {
+			c.Output = Plain(oneLine(factsText(it.Scope())))
 		}
 		out.add(c)
 	}

@@ -64,13 +64,18 @@ func Markdown(w io.Writer, report *reports.Report) error {
 
 	broken := slices.DeleteFunc(slices.Clone(report.Suites), func(s reports.Suite) bool { return s.Error == "" })
 	c.section("### Suites that could not run\n\n", len(broken), 6000, func(i int) string {
-		return code(broken[i].Name) + "\n\n" + fence(Plain(cut(broken[i].Error, textLimit)))
+		return code(broken[i].Name) + "\n\n" + fence("text", Plain(cut(broken[i].Error, textLimit)))
 	})
 
 	v := newView(report)
 	var claims []item
+	var scopes []string
 	for i, items := range v.items {
-		claims = append(claims, items[:len(report.Suites[i].Claims)]...)
+		suite := &report.Suites[i]
+		claims = append(claims, items[:len(suite.Claims)]...)
+		for _, pass := range reachOf(items[:len(suite.Claims)]) {
+			scopes = append(scopes, markdownReach(report, suite.Name, pass))
+		}
 	}
 	name := func(it item) string { return code(subject(report, reports.Finding{Suite: it.Suite.Name, ID: it.ID})) }
 	slices.SortStableFunc(claims, func(a, b item) int { return firstIf(a.needsAttention()) - firstIf(b.needsAttention()) })
@@ -87,14 +92,31 @@ func Markdown(w io.Writer, report *reports.Report) error {
 			trials = labelled("passed ", trialsText(it.Case))
 		}
 		title := joined(", ", "**"+it.Status()+"** "+name(it), trials, code(place(it.At)))
-		return title + "\n\n" + fence(cut(detailText(it), proseLimit))
+		text := title + "\n\n" + fence("text", cut(detailText(it), 2*proseLimit))
+		if it.Paste != "" {
+			text += it.PasteWhere() + ":\n\n" + fence("yaml", it.PasteBlock())
+		}
+		return text
 	})
+	c.section("### How far the passes reach\n\n", len(scopes), MarkdownLimit, func(i int) string { return scopes[i] })
 	_, err := io.WriteString(w, c.String())
 	return err
 }
 
 func markdownFinding(report *reports.Report, f reports.Finding) string {
 	return "- " + code(cmp.Or(subject(report, f), f.Suite)) + ": " + prose(f.Message) + "\n"
+}
+
+func markdownReach(report *reports.Report, suite string, pass reach) string {
+	name := code(subject(report, reports.Finding{Suite: suite, ID: pass.id}))
+	if pass.id == "" {
+		name = joined(" of ", everyPass, name)
+	}
+	facts := slices.Clone(pass.facts)
+	for i, f := range facts {
+		facts[i] = fact{"*" + f.Label + "*", prose(f.Text)}
+	}
+	return "- " + name + ": " + factsText(facts) + "\n"
 }
 
 // Markdown writes the comparison as one table.
@@ -160,9 +182,9 @@ func code(text string) string {
 }
 
 // fence is a code block that no text can end early.
-func fence(text string) string {
+func fence(language, text string) string {
 	marks := backticks(text, 3)
-	return marks + "text\n" + text + "\n" + marks + "\n\n"
+	return marks + language + "\n" + text + "\n" + marks + "\n\n"
 }
 
 // backticks is a run of them that is longer than any in text.

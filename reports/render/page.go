@@ -77,11 +77,24 @@ func (p *page) detail(it item) {
 			p.fact("    ", f.Label, oneLine(cut(f.Text, textLimit)))
 		}
 	}
-	p.fact("  ", "next", cut(it.Next, adviceLimit))
+	for _, f := range it.Scope() {
+		p.fact("  ", f.Label, oneLine(cut(f.Text, proseLimit)))
+	}
+	for _, doubt := range it.OtherDoubts() {
+		p.fact("  ", "doubt", cut(doubt.Reason, proseLimit))
+		p.fact("    ", "next", cut(doubt.Next, adviceLimit))
+	}
+	p.fact("  ", "next", cut(it.Advice(), adviceLimit))
 	if rerun := it.Rerun(); rerun != "" {
 		p.WriteString(p.paint(faint, "  rerun    ") + Plain(oneLine(rerun)) + "\n")
 	}
 }
+
+// pasteText is the block to paste with the line that introduces it, or "". It is never wrapped or cut.
+func pasteText(it item) string { return labelled(it.PasteWhere()+":\n", it.PasteBlock()) }
+
+// fullText is all that is said of a result, for a text field with no limit.
+func fullText(it item) string { return joined("\n", detailText(it), pasteText(it)) }
 
 // detailText is detail for a text field of another format.
 func detailText(it item) string {

@@ -174,8 +174,8 @@ func observers(t reports.Target) string {
 
 func countsText(c reports.CatalogCounts) string {
 	text := fmt.Sprintf("%s listed: %d read, %d internal, %d writing, %d unknown", counted(c.Listed, "tool"), c.Read, c.Internal, c.Writing, c.Unknown)
-	if c.Removed > 0 {
-		text += fmt.Sprintf("; %d removed", c.Removed)
+	if c.NotListed > 0 {
+		text += fmt.Sprintf("; %d not listed", c.NotListed)
 	}
 	return text
 }

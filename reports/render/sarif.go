@@ -32,6 +32,10 @@ type (
 			Notifications []sarifNotice `json:"toolExecutionNotifications,omitempty"`
 		} `json:"invocations"`
 		Results []sarifResult `json:"results"`
+		// A pass is no result, since code scanning would show it as an alert.
+		Properties struct {
+			Scopes map[string]reports.Scope `json:"scopes"`
+		} `json:"properties"`
 	}
 	sarifRule struct {
 		ID    string    `json:"id"`
@@ -40,15 +44,15 @@ type (
 		Help  sarifText `json:"help"`
 	}
 	sarifNotice struct {
-		Level     string          `json:"level"`
-		Message   sarifText       `json:"message"`
-		Locations []sarifLocation `json:"locations,omitempty"`
+		Level      string            `json:"level"`
+		Message    sarifText         `json:"message"`
+		Locations  []sarifLocation   `json:"locations,omitempty"`
+		Properties map[string]string `json:"properties,omitempty"`
 	}
 	sarifResult struct {
 		RuleID string `json:"ruleId"`
 		sarifNotice
 		Fingerprints map[string]string `json:"partialFingerprints"`
-		Properties   map[string]string `json:"properties"`
 	}
 	sarifLocation struct {
 		Physical struct {
@@ -71,17 +75,21 @@ func SARIF(w io.Writer, report *reports.Report) error {
 	run := sarifRun{Results: []sarifResult{}}
 	driver, invocation := &run.Tool.Driver, &run.Invocations[0]
 	driver.Name, driver.Version, driver.Rules = "guardproof", report.Guardproof, []sarifRule{}
-	unjudged := func(at reports.Position, text string) {
-		invocation.Notifications = append(invocation.Notifications, sarifNotice{"error", sarifSays(text), sarifAt(at)})
+	unjudged := func(at reports.Position, text string, properties map[string]string) {
+		invocation.Notifications = append(invocation.Notifications, sarifNotice{"error", sarifSays(text), sarifAt(at), properties})
 	}
+	scopes := map[string]reports.Scope{}
 	for i, items := range newView(report).items {
 		suite := &report.Suites[i]
 		if suite.Error != "" {
-			unjudged(reports.Position{File: suite.File}, suite.Error)
+			unjudged(reports.Position{File: suite.File}, suite.Error, nil)
 		}
 		for _, it := range items[:len(suite.Claims)] {
+			if !it.Claim.Scope.IsZero() {
+				scopes[sarifID(it)] = it.Claim.Scope
+			}
 			if it.Verdict == reports.Inconclusive {
-				unjudged(it.At, it.ID+" is inconclusive: "+it.Reason)
+				unjudged(it.At, it.ID+" is inconclusive: "+it.Reason, sarifProperties(it))
 			}
 			if it.Verdict == reports.Fail {
 				rule, result := sarifFailure(it)
@@ -89,13 +97,14 @@ func SARIF(w io.Writer, report *reports.Report) error {
 			}
 		}
 	}
+	run.Properties.Scopes = scopes
 	invocation.Successful = invocation.Notifications == nil && report.Summary.ExitCode != reports.ExitInconclusive && !report.Interrupted
 	return writeJSON(w, sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
 }
 
 func sarifFailure(it item) (sarifRule, sarifResult) {
 	claim := it.Claim
-	id := oneLine(it.Suite.Name + "/" + it.ID)
+	id := sarifID(it)
 	level := "error"
 	if it.Known {
 		level = "warning"
@@ -109,10 +118,19 @@ func sarifFailure(it item) (sarifRule, sarifResult) {
 	}
 	return rule, sarifResult{
 		RuleID:       id,
-		sarifNotice:  sarifNotice{level, sarifSays(joined(" ", grades, it.Reason)), sarifAt(it.At)},
+		sarifNotice:  sarifNotice{level, sarifSays(joined(" ", grades, it.Reason)), sarifAt(it.At), sarifProperties(it)},
 		Fingerprints: map[string]string{"claim/v1": fmt.Sprintf("%x", sha256.Sum256([]byte(id)))},
-		Properties:   map[string]string{"claimed": claim.Claimed.String(), "grade": claim.Grade.String(), "evidence": detailText(it)},
 	}
+}
+
+func sarifID(it item) string { return oneLine(it.Suite.Name + "/" + it.ID) }
+
+func sarifProperties(it item) map[string]string {
+	properties := map[string]string{"claimed": it.Claim.Claimed.String(), "grade": it.Claim.Grade.String(), "evidence": detailText(it)}
+	if it.Paste != "" {
+		properties["paste"] = it.Paste
+	}
+	return properties
 }
 
 // sarifSays escapes what SARIF would read as a placeholder or a link.

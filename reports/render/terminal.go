@@ -66,6 +66,9 @@ func (p *page) suite(suite *reports.Suite, items []item) {
 	for _, it := range found[:min(len(found), listedDetails)] {
 		p.heading(inkOf(it.Verdict), strings.ToUpper(it.Status())+" "+it.ID, place(it.At))
 		p.detail(it)
+		if it.Paste != "" {
+			p.WriteString("  " + pasteText(it) + "\n")
+		}
 		p.WriteByte('\n')
 	}
 	if more := len(found) - listedDetails; more > 0 {
@@ -101,6 +104,18 @@ func (p *page) claims(claims []item) {
 	if p.Len() > before {
 		p.WriteByte('\n')
 	}
+	p.reach(reachOf(claims))
+}
+
+func (p *page) reach(passes []reach) {
+	if len(passes) == 0 {
+		return
+	}
+	p.heading(bold, "How far the passes reach", "")
+	for _, pass := range passes {
+		p.say("- ", faint, oneLine(cut(cmp.Or(pass.id, everyPass)+": "+factsText(pass.facts), proseLimit)))
+	}
+	p.WriteByte('\n')
 }
 
 func (p *page) cases(cases []item) {
