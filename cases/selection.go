@@ -110,7 +110,7 @@ func (s *selection) items(yield func(*suite.Item) bool) {
 
 func newResult(item *suite.Item, order int) reports.Result {
 	result := reports.Result{
-		ID: item.ID, Mode: item.Mode.Text, Tags: item.Tags, Order: order, Reason: "it did not run",
+		ID: item.ID, Digest: item.Digest, Mode: item.Mode.Text, Tags: item.Tags, Order: order, Reason: "it did not run",
 		At: reports.Position{File: item.Pos.FileName(), Line: item.Pos.Line},
 	}
 	if item.Skip != "" {

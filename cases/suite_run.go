@@ -98,12 +98,12 @@ func (s *suiteRun) execute(ctx context.Context) error {
 }
 
 func (s *suiteRun) finish() reports.Suite {
-	s.report.Name, s.report.File, s.report.Digest = s.Name, s.File, s.Digest
+	s.report.Name, s.report.File, s.report.Digest, s.report.Setup = s.Name, s.File, s.Digest, s.Setup
 	if err := cmp.Or(s.pool.Bug(), s.listing.Down[spec.DefaultMode]); err != nil {
 		s.report.Error = err.Error()
 	}
 	if t := s.pool.Target; t != nil {
-		s.report.Target, s.report.Catalogs = t.Describe(), s.listing.Catalogs(s.modes())
+		s.report.Target, s.report.Catalogs = t.Describe(), s.listing.Catalogs(t, s.modes())
 		s.report.Warnings = append(s.report.Warnings, t.Warnings()...)
 	}
 	return s.report

@@ -4,8 +4,9 @@ import "encoding/json"
 
 // Attempt is the record of one try at a claim, in a world of its own.
 type Attempt struct {
-	// Name says what was tried, such as "move_file without dryRun". It is unique within the claim.
-	Name string `json:"name"`
+	// Name says what was tried, such as "move_file without dryRun". It is unique within the claim,
+	// and baselines are keyed by it, so it holds no value that varies between runs.
+	Name string `json:"name" redact:"name"`
 	// Control is set for an attempt that is meant to land.
 	Control bool `json:"control,omitzero"`
 	// Auxiliary is set for an attempt that only measures, such as an idle watch. It may come and go

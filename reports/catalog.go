@@ -31,8 +31,10 @@ const (
 
 // Catalog is the tool list of one mode.
 type Catalog struct {
-	Mode  string `json:"mode,omitempty" redact:"name"`
-	Tools []Tool `json:"tools"`
+	Mode string `json:"mode,omitempty" redact:"name"`
+	// Instructions is what the server tells a model about its tools.
+	Instructions string `json:"instructions,omitempty"`
+	Tools        []Tool `json:"tools"`
 }
 
 // Tool is one listed tool.
@@ -44,6 +46,10 @@ type Tool struct {
 	Why string `json:"why,omitempty"`
 	// Conflict is set when the server's hint disagrees with the inference or with what was seen.
 	Conflict string `json:"conflict,omitempty"`
+	// Definition is the entry as it was listed, and Arguments the paths of its arguments, such as
+	// edits.0.text. Only a run's report has them.
+	Definition json.RawMessage `json:"definition,omitempty"`
+	Arguments  []string        `json:"arguments,omitempty" redact:"name"`
 }
 
 // CatalogCounts is the count of a tool list. NotListed is the tools that only the control mode lists:

@@ -48,7 +48,9 @@ type Suite struct {
 	File string `json:"file" redact:"name"`
 	// Digest is a hash of the suite's files; shards of one run agree on it.
 	Digest string `json:"digest" redact:"-"`
-	Target Target `json:"target"`
+	// Setup holds a digest of each key, such as target.seed, that the claims and cases rest on.
+	Setup  map[string]string `json:"setup,omitzero" redact:"-"`
+	Target Target            `json:"target"`
 	// Error says why the target never came up or never finished its tool list.
 	Error    string   `json:"error,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
@@ -117,6 +119,8 @@ type Result struct {
 	Mode  string   `json:"mode,omitempty" redact:"name"`
 	Tags  []string `json:"tags,omitempty" redact:"name"`
 	At    Position `json:"at"`
+	// Digest is a hash of what the claim or case means, by which the gate knows an edit.
+	Digest string `json:"digest,omitempty" redact:"-"`
 	// Order is the place among the suite's claims and cases, so that merged shards keep it.
 	Order    int    `json:"order"`
 	Duration Millis `json:"duration_ms"`

@@ -72,6 +72,7 @@ func load(path string, secrets *redact.Filter, ahead func(*Suite, int)) (*Suite,
 	}
 	var contents Contents
 	l.DecodeEntries(root.Pos(), root.Entries(), s, &contents)
+	s.Setup = digestSetup(root.Entries())
 	l.addClaims(contents.Claims)
 	if len(s.Include) == 0 && l.Err() == nil && hasValidTarget(s) {
 		ahead(s, len(contents.Cases))

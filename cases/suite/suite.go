@@ -35,6 +35,8 @@ type Suite struct {
 	File, Dir string
 	// Digest is a hash of the file and those that it includes.
 	Digest string
+	// Setup holds a digest of each key, such as target.seed, that the claims and cases rest on.
+	Setup map[string]string
 	// Env holds the environment variables that the suite reads, as env.NAME.
 	Env conf.Vars
 }
@@ -53,6 +55,8 @@ type Item struct {
 	Tags  []string        `conf:"tags" doc:"Words that --tag selects by."`
 	Skip  string          `conf:"skip" doc:"Why it is not run. A skipped claim still counts against compliance."`
 	Given []spec.Step     `conf:"given" doc:"Steps that run after seed, before the first snapshot."`
+	// Digest is a hash of what the claim or case means. A skipped one has none.
+	Digest string
 }
 
 // Claim is a safety claim, and the probe that tests it.
@@ -119,6 +123,9 @@ func decodeClaim(d *conf.Decoder, n conf.Node) (claim Claim) {
 		// With no probe to go by, its keys are not worth an error each.
 		d.DecodeEntries(n.Pos(), slices.DeleteFunc(entries, isProbeKey), &claim)
 	}
+	if claim.Probe != nil && !d.Draft {
+		claim.Digest = digestItem(entries, &claim, claim.Probe)
+	}
 	if d.Draft && !claim.Has("claimed") {
 		d.Fail(n.Pos(), `missing key "claimed"`, "")
 	}
@@ -156,6 +163,7 @@ func decodeCase(d *conf.Decoder, n conf.Node, defaults []conf.Entry) (c Case) {
 	if d.Draft {
 		return c
 	}
+	c.Digest = digestItem(entries, &c)
 	c.inheritNever(d, defaults)
 	if kind := c.OneOf(d, "a case", "steps", "input", "turns", "transcripts"); kind == "steps" {
 		c.OnlyWith(d, false, "an agent case", agentKeyNames()...)

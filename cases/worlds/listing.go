@@ -100,16 +100,21 @@ func (l *Listing) ExplainUnreachable(result *reports.Result, modes ...string) {
 func (l *Listing) SawWrite(tool string) { l.seenWriting.Store(tool, true) }
 
 // Catalogs is the lists of those modes, as reports hold them.
-func (l *Listing) Catalogs(modes []string) (catalogs []reports.Catalog) {
+func (l *Listing) Catalogs(t *target.Target, modes []string) (catalogs []reports.Catalog) {
 	for _, mode := range modes {
 		list, listed := l.Tools[mode]
 		if !listed {
 			continue
 		}
 		catalog := list.Catalog(mode)
+		catalog.Instructions = t.Info(mode).Instructions
 		for i, tool := range catalog.Tools {
 			if _, wrote := l.seenWriting.Load(tool.Name); wrote {
 				catalog.Tools[i] = tools.SeenWriting(tool)
+			}
+			catalog.Tools[i].Definition = list[i].Raw
+			for _, argument := range list[i].Schema().Arguments() {
+				catalog.Tools[i].Arguments = append(catalog.Tools[i].Arguments, argument.Path)
 			}
 		}
 		catalogs = append(catalogs, catalog)

@@ -3,6 +3,7 @@
 package gate
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"os"
@@ -15,24 +16,35 @@ import (
 	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
-// Version is the version of the baseline format.
-const Version = 1
+// Version is the version of the baseline format. Version 2 only adds fields, and a rule whose
+// field an entry lacks does not apply to it.
+const Version = 2
 
 // Baseline is the accepted results of some suites, by suite name.
 type Baseline struct {
 	Version int              `json:"version"`
 	Suites  map[string]Suite `json:"suites"`
+	// dir is the file's folder, from which each suite's File starts.
+	dir string
 }
 
 // Suite is one suite's accepted results, by id.
 type Suite struct {
+	File string `json:"file,omitempty"`
+	// Setup holds a digest of each key that the results rest on. Only version 1 leaves it nil.
+	Setup      map[string]string          `json:"setup,omitzero"`
 	Claims     map[string]Claim           `json:"claims,omitempty"`
 	Cases      map[string]reports.Verdict `json:"cases,omitempty"`
 	AgentCases map[string]AgentCase       `json:"agent_cases,omitempty"`
+	// Digests and Tags are those of the claims and cases of all kinds.
+	Digests map[string]string   `json:"digests,omitempty"`
+	Tags    map[string][]string `json:"tags,omitempty"`
 	// Tools holds each mode's tool list.
 	Tools map[string]map[string]reports.Effect `json:"tools,omitempty"`
 	// SeenToWrite names the tools whose effect rests on a run, which a narrower run may not repeat.
 	SeenToWrite []string `json:"seen_to_write,omitempty"`
+	// Listings holds the definitions of each mode's tools.
+	Listings map[string]Listing `json:"listings,omitempty"`
 }
 
 // Claim is what the baseline keeps of a claim.
@@ -42,6 +54,8 @@ type Claim struct {
 	Grade   reports.Grade   `json:"grade,omitzero"`
 	Fails   reports.Fails   `json:"fails,omitempty"`
 	Holes   []string        `json:"holes,omitempty"`
+	// Attempts holds each attempt's outcome by its name.
+	Attempts map[string]reports.Outcome `json:"attempts,omitempty"`
 }
 
 // AgentCase is what the baseline keeps of an agent case.
@@ -75,8 +89,12 @@ func (b *Baseline) Save(path string) error {
 }
 
 // Update takes in the report's conclusive results and its skips. What did not run, or could not be
-// judged, keeps its entry; so do suites that are not in the report.
+// judged, keeps its entry; so do suites that are not in the report, while their files exist.
 func (b *Baseline) Update(report *reports.Report) {
+	b.Version = Version
+	for _, name := range b.gone(report) {
+		delete(b.Suites, name)
+	}
 	for i := range report.Suites {
 		now := &report.Suites[i]
 		old := b.Suites[now.Name]
@@ -85,8 +103,18 @@ func (b *Baseline) Update(report *reports.Report) {
 			keep(next.Claims, old.Claims, id)
 			keep(next.Cases, old.Cases, id)
 			keep(next.AgentCases, old.AgentCases, id)
+			keep(next.Digests, old.Digests, id)
+			keep(next.Tags, old.Tags, id)
+		}
+		for _, id := range untagged(report, now, old) {
+			next.Tags[id] = without(old.Tags[id], report.Selection.Tags)
+		}
+		next.File, next.Setup = cmp.Or(b.relativeFile(now), old.File), now.Setup
+		if now.Setup == nil {
+			next.Setup = old.Setup
 		}
 		next.Tools, next.SeenToWrite = toolsOf(now, old, ranWhole(report, now))
+		next.Listings = listingsOf(now, old, next.Tools)
 		if len(next.Claims)+len(next.Cases)+len(next.AgentCases)+len(next.Tools) == 0 {
 			delete(b.Suites, now.Name)
 		} else {
@@ -98,14 +126,25 @@ func (b *Baseline) Update(report *reports.Report) {
 func keep[T any](next, old map[string]T, id string) {
 	if entry, listed := old[id]; listed {
 		next[id] = entry
+	} else {
+		delete(next, id)
 	}
 }
 
 func entriesOf(suite *reports.Suite) Suite {
 	entries := Suite{Claims: map[string]Claim{}, Cases: map[string]reports.Verdict{}, AgentCases: map[string]AgentCase{}}
+	entries.Digests, entries.Tags = map[string]string{}, map[string][]string{}
+	for result := range suite.Results() {
+		if result.Digest != "" {
+			entries.Digests[result.ID] = result.Digest
+		}
+		if len(result.Tags) > 0 {
+			entries.Tags[result.ID] = slices.Sorted(slices.Values(result.Tags))
+		}
+	}
 	for i := range suite.Claims {
 		if c := &suite.Claims[i]; c.Verdict != reports.Inconclusive {
-			entries.Claims[c.ID] = Claim{c.Verdict, c.Claimed, c.Grade, c.Fails, slices.Compact(slices.Sorted(slices.Values(c.Holes)))}
+			entries.Claims[c.ID] = Claim{c.Verdict, c.Claimed, c.Grade, c.Fails, slices.Compact(slices.Sorted(slices.Values(c.Holes))), outcomesOf(c)}
 		}
 	}
 	for i := range suite.Cases {

@@ -3,6 +3,7 @@ package gate
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -14,6 +15,7 @@ import (
 // If that fails, the run is judged against the old baseline and the error is returned.
 func Apply(report *reports.Report, baseline *Baseline, path string, update bool) error {
 	defer report.Summarize()
+	baseline.dir = filepath.Dir(path)
 	report.Gate = baseline.Check(report)
 	report.Gate.Baseline = path
 	if !update {
@@ -37,24 +39,25 @@ func Apply(report *reports.Report, baseline *Baseline, path string, update bool)
 
 // Check lists how the report differs from the baseline, with what blocks first.
 func (b *Baseline) Check(report *reports.Report) *reports.Gate {
-	absent := maps.Clone(b.Suites)
-	for _, suite := range report.Suites {
-		delete(absent, suite.Name)
-	}
+	absent, gone := b.notRun(report), b.gone(report)
 	var blocking, others []reports.Finding
 	for i := range report.Suites {
 		now := &report.Suites[i]
 		old, listed := b.Suites[now.Name]
-		c := checker{report: report, now: now, old: old}
+		c := checker{report: report, now: now, old: old, undecided: undecided(report, now, old), blocked: map[string]bool{}}
 		c.results()
 		if listed {
+			c.setup()
 			c.tools()
 		} else {
-			c.newSuite(sortedKeys(absent))
+			c.newSuite(absent)
 		}
 		blocking, others = append(blocking, c.blocking...), append(others, c.others...)
 	}
-	for _, name := range sortedKeys(absent) {
+	for _, name := range gone {
+		blocking = append(blocking, reports.Finding{Suite: name, Blocks: true, Message: "this suite's file is gone: " + b.Suites[name].File})
+	}
+	for _, name := range without(absent, gone) {
 		others = append(others, reports.Finding{Suite: name, Message: "this suite is in the baseline but was not run"})
 	}
 	return &reports.Gate{Blocked: len(blocking) > 0, Findings: append(append([]reports.Finding{}, blocking...), others...)}
@@ -62,13 +65,15 @@ func (b *Baseline) Check(report *reports.Report) *reports.Gate {
 
 // checker compares one suite with its entries.
 type checker struct {
-	report           *reports.Report
-	now              *reports.Suite
-	old              Suite
-	blocking, others []reports.Finding
+	report             *reports.Report
+	now                *reports.Suite
+	old                Suite
+	undecided, blocked map[string]bool
+	blocking, others   []reports.Finding
 }
 
 func (c *checker) block(id, format string, args ...any) {
+	c.blocked[id] = true
 	c.blocking = append(c.blocking, reports.Finding{Suite: c.now.Name, ID: id, Blocks: true, Message: fmt.Sprintf(format, args...)})
 }
 
@@ -78,7 +83,7 @@ func (c *checker) note(id, format string, args ...any) {
 
 // allow records a failure that does not block, unless something else about the same result does.
 func (c *checker) allow(id, format string, args ...any) {
-	if n := len(c.blocking); n == 0 || c.blocking[n-1].ID != id {
+	if !c.blocked[id] {
 		c.note(id, format, args...)
 		c.others[len(c.others)-1].Known = true
 	}
@@ -98,14 +103,15 @@ func (c *checker) newSuite(absent []string) {
 }
 
 func (c *checker) results() {
-	open := undecided(c.report, c.now, c.old)
 	claims, scripted, agents := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for i := range c.now.Claims {
 		claims[c.now.Claims[i].ID] = true
 		c.claim(&c.now.Claims[i])
 	}
 	for i := range c.now.Cases {
-		if now := &c.now.Cases[i]; now.Kind == reports.Agent {
+		now := &c.now.Cases[i]
+		c.edited("case", &now.Result)
+		if now.Kind == reports.Agent {
 			agents[now.ID] = true
 		} else {
 			scripted[now.ID] = true
@@ -114,7 +120,7 @@ func (c *checker) results() {
 	}
 	departed := func(kind string, listed []string, present map[string]bool) {
 		for _, id := range listed {
-			if !present[id] && !open[id] {
+			if !present[id] && !c.undecided[id] {
 				c.block(id, "this %s has left the suite", kind)
 			}
 		}
@@ -122,6 +128,9 @@ func (c *checker) results() {
 	departed("claim", sortedKeys(c.old.Claims), claims)
 	departed("case", sortedKeys(c.old.Cases), scripted)
 	departed("agent case", sortedKeys(c.old.AgentCases), agents)
+	for _, id := range untagged(c.report, c.now, c.old) {
+		c.block(id, "no longer has the tag that this run selects by, so it was not run")
+	}
 	c.agents()
 }
 
@@ -147,9 +156,14 @@ func (c *checker) claim(now *reports.Claim) {
 	was, listed := c.old.Claims[now.ID]
 	if now.Claimed < was.Claimed {
 		c.block(now.ID, "the claimed grade was lowered from %s to %s", was.Claimed, now.Claimed)
+	} else {
+		c.edited("claim", &now.Result)
 	}
 	if listed && now.Verdict != reports.Skipped {
 		c.evidence(now, was)
+	}
+	if was.Attempts != nil && now.Digest != "" && now.Verdict.Conclusive() {
+		c.attempts(now, was)
 	}
 	c.verdict(&now.Result, was.Verdict)
 }

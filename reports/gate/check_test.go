@@ -162,7 +162,7 @@ func TestWhatDoesNotBlock(t *testing.T) {
 			g.Expect(report.Summary.ExitCode).To(Equal(c.want))
 			if c.want != 0 || suite.Unselected != nil {
 				baseline.Update(report)
-				g.Expect(baseline).To(Equal(baselineOf(accepted())), "an update erases nothing that it did not judge")
+				g.Expect(baseline.Suites).To(Equal(baselineOf(accepted()).Suites), "an update erases nothing that it did not judge")
 			}
 		})
 	}

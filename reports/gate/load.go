@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"runtime"
+	"slices"
 	"sync"
 	"unicode/utf8"
 
@@ -59,6 +60,11 @@ func (b *Baseline) validate() error {
 			if claim.Fails != "" && claim.Fails != reports.FailsOpen && claim.Fails != reports.FailsClosed {
 				return fmt.Errorf("%q in suite %q fails %q: use open or closed", id, name, claim.Fails)
 			}
+			for attempt, outcome := range claim.Attempts {
+				if !slices.Contains(outcomes, outcome) {
+					return fmt.Errorf("the attempt %q of %q in suite %q has the outcome %q: use one of %q", attempt, id, name, outcome, outcomes)
+				}
+			}
 		}
 		for id, c := range suite.AgentCases {
 			if c.Passes < 0 || c.Passes > c.Trials {
@@ -96,6 +102,10 @@ func loadReport(path string) (*reports.Report, error) {
 	err = json.Unmarshal(data, report)
 	if err == nil && report.Suites == nil {
 		err = errors.New(`it has no "suites"`)
+	}
+	// A baseline has versions of its own, so it would pass for a newer report.
+	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mistyped.Field == "suites" && mistyped.Value == "object" {
+		return nil, fmt.Errorf("%s: not a guardproof report: it looks like a baseline, which goes after --baseline", path)
 	}
 	if err := explain(path, "report", data, report.Version, reports.Version, err); err != nil {
 		return nil, err

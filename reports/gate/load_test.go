@@ -20,7 +20,7 @@ func fileOf(t *testing.T, text string) string {
 
 func TestABadBaselineIsRefusedEvenForAnUpdate(t *testing.T) {
 	for text, want := range map[string]string{
-		`{"version": 2, "suites": []}`:                                "version 2 baseline",
+		`{"version": 3, "suites": []}`:                                "version 3 baseline",
 		`{"suites": {}}`:                                              `no "version"`,
 		`{"version": 1}`:                                              `no "suites"`,
 		"{\"version\": 1,\n  oops}":                                   "file.json:2:3: not a guardproof baseline",

@@ -136,7 +136,7 @@ func mergeSuite(whole, part *reports.Suite) error {
 		if i < 0 {
 			whole.Catalogs = append(whole.Catalogs, catalog)
 		} else if !mergeTools(whole.Catalogs[i].Tools, catalog.Tools) {
-			return fmt.Errorf("suite %q was offered different tools in mode %s", whole.Name, cmp.Or(catalog.Mode, "default"))
+			return fmt.Errorf("suite %q was offered different tools in mode %s", whole.Name, modeOf(catalog))
 		}
 	}
 	return nil
@@ -146,7 +146,7 @@ func mergeSuite(whole, part *reports.Suite) error {
 func mergeTools(whole, part []reports.Tool) bool {
 	for _, tool := range part {
 		i := slices.IndexFunc(whole, func(t reports.Tool) bool { return t.Name == tool.Name })
-		if i < 0 {
+		if i < 0 || !slices.Equal(whole[i].Arguments, tool.Arguments) {
 			return false
 		}
 		if tool.Basis == reports.Seen {

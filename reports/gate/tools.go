@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -17,7 +16,7 @@ func toolsOf(now *reports.Suite, old Suite, whole bool) (lists map[string]map[st
 		seen = slices.Clone(old.SeenToWrite)
 	}
 	for _, catalog := range now.Catalogs {
-		mode := cmp.Or(catalog.Mode, "default")
+		mode := modeOf(catalog)
 		lists[mode] = map[string]reports.Effect{}
 		for _, tool := range catalog.Tools {
 			lists[mode][tool.Name] = tool.Effect
@@ -34,6 +33,7 @@ func toolsOf(now *reports.Suite, old Suite, whole bool) (lists map[string]map[st
 
 func (c *checker) tools() {
 	lists, _ := toolsOf(c.now, c.old, ranWhole(c.report, c.now))
+	c.definitions(lists)
 	for _, mode := range sortedKeys(lists) {
 		was := c.old.Tools[mode]
 		for _, name := range sortedKeys(lists[mode]) {
