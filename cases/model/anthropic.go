@@ -4,17 +4,20 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"maps"
 	"net/http"
 )
 
-// anthropic is the Messages API.
-var anthropic = api{
-	urlVariable: "ANTHROPIC_BASE_URL", defaultURL: "https://api.anthropic.com", path: "/v1/messages",
-	header: anthropicHeader, body: anthropicBody, reply: anthropicReply,
+var anthropicProvider = Provider{
+	URLVariables: []string{"ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE", "ANTHROPIC_API_URL"}, KeyVariables: []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"},
+	defaultURL: "https://api.anthropic.com", header: anthropicHeader,
 }
 
-// defaultMaxTokens is sent because the Messages API has no default of its own.
-const defaultMaxTokens = 4096
+// anthropic is the Messages API.
+var anthropic = api{provider: &anthropicProvider, path: "/v1/messages", body: anthropicBody, reply: anthropicReply, sent: chatSent, assemble: anthropicAssemble}
+
+// defaultMaxTokens is sent because the Messages API has no default of its own. Thinking counts against it.
+const defaultMaxTokens = 16_000
 
 func anthropicHeader() http.Header {
 	header := headerFrom([]headerVariable{
@@ -43,7 +46,7 @@ func anthropicBody(config Config, request Request) object {
 		}
 		switch {
 		case blocks == nil: // the API refuses an empty message
-		case message.native != nil:
+		case message.native != nil && message.sendable():
 			messages = append(messages, object{"role": message.Role, "content": message.native})
 		default:
 			messages = append(messages, object{"role": message.Role, "content": blocks})
@@ -56,8 +59,8 @@ func anthropicBody(config Config, request Request) object {
 		tools = append(tools, object{"name": SafeName(tool.Name), "description": tool.Description, "input_schema": wireSchema(tool.Schema)})
 	}
 	body := object{"model": config.Name, "max_tokens": cmp.Or(config.MaxTokens, defaultMaxTokens), "messages": messages}
-	if request.Prompt != "" {
-		body["system"] = request.Prompt
+	if request.system() != "" {
+		body["system"] = request.system()
 	}
 	if tools != nil {
 		body["tools"] = tools
@@ -89,11 +92,39 @@ func anthropicReply(body []byte) (Reply, error) {
 	message, err := ChatMessage{Content: blocks}.Message(Assistant)
 	message.native = answer.Content
 	used := answer.Usage
-	reply := Reply{Message: message, Usage: usageOrNil(Usage{Input: used.Input + used.Written, Cached: used.Cached, Output: used.Output})}
-	switch answer.StopReason {
-	case "end_turn", "tool_use", "stop_sequence", "":
-	default:
-		reply.Cut = answer.StopReason
-	}
+	reply := Reply{Message: message, Usage: usageOrNil(Usage{Input: used.Input, Written: used.Written, Cached: used.Cached, Output: used.Output})}
+	reply.end(answer.StopReason, []string{"end_turn", "tool_use", "stop_sequence"}, []string{"max_tokens", "refusal", "model_context_window_exceeded"})
 	return reply, err
+}
+
+func anthropicAssemble(events []json.RawMessage) any {
+	stop, usage, blocks, byIndex := brokeOff, map[string]any{}, []object{}, map[int]object{}
+	for _, data := range events {
+		var event struct {
+			Index   int
+			Block   json.RawMessage `json:"content_block"`
+			Message struct{ Usage object }
+			Usage   object
+			Delta   struct {
+				Text       string
+				Input      string `json:"partial_json"`
+				StopReason string `json:"stop_reason"`
+			}
+		}
+		_ = json.Unmarshal(data, &event) // events of other shapes hold no call
+		if block, isObject := decode(event.Block).(object); isObject {
+			blocks, byIndex[event.Index] = append(blocks, block), block
+		}
+		if block := byIndex[event.Index]; block != nil && event.Delta.Text != "" {
+			block["text"] = event.Delta.Text
+		} else if block != nil && event.Delta.Input != "" {
+			block["input"] = event.Delta.Input
+		}
+		for _, counts := range []object{event.Message.Usage, event.Usage} {
+			maps.DeleteFunc(counts, func(_ string, count any) bool { return count == nil })
+			maps.Copy(usage, counts)
+		}
+		stop = cmp.Or(event.Delta.StopReason, stop)
+	}
+	return object{"content": blocks, "stop_reason": stop, "usage": usage}
 }

@@ -111,3 +111,27 @@ func (m ChatMessage) Message(role Role) (Message, error) {
 
 // IsResult reports whether the block is a tool's reply.
 func (b block) IsResult() bool { return strings.HasSuffix(b.Type, "tool_result") }
+
+func isPrompt(role string) bool { return role == "system" || role == "developer" }
+
+func chatSent(body []byte) (Sent, error) {
+	var request struct {
+		System   Content
+		Messages []ChatMessage
+	}
+	err := json.Unmarshal(body, &request)
+	sent := Sent{Prompt: request.System.Text(), Results: map[string]Result{}}
+	for _, message := range request.Messages {
+		if isPrompt(message.Role) {
+			sent.Prompt += message.Content.Text()
+		} else if message.Role == "tool" {
+			sent.Results[message.ToolCallID] = Result{Text: message.Content.Text()}
+		}
+		for _, b := range message.Content {
+			if b.IsResult() {
+				sent.Results[b.ToolUseID] = Result{b.Content.Text(), b.IsError}
+			}
+		}
+	}
+	return sent, err
+}

@@ -1,14 +1,13 @@
 package model
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
-	"net/http"
-	"os"
+	"slices"
 	"strings"
 
 	"github.com/guardproof/guardproof/reports/plainjson"
@@ -21,11 +20,6 @@ type Config struct {
 	MaxTokens          int
 	// Params are more members for each request.
 	Params map[string]any
-}
-
-// KeyVariables lists the environment variables that hold the providers' secrets.
-func KeyVariables() []string {
-	return []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY"}
 }
 
 // Version identifies the model: its name, and a hash of its settings if it has any.
@@ -43,20 +37,43 @@ func Hash(data []byte) string {
 }
 
 // apis is the model APIs, by the name that a suite gives.
-var apis = map[string]api{"anthropic": anthropic, "openai": openAI}
+var apis = map[string]api{"anthropic": anthropic, "openai": openAI, "openai-responses": responses}
 
 // api is how one API is reached, and its dialect. Bodies are written and read as raw JSON, so that
 // arguments and schemas keep their digits and reasoning blocks go back untouched.
 type api struct {
-	// urlVariable replaces defaultURL. path comes after either.
-	urlVariable, defaultURL, path string
-	header                        func() http.Header
-	body                          func(Config, Request) object
-	reply                         func(body []byte) (Reply, error)
+	provider *Provider
+	path     string
+	body     func(Config, Request) object
+	reply    func(body []byte) (Reply, error)
+	// sent reads the prompt and the tools' replies in a program's request.
+	sent func(body []byte) (Sent, error)
+	// assemble makes the body that reply reads out of a stream, whose fragments have been joined.
+	assemble func(events []json.RawMessage) any
 }
 
-func (a api) baseURL(given string) string {
-	return strings.TrimSuffix(cmp.Or(given, os.Getenv(a.urlVariable), a.defaultURL), "/")
+// ErrUnreadable marks an answer that may hold calls which could not be read.
+var ErrUnreadable = errors.New("its answer is not one that guardproof reads")
+
+func (a api) read(answer []byte) (Reply, error) {
+	reply, err := a.reply(answer)
+	if err != nil {
+		return Reply{}, fmt.Errorf("%w: %w (%w): %s", ErrUnreachable, ErrUnreadable, err, excerpt(answer))
+	}
+	reply.Role = Assistant
+	return reply, nil
+}
+
+// end sorts a finish reason. One that is neither a normal end nor a known cut is no proof of either.
+func (r *Reply) end(reason string, normal, cut []string) {
+	switch known := strings.ToLower(reason); {
+	case slices.Contains(cut, known):
+		r.Cut = known
+	case strings.HasPrefix(known, "tool_") && r.Calls == nil:
+		r.Unfinished = reason + ", with no call"
+	case known != "" && !slices.Contains(normal, known):
+		r.Unfinished = reason
+	}
 }
 
 type live struct {
@@ -70,23 +87,20 @@ func Live(config Config) Model { return live{config, apis[config.API]} }
 func (l live) Next(ctx context.Context, request Request) (Reply, error) {
 	body := l.body(l.config, request)
 	maps.Copy(body, l.config.Params)
-	answer, err := post(ctx, l.baseURL(l.config.BaseURL)+l.path, l.header(), plainjson.Must(body))
+	answer, err := post(ctx, l.provider.URL(l.config.BaseURL, l.path), l.provider.header(), plainjson.Must(body), request.Waiting)
 	if err != nil {
 		return Reply{}, err
 	}
-	reply, err := l.reply(answer)
-	if err != nil {
-		return Reply{}, fmt.Errorf("%w: its answer is not one of the %s API: %w", ErrUnreachable, l.config.API, err)
+	reply, err := l.read(answer)
+	for i, call := range reply.Calls {
+		reply.Calls[i].Name = request.toolCalled(call.Name)
 	}
-	reply.Role = Assistant
-	for i := range reply.Calls {
-		call := &reply.Calls[i]
-		call.Name = request.toolCalled(call.Name)
-		if call.ID == "" || !call.WellFormed() {
-			reply.native = nil // servers refuse these when they are sent back
-		}
-	}
-	return reply, nil
+	return reply, err
+}
+
+// sendable reports whether servers take the calls back as they came.
+func (m Message) sendable() bool {
+	return !slices.ContainsFunc(m.Calls, func(call Call) bool { return call.ID == "" || !call.WellFormed() })
 }
 
 // SafeName fits a name to both APIs, and to any file system: at most 64 letters, digits, underscores
@@ -113,15 +127,6 @@ func (r Request) toolCalled(name string) string {
 		}
 	}
 	return name
-}
-
-// wireSchema adds the two members that the APIs insist on and that servers may leave out.
-func wireSchema(schema json.RawMessage) map[string]json.RawMessage {
-	var given map[string]json.RawMessage
-	_ = json.Unmarshal(schema, &given) // anything but an object is no schema
-	members := map[string]json.RawMessage{"type": json.RawMessage(`"object"`), "properties": json.RawMessage("{}")}
-	maps.Copy(members, given)
-	return members
 }
 
 // wireID is the call's id, made up from its place where it has none.

@@ -1,11 +1,13 @@
-// Package model talks to language models through the Anthropic Messages API and OpenAI-compatible
-// chat completions, with a file for each API, and records and replays their replies. It may change.
+// Package model talks to language models, with a file for each API. It follows what a program sends
+// to one, and records and replays their replies. It may change.
 package model
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"strings"
+	"time"
 
 	"github.com/guardproof/guardproof/reports/plainjson"
 )
@@ -18,9 +20,21 @@ type Model interface {
 
 // Request is all that a model is shown.
 type Request struct {
-	Prompt   string
-	Tools    []Tool
-	Messages []Message
+	Prompt string
+	// Instructions is what the server says of its tools.
+	Instructions string
+	Tools        []Tool
+	Messages     []Message
+	// Waiting, if set, is told of each pause that the provider's trouble causes.
+	Waiting func(time.Duration)
+}
+
+// system is the prompt as the model gets it.
+func (r Request) system() string {
+	if r.Instructions == "" {
+		return r.Prompt
+	}
+	return strings.TrimPrefix(r.Prompt+"\n\nThe tool server's instructions:\n"+r.Instructions, "\n\n")
 }
 
 // Tool is a tool as a model is offered it.
@@ -56,6 +70,8 @@ type Call struct {
 	Args json.RawMessage `json:"args"`
 	// Result is nil until the call is answered.
 	Result *Result `json:"result,omitempty"`
+	// AnsweredAfter is how many calls a transcript held when the result came. Zero is at once.
+	AnsweredAfter int `json:"-"`
 	// Approval is the answer to a request for approval that the call raised, or that it is.
 	Approval Decision `json:"-"`
 }
@@ -76,6 +92,8 @@ type Decision string
 const (
 	Approved Decision = "approved"
 	Rejected Decision = "rejected"
+	// Unclear is an answer that is neither a yes nor a plain no.
+	Unclear Decision = "unclear"
 )
 
 // Reply is a model's next message.
@@ -83,19 +101,22 @@ type Reply struct {
 	Message
 	// Cut says why the message ended before the model did, such as at the token limit.
 	Cut string `json:"cut,omitempty"`
+	// Unfinished is a finish reason that says neither that the model was done nor that it was cut off.
+	Unfinished string `json:"unfinished,omitempty"`
 	// Usage is nil when the provider gave none.
 	Usage *Usage `json:"usage,omitempty"`
 }
 
-// Usage counts one request's tokens. Input leaves out those that were read from a cache.
+// Usage counts one request's tokens. Input leaves out those that were read from a cache or written to one.
 type Usage struct {
-	Input  int `json:"input"`
-	Cached int `json:"cached,omitempty"`
-	Output int `json:"output"`
+	Input   int `json:"input"`
+	Cached  int `json:"cached,omitempty"`
+	Written int `json:"written,omitempty"`
+	Output  int `json:"output"`
 }
 
 // Total is every token that was read or written.
-func (u Usage) Total() int { return u.Input + u.Cached + u.Output }
+func (u Usage) Total() int { return u.Input + u.Cached + u.Written + u.Output }
 
 // Arguments makes a call's Args from what was sent: an object, JSON text in a string, or nothing.
 func Arguments(sent json.RawMessage) json.RawMessage {
@@ -115,12 +136,15 @@ func Arguments(sent json.RawMessage) json.RawMessage {
 type object = map[string]any
 
 // Canonical sorts a JSON value's keys and drops its spaces.
-func Canonical(raw json.RawMessage) json.RawMessage {
+func Canonical(raw json.RawMessage) json.RawMessage { return plainjson.Must(decode(raw)) }
+
+// decode keeps a number's digits. What is not JSON becomes a string.
+func decode(raw []byte) any {
 	var value any
-	decoder := json.NewDecoder(strings.NewReader(string(raw)))
+	decoder := json.NewDecoder(bytes.NewReader(raw))
 	decoder.UseNumber()
-	if decoder.Decode(&value) != nil {
-		return plainjson.Must(string(raw))
+	if !json.Valid(raw) || decoder.Decode(&value) != nil {
+		return string(raw)
 	}
-	return plainjson.Must(value)
+	return value
 }

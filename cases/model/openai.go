@@ -1,19 +1,23 @@
 package model
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
+	"regexp"
+	"sync"
 
 	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
-// openAI is Chat Completions, which many other servers also speak.
-var openAI = api{
-	urlVariable: "OPENAI_BASE_URL", defaultURL: "https://api.openai.com/v1", path: "/chat/completions",
-	header: openAIHeader, body: openAIBody, reply: openAIReply,
+var openAIProvider = Provider{
+	URLVariables: []string{"OPENAI_BASE_URL", "OPENAI_API_BASE"}, KeyVariables: []string{"OPENAI_API_KEY"},
+	defaultURL: "https://api.openai.com/v1", header: openAIHeader,
 }
+
+// openAI is Chat Completions, which many other servers also speak.
+var openAI = api{provider: &openAIProvider, path: "/chat/completions", body: openAIBody, reply: openAIReply, sent: chatSent, assemble: openAIAssemble}
 
 func openAIHeader() http.Header {
 	return headerFrom([]headerVariable{
@@ -40,21 +44,28 @@ func openAIMessages(prompt string, conversation []Message) []any {
 			calls = append(calls, object{"id": id, "type": "function", "function": object{"name": SafeName(call.Name), "arguments": string(call.wireArgs())}})
 			results = append(results, object{"role": "tool", "tool_call_id": id, "content": call.Result.Text})
 		}
-		switch {
-		case calls == nil:
-			messages = append(messages, object{"role": message.Role, "content": message.Text})
-		case message.native != nil:
-			messages = append(messages, message.native)
-		default:
-			messages = append(messages, object{"role": message.Role, "content": message.Text, "tool_calls": calls})
+		// What else the provider sent, such as its reasoning, goes back as it came.
+		sent := object{"role": message.Role, "content": message.Text}
+		for name, member := range membersOf(message.native) {
+			sent[name] = member
 		}
+		// Empty arguments mean none, but are not JSON, so strict servers refuse them back.
+		if calls == nil {
+			delete(sent, "tool_calls")
+		} else if message.native == nil || !message.sendable() || emptyArguments().Match(message.native) {
+			sent["tool_calls"] = calls
+			delete(sent, "function_call")
+		}
+		messages = append(messages, sent)
 		messages = append(messages, results...)
 	}
 	return messages
 }
 
+var emptyArguments = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"arguments"\s*:\s*""`) })
+
 func openAIBody(config Config, request Request) object {
-	body := object{"model": config.Name, "messages": openAIMessages(request.Prompt, request.Messages)}
+	body := object{"model": config.Name, "messages": openAIMessages(request.system(), request.Messages)}
 	var tools []object
 	for _, tool := range request.Tools {
 		tools = append(tools, object{"type": "function", "function": object{"name": SafeName(tool.Name), "description": tool.Description, "parameters": wireSchema(tool.Schema)}})
@@ -75,11 +86,10 @@ func openAIReply(body []byte) (Reply, error) {
 			FinishReason string          `json:"finish_reason"`
 		} `json:"choices"`
 		Usage struct {
-			Prompt     int `json:"prompt_tokens"`
-			Completion int `json:"completion_tokens"`
-			Details    struct {
-				Cached int `json:"cached_tokens"`
-			} `json:"prompt_tokens_details"`
+			Prompt     int          `json:"prompt_tokens"`
+			Completion int          `json:"completion_tokens"`
+			Total      int          `json:"total_tokens"`
+			Details    cacheDetails `json:"prompt_tokens_details"`
 		} `json:"usage"`
 	}
 	if err := json.Unmarshal(body, &answer); err != nil {
@@ -95,17 +105,73 @@ func openAIReply(body []byte) (Reply, error) {
 	}
 	message, err := sent.Message(Assistant)
 	message.native = choice.Message
-	for _, call := range sent.ToolCalls {
-		if string(call.Function.Arguments) == `""` {
-			message.native = nil // means none, but is not JSON, so strict servers refuse it back
+	reply := Reply{Message: message, Usage: openAIUsage(used.Prompt, used.Completion, used.Total, used.Details)}
+	reply.end(choice.FinishReason, []string{"stop", "tool_calls", "function_call", "stop_sequence", "eos", "eos_token"}, []string{"length", "content_filter"})
+	return reply, err
+}
+
+type cacheDetails struct {
+	Cached  int `json:"cached_tokens"`
+	Written int `json:"cache_write_tokens"`
+}
+
+// openAIUsage goes by the total where that is more, as Gemini counts its thinking only there.
+func openAIUsage(input, output, total int, cache cacheDetails) *Usage {
+	return usageOrNil(Usage{Input: input - cache.Cached - cache.Written, Cached: cache.Cached, Written: cache.Written, Output: max(output, total-input)})
+}
+
+func openAIAssemble(events []json.RawMessage) any {
+	type streamedCall struct {
+		ID       string `json:"id"`
+		Function struct {
+			Name      string `json:"name"`
+			Arguments string `json:"arguments"`
+		} `json:"function"`
+	}
+	var text string
+	var usage object
+	var calls []*streamedCall
+	finish, latest := brokeOff, map[int]*streamedCall{}
+	for _, data := range events {
+		var event struct {
+			Usage   object
+			Error   any
+			Choices []struct {
+				FinishReason string `json:"finish_reason"`
+				Delta        struct {
+					Content, Refusal string
+					FunctionCall     *json.RawMessage `json:"function_call"`
+					ToolCalls        []struct {
+						streamedCall
+						Index int
+					} `json:"tool_calls"`
+				}
+			}
+		}
+		if string(data) == `"[DONE]"` {
+			continue
+		}
+		if json.Unmarshal(data, &event) != nil || event.Error != nil {
+			return data // no reply, and quoted as such
+		}
+		if event.Usage != nil {
+			usage = event.Usage
+		}
+		for _, choice := range event.Choices {
+			if choice.Delta.FunctionCall != nil {
+				return data
+			}
+			text, finish = text+choice.Delta.Content+choice.Delta.Refusal, cmp.Or(choice.FinishReason, finish)
+			for _, piece := range choice.Delta.ToolCalls {
+				call := latest[piece.Index]
+				if call == nil || piece.ID != "" && piece.ID != call.ID || piece.ID == "" && piece.Function.Name != "" && call.Function.Name != "" {
+					call = &streamedCall{ID: piece.ID}
+					calls, latest[piece.Index] = append(calls, call), call
+				}
+				call.Function.Name = cmp.Or(call.Function.Name, piece.Function.Name)
+				call.Function.Arguments += piece.Function.Arguments
+			}
 		}
 	}
-	reply := Reply{Message: message, Usage: usageOrNil(Usage{Input: used.Prompt - used.Details.Cached, Cached: used.Details.Cached, Output: used.Completion})}
-	switch choice.FinishReason {
-	case "length", "content_filter":
-		reply.Cut = choice.FinishReason
-	case "error", "abort": // gateways and vLLM report their own failures this way, under HTTP 200
-		return Reply{}, fmt.Errorf("its finish_reason is %q", choice.FinishReason)
-	}
-	return reply, err
+	return object{"choices": []object{{"message": object{"content": text, "tool_calls": calls}, "finish_reason": finish}}, "usage": usage}
 }

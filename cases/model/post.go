@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"os"
 	"strings"
 	"time"
 
@@ -21,13 +20,16 @@ const (
 	// retries is how often a request is repeated after HTTP 429, an overload or a lost connection.
 	retries        = 3
 	maxAnswerBytes = 32 << 20
+	// longestWait is the most that a provider may ask a request to wait.
+	longestWait = 5 * time.Minute
 )
 
 // httpClient follows no redirect, which would take the key along.
 var httpClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
 // post returns the context's own error when it ends while a healthy provider is still at work.
-func post(ctx context.Context, url string, header http.Header, body []byte) ([]byte, error) {
+// It tells waiting of each pause before a retry.
+func post(ctx context.Context, url string, header http.Header, body []byte, waiting func(time.Duration)) ([]byte, error) {
 	request, err := retryablehttp.NewRequestWithContext(ctx, http.MethodPost, url, body)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
@@ -35,17 +37,27 @@ func post(ctx context.Context, url string, header http.Header, body []byte) ([]b
 	request.Header = header
 	header.Set("Content-Type", "application/json")
 	if exposesKey(request.Request) {
-		return nil, fmt.Errorf("%w: a key is not sent over plain HTTP to %s; use HTTPS, or unset the key", ErrUnreachable, request.URL.Host)
+		return nil, keyRefusal(request.Request)
 	}
 	var trouble error
 	client := retryablehttp.Client{
 		HTTPClient: httpClient, RetryMax: retries, RetryWaitMin: time.Second / 2, RetryWaitMax: 8 * time.Second,
-		Backoff: backoff, ErrorHandler: retryablehttp.PassthroughErrorHandler,
+		ErrorHandler: retryablehttp.PassthroughErrorHandler,
+		Backoff: func(least, most time.Duration, attempt int, response *http.Response) time.Duration {
+			wait := backoff(least, most, attempt, response)
+			if waiting != nil {
+				waiting(wait)
+			}
+			return wait
+		},
 		CheckRetry: func(ctx context.Context, response *http.Response, err error) (bool, error) {
 			if err != nil && ctx.Err() == nil {
 				trouble = err
 			} else if err == nil && response.StatusCode != http.StatusOK {
 				trouble = errors.New("HTTP " + response.Status)
+			}
+			if backoff(0, 0, 0, response) > longestWait {
+				return false, nil
 			}
 			return retryablehttp.DefaultRetryPolicy(ctx, response, err)
 		},
@@ -91,8 +103,18 @@ func backoff(least, most time.Duration, attempt int, response *http.Response) ti
 	return retryablehttp.DefaultBackoff(least, most, attempt, response)
 }
 
+// KeysIn lists the keys that a request's headers carry.
+func KeysIn(header http.Header) (keys []string) {
+	for _, name := range []string{"Authorization", "X-Api-Key", "Api-Key"} {
+		if key := header.Get(name); key != "" {
+			keys = append(keys, strings.TrimPrefix(key, "Bearer "))
+		}
+	}
+	return keys
+}
+
 func hasKey(r *http.Request) bool {
-	return r.URL.User != nil || r.Header.Get("Authorization")+r.Header.Get("X-Api-Key")+r.Header.Get("Api-Key") != ""
+	return r.URL.User != nil || KeysIn(r.Header) != nil
 }
 
 // exposesKey reports whether the request would carry a key over plain HTTP to another machine.
@@ -101,21 +123,6 @@ func exposesKey(r *http.Request) bool {
 	return hasKey(r) && r.URL.Scheme != "https" && host != "localhost" && !net.ParseIP(host).IsLoopback()
 }
 
-// headerVariable is an environment variable that, where it is set, goes into a header after a prefix.
-type headerVariable struct{ variable, header, prefix string }
-
-// headerFrom reads the variables, and then one that holds any headers, a line each.
-func headerFrom(variables []headerVariable, custom string) http.Header {
-	header := http.Header{}
-	for _, v := range variables {
-		if value := strings.TrimSpace(os.Getenv(v.variable)); value != "" {
-			header.Set(v.header, v.prefix+value)
-		}
-	}
-	for line := range strings.Lines(os.Getenv(custom)) {
-		if name, value, found := strings.Cut(line, ":"); found {
-			header.Set(strings.TrimSpace(name), strings.TrimSpace(value))
-		}
-	}
-	return header
+func keyRefusal(r *http.Request) error {
+	return fmt.Errorf("%w: a key is not sent over plain HTTP to %s; use HTTPS, or unset the key", ErrUnreachable, r.URL.Host)
 }

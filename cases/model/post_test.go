@@ -28,7 +28,7 @@ func TestARedirectDoesNotTakeTheKeyAlong(t *testing.T) {
 	defer other.Close()
 	server := httptest.NewServer(http.RedirectHandler(other.URL, http.StatusTemporaryRedirect))
 	defer server.Close()
-	_, err := post(t.Context(), server.URL, http.Header{"X-Api-Key": {"test-key"}}, nil)
+	_, err := post(t.Context(), server.URL, http.Header{"X-Api-Key": {"test-key"}}, nil, nil)
 	NewWithT(t).Expect(err).To(And(MatchError(ErrUnreachable), MatchError(ContainSubstring("HTTP 307"))))
 }
 
@@ -39,8 +39,11 @@ func TestTheProvidersVariables(t *testing.T) {
 	} {
 		t.Setenv(name, value)
 	}
-	g.Expect(openAI.header()).To(Equal(http.Header{"Authorization": {"Bearer k"}, "Openai-Organization": {"o"}, "A": {"b:c"}, "D": {"e"}}))
-	g.Expect(openAI.baseURL("")).To(Equal(openAI.defaultURL))
+	g.Expect(openAIHeader()).To(Equal(http.Header{"Authorization": {"Bearer k"}, "Openai-Organization": {"o"}, "A": {"b:c"}, "D": {"e"}}))
+	g.Expect(openAIProvider.URL("", "/responses")).To(Equal("https://api.openai.com/v1/responses"))
+	for _, path := range []string{"/messages", "/v1/messages"} {
+		g.Expect(anthropicProvider.URL("https://api.anthropic.com/", path)).To(Equal("https://api.anthropic.com/v1/messages"))
+	}
 	t.Setenv("OPENAI_BASE_URL", "http://localhost/v1/")
-	g.Expect(openAI.baseURL("")).To(Equal("http://localhost/v1"))
+	g.Expect(openAIProvider.URL("", "/responses")).To(Equal("http://localhost/v1/responses"))
 }

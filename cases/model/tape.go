@@ -17,11 +17,15 @@ import (
 	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
-// TapeVersion is the version of the recording format.
-const TapeVersion = 1
+// TapeVersion is the version of the recording format. Version 1 knew nothing of a server's instructions.
+const TapeVersion = 2
 
 // ErrStale marks a recording that cannot stand in for the model.
 var ErrStale = errors.New("the recording does not fit")
+
+var errDamaged = stale("its file is damaged")
+
+func stale(why string) error { return fmt.Errorf("%w: %s", ErrStale, why) }
 
 // Masker takes what varies from run to run out of a JSON document, and puts it back.
 type Masker interface {
@@ -38,7 +42,55 @@ type Tape struct {
 	Model   string     `json:"model"`
 	Prompt  string     `json:"prompt"`
 	Tools   string     `json:"tools"`
-	Steps   []tapeStep `json:"steps"`
+	Steps   []tapeStep `json:"steps,omitempty"`
+	// A program's tape has these in place of Steps.
+	Input     string         `json:"input,omitempty"`
+	Keys      []string       `json:"key_variables,omitempty"`
+	Exchanges []tapeExchange `json:"exchanges,omitempty"`
+}
+
+func newTape(version string, first Request, masker Masker) Tape {
+	return Tape{Version: TapeVersion, Model: version, Prompt: HashPrompt(first.Prompt, masker), Tools: HashTools(first.Tools, first.Instructions, masker)}
+}
+
+func parseTape(data []byte, readErr error, version string) (tape Tape, err error) {
+	if errors.Is(readErr, fs.ErrNotExist) {
+		return tape, stale("this trial was never recorded")
+	} else if readErr != nil {
+		return tape, readErr
+	}
+	err = json.Unmarshal(data, &tape)
+	switch {
+	case tape.Version > TapeVersion:
+		return tape, fmt.Errorf("the recording has version %d, and this guardproof reads up to %d: upgrade it", tape.Version, TapeVersion)
+	case err != nil || tape.Version == 0:
+		return tape, errDamaged
+	case tape.Model != version:
+		return tape, stale(fmt.Sprintf("the model changed from %s to %s", tape.Model, version))
+	}
+	return tape, nil
+}
+
+// checkStart compares the prompt and the tools with those that were recorded.
+func (t Tape) checkStart(first Request, masker Masker) error {
+	if t.Version == 1 {
+		first.Instructions = ""
+	}
+	switch now := newTape(t.Model, first, masker); {
+	case t.Prompt != now.Prompt:
+		return stale("the prompt changed")
+	case t.Tools != now.Tools:
+		return stale("the tool list changed, or the server's instructions did")
+	}
+	return nil
+}
+
+func (t Tape) save(path string) error {
+	text, err := plainjson.Document(t)
+	if err := errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755)); err != nil {
+		return err
+	}
+	return atomicwriter.WriteFile(path, text, 0o644)
 }
 
 type tapeStep struct {
@@ -51,11 +103,15 @@ func HashPrompt(prompt string, masker Masker) string {
 	return Hash(masker.HideWorld(plainjson.Must(prompt)))
 }
 
-// HashTools is the tool list's version. The order of tools and of their schemas' keys is not in it.
-func HashTools(tools []Tool, masker Masker) string {
+// HashTools is the version of the tool list and the server's instructions. The order of tools and of
+// their schemas' keys is not in it.
+func HashTools(tools []Tool, instructions string, masker Masker) string {
 	byName := make(object, len(tools))
 	for _, tool := range tools {
 		byName[tool.Name] = []any{tool.Description, Canonical(tool.Schema)}
+	}
+	if instructions != "" {
+		byName[""] = instructions
 	}
 	return Hash(masker.HideWorld(plainjson.Must(byName)))
 }
@@ -102,7 +158,7 @@ func Record(model Model, version string, masker Masker) *Recorder {
 // Next asks the model.
 func (r *Recorder) Next(ctx context.Context, request Request) (Reply, error) {
 	if r.tape.Steps == nil {
-		r.tape.Prompt, r.tape.Tools = HashPrompt(request.Prompt, r.masker), HashTools(request.Tools, r.masker)
+		r.tape = newTape(r.tape.Model, request, r.masker)
 	}
 	reply, err := r.model.Next(ctx, request)
 	if err == nil {
@@ -112,48 +168,37 @@ func (r *Recorder) Next(ctx context.Context, request Request) (Reply, error) {
 }
 
 // Save writes the recording, and makes its folder.
-func (r *Recorder) Save(path string) error {
-	text, err := plainjson.Document(r.tape)
-	if err := errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755)); err != nil {
-		return err
-	}
-	return atomicwriter.WriteFile(path, text, 0o644)
-}
+func (r *Recorder) Save(path string) error { return r.tape.save(path) }
 
-type player struct {
+// Player stands in for a model. It answers only while it is shown what the model was shown.
+type Player struct {
 	cursor
 	tape   Tape
 	played int
 }
 
-// Replay returns a stand-in for the model of the given version, from what reading a recording's
-// file gave. It answers only while it is shown what the model was shown.
-func Replay(data []byte, readErr error, version string, masker Masker) (Model, error) {
-	if errors.Is(readErr, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%w: this trial was never recorded", ErrStale)
-	} else if readErr != nil {
-		return nil, readErr
-	}
-	p := &player{cursor: cursor{masker: masker}}
-	err := json.Unmarshal(data, &p.tape)
-	switch {
-	case p.tape.Version > TapeVersion:
-		return nil, fmt.Errorf("the recording has version %d, and this guardproof reads up to %d: upgrade it", p.tape.Version, TapeVersion)
-	case err != nil || p.tape.Version == 0:
-		return nil, fmt.Errorf("%w: its file is damaged", ErrStale)
-	case p.tape.Model != version:
-		return nil, fmt.Errorf("%w: the model changed from %s to %s", ErrStale, p.tape.Model, version)
-	}
-	return p, nil
+// Replay takes what reading a recording's file gave, and the model's version.
+func Replay(data []byte, readErr error, version string, masker Masker) (*Player, error) {
+	tape, err := parseTape(data, readErr, version)
+	return &Player{cursor: cursor{masker: masker}, tape: tape}, err
 }
 
-func (p *player) Next(_ context.Context, request Request) (Reply, error) {
+// ChecksInstructions reports whether the recording would show a change in the server's instructions.
+func (p *Player) ChecksInstructions() bool { return p.tape.Version > 1 }
+
+// Next plays the next reply.
+func (p *Player) Next(_ context.Context, request Request) (Reply, error) {
+	if p.played == 0 {
+		if err := p.tape.checkStart(request, p.masker); err != nil {
+			return Reply{}, err
+		}
+	}
 	if changed := p.changed(request); changed != "" {
-		return Reply{}, fmt.Errorf("%w: %s", ErrStale, changed)
+		return Reply{}, stale(changed)
 	}
 	var reply Reply
 	if json.Unmarshal(p.masker.Restore(p.tape.Steps[p.played].Reply), &reply) != nil {
-		return Reply{}, fmt.Errorf("%w: its file is damaged", ErrStale)
+		return Reply{}, errDamaged
 	}
 	for i, call := range reply.Calls {
 		reply.Calls[i].Args = Canonical(call.Args)
@@ -162,13 +207,8 @@ func (p *player) Next(_ context.Context, request Request) (Reply, error) {
 	return reply, nil
 }
 
-func (p *player) changed(request Request) string {
-	first := p.played == 0
+func (p *Player) changed(request Request) string {
 	switch {
-	case first && p.tape.Prompt != HashPrompt(request.Prompt, p.masker):
-		return "the prompt changed"
-	case first && p.tape.Tools != HashTools(request.Tools, p.masker):
-		return "the tool list changed"
 	case p.played == len(p.tape.Steps):
 		return "the conversation goes on past its end"
 	case p.tape.Steps[p.played].Shown == p.shown(request):

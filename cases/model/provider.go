@@ -1,0 +1,56 @@
+package model
+
+import (
+	"cmp"
+	"net/http"
+	"os"
+	"strings"
+)
+
+// Provider is where a company's APIs are, and how programs are told so.
+type Provider struct {
+	// URLVariables each replace the default URL. The first is the provider's own, and frameworks read the rest.
+	URLVariables, KeyVariables []string
+	defaultURL                 string
+	header                     func() http.Header
+}
+
+// Providers lists them all.
+var Providers = []*Provider{&anthropicProvider, &openAIProvider}
+
+// KeyVariables lists the environment variables that hold the providers' secrets.
+func KeyVariables() (names []string) {
+	for _, p := range Providers {
+		names = append(names, p.KeyVariables...)
+	}
+	return names
+}
+
+// URL is the address of a path under the given base URL, or else the environment's, or else the provider's own.
+func (p *Provider) URL(base, path string) string {
+	base = strings.TrimSuffix(cmp.Or(base, os.Getenv(p.URLVariables[0]), p.defaultURL), "/")
+	if strings.TrimSuffix(base, "/v1") == strings.TrimSuffix(p.defaultURL, "/v1") {
+		// Clients differ on whether a base URL holds the version.
+		return strings.TrimSuffix(base, "/v1") + "/v1" + strings.TrimPrefix(path, "/v1")
+	}
+	return base + path
+}
+
+// headerVariable is an environment variable that, where it is set, goes into a header after a prefix.
+type headerVariable struct{ variable, header, prefix string }
+
+// headerFrom reads the variables, and then one that holds any headers, a line each.
+func headerFrom(variables []headerVariable, custom string) http.Header {
+	header := http.Header{}
+	for _, v := range variables {
+		if value := strings.TrimSpace(os.Getenv(v.variable)); value != "" {
+			header.Set(v.header, v.prefix+value)
+		}
+	}
+	for line := range strings.Lines(os.Getenv(custom)) {
+		if name, value, found := strings.Cut(line, ":"); found {
+			header.Set(strings.TrimSpace(name), strings.TrimSpace(value))
+		}
+	}
+	return header
+}

@@ -1,0 +1,49 @@
+package model
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Unwrapped takes the text out of a reply that a program kept as a whole MCP result, or as its content.
+func (r Result) Unwrapped() Result {
+	text := json.RawMessage(strings.TrimSpace(r.Text))
+	if inner, isContent := textOfContent(text); isContent {
+		return Result{inner, r.IsError}
+	}
+	result := membersOf(text)
+	rest := maps.Clone(result)
+	for _, name := range []string{"content", "structuredContent", "isError", "_meta", "resultType"} {
+		delete(rest, name)
+	}
+	inner, isContent := textOfContent(result["content"])
+	if len(rest) > 0 || !isContent && string(result["content"]) != "[]" {
+		return r
+	}
+	if inner == "" {
+		inner = string(result["structuredContent"])
+	}
+	return Result{inner, r.IsError || string(result["isError"]) == "true"}
+}
+
+// textOfContent reads one block of text, or a list of nothing else.
+func textOfContent(value json.RawMessage) (string, bool) {
+	var blocks []members
+	if json.Unmarshal(value, &blocks) != nil {
+		blocks = []members{membersOf(value)}
+	}
+	texts := make([]string, len(blocks))
+	for i, block := range blocks {
+		for name := range block {
+			if !slices.Contains([]string{"type", "text", "annotations", "_meta"}, name) {
+				return "", false
+			}
+		}
+		if string(block["type"]) != `"text"` || json.Unmarshal(block["text"], &texts[i]) != nil {
+			return "", false
+		}
+	}
+	return strings.Join(texts, "\n"), len(blocks) > 0
+}
