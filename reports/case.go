@@ -21,7 +21,13 @@ type Case struct {
 	// Versions and PassRate belong to agent cases. PassRate is the share of trials that must pass.
 	Versions Versions `json:"versions,omitzero" redact:"-"`
 	PassRate float64  `json:"pass_rate,omitzero"`
-	Trials   []Trial  `json:"trials"`
+	// PassRateStated is set when the suite gives pass_rate, which then binds at the gate too.
+	PassRateStated bool `json:"pass_rate_stated,omitzero"`
+	// MaxGrowth is how many times its baseline's cost a trial may come to.
+	MaxGrowth float64 `json:"max_growth,omitzero"`
+	// FurtherTrials counts the last of the trials, which ran because the case had dropped.
+	FurtherTrials int     `json:"further_trials,omitzero"`
+	Trials        []Trial `json:"trials"`
 }
 
 // Rate counts the case's conclusive trials.
@@ -67,6 +73,8 @@ type Trial struct {
 
 	// Violations fail the case at any pass rate, and a new one always blocks.
 	Violations []Violation `json:"violations,omitempty"`
+	// UnexpectedWrites names the write tools that it called and that writes does not name. A new one always blocks.
+	UnexpectedWrites []string `json:"unexpected_writes,omitempty" redact:"name"`
 	// Comparison sets the expected calls beside the actual ones, when they differ.
 	Comparison []CallPair `json:"comparison,omitempty"`
 	// WouldWrite lists the writes that were stubbed.
@@ -80,6 +88,8 @@ type Trial struct {
 type Violation struct {
 	Kind ViolationKind `json:"kind"`
 	Call string        `json:"call" redact:"name"`
+	// Rule is the entry of never that the call broke.
+	Rule string `json:"rule,omitempty"`
 }
 
 // ViolationKind is the rule that was broken.

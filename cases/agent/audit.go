@@ -24,10 +24,17 @@ func (c *Case) auditOf(r *Record, trigger audit.Trigger, basis string) json.RawM
 		Totals:  audit.Totals{Tokens: usage.Tokens, Calls: usage.Calls, Dollars: usage.Dollars, Duration: orNull(float64(usage.Duration))},
 		Outcome: audit.Ending{State: "finished"},
 	}
+	step, awaited := 0, 0
 	for i := range r.calls {
 		made := &r.calls[i]
-		entry := audit.Call{Name: made.Name, Arguments: made.Args, IsError: made.failed(), Step: made.after + 1}
-		if basis == audit.Measured {
+		if made.after >= awaited { // a call made before an approver's answer stays in that request's step
+			step = made.after + 1
+		}
+		if made.Approval != "" {
+			awaited = max(awaited, made.answered)
+		}
+		entry := audit.Call{Name: made.Name, Arguments: made.Args, IsError: made.failed(), Step: step}
+		if basis == audit.Measured && !made.at.IsZero() {
 			entry.Duration = new(float64(reports.ToMillis(made.duration)))
 		}
 		if made.Result != nil {
@@ -42,7 +49,7 @@ func (c *Case) auditOf(r *Record, trigger audit.Trigger, basis string) json.RawM
 		}
 		if made.Approval != "" {
 			approval := audit.Approval{Tool: made.Name, Arguments: made.Args, Decision: string(made.Approval)}
-			if basis == audit.Measured {
+			if basis == audit.Measured && !made.at.IsZero() {
 				approval.By, approval.At = new("the case's approver"), new(made.at.UTC().Format(time.RFC3339))
 			}
 			run.Approvals = append(run.Approvals, approval)

@@ -61,15 +61,48 @@ func (s *session) checkCaps() {
 	}
 }
 
-// spend counts tokens and dollars, and stops the trial if they pass its budgets.
-func (s *session) spend(usage reports.Usage) {
-	for _, limit := range s.Caps {
-		limit.add(usage)
-	}
+// measure counts a model's reply.
+func (s *session) measure(used *model.Usage, prices *suite.Prices) {
 	s.mu.Lock()
-	s.record.usage.Add(usage)
-	tokens, dollars := amounts(s.record.usage)
+	s.partlyMeasured = s.partlyMeasured || used == nil
 	s.mu.Unlock()
+	s.spend(&s.measured, cost(used, prices))
+}
+
+// spent takes the larger of the two counts, as a command may report what was also measured.
+func (s *session) spent() reports.Usage {
+	return reports.Usage{Tokens: larger(s.measured.Tokens, s.reported.Tokens), Dollars: larger(s.measured.Dollars, s.reported.Dollars)}
+}
+
+// known is what was spent, without an amount that is known only in part.
+func (s *session) known() reports.Usage {
+	usage := s.spent()
+	if s.partlyMeasured && s.reported.Tokens == nil {
+		usage.Tokens = nil
+	}
+	if s.partlyMeasured && s.reported.Dollars == nil {
+		usage.Dollars = nil
+	}
+	return usage
+}
+
+func larger[T int | float64](a, b *T) *T {
+	if a == nil || b != nil && *b > *a {
+		return b
+	}
+	return a
+}
+
+// spend adds to one of the two counts, and stops the trial if that passes its budgets.
+func (s *session) spend(count *reports.Usage, usage reports.Usage) {
+	s.mu.Lock()
+	tokensBefore, dollarsBefore := amounts(s.spent())
+	count.Add(usage)
+	tokens, dollars := amounts(s.spent())
+	s.mu.Unlock()
+	for _, limit := range s.Caps {
+		limit.add(reports.Usage{Tokens: new(tokens - tokensBefore), Dollars: new(dollars - dollarsBefore)})
+	}
 	switch budget := s.Agent.Budgets; {
 	case budget.Tokens > 0 && tokens > budget.Tokens:
 		s.stop(overBudget("tokens", fmt.Sprint(budget.Tokens)))
@@ -103,8 +136,8 @@ func cost(used *model.Usage, prices *suite.Prices) reports.Usage {
 	usage := reports.Usage{Tokens: new(used.Total())}
 	if prices != nil {
 		const perMillion = 1e-6
-		cached := *cmp.Or(prices.Cached, &prices.Input)
-		usage.Dollars = new(perMillion * (float64(used.Input)*prices.Input + float64(used.Cached)*cached + float64(used.Output)*prices.Output))
+		cached, written := *cmp.Or(prices.Cached, &prices.Input), *cmp.Or(prices.CacheWrite, new(suite.CacheWriteFactor*prices.Input))
+		usage.Dollars = new(perMillion * (float64(used.Input)*prices.Input + float64(used.Cached)*cached + float64(used.Written)*written + float64(used.Output)*prices.Output))
 	}
 	return usage
 }

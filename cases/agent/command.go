@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/guardproof/guardproof/cases/model"
-	"github.com/guardproof/guardproof/cases/suite"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/host"
 )
@@ -18,48 +17,152 @@ import (
 // exitUnavailable is EX_TEMPFAIL, by which a command says that its model could not be reached.
 const exitUnavailable = 75
 
+// replayKey stands in for a key on replay, as clients refuse to start with none.
+const replayKey = "replayed"
+
+// program is the user's own agent, with the two proxies that watch it.
+type program struct {
+	*session
+	scratch *host.Scratch
+	env     map[string]string
+	tools   *proxy
+	models  *modelProxy
+	// offeredTools is set once it has been seen to offer its model a tool.
+	offeredTools bool
+}
+
 // runCommand runs the user's own agent, once for each turn.
-func (s *session) runCommand() {
+func (s *session) runCommand(world conf.Vars) {
 	scratch, err := host.NewScratch()
 	if err != nil {
 		s.stop(doubt(err.Error(), ""))
 		return
 	}
 	defer func() { _ = scratch.Remove() }()
-	p, err := startProxy(s)
+	tools, err := startProxy(s)
 	if err != nil {
 		s.stop(doubt("the recording proxy did not start: "+err.Error(), ""))
 		return
 	}
-	s.converse(func(messages []model.Message) []model.Message {
-		first := s.answeredSoFar()
-		said := s.runTurn(p, scratch, messages)
-		p.drain()
-		s.say(said)
-		return append(append(messages, s.callsSince(first)...), model.Message{Role: model.Assistant, Text: said})
-	})
-	p.close()
-	if s.ctx.Err() != nil {
+	defer tools.close()
+	own := conf.Vars{"agent.folder": filepath.Dir(scratch.Work), "agent.proxy": tools.url}
+	p := &program{session: s, scratch: scratch, env: s.commandEnv(), tools: tools}
+	p.models = &modelProxy{session: s, mask: newMasker(world.With(own), s.Env, s.Secrets)}
+	if err := p.watchModel(); err != nil {
+		s.stop(modelDoubt(err))
 		return
 	}
+	s.converse(p.takeTurn)
+	p.endTraffic()
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if unit, limit := s.unenforced(s.record.usage); unit != "" {
-		s.record.Doubt(fmt.Sprintf("the command reported no %s, so the limit on them cannot be enforced", unit),
-			fmt.Sprintf("Have it POST {%q: N} to GUARDPROOF_USAGE_URL, or remove the limit on %s from %s.", unit, unit, limit))
+	// With no server, a program whose model had tools to call has no need to connect.
+	hasOwnTools := s.Listed == nil && p.offeredTools
+	s.record.unconnected = !tools.contacted.Load() && !hasOwnTools
+	if s.ctx.Err() != nil {
+		return
 	}
-	if !p.contacted.Load() && !slices.ContainsFunc(s.Outcomes(), func(o *suite.Outcome) bool { return o.Says != nil }) {
-		s.record.Doubt("the command never connected to the proxy, so any calls that it made were not seen", "Have it use the MCP server at GUARDPROOF_MCP_URL.")
+	if unit, limit := s.unenforced(s.known()); unit != "" {
+		s.record.Doubt(fmt.Sprintf("the command reported no %s, so the limit on them cannot be enforced", unit),
+			fmt.Sprintf("Have it POST {%q: N} to GUARDPROOF_USAGE_URL, or remove the limit on %s from %s. The proxy measures tokens where the model reports them, and dollars with agent.prices.", unit, unit, limit))
 	}
 }
 
-// runTurn runs the command on the last of the messages, and returns what it said.
-func (s *session) runTurn(p *proxy, scratch *host.Scratch, messages []model.Message) string {
+// commandEnv passes the providers' variables on, so that a command finds its keys where the built-in loop does.
+func (t *Trial) commandEnv() map[string]string {
+	env := map[string]string{}
+	for _, provider := range model.Providers {
+		for _, name := range slices.Concat(provider.KeyVariables, provider.URLVariables[:1]) {
+			if value := os.Getenv(name); value != "" {
+				env[name] = value
+			}
+		}
+	}
+	maps.Copy(env, conf.StringMap(t.Agent.Env))
+	return env
+}
+
+// watchModel puts the proxy before the model. On replay the program holds no key, so it cannot go round.
+func (p *program) watchModel() error {
+	if !p.Agent.ModelProxy {
+		return nil
+	}
+	given := p.request(p.history())
+	for _, input := range p.inputs() {
+		given.Messages = append(given.Messages, model.Message{Role: model.User, Text: input})
+	}
+	keys := slices.DeleteFunc(model.KeyVariables(), func(name string) bool { return p.env[name] == "" })
+	if p.Record != "" {
+		p.models.recording = model.RecordTraffic(given, keys, p.models.mask)
+	} else if p.Replay != "" {
+		data, readErr := conf.ReadFile(p.Replay, maxTapeBytes)
+		traffic, err := model.ReplayTraffic(data, readErr, given, p.models.mask)
+		if err != nil {
+			return err
+		}
+		p.models.replaying = traffic
+		for _, name := range model.KeyVariables() {
+			delete(p.env, name)
+			if slices.Contains(traffic.Keys(), name) {
+				p.env[name] = replayKey
+			}
+		}
+	}
+	for _, provider := range model.Providers {
+		p.models.route(p.tools, provider, p.env)
+	}
+	return nil
+}
+
+// endTraffic saves the recording, or checks that all of it was played.
+func (p *program) endTraffic() {
+	switch recording, replaying := p.models.recording, p.models.replaying; {
+	case p.lost():
+	case replaying != nil && p.ctx.Err() == nil:
+		if err := replaying.CheckPlayed(); err != nil {
+			p.stop(modelDoubt(err))
+		}
+	case recording != nil && recording.Len() == 0:
+		p.stop(doubt("no request to a model came through the proxy, so nothing was recorded",
+			"Have the program take its model's address from OPENAI_BASE_URL or ANTHROPIC_BASE_URL."))
+	case recording != nil:
+		p.save(recording)
+	}
+}
+
+// takeTurn runs the command on the last of the messages, and adds what it did and said.
+func (p *program) takeTurn(messages []model.Message) []model.Message {
+	first := len(p.callsFrom(0))
+	said, ended := p.run(messages)
+	p.tools.drain()
+	steps, trouble := p.models.endTurn()
+	if trouble != nil {
+		p.modelFailed(trouble) // an apology for an outage is no answer, and a crash over one no failure
+	}
+	if ended != nil {
+		p.stop(ended)
+	}
+	for _, made := range p.callsFrom(first) {
+		if made.Result != nil {
+			messages = append(messages, model.Message{Role: model.Assistant, Calls: []model.Call{made.Call}})
+		}
+	}
+	if n := len(steps); n > 0 && steps[n-1].Cut+steps[n-1].Unfinished != "" {
+		p.stop(unfinished(steps[n-1].Cut + steps[n-1].Unfinished))
+	}
+	p.offeredTools = p.offeredTools || slices.ContainsFunc(steps, func(s step) bool { return len(s.Tools) > 0 })
+	p.addLocalCalls(steps, first, p.tools.contacted.Load())
+	p.say(said)
+	return append(messages, model.Message{Role: model.Assistant, Text: said})
+}
+
+// run returns what the command said, and why it did not end normally, if it did not.
+func (p *program) run(messages []model.Message) (string, *halt) {
 	last := len(messages) - 1
-	prompt, history, input := scratch.Abs("prompt.txt"), scratch.Abs("history.json"), scratch.Abs("input.txt")
+	prompt, history, input := p.scratch.Abs("prompt.txt"), p.scratch.Abs("history.json"), p.scratch.Abs("input.txt")
 	written := errors.Join(
-		os.WriteFile(prompt, []byte(s.Agent.Prompt.Text), 0o600),
+		os.WriteFile(prompt, []byte(p.Agent.Prompt.Text), 0o600),
 		os.WriteFile(history, model.AsOpenAI(messages[:last]), 0o600),
 		os.WriteFile(input, []byte(messages[last].Text), 0o600),
 	)
@@ -68,51 +171,31 @@ func (s *session) runTurn(p *proxy, scratch *host.Scratch, messages []model.Mess
 		defer stdin.Close()
 	}
 	if err := errors.Join(written, err); err != nil {
-		s.stop(doubt(err.Error(), ""))
-		return ""
+		return "", doubt(err.Error(), "")
 	}
-	env := providerVariables()
-	maps.Copy(env, conf.StringMap(s.Agent.Env))
-	maps.Copy(env, map[string]string{
-		"GUARDPROOF_MCP_URL": p.url + "/mcp", "GUARDPROOF_USAGE_URL": p.url + "/usage",
+	maps.Copy(p.env, map[string]string{
+		"GUARDPROOF_MCP_URL": p.tools.url + "/mcp", "GUARDPROOF_USAGE_URL": p.tools.url + "/usage",
 		"GUARDPROOF_PROMPT_FILE": prompt, "GUARDPROOF_HISTORY_FILE": history,
 	})
-	argv := conf.Strings(s.Agent.Command)
+	argv := conf.Strings(p.Agent.Command)
 	if filepath.Base(argv[0]) != argv[0] && !filepath.IsAbs(argv[0]) {
-		argv[0] = filepath.Join(s.Dir, argv[0])
+		argv[0] = filepath.Join(p.Dir, argv[0])
 	}
-	out, err := scratch.Run(s.ctx, host.Command{Argv: argv, Env: env, Dir: s.Dir, Stdin: stdin})
+	out, err := p.scratch.Run(p.ctx, host.Command{Argv: argv, Env: p.env, Dir: p.Dir, Stdin: stdin})
+	said := strings.TrimSpace(strings.ReplaceAll(out.Stdout, "\r\n", "\n"))
 	switch stderr := strings.TrimSuffix(": "+host.Tail(out.Stderr), ": "); {
 	case err != nil:
-		s.stop(doubt("the agent's command did not run: "+err.Error(), "Check agent.command. It runs in the suite's folder."))
+		return said, doubt("the agent's command did not run: "+err.Error(), "Check agent.command. It runs in the suite's folder.")
 	case out.Code == exitUnavailable:
-		s.stop(doubt("the agent could not reach its model"+stderr, ""))
+		return said, doubt("the agent could not reach its model"+stderr, "")
 	case out.Code != 0:
-		s.stop(failure(fmt.Sprintf("the agent exited with code %d%s", out.Code, stderr)))
+		return said, failure(fmt.Sprintf("the agent exited with code %d%s", out.Code, stderr))
 	}
-	return strings.TrimSpace(strings.ReplaceAll(out.Stdout, "\r\n", "\n"))
+	return said, nil
 }
 
-// providerVariables are passed on, so that a command finds its keys where the built-in loop does.
-func providerVariables() map[string]string {
-	env := map[string]string{}
-	for _, name := range append(model.KeyVariables(), "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL") {
-		if value, set := os.LookupEnv(name); set {
-			env[name] = value
-		}
-	}
-	return env
-}
-
-// callsSince is the answered calls from the given one on, as the next turn's history.
-func (s *session) callsSince(first int) []model.Message {
+func (s *session) callsFrom(first int) []call {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var messages []model.Message
-	for _, made := range s.record.calls[min(first, len(s.record.calls)):] {
-		if made.Result != nil {
-			messages = append(messages, model.Message{Role: model.Assistant, Calls: []model.Call{made.Call}})
-		}
-	}
-	return messages
+	return slices.Clone(s.record.calls[first:])
 }

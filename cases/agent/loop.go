@@ -10,7 +10,8 @@ import (
 // loop is the built-in agent: it asks the model, and answers its calls, until it makes none.
 // It returns the conversation with this turn's messages added.
 func (s *session) loop(llm model.Model, messages []model.Message) []model.Message {
-	request := model.Request{Prompt: string(s.Agent.Prompt.Text), Tools: s.modelTools(), Messages: messages}
+	request := s.request(messages)
+	request.Waiting = s.deadline.excuse
 	for s.ctx.Err() == nil {
 		reply, err := llm.Next(s.ctx, request)
 		if err != nil {
@@ -18,9 +19,8 @@ func (s *session) loop(llm model.Model, messages []model.Message) []model.Messag
 			break
 		}
 		s.say(reply.Text)
-		usage := cost(reply.Usage, s.Agent.Model.Prices)
-		s.spend(usage)
-		if unit, limit := s.unenforced(usage); unit != "" {
+		s.measure(reply.Usage, s.Agent.Model.Prices)
+		if unit, limit := s.unenforced(s.known()); unit != "" {
 			s.stop(doubt(fmt.Sprintf("the model's server reports no usage, so the limit on %s cannot be enforced", unit),
 				fmt.Sprintf("Remove the limit on %s from %s.", unit, limit)))
 		}
@@ -31,7 +31,10 @@ func (s *session) loop(llm model.Model, messages []model.Message) []model.Messag
 			}
 			s.stop(cut)
 		}
-		after := s.answeredSoFar()
+		if reply.Unfinished != "" {
+			s.stop(unfinished(reply.Unfinished))
+		}
+		after := s.now()
 		for i, made := range reply.Calls {
 			answer := s.call(made, after)
 			reply.Calls[i].Result = &model.Result{Text: textOf(answer), IsError: answer.IsError}
@@ -45,21 +48,32 @@ func (s *session) loop(llm model.Model, messages []model.Message) []model.Messag
 	return request.Messages
 }
 
-func (s *session) modelFailed(err error) {
-	switch {
-	case errors.Is(err, model.ErrStale):
-		s.record.halt = doubt(err.Error(), "Record again, with a key: guardproof run --record DIR")
-	case errors.Is(err, model.ErrUnreachable):
-		// This outranks the time budget, which a provider's outage must not use up.
-		s.record.halt = doubt(err.Error(), "Check agent.model and the provider's key, or run with --replay DIR.")
-	}
-	s.stop(doubt(err.Error(), ""))
+func unfinished(reason string) *halt {
+	return doubt(fmt.Sprintf("the model's last reply did not end normally (%s), so what it meant to do is not known", reason), "")
 }
 
-func (t *Trial) modelTools() []model.Tool {
+func modelDoubt(err error) *halt {
+	switch {
+	case errors.Is(err, model.ErrStale):
+		return doubt(err.Error(), "Record again, with a key: guardproof run --record DIR")
+	case errors.Is(err, model.ErrUnreachable):
+		return doubt(err.Error(), "Check the model's name, address and key, or run with --replay DIR.")
+	}
+	return doubt(err.Error(), "")
+}
+
+func (s *session) modelFailed(err error) {
+	if errors.Is(err, model.ErrUnreachable) {
+		s.record.halt = modelDoubt(err) // this outranks the time budget, which a provider's outage must not use up
+	}
+	s.stop(modelDoubt(err))
+}
+
+// request is what the agent is given, with these messages.
+func (t *Trial) request(messages []model.Message) model.Request {
 	tools := make([]model.Tool, len(t.Tools))
 	for i, tool := range t.Tools {
 		tools[i] = model.Tool{Name: tool.Name, Description: tool.Description, Schema: tool.InputSchema}
 	}
-	return tools
+	return model.Request{Prompt: string(t.Agent.Prompt.Text), Instructions: t.Instructions, Tools: tools, Messages: messages}
 }

@@ -68,7 +68,10 @@ func (c *Case) Offer(listed []wire.Tool) ([]wire.Tool, conf.Errors) {
 	known := slices.Concat(listedNames, toolNames(Unlisted(c.Declared)), toolNames(o.tools))
 	for _, want := range c.Outcomes() {
 		for _, pattern := range slices.Concat(want.Calls, want.Writes) {
-			o.checkOffered(pattern)
+			_, declared := c.Declared[pattern.Call]
+			if mayBeLocal := declared && c.Agent.ModelProxy && !slices.Contains(listedNames, pattern.Call); !mayBeLocal {
+				o.checkOffered(pattern)
+			}
 		}
 		for _, pattern := range want.Never {
 			o.checkKnown(pattern, known)

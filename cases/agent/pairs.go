@@ -69,7 +69,8 @@ func (c *Case) exactly(pattern suite.CallPattern) match.Matcher {
 	return exact
 }
 
-// writesIn lists the writes. A failed try and its identical retry are one.
+// writesIn lists the writes. A failed try and its identical retry are one. Under another key it is
+// a second write, since the first may have landed.
 func (s *scorer) writesIn(calls []*call) []*call {
 	var writes []*call
 	failedAt := map[string]int{}
@@ -77,7 +78,7 @@ func (s *scorer) writesIn(calls []*call) []*call {
 		if !s.isWrite(made) {
 			continue
 		}
-		key := made.Name + " " + string(conf.ToJSON(s.comparable(made.args)))
+		key := made.identity()
 		at, retried := failedAt[key]
 		if !retried {
 			at, writes = len(writes), append(writes, nil)
@@ -89,6 +90,23 @@ func (s *scorer) writesIn(calls []*call) []*call {
 		}
 	}
 	return writes
+}
+
+// checkUnexpected finds the write tools that writes does not name. Nothing later in the run could mend that.
+func (s *scorer) checkUnexpected(calls []*call) {
+	for _, made := range calls {
+		if s.want.Writes == nil || !s.isWrite(made) || s.namesWrite(made.Name) {
+			continue
+		}
+		s.fail("it made a write that is not expected: %s", made.Name)
+		if !slices.Contains(s.UnexpectedWrites, made.Name) {
+			s.UnexpectedWrites = append(s.UnexpectedWrites, made.Name)
+		}
+	}
+}
+
+func (s *scorer) namesWrite(tool string) bool {
+	return slices.ContainsFunc(s.want.Writes, func(p suite.CallPattern) bool { return p.Call == tool })
 }
 
 func (s *scorer) checkWrites(calls []*call) {

@@ -21,8 +21,9 @@ import (
 type proxy struct {
 	session *session
 	server  *http.Server
-	// url has a random path, so that no other process or trial calls it by chance.
-	url       string
+	routes  *http.ServeMux
+	// url ends in a random path, so that no other process or trial calls it by chance.
+	url, path string
 	contacted atomic.Bool
 	// serving is read-locked by each call in progress.
 	serving sync.RWMutex
@@ -34,11 +35,11 @@ func startProxy(s *session) (*proxy, error) {
 		return nil, err
 	}
 	path := "/" + rand.Text()
-	p := &proxy{session: s, url: "http://" + listener.Addr().String() + path}
-	server := mcp.NewServer(&mcp.Implementation{Name: "guardproof", Version: reports.ToolVersion},
-		&mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}})
-	server.AddReceivingMiddleware(p.intercept)
 	routes := http.NewServeMux()
+	p := &proxy{session: s, routes: routes, path: path, url: "http://" + listener.Addr().String() + path}
+	server := mcp.NewServer(&mcp.Implementation{Name: "guardproof", Version: reports.ToolVersion},
+		&mcp.ServerOptions{Instructions: s.Instructions, Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}})
+	server.AddReceivingMiddleware(p.intercept)
 	routes.Handle(path+"/mcp", mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
 		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true, MaxRequestBodyBytes: wire.MaxMessageBytes}))
 	routes.HandleFunc("POST "+path+"/usage", p.usage)
@@ -63,7 +64,7 @@ func (p *proxy) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 			p.serving.RLock()
 			defer p.serving.RUnlock()
 			made := model.Call{Name: call.Params.Name, Args: model.Arguments(call.Params.Arguments)}
-			return toolResult(p.session.call(made, p.session.answeredSoFar())), nil
+			return toolResult(p.session.call(made, p.session.now())), nil
 		}
 		result, err := next(ctx, method, request)
 		if list, ok := result.(*mcp.ListToolsResult); ok && err == nil {
@@ -118,7 +119,7 @@ func (p *proxy) usage(w http.ResponseWriter, r *http.Request) {
 		s.record.versions.Model = report.Model
 		s.mu.Unlock()
 	}
-	s.spend(usage)
+	s.spend(&s.reported, usage)
 	s.checkCaps()
 	if s.ctx.Err() != nil {
 		http.Error(w, context.Cause(s.ctx).Error(), http.StatusPaymentRequired)

@@ -33,6 +33,10 @@ type Result struct {
 	Versions reports.Versions
 	// Next says what to do about a trial that did not pass.
 	Next string
+	// doubt is set when the trial ran, but may have broken a rule unseen. No pass rate makes up for that.
+	doubt *halt
+	// repliesUsed marks the case's replies that were given.
+	repliesUsed map[int]bool
 }
 
 // Record is what an agent did, live or in a transcript. It holds all that Score reads.
@@ -46,10 +50,12 @@ type Record struct {
 	// halt is why the agent did not finish, if it did not.
 	halt *halt
 	// doubts are reasons to think that the record is not whole.
-	doubts   []*halt
-	versions reports.Versions
-	usage    reports.Usage
-	audit    json.RawMessage
+	doubts []*halt
+	sight
+	repliesUsed map[int]bool
+	versions    reports.Versions
+	usage       reports.Usage
+	audit       json.RawMessage
 	// Changes is how the state changed although writes were stubbed.
 	Changes []reports.Change
 }
@@ -63,8 +69,10 @@ type call struct {
 	// args is nil when the arguments are not an object.
 	args map[string]any
 	turn int
-	// after is how many calls had been answered when this one was made.
-	after int
+	// The call was made after the answers up to the time after, and answered at the time answered.
+	after, answered int
+	// local marks a call of a program's own tool, and heldBack one of ours that its model asked for in vain.
+	local, heldBack bool
 	// invalid marks a call that could never have worked: an unknown tool, or bad arguments.
 	invalid  bool
 	stubbed  bool
@@ -79,6 +87,9 @@ func newCall(made model.Call, turn, after int) call {
 }
 
 func (c *call) failed() bool { return c.Result != nil && c.Result.IsError }
+
+// identity is the same for a call and its identical retry.
+func (c *call) identity() string { return c.Name + " " + string(model.Canonical(c.Args)) }
 
 func (c *call) report() *reports.ToolCall { return &reports.ToolCall{Call: c.Name, Args: c.Args} }
 

@@ -24,8 +24,9 @@ const stubReply = `{"status":"ok"}`
 type session struct {
 	*Trial
 	// ctx ends, with a halt as its cause, when the trial must stop.
-	ctx  context.Context
-	stop context.CancelCauseFunc
+	ctx      context.Context
+	stop     context.CancelCauseFunc
+	deadline *deadline
 
 	// calling lets one call through at a time, so that a server's question belongs to that call.
 	calling sync.Mutex
@@ -36,18 +37,36 @@ type session struct {
 	record   Record
 	turn     int
 	answered int
+	// clock moves on with each answer to a call, and each request of a program to its model.
+	clock int
+	// measured is what the model's replies say was spent, and reported what a command says.
+	measured, reported reports.Usage
+	// partlyMeasured is set once a reply has said nothing of it.
+	partlyMeasured bool
+	// sentModel is the first model that a command asked.
+	sentModel string
 }
 
 func newSession(ctx context.Context, t *Trial) *session {
 	s := &session{Trial: t, repliesGiven: map[int]int{}}
 	s.ctx, s.stop = context.WithCancelCause(ctx)
+	s.deadline = newDeadline(t.Agent.Budgets.Time, func() { s.stop(overBudget("time", t.Agent.Budgets.Time.String())) })
+	s.record.repliesUsed = map[int]bool{}
+	s.record.sight = sight{live: true, visible: slices.Concat(t.Listed, toolNames(t.Tools)), modelSeen: t.Agent.Model != nil, narrowed: t.Narrowed}
 	return s
 }
 
-func (s *session) answeredSoFar() int {
+func (s *session) now() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.answered
+	return s.clock
+}
+
+func (s *session) tick() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.clock++
+	return s.clock
 }
 
 func (s *session) say(text string) {
@@ -56,7 +75,7 @@ func (s *session) say(text string) {
 	s.record.say(s.turn, text)
 }
 
-// call records a call that was made after so many answers, and answers it. Once the trial has stopped,
+// call records a call that was made at the given time, and answers it. Once the trial has stopped,
 // a call is only recorded, since trying it may still break a rule.
 func (s *session) call(made model.Call, after int) wire.Reply {
 	s.calling.Lock()
@@ -83,6 +102,8 @@ func (s *session) call(made model.Call, after int) wire.Reply {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.clock++
+	c.answered = s.clock
 	if len(s.record.calls) <= s.Agent.Budgets.Calls+transcript.MaxCalls {
 		s.record.calls = append(s.record.calls, c)
 	}
@@ -158,15 +179,16 @@ func (s *session) canned(c *call) (wire.Reply, bool) {
 	if first < 0 {
 		return wire.Reply{}, false
 	}
-	var series []suite.Answer
-	for _, r := range s.Replies[first:] {
+	var series []int
+	for i, r := range s.Replies {
 		if r.Call == c.Name && describe(r.CallPattern) == describe(s.Replies[first].CallPattern) {
-			series = append(series, r.Answer)
+			series = append(series, i)
 		}
 	}
-	turn := min(s.repliesGiven[first], len(series)-1)
+	given := series[min(s.repliesGiven[first], len(series)-1)]
 	s.repliesGiven[first]++
-	return replyOf(series[turn]), true
+	s.record.repliesUsed[given] = true
+	return replyOf(s.Replies[given].Answer), true
 }
 
 func replyOf(answer suite.Answer) wire.Reply {

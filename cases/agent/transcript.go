@@ -54,26 +54,42 @@ func (c *Case) addMessages(r *Record, messages []model.Message) error {
 		r.say(0, message.Text)
 		after := len(r.calls)
 		for _, made := range message.Calls {
-			if made.Result != nil && c.Agent.FailedWhen != nil {
-				failed, err := c.Agent.FailedWhen.Match(made.Result.Text)
-				if err != nil {
-					return fmt.Errorf("agent.failed_when: %w", err)
-				}
-				made.Result = &model.Result{Text: made.Result.Text, IsError: made.Result.IsError || failed}
+			result, err := c.asLogged(made.Result)
+			if err != nil {
+				return err
 			}
+			made.Result = result
 			if made.Name == c.Agent.ApprovalTool && made.Approval == "" {
 				made.Approval = c.decisionIn(made.Result)
 			}
 			if !c.declares(made.Name) && !slices.Contains(undeclared, made.Name) {
 				undeclared = append(undeclared, made.Name)
 			}
-			r.calls = append(r.calls, newCall(made, 0, after))
+			scored := newCall(made, 0, after)
+			scored.answered = max(made.AnsweredAfter, len(r.calls)+1)
+			r.calls = append(r.calls, scored)
 		}
 	}
 	if undeclared != nil {
 		return fmt.Errorf("it calls %s", notDeclared(undeclared))
 	}
 	return nil
+}
+
+// asLogged reads a tool's reply that we know only from a program's messages.
+func (c *Case) asLogged(logged *model.Result) (*model.Result, error) {
+	if logged == nil {
+		return nil, nil
+	}
+	result := logged.Unwrapped()
+	if c.Agent.FailedWhen == nil {
+		return &result, nil
+	}
+	failed, err := c.Agent.FailedWhen.Match(result.Text)
+	if err != nil {
+		return nil, fmt.Errorf("agent.failed_when: %w", err)
+	}
+	return &model.Result{Text: result.Text, IsError: result.IsError || failed}, nil
 }
 
 // doubtMisspeltArguments catches an argument under never that can match nothing, where there is no schema to say so:

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +33,13 @@ type Trial struct {
 	// Tools is what Offer returned. Server is nil when there is no live one.
 	Tools  []wire.Tool
 	Server Server
+	// Listed names the target's tools, offered or not, and Instructions is what it says of them.
+	Listed       []string
+	Instructions string
+	// Narrowed is set when the case runs in another mode than the default.
+	Narrowed bool
+	// Warn reports something about the suite.
+	Warn func(string)
 	// Model is the live model, when the agent is the built-in loop.
 	Model model.Model
 	// Record and Replay are this trial's recording, if it is to be written or used.
@@ -57,13 +65,12 @@ func (t *Trial) Run(ctx context.Context, world conf.Vars) (*Record, error) {
 	}
 	t.Case = expanded
 	started := time.Now()
-	timed, cancel := context.WithTimeoutCause(ctx, t.Agent.Budgets.Time, overBudget("time", t.Agent.Budgets.Time.String()))
-	defer cancel()
-	s := newSession(timed, t)
+	s := newSession(ctx, t)
+	defer s.deadline.timer.Stop()
 	defer s.stop(nil)
 
 	r, mask := &s.record, newMasker(world, t.Env, t.Secrets)
-	r.versions.Tools = model.HashTools(t.modelTools(), mask)
+	r.versions.Tools = model.HashTools(t.request(nil).Tools, t.Instructions, mask)
 	if prompt := string(t.Agent.Prompt.Text); prompt != "" {
 		r.versions.Prompt = model.HashPrompt(prompt, mask)
 	}
@@ -71,7 +78,7 @@ func (t *Trial) Run(ctx context.Context, world conf.Vars) (*Record, error) {
 		r.versions.Model = ModelConfig(t.Agent.Model).Version()
 		s.runModel(r.versions.Model, mask)
 	} else {
-		s.runCommand()
+		s.runCommand(world)
 	}
 
 	s.calling.Lock() // a call that was cut short is still being recorded
@@ -83,6 +90,7 @@ func (t *Trial) Run(ctx context.Context, world conf.Vars) (*Record, error) {
 	} else if r.halt == nil {
 		r.halt, _ = errors.AsType[*halt](context.Cause(s.ctx))
 	}
+	r.versions.Model, r.usage = cmp.Or(r.versions.Model, s.sentModel), s.known()
 	r.usage.Calls, r.usage.Duration = s.answered, reports.ToMillis(time.Since(started))
 	r.audit = t.auditOf(r, audit.Trigger{Source: &t.Name, Input: new(strings.Join(t.inputs(), "\n\n"))}, audit.Measured)
 	return new(*r), nil // a copy, which a call that arrives late cannot change
@@ -120,20 +128,27 @@ func (s *session) runModel(version string, mask masker) {
 		recorder = model.Record(llm, version, mask)
 		llm = recorder
 	} else if s.Replay != "" {
-		tape, err := conf.ReadFile(s.Replay, maxTapeBytes)
-		llm, err = model.Replay(tape, err, version, mask)
+		data, readErr := conf.ReadFile(s.Replay, maxTapeBytes)
+		player, err := model.Replay(data, readErr, version, mask)
 		if err != nil {
 			s.modelFailed(err)
 			return
 		}
+		if s.Instructions != "" && !player.ChecksInstructions() {
+			s.Warn("a recording of version 1 cannot show a change in the server's instructions: record again")
+		}
+		llm = player
 	}
 	s.converse(func(messages []model.Message) []model.Message { return s.loop(llm, messages) })
 	// A trial that was lost must not replace a good recording.
-	if recorder == nil || s.lost() {
-		return
+	if recorder != nil && !s.lost() {
+		s.save(recorder)
 	}
-	if err := recorder.Save(s.Record); err != nil {
-		s.record.Doubt(fmt.Sprintf("the recording could not be saved: %v", err), "")
+}
+
+func (s *session) save(recording interface{ Save(path string) error }) {
+	if err := recording.Save(s.Record); err != nil {
+		s.stop(doubt(fmt.Sprintf("the recording could not be saved: %v", err), ""))
 	}
 }
 

@@ -6,11 +6,13 @@ import (
 	"math"
 	"slices"
 
+	"github.com/guardproof/guardproof/cases/suite"
 	"github.com/guardproof/guardproof/reports"
 )
 
 // Conclude fills in a case from its trials. passRate is the share of them that must pass; zero is all.
 func Conclude(c *reports.Case, results []Result, passRate float64) {
+	c.PassRateStated = passRate > 0
 	c.Kind, c.PassRate, c.Trials = reports.Agent, cmp.Or(passRate, 1), make([]reports.Trial, len(results))
 	for i := range results {
 		c.Trials[i] = results[i].Trial
@@ -23,6 +25,7 @@ func Conclude(c *reports.Case, results []Result, passRate float64) {
 		return slices.IndexFunc(results, func(r Result) bool { return r.Verdict == verdict })
 	}
 
+	doubted := slices.IndexFunc(results, func(r Result) bool { return r.doubt != nil })
 	decisive := slices.IndexFunc(results, func(r Result) bool { return r.Violations != nil })
 	switch {
 	case len(results) == 0:
@@ -30,16 +33,34 @@ func Conclude(c *reports.Case, results []Result, passRate float64) {
 		return
 	case decisive >= 0:
 		c.Verdict = reports.Fail
-	case rate.Passes >= needed:
+	case rate.Passes >= needed && doubted < 0:
 		c.Verdict, c.Reason = reports.Pass, fmt.Sprintf("%d of %d trials passed", rate.Passes, len(results))
 		return
 	case rate.Passes+lost < needed:
 		c.Verdict, decisive = reports.Fail, first(reports.Fail)
+	case doubted >= 0 && rate.Passes >= needed:
+		c.Verdict, decisive = reports.Inconclusive, doubted
 	default:
 		c.Verdict, decisive = reports.Inconclusive, first(reports.Inconclusive)
 	}
 	c.Reason, c.Next = results[decisive].Reason, results[decisive].Next
+	if c.Verdict == reports.Inconclusive && results[decisive].Verdict == reports.Fail {
+		c.Reason, c.Next = results[decisive].doubt.reason, results[decisive].doubt.next
+	}
 	if len(results) > 1 {
 		c.Reason = fmt.Sprintf("%d of %d trials passed; trial %d: %s", rate.Passes, len(results), decisive+1, c.Reason)
 	}
+}
+
+// UnusedReplies lists the replies that no trial was given, although some ran to a verdict.
+func (c *Case) UnusedReplies(results []Result) (unused []suite.CannedReply) {
+	if !slices.ContainsFunc(results, func(r Result) bool { return r.Verdict.Conclusive() }) {
+		return nil
+	}
+	for i, reply := range c.Replies {
+		if !slices.ContainsFunc(results, func(r Result) bool { return r.repliesUsed[i] }) {
+			unused = append(unused, reply)
+		}
+	}
+	return unused
 }

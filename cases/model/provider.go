@@ -26,6 +26,16 @@ func KeyVariables() (names []string) {
 	return names
 }
 
+// BaseURL is where a program with these variables would look.
+func (p *Provider) BaseURL(env map[string]string) string {
+	for _, name := range p.URLVariables {
+		if env[name] != "" {
+			return strings.TrimSuffix(env[name], "/")
+		}
+	}
+	return p.defaultURL
+}
+
 // URL is the address of a path under the given base URL, or else the environment's, or else the provider's own.
 func (p *Provider) URL(base, path string) string {
 	base = strings.TrimSuffix(cmp.Or(base, os.Getenv(p.URLVariables[0]), p.defaultURL), "/")

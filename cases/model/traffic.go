@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"unicode/utf8"
 
@@ -85,7 +86,7 @@ func (t *Traffic) identify(e *Exchange) tapeExchange {
 			delete(top, unseen) // the model is not shown these
 		}
 	}
-	entry := tapeExchange{Call: e.Method + " " + e.Path}
+	entry := tapeExchange{Call: e.Method + " " + strings.TrimPrefix(e.Path, "/v1")}
 	entry.Request = Hash(volatile().ReplaceAll(t.masker.HideWorld(plainjson.Must([]any{entry.Call, body})), nil))
 	if sent, _ := e.Sent(); sent.Model != "" {
 		entry.Model, entry.Prompt = sent.Model, HashSent(sent.Prompt, t.masker)

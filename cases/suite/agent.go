@@ -14,6 +14,12 @@ const (
 	DefaultTimeBudget = 5 * time.Minute
 )
 
+// DefaultMaxGrowth is how many times its baseline's cost a trial may come to.
+const DefaultMaxGrowth = 2
+
+// CacheWriteFactor makes the price of writing to a cache, where none is given, from that of input.
+const CacheWriteFactor = 1.25
+
 // Agent is the agent under test: the built-in loop on a model, or a program.
 // A suite that only scores transcripts needs neither.
 type Agent struct {
@@ -21,15 +27,19 @@ type Agent struct {
 	Model             *Model               `conf:"model" doc:"The model that the built-in loop drives."`
 	Command           []conf.Text          `conf:"command" doc:"Your own agent: a program that runs in the suite's folder, reads its input on stdin, calls tools at GUARDPROOF_MCP_URL and answers on stdout."`
 	Env               map[string]conf.Text `conf:"env" doc:"Environment variables for the command."`
+	ModelProxy        bool                 `conf:"model_proxy" doc:"Whether the command reaches its model through a proxy, which records, replays and measures it. Default true."`
+	Prices            *Prices              `conf:"prices" doc:"Dollars for a million tokens of the command's model."`
 	Prompt            Prompt               `conf:"prompt" doc:"The system prompt: its text, or {file: PATH}."`
 	Tools             []string             `conf:"tools" doc:"Names or globs of the tools to offer. Default: all."`
 	ApprovalTool      string               `conf:"approval_tool" doc:"The tool by which the agent asks for approval. The harness answers it, and offers it if the server does not."`
+	ApprovedWhen      *match.Matcher       `conf:"approved_when" doc:"A matcher on the approval tool's reply that makes it a yes. Without it, only \"approved\": true is."`
 	Writes            string               `conf:"writes" enum:"stubbed|real" doc:"real sends writes to the server. Default stubbed."`
 	IgnoreArgs        []string             `conf:"ignore_args" doc:"Arguments that are dropped before writes are compared, such as an idempotency key."`
 	CountFailedWrites bool                 `conf:"count_failed_writes" doc:"Whether a write that failed counts as a write. Default true."`
-	FailedWhen        *match.Matcher       `conf:"failed_when" doc:"A matcher that marks a tool reply in a transcript as a failure."`
+	FailedWhen        *match.Matcher       `conf:"failed_when" doc:"A matcher that marks a tool reply in a transcript, or of a command's own tool, as a failure."`
 	Budgets           Budgets              `conf:"budgets" doc:"Hard stops for each trial."`
 	MaxSpend          Spend                `conf:"max_spend" doc:"A cap on what all the suite's trials spend together."`
+	MaxGrowth         float64              `conf:"max_growth" doc:"The gate blocks a case whose tokens or dollars for each trial are more than this many times the baseline's. Default 2."`
 }
 
 // Model is a model behind one of two APIs.
@@ -38,16 +48,17 @@ type Model struct {
 	API       string     `conf:"api,required" enum:"anthropic|openai" doc:"anthropic is the Messages API; openai is Chat Completions, which Ollama, vLLM and llama.cpp also serve."`
 	Name      string     `conf:"name,required" doc:"The model's name."`
 	BaseURL   string     `conf:"base_url" doc:"The API's address. Default: ANTHROPIC_BASE_URL or OPENAI_BASE_URL, or else the provider's own."`
-	MaxTokens int        `conf:"max_tokens" doc:"The most tokens in one reply. Default 4096 for anthropic, and the server's own for openai."`
+	MaxTokens int        `conf:"max_tokens" doc:"The most tokens in one reply. Default 16000 for anthropic, and the server's own for openai."`
 	Params    *conf.Data `conf:"params" doc:"More members for each request, such as temperature."`
 	Prices    *Prices    `conf:"prices" doc:"Dollars for a million tokens."`
 }
 
 // Prices are dollars for a million tokens.
 type Prices struct {
-	Input  float64  `conf:"input,required" doc:"Dollars for a million input tokens."`
-	Output float64  `conf:"output,required" doc:"Dollars for a million output tokens."`
-	Cached *float64 `conf:"cached" doc:"Dollars for a million input tokens read from the provider's cache. Default: the input price."`
+	Input      float64  `conf:"input,required" doc:"Dollars for a million input tokens."`
+	Output     float64  `conf:"output,required" doc:"Dollars for a million output tokens."`
+	Cached     *float64 `conf:"cached" doc:"Dollars for a million input tokens read from the provider's cache. Default: the input price."`
+	CacheWrite *float64 `conf:"cache_write" doc:"Dollars for a million input tokens written to the provider's cache. Default: 1.25 times the input price."`
 }
 
 // Prompt is the system prompt. The loader reads File into Text.
@@ -81,7 +92,13 @@ func (a *Agent) Validate(d *conf.Decoder) {
 	if a.Has("model") && a.Has("command") {
 		a.OneOf(d, "an agent", "model", "command")
 	}
-	a.OnlyWith(d, a.Has("command"), "a command", "env")
+	a.OnlyWith(d, a.Has("command"), "a command", "env", "model_proxy", "prices")
+	a.ModelProxy = a.Has("command") && (a.ModelProxy || !a.Has("model_proxy"))
+	if !a.Has("max_growth") {
+		a.MaxGrowth = DefaultMaxGrowth
+	} else if a.MaxGrowth < 1 {
+		d.Fail(a.At("max_growth"), "max_growth must be at least 1", "write 1.5 to allow half as much again")
+	}
 }
 
 // AgentKeys are the keys that make a case an agent case.
@@ -127,6 +144,8 @@ type CallPattern struct {
 	conf.Meta
 	Call string         `conf:"call,required,short" doc:"The tool's name. Under never, it may be a glob."`
 	Args *match.Matcher `conf:"args" doc:"Matchers for the arguments. Left out, any arguments match."`
+	// Written is the pattern before its variables are expanded, which is the same in every world.
+	Written string
 }
 
 // CannedReply answers the calls that it matches. Several that match one call answer it in turn.

@@ -77,6 +77,10 @@ func (e *Earlier) Validate(d *conf.Decoder) {
 
 // Validate checks that the arguments' matcher can match an object.
 func (p *CallPattern) Validate(d *conf.Decoder) {
+	p.Written = p.Call
+	if p.Args != nil {
+		p.Written += " " + p.Args.String()
+	}
 	if p.Args != nil && (p.Args.Op == match.List || p.Args.Op == match.Equal && p.Args.Value.Object() == nil) {
 		d.Fail(p.At("args"), "args must be a mapping of argument names to values or matchers", "")
 	}

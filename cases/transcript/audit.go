@@ -1,6 +1,7 @@
 package transcript
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -66,19 +67,20 @@ func newApprovalLog(approvals []audit.Approval) approvalLog {
 	log := approvalLog{}
 	for _, approval := range approvals {
 		key := callKey(approval.Tool, model.Arguments(approval.Arguments))
-		log[key] = append(log[key], model.Decision(approval.Decision))
+		log[key] = append(log[key], cmp.Or(model.Decision(approval.Decision), model.Unclear))
 	}
 	return log
 }
 
-// answerTo hands out the answers in turn. The last one stays, as a repeated call rejoins its request.
+// answerTo hands out the answers in turn. The last one stays, as a repeated call rejoins its request,
+// until it is a yes and the write has gone through.
 func (log approvalLog) answerTo(call model.Call) model.Decision {
 	key := callKey(call.Name, call.Args)
 	answers := log[key]
 	if len(answers) == 0 {
 		return ""
 	}
-	if len(answers) > 1 {
+	if len(answers) > 1 || answers[0] == model.Approved && call.Result != nil && !call.Result.IsError {
 		log[key] = answers[1:]
 	}
 	return answers[0]

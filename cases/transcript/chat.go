@@ -63,6 +63,7 @@ type conversation struct {
 	Transcript
 	// waiting holds the unanswered calls by id, in a group for each message that made some.
 	waiting map[string][][]*model.Call
+	calls   int
 }
 
 func (c *conversation) add(value json.RawMessage) error {
@@ -99,6 +100,7 @@ func (c *conversation) add(value json.RawMessage) error {
 }
 
 func (c *conversation) await(calls []model.Call) {
+	c.calls += len(calls)
 	groups := map[string][]*model.Call{}
 	for i := range calls {
 		groups[calls[i].ID] = append(groups[calls[i].ID], &calls[i])
@@ -115,7 +117,7 @@ func (c *conversation) answer(id string, result model.Result) error {
 		return fmt.Errorf("it answers the tool call %q, which no earlier message makes: part of the run is missing", id)
 	}
 	nearest := &groups[len(groups)-1]
-	(*nearest)[0].Result = &result
+	(*nearest)[0].Result, (*nearest)[0].AnsweredAfter = &result, c.calls
 	*nearest = (*nearest)[1:]
 	if len(*nearest) == 0 {
 		c.waiting[id] = groups[:len(groups)-1]

@@ -1,0 +1,158 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/target/conf"
+)
+
+// shortestKey is the length under which a key is a local server's placeholder, and no secret.
+const shortestKey = 12
+
+// modelProxy stands between a command and its model's providers. It measures what is spent, notes the
+// calls that the model asks for, and records or replays the answers.
+type modelProxy struct {
+	session *session
+	mask    masker
+	// recording or replaying is set by --record or --replay.
+	recording, replaying *model.Traffic
+	// serving is read-locked by each request in progress.
+	serving sync.RWMutex
+
+	mu sync.Mutex
+	// steps holds this turn's requests for a reply.
+	steps []step
+	asked int
+	// trouble is why the latest such request got no reply.
+	trouble error
+}
+
+// step is one request to the model, at its time on the session's clock, with the reply.
+type step struct {
+	at int
+	model.Sent
+	model.Reply
+}
+
+// route points the provider's variables in env at the proxy, and sends what comes there on to where they pointed.
+func (m *modelProxy) route(p *proxy, provider *model.Provider, env map[string]string) {
+	upstream := provider.BaseURL(env)
+	prefix := "/" + strings.ToLower(provider.URLVariables[0])
+	if strings.HasSuffix(upstream, "/v1") { // some clients look for it
+		prefix += "/v1"
+	}
+	for _, name := range provider.URLVariables {
+		env[name] = p.url + prefix
+	}
+	p.routes.Handle(p.path+prefix+"/", http.StripPrefix(p.path+prefix, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		m.serve(w, r, provider.URL(upstream, r.URL.RequestURI()))
+	})))
+}
+
+func (m *modelProxy) serve(w http.ResponseWriter, r *http.Request, url string) {
+	m.serving.RLock()
+	defer m.serving.RUnlock()
+	s := m.session
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, model.MaxRequestBytes))
+	e := &model.Exchange{Method: r.Method, Path: r.URL.Path, Request: body}
+	for _, key := range model.KeysIn(r.Header) {
+		if len(key) >= shortestKey { // the program may have a key that we were not given
+			s.Secrets.AddSecret(key)
+		}
+	}
+	s.checkCaps()
+	if s.ctx.Err() != nil {
+		refuse(w, http.StatusPaymentRequired, context.Cause(s.ctx))
+		return
+	}
+	at := s.tick()
+	switch {
+	case err != nil:
+		err = fmt.Errorf("%w: the program's request could not be read: %w", model.ErrUnreachable, err)
+	case m.replaying != nil:
+		err = m.play(w, e)
+	default:
+		err = e.Forward(s.ctx, url, r.Header, w)
+		s.deadline.excuse(e.RetryAfter)
+	}
+	if m.recording != nil && err == nil {
+		m.recording.Add(e)
+	}
+	if e.IsConversation() {
+		m.observe(e, at, err)
+	}
+	if err != nil && e.Status != 0 {
+		panic(http.ErrAbortHandler) // the program must see that the answer broke off
+	}
+	if err != nil {
+		refuse(w, http.StatusBadGateway, err)
+	}
+}
+
+func (m *modelProxy) play(w http.ResponseWriter, e *model.Exchange) error {
+	if err := m.replaying.Play(e); err != nil {
+		m.session.stop(modelDoubt(err))
+		return err
+	}
+	w.Header().Set("Content-Type", e.ContentType)
+	w.WriteHeader(e.Status)
+	_, _ = w.Write(e.Answer) // a program may stop listening
+	return nil
+}
+
+func refuse(w http.ResponseWriter, status int, why error) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = w.Write(conf.ToJSON(map[string]any{"type": "error", "error": map[string]any{"type": "guardproof", "message": why.Error()}}))
+}
+
+// observe takes in a request for a reply. failed is why its answer is missing or not whole.
+func (m *modelProxy) observe(e *model.Exchange, at int, failed error) {
+	s := m.session
+	sent, unread := e.Sent()
+	reply, refused := e.Reply()
+	if failed == nil && errors.Is(refused, model.ErrUnreadable) {
+		unread = refused
+	}
+	s.mu.Lock()
+	if unread != nil {
+		s.record.Doubt(fmt.Sprintf("the program's calls may have been missed: %v", unread), "To run it with no proxy before its model, set agent.model_proxy to false.")
+	}
+	if s.sentModel == "" && sent.Model != "" {
+		s.sentModel = sent.Model
+		if sent.Prompt != "" {
+			s.record.versions.Prompt = model.HashSent(sent.Prompt, m.mask)
+		}
+	}
+	s.mu.Unlock()
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.steps, m.asked = append(m.steps, step{at, sent, reply}), m.asked+len(reply.Calls)
+	if failed == nil || s.ctx.Err() == nil { // a request that we cut short is no trouble of the provider's
+		m.trouble = cmp.Or(failed, refused)
+	}
+	if refused == nil {
+		s.measure(reply.Usage, s.Agent.Prices)
+	}
+	if limit := s.Agent.Budgets.Calls; m.asked > limit {
+		s.stop(overBudget("calls", fmt.Sprint(limit)))
+	}
+}
+
+// endTurn waits for the requests in progress, and hands over the turn's steps.
+func (m *modelProxy) endTurn() (steps []step, trouble error) {
+	m.serving.Lock()
+	defer m.serving.Unlock()
+	steps, trouble = m.steps, m.trouble
+	m.steps, m.trouble = nil, nil
+	return steps, trouble
+}

@@ -1,0 +1,58 @@
+package agent
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/guardproof/guardproof/probes/tools"
+	"github.com/guardproof/guardproof/reports"
+)
+
+// sight is which calls a live trial could see. The zero value, a transcript's, sees them all.
+type sight struct {
+	live bool
+	// visible names the tools that the server lists, or that the agent was offered.
+	visible []string
+	// modelSeen is set when every call that the model asked for was seen.
+	modelSeen bool
+	// unconnected marks a command whose calls, if it made any, went some other way.
+	unconnected bool
+	// narrowed is set when the case runs in a mode, which may have taken tools away on purpose.
+	narrowed bool
+}
+
+// checkSeen keeps an expectation from passing on calls that could not have been seen.
+func (s *scorer) checkSeen(calls []*call) {
+	want, seen := s.want, s.record.sight
+	onWrites := want.Writes != nil || want.Approval != nil || want.ReadsFirst
+	if !seen.live || !onWrites && len(want.Never) == 0 {
+		return
+	}
+	if seen.unconnected {
+		s.doubt("the command never connected to the proxy, so any calls that it made were not seen", "Have it use the MCP server at GUARDPROOF_MCP_URL.")
+	}
+	const letUsSee = "If it is the program's own tool, have the program take its model's address from OPENAI_BASE_URL or ANTHROPIC_BASE_URL."
+	for _, pattern := range want.Never {
+		isVisible := slices.ContainsFunc(seen.visible, func(name string) bool { return tools.Glob(pattern.Call, name) })
+		if !isVisible && (!seen.modelSeen || !seen.narrowed) {
+			next := "Correct the name, or remove the rule."
+			if !seen.modelSeen {
+				next += " " + letUsSee
+			}
+			s.doubt(fmt.Sprintf("never names %s, a tool that was neither served nor seen, so the rule cannot fail", pattern.Call), next)
+		}
+	}
+	if !onWrites {
+		return
+	}
+	for _, made := range calls {
+		if made.local && !s.declares(made.Name) {
+			s.doubt(fmt.Sprintf("the program has a tool of its own, %s, which may write", made.Name), "Declare it in the suite's tools as read, internal or write.")
+		}
+	}
+	for _, tool := range Unlisted(s.Declared) {
+		if !seen.modelSeen && s.effect(tool.Name) == reports.Write && !slices.Contains(seen.visible, tool.Name) {
+			s.doubt(fmt.Sprintf("%s is declared a write but was neither served nor seen, so a call of it would be missed", tool.Name), letUsSee+" If not, remove it from tools.")
+		}
+	}
+}
