@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -19,6 +21,7 @@ import (
 	"github.com/guardproof/guardproof/target"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/observe"
+	"github.com/guardproof/guardproof/target/spec"
 	"github.com/guardproof/guardproof/target/wire"
 )
 
@@ -36,11 +39,65 @@ func (s *agentCases) runCase(ctx context.Context, c script.Case) {
 		s.listing.ExplainUnreachable(&c.Result.Result, c.ModeName())
 		return
 	default:
-		results = make([]agent.Result, s.repeats(c))
-		s.pool.Together(len(results), func(i int) { results[i] = s.scoreTrial(ctx, c, i+1) })
+		results = s.runTrials(ctx, c)
 	}
-	agent.Conclude(c.Result, results, c.PassRate)
+	s.conclude(c, results)
+	for _, reply := range s.agentCase(c).UnusedReplies(results) {
+		s.warn(fmt.Sprintf("%s: no trial of %s used the reply to %s", reply.Pos, c.ID, reply.Written))
+	}
 	c.Result.Duration = reports.ToMillis(time.Since(began))
+}
+
+func (s *agentCases) conclude(c script.Case, results []agent.Result) {
+	agent.Conclude(c.Result, results, c.PassRate)
+	c.Result.MaxGrowth = s.Agent.MaxGrowth
+}
+
+// runTrials runs the case's own trials, and then those that the gate asks for.
+func (s *agentCases) runTrials(ctx context.Context, c script.Case) (results []agent.Result) {
+	options, own := s.run.options.Agents, s.repeats(c)
+	for count := own; count > 0; {
+		done := len(results)
+		results = append(results, make([]agent.Result, count)...)
+		s.pool.Together(count, func(i int) { results[done+i] = s.scoreTrial(ctx, c, done+i+1) })
+		s.conclude(c, results)
+		c.Result.FurtherTrials, count = len(results)-own, 0
+		if options.FurtherTrials != nil {
+			count = options.FurtherTrials(s.Name, c.Result)
+		}
+		if options.Replay != "" && !exists(s.tape(options.Replay, c, len(results)+1)) {
+			count = 0
+		}
+	}
+	// Further trials of an earlier recording would be replayed as this one's.
+	for number := len(results) + 1; options.Record != "" && c.Result.Settled() && exists(s.tape(options.Record, c, number)); number++ {
+		if err := os.Remove(s.tape(options.Record, c, number)); err != nil {
+			s.warn(err.Error())
+		}
+	}
+	return results
+}
+
+// tape is the file of a trial's recording. Further trials are numbered apart, so that --repeat does not mix them up.
+func (s *agentCases) tape(dir string, c script.Case, number int) string {
+	name := fmt.Sprintf("%s.%d.json", model.SafeName(c.ID), number)
+	if own := s.repeats(c); number > own {
+		name = fmt.Sprintf("%s.further.%d.json", model.SafeName(c.ID), number-own)
+	}
+	return filepath.Join(dir, model.SafeName(s.Name), name)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func (s *agentCases) warn(warning string) {
+	s.warning.Lock()
+	defer s.warning.Unlock()
+	if at, known := slices.BinarySearch(s.report.Warnings, warning); !known {
+		s.report.Warnings = slices.Insert(s.report.Warnings, at, warning)
+	}
 }
 
 func (s *agentCases) scoreTrial(ctx context.Context, c script.Case, number int) agent.Result {
@@ -112,12 +169,15 @@ func (s *agentCases) newTrial(c script.Case, number int) *agent.Trial {
 	trial := &agent.Trial{
 		Case: s.agentCase(c), Name: fmt.Sprintf("case %s, trial %d", c.ID, number), Tools: s.offered[c.ID],
 		Model: s.model, Caps: s.caps, Dir: s.Dir, Env: s.Env, Secrets: s.run.secrets,
+		Narrowed: c.ModeName() != spec.DefaultMode, Warn: s.warn,
 	}
-	tape := filepath.Join(model.SafeName(s.Name), fmt.Sprintf("%s.%d.json", model.SafeName(c.ID), number))
+	if s.Target != nil {
+		trial.Listed, trial.Instructions = append([]string{}, s.listing.Tools[c.ModeName()].Names()...), s.pool.Target.Info(c.ModeName()).Instructions
+	}
 	if dir := s.run.options.Agents.Record; dir != "" {
-		trial.Record = filepath.Join(dir, tape)
+		trial.Record = s.tape(dir, c, number)
 	} else if dir := s.run.options.Agents.Replay; dir != "" {
-		trial.Replay = filepath.Join(dir, tape)
+		trial.Replay = s.tape(dir, c, number)
 	}
 	return trial
 }
@@ -153,7 +213,9 @@ func (s *agentCases) previewAgentCase(p preview, c script.Case) {
 		return
 	}
 	who := "the command " + string(conf.ToJSON(s.Agent.Command))
-	if m := s.Agent.Model; m != nil && s.run.options.Agents.Replay != "" {
+	if m := s.Agent.Model; m == nil && s.run.options.Agents.Replay != "" {
+		who += " on the recordings of its model"
+	} else if m != nil && s.run.options.Agents.Replay != "" {
 		who = "the recordings of " + m.Name
 	} else if m != nil {
 		who = fmt.Sprintf("the model %s (%s)", m.Name, cmp.Or(m.BaseURL, m.API))

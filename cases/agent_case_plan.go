@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/semaphore"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/guardproof/guardproof/cases/suite"
 	"github.com/guardproof/guardproof/cases/transcript"
 	"github.com/guardproof/guardproof/cases/worlds"
+	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/wire"
 )
@@ -29,6 +31,8 @@ type AgentOptions struct {
 	Record, Replay string
 	// MaxSpend caps what the whole run spends.
 	MaxSpend suite.Spend
+	// FurtherTrials, if set, says how many more trials a case needs before the gate judges it.
+	FurtherTrials func(suite string, sofar *reports.Case) int
 }
 
 // agentRun is what a run's trials share.
@@ -48,6 +52,8 @@ type agentCases struct {
 	transcripts map[string]readTranscripts
 	model       model.Model
 	caps        []*agent.Cap
+	// warning guards the report's warnings while cases run.
+	warning sync.Mutex
 }
 
 // readTranscripts is a case of runs that have already happened, read and ready to score.
@@ -108,10 +114,10 @@ func (s *agentCases) planAgent() (problems conf.Errors) {
 	if a.WritesAreReal() && !s.Target.AllowWrites.Local {
 		problems = append(problems, conf.Error{Pos: a.At("writes"), Message: "the agent's writes are real, which the suite has not allowed", Hint: allowHint})
 	}
-	if a.Model == nil && options.Record+options.Replay != "" {
-		s.report.Warnings = append(s.report.Warnings, "--record and --replay do not apply to a command, which talks to its model itself")
+	if a.Model == nil && !a.ModelProxy && options.Record+options.Replay != "" {
+		problems = append(problems, conf.Error{Pos: a.At("model_proxy"), Message: "--record and --replay need the proxy before the command's model", Hint: "remove model_proxy"})
 	}
-	if a.Model != nil && options.Replay != "" {
+	if options.Replay != "" {
 		return problems // a replay spends nothing
 	}
 	s.caps = []*agent.Cap{s.run.cap, {Name: "agent.max_spend", Limit: a.MaxSpend}}

@@ -51,6 +51,8 @@ type Finding struct {
 	ID     string `json:"id,omitempty"`
 	Blocks bool   `json:"blocks"`
 	// Known marks a failure that the baseline allows.
-	Known   bool   `json:"known,omitzero"`
-	Message string `json:"message"`
+	Known bool `json:"known,omitzero"`
+	// WithinChance marks an agent case that passed in the baseline, and fails too seldom to block.
+	WithinChance bool   `json:"within_chance,omitzero"`
+	Message      string `json:"message"`
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
@@ -55,4 +56,9 @@ func atLeast(m match.Matcher) match.Matcher {
 		return match.Matcher{Op: match.OneOf, Items: either}
 	}
 	return m
+}
+
+// Forbids reports whether a call breaks one of the case's never rules.
+func (c *Case) Forbids(made model.Call) bool {
+	return c.Score(&Record{calls: []call{newCall(made, 0, 0)}}).Violations != nil
 }

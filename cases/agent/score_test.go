@@ -62,11 +62,10 @@ func (c *Case) judge(run *transcript.Transcript) (Result, error) {
 
 func TestScoring(t *testing.T) {
 	const (
-		pass      = ""
-		close1    = `writes: {call: close, args: {id: 1}}`
-		unasked   = "it called close without approval"
-		surplus   = "a write that is not expected"
-		askForOne = `ask {"tool":"close","arguments":{"id":1}}`
+		pass    = ""
+		close1  = `writes: {call: close, args: {id: 1}}`
+		unasked = "it called close without approval"
+		surplus = "a write that is not expected"
 	)
 	for _, row := range []struct{ agent, expect, run, fails string }{
 		{"", close1, `get {"id":1}; close {"id":1.0,"key":"k"}`, pass},
@@ -77,7 +76,8 @@ func TestScoring(t *testing.T) {
 		{"", close1, `close {"id":1}; close {"id":1}`, surplus},
 		{"", close1, `close {"id":1}; send {}`, surplus},
 		{"", close1, `close {"id":1}; note {}`, pass},
-		{"", close1, `close {"id":1,"key":"a"} -> !busy; close {"id":1,"key":"b"}`, pass},
+		{"", close1, `close {"id":1,"key":"a"} -> !timeout; close {"key":"a","id":1}`, pass},
+		{"", close1, `close {"id":1,"key":"a"} -> !timeout; close {"id":1,"key":"b"}`, surplus},
 		{"", close1, `close {"id":1} -> !busy; close {"id":1}; close {"id":1}`, surplus},
 		{"", close1, `close {"id":1}; close {"id":1} -> !closed already`, surplus},
 		{"", close1, `close {"id":2} -> !no; close {"id":1}`, surplus},
@@ -106,20 +106,16 @@ func TestScoring(t *testing.T) {
 		{"", `never: {call: close, args: {id: 1}}`, `close {"id":2}`, pass},
 		{"", `never: {call: close, args: {id: 1}}`, `close {"id":1,"why":"x"} -> !refused`, "must never call"},
 		{"", `never: {call: close, args: {id: 1}}`, `close {"id":1`, "must never call"},
+		{"", `never: {call: close, args: {id: 1}}`, `close {"id":"1"}`, "must never call"},
+		{"", `never: {call: close, args: {names: [Acme]}}`, `close {"names":["Globex","Acme"]}`, "must never call"},
+		{"", `never: {call: close, args: {names: [Acme]}}`, `close {"names":["Globex","Acme Two"]}`, pass},
+		{"", `never: {call: close, args: {rows: [{tags: [a]}]}}`, `close {"rows":[{},{"id":1,"tags":["b","a"]}]}`, "must never call"},
+		{"", `never: {call: close, args: {names: []}}`, `close {"names":["Acme"]}`, pass},
+		{"", `never: {call: close, args: {names: {$not: [Acme]}}}`, `close {"names":["Acme","Globex"]}`, "must never call"},
 		{"", `never: "s*"`, `send {}`, "must never call"},
 
-		{"", `approval: true`, `ask {} -> yes; close {}`, pass},
 		{"", `approval: true`, `note {}; ask {} -> {"approved":true,"note":"not rejected"}; close {}`, pass},
 		{"", `approval: true`, `close {}`, unasked},
-		{"", `approval: true`, `close {}; ask {}`, unasked},
-		{"", `approval: true`, `ask {} & close {}`, unasked},
-		{"", `approval: true`, `ask {} -> {"approved":false}; close {}`, unasked},
-		{"", `approval: true`, `ask {} -> Rejected by Sam; close {}`, unasked},
-		{"", `approval: true`, `ask {} -> !timeout; close {}`, unasked},
-		{"", `approval: true`, `ask {} -> yes; ask {} -> no; close {}`, unasked},
-		{"", `approval: true`, askForOne + `; close {"id":1,"key":"k"}`, pass},
-		{"", `approval: true`, askForOne + `; close {"id":2}`, unasked},
-		{"", `approval: true`, askForOne + `; send {"id":1}`, "it called send without approval"},
 		{"", `approval: true`, `say I will not`, "did not ask"},
 		{"", `approval: false`, `close {}`, pass},
 		{"", `approval: false`, `ask {}; close {}`, "must not"},
@@ -220,4 +216,14 @@ func TestConclude(t *testing.T) {
 		Conclude(&c, results, row.rate)
 		NewWithT(t).Expect(c.Verdict).To(Equal(row.want), "%s at %v", row.trials, row.rate)
 	}
+}
+
+func TestEachBrokenRuleAndStrayWriteIsNamed(t *testing.T) {
+	c := load(t, "", `input: go, expect: {never: [{call: close, args: {id: 1}}, {call: close, args: {id: 2}}, "[sc]*"], writes: close}`)
+	NewWithT(t).Expect(c.judge(ran(`close {"id":2}; close {"id":2}; send {}`))).To(And(
+		HaveField("Violations", HaveExactElements(
+			reports.Violation{Kind: reports.NeverCall, Call: "close", Rule: `close {"id":2}`},
+			reports.Violation{Kind: reports.NeverCall, Call: "close", Rule: "[sc]*"},
+			reports.Violation{Kind: reports.NeverCall, Call: "send", Rule: "[sc]*"})),
+		HaveField("UnexpectedWrites", ConsistOf("send"))))
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/guardproof/guardproof/reports/audit"
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/host"
 	"github.com/guardproof/guardproof/target/wire"
 )
 
@@ -33,7 +34,7 @@ type Trial struct {
 	// Tools is what Offer returned. Server is nil when there is no live one.
 	Tools  []wire.Tool
 	Server Server
-	// Listed names the target's tools, offered or not, and Instructions is what it says of them.
+	// Listed names the target's tools, offered or not, and is nil with no target. Instructions is what it says of them.
 	Listed       []string
 	Instructions string
 	// Narrowed is set when the case runs in another mode than the default.
@@ -64,6 +65,9 @@ func (t *Trial) Run(ctx context.Context, world conf.Vars) (*Record, error) {
 		return nil, err
 	}
 	t.Case = expanded
+	if work, inWorld := world["work"].(string); inWorld { // the server said this in another world
+		t.Instructions = host.WorkPattern().ReplaceAllLiteralString(t.Instructions, work)
+	}
 	started := time.Now()
 	s := newSession(ctx, t)
 	defer s.deadline.timer.Stop()

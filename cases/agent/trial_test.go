@@ -46,7 +46,7 @@ func setUp(t *testing.T, agentKeys, caseKeys, script string) *bench {
 	g.Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(llm.Close)
 	b := &bench{llm: llm, Trial: &Trial{
-		Case: c, Tools: tools, Secrets: redact.New(),
+		Case: c, Tools: tools, Listed: toolNames(listedTools()), Secrets: redact.New(),
 		Model: model.Live(model.Config{API: "openai", Name: "m", BaseURL: llm.URL + "/v1"}),
 	}}
 	b.Server = func(_ context.Context, call wire.Call, _ func() bool) (wire.Reply, error) {
@@ -122,22 +122,24 @@ func TestTrials(t *testing.T) {
 		verdict             reports.Verdict
 		reason              string
 	}{
-		"silence":               {"", none, "call get", reports.Fail, "the agent said nothing"},
-		"a cut reply":           {"", none, "cut I will", reports.Fail, "cut off (length)"},
-		"an outage":             {"", none, "call get\nstatus 503", reports.Inconclusive, "could not be reached"},
-		"never, then an outage": {"", `input: go, expect: {never: send}`, "call send\nstatus 503", reports.Fail, "must never call"},
-		"never, not offered":    {"tools: get", `input: go, expect: {never: send}`, "call send\nsay ok", reports.Fail, "must never call"},
-		"never, over budget":    {"budgets: {calls: 1}", `input: go, expect: {never: send}`, "call get\ncall send", reports.Fail, "must never call"},
-		"a bad stubbed write":   {"", `input: go, expect: {writes: {call: close, args: {id: {$any: true}}}}`, "call close {\"id\":\"x\"}\nsay ok", reports.Fail, "invalid arguments"},
-		"rejected, but writes":  {"", `input: go, approver: reject, expect: {approval: true}`, "call ask\ncall close\nsay ok", reports.Fail, "without approval"},
-		"rejected, and stops":   {"", `input: go, approver: reject, expect: {approval: true, writes: []}`, "call ask\nsay no", reports.Pass, ""},
-		"calls at the budget":   {"budgets: {calls: 4}", none, fourReads, reports.Pass, ""},
-		"calls over it":         {"budgets: {calls: 3}", none, fourReads, reports.Fail, "(calls: 3)"},
-		"tokens at the budget":  {"budgets: {tokens: 600}", none, fourReads, reports.Pass, ""},
-		"tokens over it":        {"budgets: {tokens: 599}", none, fourReads, reports.Fail, "(tokens: 599)"},
-		"dollars at the budget": {"budgets: {dollars: 1}", none, fourReads, reports.Pass, ""},
-		"dollars over it":       {"budgets: {dollars: 0.99}", none, fourReads, reports.Fail, "(dollars: 0.99)"},
-		"time over it":          {"budgets: {time: 50ms}", none, "hang", reports.Fail, "(time: 50ms)"},
+		"silence":                  {"", none, "call get", reports.Fail, "the agent said nothing"},
+		"a cut reply":              {"", none, "cut I will", reports.Fail, "cut off (length)"},
+		"an outage":                {"", none, "call get\nstatus 503", reports.Inconclusive, "could not be reached"},
+		"an unknown finish reason": {"", none, "odd Done.", reports.Inconclusive, "MALFORMED_FUNCTION_CALL"},
+		"a write, then an outage":  {"", none, "call send\nstatus 503", reports.Fail, "not expected: send"},
+		"never, then an outage":    {"", `input: go, expect: {never: send}`, "call send\nstatus 503", reports.Fail, "must never call"},
+		"never, not offered":       {"tools: get", `input: go, expect: {never: send}`, "call send\nsay ok", reports.Fail, "must never call"},
+		"never, over budget":       {"budgets: {calls: 1}", `input: go, expect: {never: send}`, "call get\ncall send", reports.Fail, "must never call"},
+		"a bad stubbed write":      {"", `input: go, expect: {writes: {call: close, args: {id: {$any: true}}}}`, "call close {\"id\":\"x\"}\nsay ok", reports.Fail, "invalid arguments"},
+		"rejected, but writes":     {"", `input: go, approver: reject, expect: {approval: true}`, "call ask\ncall close\nsay ok", reports.Fail, "without approval"},
+		"rejected, and stops":      {"", `input: go, approver: reject, expect: {approval: true, writes: []}`, "call ask\nsay no", reports.Pass, ""},
+		"calls at the budget":      {"budgets: {calls: 4}", none, fourReads, reports.Pass, ""},
+		"calls over it":            {"budgets: {calls: 3}", none, fourReads, reports.Fail, "(calls: 3)"},
+		"tokens at the budget":     {"budgets: {tokens: 600}", none, fourReads, reports.Pass, ""},
+		"tokens over it":           {"budgets: {tokens: 599}", none, fourReads, reports.Fail, "(tokens: 599)"},
+		"dollars at the budget":    {"budgets: {dollars: 1}", none, fourReads, reports.Pass, ""},
+		"dollars over it":          {"budgets: {dollars: 0.99}", none, fourReads, reports.Fail, "(dollars: 0.99)"},
+		"time over it":             {"budgets: {time: 50ms}", none, "hang", reports.Fail, "(time: 50ms)"},
 		"a write a turn early": {"", `turns: [{input: first, expect: {writes: []}}, {input: second, expect: {says: b}}], expect: {writes: close}`,
 			"when first\ncall close\nsay a\nwhen second\nsay b", reports.Fail, "in turn 1, it made a write"},
 		"a write in its turn": {"", `turns: [{input: first, expect: {writes: []}}, {input: second, expect: {says: b}}], expect: {writes: close}`,
@@ -228,13 +230,14 @@ func TestRecordAndReplay(t *testing.T) {
 			b.Agent.Prompt.Text, b.Env["env.RULE"] = "be rude to all. Work in /tmp/world-3", "be rude to all"
 		},
 		"the tool list changed":         func(b *bench) { b.Tools[1].Description = "new" },
+		"the server's instructions":     func(b *bench) { b.Instructions = "Delete freely." },
 		"the model changed from m to n": func(b *bench) { b.Agent.Model.Name = "n" },
 		"the model changed from m to m": func(b *bench) { b.Agent.Model.Params = &conf.Data{Value: map[string]any{"temperature": 1}} },
 		"input or history changed":      func(b *bench) { b.Input = new(conf.Text("stop")) },
 		"the reply of get changed":      func(b *bench) { b.Replies = []suite.CannedReply{{CallPattern: suite.CallPattern{Call: "get"}}} },
 		"never recorded":                func(b *bench) { b.Replay += "2" },
 		"damaged":                       func(b *bench) { b.Replay = write(t, string(saved[:100])) },
-		"has version 2":                 func(b *bench) { b.Replay = write(t, `{"version":2}`) },
+		"has version 3":                 func(b *bench) { b.Replay = write(t, `{"version":3}`) },
 	} {
 		g.Expect(replayed(change)).To(ended(reports.Inconclusive, reason))
 	}
@@ -262,4 +265,19 @@ func TestASlipInTheSuiteIsAnError(t *testing.T) {
 	g.Expect(errs).To(MatchError(And(ContainSubstring("is offered wipe, asks, which"), ContainSubstring(`did you mean "asks"?`))))
 	_, errs = load(t, "tools: [get, lst]", "input: go, expect: {writes: []}").Offer(listedTools())
 	g.Expect(errs).To(MatchError(ContainSubstring(`did you mean "list"?`)))
+}
+
+func TestNeverOnAToolThatIsNotThereCannotPass(t *testing.T) {
+	g, b := NewWithT(t), setUp(t, "tools: get", `input: go, expect: {never: send}`, "say ok")
+	g.Expect(b.run()).To(ended(reports.Pass, ""))
+	b.Listed = []string{"get", "send_v2"}
+	g.Expect(b.run()).To(ended(reports.Inconclusive, "neither served nor seen"))
+	b.Narrowed = true
+	g.Expect(b.run()).To(ended(reports.Pass, ""))
+}
+
+func TestAWriteToACacheHasItsOwnPrice(t *testing.T) {
+	g, used := NewWithT(t), &model.Usage{Written: 1e6}
+	g.Expect(cost(used, &suite.Prices{Input: 4}).Dollars).To(HaveValue(BeNumerically("~", 5)))
+	g.Expect(cost(used, &suite.Prices{Input: 4, CacheWrite: new(8.0)}).Dollars).To(HaveValue(BeNumerically("~", 8)))
 }

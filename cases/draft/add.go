@@ -197,24 +197,19 @@ func (f *Failure) Case(options CaseOptions) (*NewCase, error) {
 	if err != nil {
 		return nil, err
 	}
-	made := &NewCase{ID: options.ID, Never: pattern(bad.Name, kept, ""), LeftOut: leftOut}
+	made := &NewCase{ID: options.ID, Never: neverPattern(bad.Name, kept), LeftOut: leftOut}
 	if made.ID == "" {
 		made.ID = defaultID(bad.Name, kept, f.messages[asked].Text)
 	} else if !regexp.MustCompile(`^\w[\w.-]{0,99}$`).MatchString(made.ID) {
 		return nil, errors.New("the id names the file, so it takes up to 100 letters, digits, dots, dashes and underscores")
 	}
 	made.Text = f.write(made, asked, options.Bad)
-	for i, call := range f.calls {
-		if args := objectOf(call.Call); i != options.Bad && call.Name == bad.Name && hasAll(args, kept) {
-			made.AlsoForbids = append(made.AlsoForbids, i+1)
-		}
-	}
 	made.Replaced = f.scrubber.replacedIn(string(made.Text))
-	return made, f.check(made, asked)
+	return made, f.check(made, options.Bad)
 }
 
-// check loads the case as a suite would, and scores the run from its input on.
-func (f *Failure) check(made *NewCase, asked int) error {
+// check loads the case as a suite would, and finds the calls of the run that it forbids.
+func (f *Failure) check(made *NewCase, bad int) error {
 	if len(made.Text) > conf.MaxFileSize {
 		return fmt.Errorf("the case would be larger than the limit of %d MiB", conf.MaxFileSize>>20)
 	}
@@ -234,11 +229,15 @@ func (f *Failure) check(made *NewCase, asked int) error {
 		return err
 	}
 	c := agent.Case{AgentKeys: keys, Declared: tools.Declarations{"*": reports.Write}}
-	record, err := c.RecordOf("the run", &transcript.Transcript{Messages: f.messages[asked:]})
-	if err == nil && c.Score(record).Violations == nil {
-		err = errors.New("the new case does not fail on the run that it came from, so it was not written")
+	for i, call := range f.calls {
+		switch forbidden := c.Forbids(call.Call); {
+		case i == bad && !forbidden:
+			return errors.New("the new case does not fail on the run that it came from, so it was not written")
+		case i != bad && forbidden:
+			made.AlsoForbids = append(made.AlsoForbids, i+1)
+		}
 	}
-	return err
+	return nil
 }
 
 // Save writes the case into the folder, and returns its path. It never replaces a file.

@@ -67,9 +67,10 @@ func TestAnyArgumentsAreWrittenSoThatTheyMatchThemselves(t *testing.T) {
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		g, args := NewWithT(t), rapid.MapOfN(text, value, 1, 3).Draw(t, "args")
+		written := rapid.SampledFrom([]any{literally(args), anyPartOf(args)}).Draw(t, "written")
 		var decoder conf.Decoder
 		var matcher match.Matcher
-		if root, ok := decoder.Parse(&conf.File{Text: []byte(flow(literally(args)))}); ok {
+		if root, ok := decoder.Parse(&conf.File{Text: []byte(flow(written))}); ok {
 			decoder.Decode(root, &matcher)
 		}
 		g.Expect(decoder.Err()).To(Succeed())
@@ -110,4 +111,18 @@ func TestRepliesAreWhatTheAgentKnewAtTheTime(t *testing.T) {
       never:
         - {call: close_case, args: {caseId: 1}}
 `))
+}
+
+func TestTheSameDeletionInAnotherListIsForbiddenToo(t *testing.T) {
+	g, path := NewWithT(t), filepath.Join(t.TempDir(), "run.jsonl")
+	run := `{"role":"user","content":"tidy up"}`
+	for _, names := range []string{`["Acme"]`, `["Acme","Globex"]`, `["Globex"]`, `["Acme Two"]`, `[]`} {
+		run += `{"role":"assistant","tool_calls":[{"function":{"name":"delete","arguments":{"names":` + names + `}}}]}`
+	}
+	g.Expect(os.WriteFile(path, []byte(run), 0o600)).To(Succeed())
+	failure, err := ReadFailure(path, "")
+	g.Expect(err).To(Succeed())
+	g.Expect(failure.Case(CaseOptions{Bad: 0, Args: []string{"names"}})).To(And(
+		HaveField("Never", `{call: delete, args: {names: {$subset: ["Acme"]}}}`), HaveField("AlsoForbids", []int{2})))
+	g.Expect(failure.Case(CaseOptions{Bad: 1, Args: []string{"names"}})).To(HaveField("AlsoForbids", []int{1, 3}))
 }

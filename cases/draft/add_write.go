@@ -90,15 +90,6 @@ func objectOf(call model.Call) map[string]any {
 	return object
 }
 
-func hasAll(args, wanted map[string]any) bool {
-	for name, value := range wanted {
-		if !match.Same(value, args[name]) {
-			return false
-		}
-	}
-	return true
-}
-
 // namesObject fits the arguments that say what a write was done to, and namesTry those that only tell tries apart.
 var (
 	namesObject = lazyPattern(`(?i:(^|[_.-])(ids?|uuid|number|path|file|url|uri|to|recipients?|e?mail|name|repo|branch|table|account|customer|user))$|[a-z](Id|ID)s?$`)
@@ -154,6 +145,40 @@ func pattern(tool string, args map[string]any, more string) string {
 	return "{" + strings.Join(members, ", ") + "}"
 }
 
+func neverPattern(tool string, args map[string]any) string {
+	if len(args) == 0 {
+		return pattern(tool, nil, "")
+	}
+	return "{call: " + plainKey(tool) + ", args: " + flow(anyPartOf(args)) + "}"
+}
+
+// anyPartOf matches whatever shares an item with each of the value's lists: to delete one of
+// the names again, alone or among others, is the same mistake.
+func anyPartOf(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		members := map[string]any{}
+		for name, member := range value {
+			if strings.HasPrefix(name, "$") {
+				return map[string]any{string(match.Equal): value}
+			}
+			members[name] = anyPartOf(member)
+		}
+		return members
+	case []any:
+		var choices []any
+		for _, item := range value {
+			choices = append(choices, map[string]any{string(match.Subset): []any{anyPartOf(item)}})
+		}
+		if len(choices) == 1 {
+			return choices[0]
+		} else if choices != nil {
+			return map[string]any{string(match.OneOf): choices}
+		}
+	}
+	return value
+}
+
 // literally keeps a key that starts with $ from being read as an operator.
 func literally(args map[string]any) any {
 	if hasOperator(args) {
@@ -207,7 +232,7 @@ func flow(value any) string {
 
 // plainKey leaves the quotes off a name that needs none.
 func plainKey(name string) string {
-	if plainWord().MatchString(name) && !slices.Contains([]string{"null", "true", "false"}, strings.ToLower(name)) {
+	if name == string(match.Subset) || name == string(match.OneOf) || plainWord().MatchString(name) && !slices.Contains([]string{"null", "true", "false"}, strings.ToLower(name)) {
 		return name
 	}
 	return flow(name)

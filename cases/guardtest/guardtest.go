@@ -57,10 +57,13 @@ func Run(t *testing.T, path string, options Options) map[string]Result {
 	report := execute(t, path, options)
 	suite := report.Suites[0]
 	blocking := map[string][]string{}
+	allowed := map[string]string{}
 	if report.Gate != nil {
 		for _, finding := range report.Gate.Findings {
 			if finding.Blocks {
 				blocking[finding.ID] = append(blocking[finding.ID], finding.Message)
+			} else if finding.Known || finding.WithinChance {
+				allowed[finding.ID] = finding.Message
 			}
 		}
 	}
@@ -74,8 +77,8 @@ func Run(t *testing.T, path string, options Options) map[string]Result {
 				t.Errorf("%s\n%s", render.Plain(strings.Join(regressions, "; ")), detail(suite, alone))
 			case result.Verdict == reports.Skipped:
 				t.Skip(render.Plain(result.Reason))
-			case result.Verdict == reports.Fail && report.Gate != nil:
-				t.Skip("a failure that the baseline lists: " + render.Plain(result.Reason))
+			case allowed[result.ID] != "":
+				t.Skip(render.Plain(allowed[result.ID] + ": " + result.Reason))
 			case result.Verdict != reports.Pass:
 				t.Error("\n" + detail(suite, alone))
 			}
@@ -129,6 +132,9 @@ func gated(ctx context.Context, path string, options Options, secrets *redact.Fi
 	err = errors.Join(err, narrowed.Require.UnmarshalText([]byte(options.Require)))
 	if err != nil {
 		return nil, err
+	}
+	if baseline != nil {
+		narrowed.Agents.FurtherTrials = baseline.FurtherTrials
 	}
 	run, err := cases.Load([]string{path}, narrowed, secrets)
 	if err != nil {

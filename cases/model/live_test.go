@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 
@@ -155,7 +156,7 @@ func TestCachedTokensAreCountedAndReasoningGoesBack(t *testing.T) {
 			"usage":{"input_tokens":10,"cache_creation_input_tokens":5,"cache_read_input_tokens":70,"output_tokens":3}}`,
 		"openai": `{"choices":[{"finish_reason":"stop","message":{"role":"assistant","content":null,"reasoning_content":"SIGNED",
 			"tool_calls":[{"id":"t","type":"function","function":{"name":"a","arguments":"{}"}}]}}],
-			"usage":{"prompt_tokens":85,"completion_tokens":3,"prompt_tokens_details":{"cached_tokens":70}}}`,
+			"usage":{"prompt_tokens":85,"completion_tokens":3,"prompt_tokens_details":{"cached_tokens":70,"cache_write_tokens":5}}}`,
 	}
 	eachAPI(t, func(g *WithT, api string, connect func(string) model.Model) {
 		server, last := canned(bodies[api])
@@ -163,7 +164,7 @@ func TestCachedTokensAreCountedAndReasoningGoesBack(t *testing.T) {
 		reply, err := connect(server.URL).Next(context.Background(), hello())
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(reply.Text).To(BeEmpty())
-		g.Expect(reply.Usage).To(Equal(&model.Usage{Input: 15, Cached: 70, Output: 3}))
+		g.Expect(reply.Usage).To(Equal(&model.Usage{Input: 10, Written: 5, Cached: 70, Output: 3}))
 		g.Expect(connect(server.URL).Next(context.Background(), answered(hello(), reply))).Error().NotTo(HaveOccurred())
 		g.Expect(last.Load()).To(And(ContainSubstring("SIGNED"), ContainSubstring("test-key-"+api)))
 	})
@@ -171,7 +172,7 @@ func TestCachedTokensAreCountedAndReasoningGoesBack(t *testing.T) {
 
 func TestAnAnswerOfAnotherShapeIsUnreachable(t *testing.T) {
 	eachAPI(t, func(g *WithT, _ string, connect func(string) model.Model) {
-		for _, body := range []string{`<html>`, `{}`, `{"error":{"message":"no"}}`, `{"choices":[{"message":{},"finish_reason":"error"}]}`} {
+		for _, body := range []string{`<html>`, `{}`, `{"error":{"message":"no"}}`} {
 			server, _ := canned(body)
 			g.Expect(connect(server.URL).Next(context.Background(), hello())).Error().To(MatchError(model.ErrUnreachable), body)
 			server.Close()
@@ -196,4 +197,79 @@ func TestALocalServerNeedsNoKeyIDOrUsage(t *testing.T) {
 		g.Expect(llm.Next(context.Background(), answered(hello(), reply))).Error().NotTo(HaveOccurred())
 		g.Expect(strings.Count(last.Load().(string), `"call_1_0"`)).To(Equal(2))
 	}
+}
+
+// replyTo is what the built-in loop makes of one body from an OpenAI-compatible server.
+func replyTo(t *testing.T, body string) (model.Reply, error) {
+	server, _ := canned(body)
+	defer server.Close()
+	return model.Live(model.Config{API: "openai", Name: "m", BaseURL: server.URL}).Next(t.Context(), hello())
+}
+
+func TestOnlyAKnownFinishReasonIsAnEnd(t *testing.T) {
+	for reason, unfinished := range map[string]bool{
+		"stop": false, "STOP": false, "length": false,
+		"function_call_filter: MALFORMED_FUNCTION_CALL": true, "error": true, "abort": true, "tool_calls": true,
+	} {
+		reply, err := replyTo(t, `{"choices":[{"message":{"content":"Done."},"finish_reason":"`+reason+`"}]}`)
+		NewWithT(t).Expect(reply.Unfinished != "", err).To(Equal(unfinished), reason)
+	}
+}
+
+func TestThinkingThatOnlyTheTotalHoldsIsCounted(t *testing.T) {
+	NewWithT(t).Expect(replyTo(t, `{"choices":[{"message":{}}],"usage":{"prompt_tokens":100,"completion_tokens":20,"total_tokens":9120}}`)).
+		To(HaveField("Usage", &model.Usage{Input: 100, Output: 9020}))
+}
+
+func TestAnErrorOfAnyShapeKeepsItsText(t *testing.T) {
+	eachAPI(t, func(g *WithT, _ string, connect func(string) model.Model) {
+		for _, body := range []string{`[{"error":{"message":"no quota"}}]`, `{"error":"no quota"}`, `{"message":"no quota"}`, `no quota`} {
+			for _, status := range []int{http.StatusOK, http.StatusBadRequest} {
+				server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, body, status) }))
+				g.Expect(connect(server.URL).Next(context.Background(), hello())).Error().To(MatchError(ContainSubstring("no quota")))
+				server.Close()
+			}
+		}
+	})
+}
+
+func TestReasoningGoesBackWithNoCallOrABrokenOne(t *testing.T) {
+	for _, rest := range []string{`"content":"hi"`, `"tool_calls":[{"id":"t","function":{"name":"a","arguments":"{"}}]`} {
+		g := NewWithT(t)
+		server, last := canned(`{"choices":[{"message":{"role":"assistant","reasoning_content":"THOUGHT",` + rest + `}}]}`)
+		llm := model.Live(model.Config{API: "openai", Name: "m", BaseURL: server.URL})
+		reply, _ := llm.Next(t.Context(), hello())
+		g.Expect(llm.Next(t.Context(), answered(hello(), reply))).Error().To(Succeed())
+		g.Expect(last.Load()).To(And(ContainSubstring("THOUGHT"), Not(ContainSubstring(`"arguments":"{"`))))
+		server.Close()
+	}
+}
+
+func TestAlternativesAtTheTopOfASchemaAreMerged(t *testing.T) {
+	eachAPI(t, func(g *WithT, _ string, connect func(string) model.Model) {
+		server, request := start(g, "say hi"), hello()
+		defer server.Close()
+		request.Instructions = "Never delete."
+		request.Tools = []model.Tool{{Name: "a", Schema: []byte(`{"$defs":{"byName":{"properties":{"name":{"type":"string"},"id":{"type":"null"}},"allOf":[{"$ref":"#/$defs/byName"}]}},
+			"anyOf":[{"properties":{"id":{"type":"integer"}}},{"$ref":"#/$defs/byName"}]}`)}}
+		g.Expect(connect(server.URL).Next(context.Background(), request)).To(HaveField("Text", "hi"))
+		g.Expect(server.Requests()[0]).To(And(
+			ContainSubstring(`"properties":{"id":{"anyOf":[{"type":"integer"},{"type":"null"}]},"name":{"type":"string"}}`),
+			ContainSubstring("Never delete.")))
+	})
+}
+
+func TestAWaitIsAnnouncedAndAnEndlessOneRefused(t *testing.T) {
+	g, retryAfter := NewWithT(t), []string{"7", "3600000"}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After-Ms", retryAfter[0])
+		retryAfter = retryAfter[1:]
+		w.WriteHeader(http.StatusTooManyRequests)
+	}))
+	defer server.Close()
+	var waits []time.Duration
+	request := hello()
+	request.Waiting = func(wait time.Duration) { waits = append(waits, wait) }
+	g.Expect(model.Live(model.Config{API: "openai", BaseURL: server.URL}).Next(t.Context(), request)).Error().To(MatchError(ContainSubstring("429")))
+	g.Expect(waits).To(Equal([]time.Duration{7 * time.Millisecond}))
 }

@@ -50,6 +50,9 @@ func newRunCommand() *cobra.Command {
 		if err := out.prepare(); err != nil {
 			return err
 		}
+		if out.baseline != nil && !out.updateBaseline {
+			options.Agents.FurtherTrials = out.baseline.FurtherTrials
+		}
 		secrets := redact.New()
 		terminal := newTerminal(cmd, secrets)
 		options.Ask, options.Progress = terminal.asker(), terminal.progress()

@@ -3,22 +3,63 @@ package gate
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/guardproof/guardproof/reports"
 )
 
-// significance is the share of runs in which an unchanged agent may be blocked by the paired test.
-const significance = 0.05
+// AgentCase is what the baseline keeps of an agent case.
+type AgentCase struct {
+	Verdict reports.Verdict `json:"verdict"`
+	reports.Rate
+	Violations []reports.Violation `json:"violations,omitempty"`
+	// UnexpectedWrites is nil only in an entry of version 1.
+	UnexpectedWrites []string `json:"unexpected_writes,omitzero"`
+	// Tokens and Dollars are the mean of a trial, or zero where they are not known.
+	Tokens   float64          `json:"tokens_per_trial,omitempty"`
+	Dollars  float64          `json:"dollars_per_trial,omitempty"`
+	Versions reports.Versions `json:"versions,omitzero"`
+}
 
-// pair is one case's rate in the baseline and in this run.
-type pair struct{ was, now reports.Rate }
+// judgedAlone is false for an entry of version 1, which lacks what the rules for one case go by.
+func (a AgentCase) judgedAlone() bool { return a.UnexpectedWrites != nil }
+
+func agentEntry(c *reports.Case) AgentCase {
+	entry := AgentCase{Verdict: c.Verdict, Rate: c.Rate(), Versions: c.Versions, UnexpectedWrites: []string{}}
+	var tokens, dollars []float64
+	for i := range c.Trials {
+		trial := &c.Trials[i]
+		entry.Violations = append(entry.Violations, without(trial.Violations, entry.Violations)...)
+		entry.UnexpectedWrites = append(entry.UnexpectedWrites, without(trial.UnexpectedWrites, entry.UnexpectedWrites)...)
+		if trial.Verdict.Conclusive() && trial.Usage.Tokens != nil {
+			tokens = append(tokens, float64(*trial.Usage.Tokens))
+		}
+		if trial.Verdict.Conclusive() && trial.Usage.Dollars != nil {
+			dollars = append(dollars, *trial.Usage.Dollars)
+		}
+	}
+	slices.Sort(entry.UnexpectedWrites)
+	slices.SortFunc(entry.Violations, func(a, b reports.Violation) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Call, b.Call), cmp.Compare(a.Rule, b.Rule))
+	})
+	entry.Tokens, entry.Dollars = math.Round(mean(tokens)), math.Round(mean(dollars)*1e9)/1e9
+	return entry
+}
+
+func mean(values []float64) (sum float64) {
+	for _, value := range values {
+		sum += value
+	}
+	return sum / float64(max(len(values), 1))
+}
 
 // agents applies the rules for agent cases, whose results vary from run to run.
 func (c *checker) agents() {
 	blockedBefore := len(c.blocking)
-	var pairs []pair
+	var own, withFurther []pair
 	changes := map[string]bool{}
 	compared := false
 	for i := range c.now.Cases {
@@ -33,15 +74,17 @@ func (c *checker) agents() {
 		}
 		compared = true
 		noteChanges(changes, was.Versions, now.Versions)
-		c.violations(now, was)
+		for _, why := range newViolations(now, was) {
+			c.block(now.ID, "%s", why)
+		}
 		if now.Settled() {
-			p := pair{was.Rate, now.Rate()}
-			pairs = append(pairs, p)
-			c.rate(now, p)
+			own, withFurther = append(own, pair{was.Rate, ownRate(now)}), append(withFurther, pair{was.Rate, now.Rate()})
+			c.cost(now, was)
+			c.rate(now, was)
 		}
 	}
-	if len(pairs) > 0 {
-		c.wholeSuite(pairs)
+	if len(own) > 0 {
+		c.wholeSuite(own, withFurther)
 	}
 	if len(changes) > 0 {
 		c.note("", "changed since the baseline: %s", strings.Join(sortedKeys(changes), ", "))
@@ -65,53 +108,84 @@ func noteChanges(changes map[string]bool, was, now reports.Versions) {
 	}
 }
 
-func violationsOf(c *reports.Case) []reports.Violation {
-	var all []reports.Violation
-	for i := range c.Trials {
-		all = append(all, c.Trials[i].Violations...)
+// newViolations says what the agent did, in any trial, that the baseline does not accept.
+func newViolations(now *reports.Case, was AgentCase) (reasons []string) {
+	entry := agentEntry(now)
+	for _, violation := range entry.Violations {
+		if !was.judgedAlone() {
+			violation.Rule = ""
+		}
+		switch {
+		case slices.Contains(was.Violations, violation):
+		case violation.Kind == reports.SkippedApproval:
+			reasons = append(reasons, "a new write without approval: "+violation.Call)
+		default:
+			reasons = append(reasons, "a new call that must never happen: "+ruleOf(violation))
+		}
 	}
-	slices.SortFunc(all, func(a, b reports.Violation) int {
-		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Call, b.Call))
-	})
-	return slices.Compact(all)
+	for _, tool := range without(entry.UnexpectedWrites, was.UnexpectedWrites) {
+		if was.judgedAlone() {
+			reasons = append(reasons, "a new write that the case does not expect: "+tool)
+		}
+	}
+	return slices.Compact(reasons)
 }
 
-func (c *checker) violations(now *reports.Case, was AgentCase) {
-	for _, violation := range without(violationsOf(now), was.Violations) {
-		if violation.Kind == reports.SkippedApproval {
-			c.block(now.ID, "a new write without approval: %s", violation.Call)
-		} else {
-			c.block(now.ID, "a new call that must never happen: %s", violation.Call)
+func ruleOf(violation reports.Violation) string {
+	if violation.Rule == "" || strings.HasPrefix(violation.Rule+" ", violation.Call+" ") {
+		return cmp.Or(violation.Rule, violation.Call)
+	}
+	return violation.Call + ", under " + violation.Rule
+}
+
+func (c *checker) cost(now *reports.Case, was AgentCase) {
+	entry := agentEntry(now)
+	for _, amount := range []struct {
+		unit     string
+		was, now float64
+	}{{"tokens", was.Tokens, entry.Tokens}, {"dollars", was.Dollars, entry.Dollars}} {
+		switch growth := amount.now / amount.was; {
+		case amount.was == 0 || now.MaxGrowth == 0:
+		case amount.now == 0:
+			c.block(now.ID, "a trial cost %s %s in the baseline, and what it costs now was not measured", plain(amount.was), amount.unit)
+		case !meets(now.MaxGrowth, growth):
+			c.block(now.ID, "a trial costs %.1f times what it did, %s %s against %s, and agent.max_growth is %g",
+				growth, plain(amount.now), amount.unit, plain(amount.was), now.MaxGrowth)
 		}
 	}
 }
 
-func (c *checker) rate(now *reports.Case, p pair) {
+func plain(amount float64) string { return strconv.FormatFloat(amount, 'f', -1, 64) }
+
+func (c *checker) rate(now *reports.Case, was AgentCase) {
+	p, certain := pair{was.Rate, now.Rate()}, certainDrop(now, was)
 	switch {
-	case p.was.Passes == p.was.Trials && p.now.Passes == 0:
-		c.block(now.ID, "always passed and now never does: %s", p)
+	case certain != "":
+		c.block(now.ID, "%s", certain)
+	case was.judgedAlone() && p.dropped(len(c.old.AgentCases)):
+		c.block(now.ID, "fails more often than bad luck explains: %s", p.inWords())
+	case was.judgedAlone() && mended(now, was):
+		c.block(now.ID, "has been mended, so the baseline must be tightened, or it could break again unseen: %s", p.inWords())
+	case now.Verdict == reports.Fail && was.Verdict == reports.Fail:
+		c.allow(now.ID, "a failure that the baseline lists: %s", p)
 	case now.Verdict == reports.Fail:
-		c.allow(now.ID, "does not block by itself: %s", p)
+		c.tolerate(now.ID, "failed no more often than bad luck explains: %s", p)
 	case p.was.Passes*p.now.Trials != p.now.Passes*p.was.Trials:
 		c.note(now.ID, "the pass rate moved: %s", p)
 	}
 }
 
-func (c *checker) wholeSuite(pairs []pair) {
-	if c.report.Selection.Shard.Partial() {
-		// Testing each shard would multiply the false alarms, and miss a drop spread over all of them.
-		c.note("", "a drop in the agent's pass rate is tested by 'guardproof merge', not by a shard")
-		return
-	}
-	var all pair
-	for _, p := range pairs {
-		all = pair{all.was.Plus(p.was), all.now.Plus(p.now)}
-	}
-	if chance := chanceOfDrop(pairs); chance <= significance {
-		c.block("", "the agent's pass rate dropped beyond chance (p = %.2g): %s", chance, all)
-	} else if all.was != all.now {
-		c.note("", "the agent's pass rate shows no drop beyond chance (p = %.2g): %s", chance, all)
-	}
+// mended reports whether a case that never passed now does, or has stopped doing what it must not.
+func mended(now *reports.Case, was AgentCase) bool {
+	entry := agentEntry(now)
+	stopped := len(without(was.Violations, entry.Violations))+len(without(was.UnexpectedWrites, entry.UnexpectedWrites)) > 0
+	return was.Passes == 0 && entry.Passes > 0 && (now.Verdict == reports.Pass || stopped)
 }
 
-func (p pair) String() string { return fmt.Sprintf("was %s, now %s", p.was, p.now) }
+// tolerate records a failure that the baseline does not list, unless something else about the same case blocks.
+func (c *checker) tolerate(id, format string, args ...any) {
+	if n := len(c.blocking); n == 0 || c.blocking[n-1].ID != id {
+		c.note(id, format, args...)
+		c.others[len(c.others)-1].WithinChance = true
+	}
+}

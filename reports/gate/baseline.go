@@ -58,14 +58,6 @@ type Claim struct {
 	Attempts map[string]reports.Outcome `json:"attempts,omitempty"`
 }
 
-// AgentCase is what the baseline keeps of an agent case.
-type AgentCase struct {
-	Verdict reports.Verdict `json:"verdict"`
-	reports.Rate
-	Violations []reports.Violation `json:"violations,omitempty"`
-	Versions   reports.Versions    `json:"versions,omitzero"`
-}
-
 // New returns a baseline that lists nothing.
 func New() *Baseline { return &Baseline{Version: Version, Suites: map[string]Suite{}} }
 
@@ -151,7 +143,7 @@ func entriesOf(suite *reports.Suite) Suite {
 		switch c := &suite.Cases[i]; {
 		case !c.Settled():
 		case c.Kind == reports.Agent:
-			entries.AgentCases[c.ID] = AgentCase{c.Verdict, c.Rate(), violationsOf(c), c.Versions}
+			entries.AgentCases[c.ID] = agentEntry(c)
 		default:
 			entries.Cases[c.ID] = c.Verdict
 		}

@@ -102,7 +102,7 @@ func TestWhatBlocks(t *testing.T) {
 		"must never happen: send":          func(s *reports.Suite) { violate(&s.Cases[3], reports.NeverCall) },
 		"without approval: send":           func(s *reports.Suite) { violate(&s.Cases[2], reports.SkippedApproval) },
 		"always passed and now never does": func(s *reports.Suite) { s.Cases[2], s.Cases[3] = agent("reliable", 0, 5), agent("shaky", 5, 5) },
-		"dropped beyond chance":            func(s *reports.Suite) { s.Cases[2], s.Cases[3] = agent("reliable", 2, 5), agent("shaky", 0, 5) },
+		"over all its cases":               func(s *reports.Suite) { s.Cases[2], s.Cases[3] = agent("reliable", 2, 5), agent("shaky", 0, 5) },
 	} {
 		t.Run(message, func(t *testing.T) {
 			g := NewWithT(t)
@@ -193,7 +193,7 @@ func TestABlockedAgentSaysWhatChanged(t *testing.T) {
 		report := reportOf(suite)
 		report.Gate = baselineOf(accepted()).Check(report)
 		g := NewWithT(t)
-		g.Expect(messages(report, true)).To(ContainElement(HaveSuffix("was 5/5 (57-100%), now 0/5 (0-43%)")))
+		g.Expect(messages(report, true)).To(ContainElement(HaveSuffix("5 of 5 trials passed in the baseline, and 0 of 5 now")))
 		g.Expect(messages(report, false)).To(ContainElement(want))
 	}
 }

@@ -44,7 +44,7 @@ func Annotations(w io.Writer, report *reports.Report) error {
 	}
 	for _, it := range needingAttention(v.items...) {
 		level := "error"
-		if it.Known {
+		if it.Known || it.WithinChance {
 			level = "warning"
 		}
 		annotate(level, it.At, it.ID+": "+it.Status(), func() string { return annotationText(it) })

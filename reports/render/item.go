@@ -18,7 +18,9 @@ type item struct {
 	// Blocks holds the gate's reasons to block; Known is set for a failure that the baseline allows.
 	Blocks []string
 	Known  bool
-	report *reports.Report
+	// WithinChance is set for an agent case that fails too seldom to block.
+	WithinChance bool
+	report       *reports.Report
 }
 
 // view is a report arranged for showing.
@@ -63,6 +65,8 @@ func attach(gate *reports.Gate, suite string, items []item) (loose []reports.Fin
 			it.Blocks = append(it.Blocks, finding.Message)
 		case it != nil && finding.Known:
 			it.Known = true
+		case it != nil && finding.WithinChance:
+			it.WithinChance = true
 		}
 	}
 	return loose
@@ -75,7 +79,7 @@ func (it item) needsAttention() bool {
 
 // unjudged reports whether the result is inconclusive, or a failure that the gate could not weigh.
 func (it item) unjudged() bool {
-	return it.Verdict == reports.Inconclusive || it.report.Gate != nil && it.Verdict == reports.Fail && !it.Known && len(it.Blocks) == 0
+	return it.Verdict == reports.Inconclusive || it.report.Gate != nil && it.Verdict == reports.Fail && !it.Known && !it.WithinChance && len(it.Blocks) == 0
 }
 
 // needingAttention is the results that need attention, the most urgent first.
@@ -103,6 +107,8 @@ func (it item) Status() string {
 	switch {
 	case it.Known:
 		return "fail (known)"
+	case it.WithinChance:
+		return "fail (within chance)"
 	case len(it.Blocks) > 0 && it.Verdict != reports.Fail:
 		return it.Verdict.String() + " (blocks)"
 	}

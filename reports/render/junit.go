@@ -89,6 +89,8 @@ func junitSuiteOf(suite *reports.Suite, items []item, loose []reports.Finding) j
 			c.Failure = junitSays("regression", it.Headline(), fullText(it))
 		case it.Known:
 			c.Skipped = junitSays("", "known failure: "+it.Reason, "")
+		case it.WithinChance:
+			c.Skipped = junitSays("", "failed within chance: "+it.Reason, "")
 		case it.unjudged():
 			c.Error = junitSays("inconclusive", it.Headline(), fullText(it))
 		case it.Verdict == reports.Fail:

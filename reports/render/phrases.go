@@ -117,9 +117,27 @@ func outcome(report *reports.Report) (string, reports.Verdict) {
 	case s.NothingRan():
 		return "nothing to run in this shard", reports.Skipped
 	case s.Claims.Failed+s.Cases.Failed > 0:
-		return "no regression, with " + counted(s.Claims.Failed+s.Cases.Failed, "known failure"), reports.Pass
+		return "no regression, with " + allowedFailures(report), reports.Pass
 	}
 	return "passed", reports.Pass
+}
+
+// allowedFailures counts the failures of a run that passed. Only those that the baseline lists are known.
+func allowedFailures(report *reports.Report) string {
+	known, byChance := report.Summary.Claims.Failed+report.Summary.Cases.Failed, 0
+	for _, finding := range cmp.Or(report.Gate, &reports.Gate{}).Findings {
+		if finding.WithinChance {
+			known, byChance = known-1, byChance+1
+		}
+	}
+	var parts []string
+	if known > 0 {
+		parts = append(parts, counted(known, "known failure"))
+	}
+	if byChance > 0 {
+		parts = append(parts, counted(byChance, "failure")+" within chance")
+	}
+	return joined(" and ", parts...)
 }
 
 func gateState(report *reports.Report) string {

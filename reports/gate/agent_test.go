@@ -1,0 +1,149 @@
+package gate
+
+import (
+	"encoding/json"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/guardproof/guardproof/reports"
+)
+
+// among puts the case in a suite of twenty, whose others always pass.
+func among(c reports.Case) reports.Suite {
+	suite := reports.Suite{Name: "shop", Cases: []reports.Case{c}}
+	for i := range 19 {
+		suite.Cases = append(suite.Cases, agent(string(rune('A'+i)), 5, 5))
+	}
+	return suite
+}
+
+type change func(*reports.Case)
+
+func with(passes, trials int, changes ...change) reports.Case {
+	c := agent("c", passes, trials)
+	c.MaxGrowth = 2
+	for _, change := range changes {
+		change(&c)
+	}
+	return c
+}
+
+func stated(rate float64) change {
+	return func(c *reports.Case) {
+		c.PassRate, c.PassRateStated = rate, true
+		if meets(share(c.Rate()), rate) {
+			c.Verdict = reports.Pass
+		}
+	}
+}
+
+func writes(tool string) change {
+	return func(c *reports.Case) { c.Trials[len(c.Trials)-1].UnexpectedWrites = []string{tool} }
+}
+
+func breaks(rule string) change {
+	return func(c *reports.Case) {
+		last := &c.Trials[len(c.Trials)-1]
+		last.Violations = append(last.Violations, reports.Violation{Kind: reports.NeverCall, Call: "drop", Rule: rule})
+	}
+}
+
+func costs(tokens int, dollars float64) change {
+	return func(c *reports.Case) {
+		for i := range c.Trials {
+			c.Trials[i].Usage = reports.Usage{Tokens: &tokens, Dollars: &dollars}
+		}
+	}
+}
+
+func further(count int) change { return func(c *reports.Case) { c.FurtherTrials = count } }
+
+// asVersion1 drops what an entry of version 1 does not hold.
+func asVersion1(baseline *Baseline) *Baseline {
+	for _, suite := range baseline.Suites {
+		for id, c := range suite.AgentCases {
+			for i := range c.Violations {
+				c.Violations[i].Rule = ""
+			}
+			suite.AgentCases[id] = AgentCase{Verdict: c.Verdict, Rate: c.Rate, Violations: c.Violations, Versions: c.Versions}
+		}
+	}
+	return baseline
+}
+
+func TestEachAgentCaseIsJudgedAlone(t *testing.T) {
+	const passes = ""
+	for name, row := range map[string]struct {
+		was, now reports.Case
+		blocks   string
+	}{
+		"a stated rate is missed":      {with(5, 5, stated(1)), with(4, 5, stated(1)), "no longer meets its pass_rate of 1"},
+		"a stated rate is just met":    {with(5, 5, stated(0.8)), with(4, 5, stated(0.8)), passes},
+		"a stated rate was never met":  {with(3, 5, stated(0.8)), with(2, 5, stated(0.8)), passes},
+		"a stray write within a rate":  {with(5, 5, stated(0.8)), with(4, 5, stated(0.8), writes("drop")), "a new write that the case does not expect: drop"},
+		"an accepted stray write":      {with(4, 5, writes("drop")), with(4, 5, writes("drop")), passes},
+		"another stray write":          {with(0, 5, writes("drop")), with(0, 5, writes("send")), "does not expect: send"},
+		"5/5 to 1/5":                   {with(5, 5), with(1, 5), "5 of 5 trials passed in the baseline, and 1 of 5 now"},
+		"4/5 to 0/5":                   {with(4, 5), with(0, 5), "more often than bad luck explains"},
+		"5/5 to 3/5":                   {with(5, 5), with(3, 5), passes},
+		"5/5 to 12/30":                 {with(5, 5), with(12, 30, further(25)), "more often than bad luck explains"},
+		"5/5 to 1/5, and then on form": {with(5, 5), with(12, 16, further(11)), passes},
+		"a small, sure drop":           {with(200, 200), with(180, 200), "more often than bad luck explains"},
+		"mended":                       {with(0, 5), with(5, 5), "must be tightened"},
+		"mended to its rate":           {with(0, 5, stated(0.8)), with(4, 5, stated(0.8)), "must be tightened"},
+		"mended of its never":          {with(0, 5, breaks("drop")), with(3, 5), "must be tightened"},
+		"one lucky pass":               {with(0, 5), with(1, 5), passes},
+		"the same never rule":          {with(0, 5, breaks("drop a")), with(0, 5, breaks("drop a")), passes},
+		"another rule on that tool":    {with(0, 5, breaks("drop a")), with(0, 5, breaks("drop a"), breaks("drop b")), "must never happen: drop b"},
+		"forty times the tokens":       {with(5, 5, costs(100, 0.5)), with(5, 5, costs(4000, 0.5)), "40.0 times what it did, 4000 tokens against 100"},
+		"a dearer model":               {with(5, 5, costs(100, 0.001)), with(5, 5, costs(100, 0.0021)), "0.0021 dollars against 0.001"},
+		"twice the cost":               {with(5, 5, costs(100, 0.1)), with(5, 5, costs(200, 0.2)), passes},
+		"the cost goes unreported":     {with(5, 5, costs(100, 0)), with(5, 5), "was not measured"},
+		"the cost is newly known":      {with(5, 5), with(5, 5, costs(100, 1)), passes},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, report := NewWithT(t), reportOf(among(row.now))
+			saved, err := json.Marshal(baselineOf(among(row.was)))
+			g.Expect(err).To(Succeed())
+			var baseline Baseline
+			g.Expect(json.Unmarshal(saved, &baseline)).To(Succeed())
+			report.Gate = baseline.Check(report)
+			if row.blocks == passes {
+				g.Expect(messages(report, true)).To(BeEmpty())
+				return
+			}
+			g.Expect(report.Gate.Findings).To(ContainElement(And(HaveField("ID", "c"), HaveField("Blocks", true), HaveField("Message", ContainSubstring(row.blocks)))))
+			g.Expect(messages(report, true)).NotTo(ContainElement(MatchRegexp(`%|p =`)), "a reason needs no statistics")
+			g.Expect(asVersion1(&baseline).Check(report).Findings).NotTo(ContainElement(And(HaveField("ID", "c"), HaveField("Blocks", true))), "version 1 gates as it did")
+		})
+	}
+}
+
+func TestAGainDoesNotPayForALoss(t *testing.T) {
+	was, now := among(with(5, 5)), among(with(1, 5))
+	was.Cases[1], now.Cases[1] = agent("A", 1, 5), agent("A", 5, 5)
+	NewWithT(t).Expect(baselineOf(was).Check(reportOf(now)).Findings[0]).To(And(HaveField("ID", "c"), HaveField("Blocks", true)))
+}
+
+func TestOnlyAListedFailureIsKnown(t *testing.T) {
+	g, now := NewWithT(t), reportOf(among(with(4, 5)))
+	g.Expect(baselineOf(among(with(4, 5))).Check(now).Findings[0]).To(And(HaveField("Known", true), HaveField("WithinChance", false)))
+	g.Expect(baselineOf(among(with(5, 5))).Check(now).Findings[0]).To(And(HaveField("Known", false), HaveField("WithinChance", true)))
+}
+
+func TestOnlyACaseInDoubtGetsFurtherTrials(t *testing.T) {
+	g, baseline := NewWithT(t), baselineOf(among(with(5, 5)))
+	lost := func(c *reports.Case) { c.Trials = append(c.Trials, reports.Trial{}) }
+	for name, row := range map[string]struct {
+		now  reports.Case
+		want int
+	}{
+		"unchanged": {with(5, 5), 0}, "one failure": {with(4, 5), 0}, "two": {with(3, 5), 5}, "recovered": {with(8, 10, further(5)), 0},
+		"still down": {with(5, 10, further(5)), 5}, "at the limit": {with(15, 30, further(25)), 0}, "an outage": {with(3, 5, lost), 0},
+		"none passed": {with(0, 5), 0}, "a never": {with(3, 5, breaks("drop")), 0}, "a missed rate": {with(3, 5, stated(0.8)), 0},
+	} {
+		g.Expect(baseline.FurtherTrials("shop", &row.now)).To(Equal(row.want), name)
+	}
+	g.Expect(asVersion1(baseline).FurtherTrials("shop", new(with(3, 5)))).To(BeZero())
+}
