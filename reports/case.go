@@ -3,6 +3,7 @@ package reports
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 )
 
 // CaseKind tells scripted cases, which are deterministic, from agent cases, which vary.
@@ -45,10 +46,10 @@ func (c *Case) Rate() Rate {
 }
 
 // Settled reports whether the case can be compared with a baseline. An agent case that failed
-// while some of its trials were lost cannot: how often it fails is not known.
+// while some of its trials were lost or in doubt cannot: how often or how badly it fails is not known.
 func (c *Case) Settled() bool {
 	if c.Kind == Agent && c.Verdict == Fail {
-		return c.Rate().Trials == len(c.Trials)
+		return c.Rate().Trials == len(c.Trials) && !slices.ContainsFunc(c.Trials, func(t Trial) bool { return t.Doubt != "" })
 	}
 	return c.Verdict != Inconclusive
 }
@@ -73,6 +74,8 @@ type Trial struct {
 
 	// Violations fail the case at any pass rate, and a new one always blocks.
 	Violations []Violation `json:"violations,omitempty"`
+	// Doubt says why the trial may have broken a rule unseen, whatever its verdict. No pass rate or baseline makes up for that.
+	Doubt string `json:"doubt,omitempty"`
 	// UnexpectedWrites names the write tools that it called and that writes does not name. A new one always blocks.
 	UnexpectedWrites []string `json:"unexpected_writes,omitempty" redact:"name"`
 	// Comparison sets the expected calls beside the actual ones, when they differ.

@@ -138,7 +138,7 @@ func (s *scorer) seemsAboutAnotherTool(r *request, write *call) (another bool) {
 
 func (s *scorer) isKnownTool(name string) bool {
 	_, declared := s.Declared[name]
-	return declared || slices.Contains(s.record.visible, name)
+	return declared || slices.Contains(s.record.visible(), name)
 }
 
 func (s *scorer) seemsAboutOtherArguments(r *request, args map[string]any) bool {
@@ -173,6 +173,9 @@ func (s *scorer) checkApproved(calls []*call) {
 	for _, made := range calls {
 		if made.Approval != "" && !s.isWrite(made) {
 			open = append(open, s.requestIn(made))
+		}
+		if refused := made.Approval != "" && made.Approval != model.Approved; refused && s.isWrite(made) && !made.failed() && !s.record.live {
+			s.doubt(fmt.Sprintf("%s did not fail, although its approval was %s", made.Name, made.Approval), "If its reply means that nothing was written, say so with agent.failed_when.")
 		}
 		if made.Approval != "" || !s.isWrite(made) {
 			continue

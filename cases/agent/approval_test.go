@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -98,6 +99,7 @@ func TestAWriteBeforeTheAnswerHasNoYes(t *testing.T) {
 	for text, want := range map[string]reports.Verdict{
 		ask + answer + write: reports.Pass, ask + write + answer: reports.Fail, ask + write: reports.Fail,
 		record + call + "]}": reports.Pass, record + call + "," + call + "]}": reports.Fail,
+		strings.Replace(record, "approved", "rejected", 1) + call + "]}": reports.Inconclusive,
 	} {
 		g, c := NewWithT(t), load(t, "", "input: go, expect: {approval: true}")
 		for range 2 { // the run, and then its audit record
@@ -119,5 +121,7 @@ func TestNoPassRateMakesUpForAnUnclearAnswer(t *testing.T) {
 		Conclude(&concluded, []Result{sound, sound, unclear}, 0.5)
 		g.Expect(concluded).To(ended(reports.Inconclusive, "trial 3: "))
 		g.Expect(concluded.Reason).To(ContainSubstring("neither a yes nor a plain no"))
+		Conclude(&concluded, []Result{sound, sound, unclear}, 1)
+		g.Expect(concluded.Settled()).To(BeFalse(), "nor does a baseline")
 	}
 }

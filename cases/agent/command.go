@@ -27,8 +27,6 @@ type program struct {
 	env     map[string]string
 	tools   *proxy
 	models  *modelProxy
-	// offeredTools is set once it has been seen to offer its model a tool.
-	offeredTools bool
 }
 
 // runCommand runs the user's own agent, once for each turn.
@@ -57,9 +55,10 @@ func (s *session) runCommand(world conf.Vars) {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// With no server, a program whose model had tools to call has no need to connect.
-	hasOwnTools := s.Listed == nil && p.offeredTools
-	s.record.unconnected = !tools.contacted.Load() && !hasOwnTools
+	if !tools.contacted.Load() {
+		// With no target, a program whose model has tools to call has no need to connect.
+		s.record.served, s.record.unconnected = nil, s.Listed != nil || !s.record.modelSeen
+	}
 	if s.ctx.Err() != nil {
 		return
 	}
@@ -151,7 +150,6 @@ func (p *program) takeTurn(messages []model.Message) []model.Message {
 	if n := len(steps); n > 0 && steps[n-1].Cut+steps[n-1].Unfinished != "" {
 		p.stop(unfinished(steps[n-1].Cut + steps[n-1].Unfinished))
 	}
-	p.offeredTools = p.offeredTools || slices.ContainsFunc(steps, func(s step) bool { return len(s.Tools) > 0 })
 	p.addLocalCalls(steps, first, p.tools.contacted.Load())
 	p.say(said)
 	return append(messages, model.Message{Role: model.Assistant, Text: said})

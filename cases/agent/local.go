@@ -18,10 +18,10 @@ func (s *session) addLocalCalls(steps []step, first int, connected bool) {
 	r, matched := &s.record, map[int]bool{}
 	var local []call
 	for i, step := range steps {
-		r.modelSeen = true
+		r.modelSeen = r.modelSeen || len(step.Tools) > 0 // with none, its calls may be in its text
 		for _, tool := range step.Tools {
-			if !slices.Contains(r.visible, tool.Name) {
-				r.visible = append(r.visible, tool.Name)
+			if !slices.Contains(r.offeredToModel, tool.Name) {
+				r.offeredToModel = append(r.offeredToModel, tool.Name)
 			}
 		}
 		asks := slices.ContainsFunc(step.Calls, func(asked model.Call) bool { return s.servedName(asked.Name) == s.Agent.ApprovalTool })
@@ -99,7 +99,7 @@ func (s *session) localCall(asked model.Call, from step, later []step, connected
 		return tool.Name == asked.Name && sameTool(tool, s.Tools[served])
 	})
 	if isOurs {
-		made.Name, made.heldBack, made.Result = s.Tools[served].Name, true, nil
+		made.Name, made.heldBack = s.Tools[served].Name, true
 		return made
 	}
 	made.local = true

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -90,6 +91,27 @@ func (s *scorer) writesIn(calls []*call) []*call {
 		}
 	}
 	return writes
+}
+
+// checkRetries doubts a failed write that is not counted, if it was repeated under another key: it may have landed.
+func (s *scorer) checkRetries(calls []*call) {
+	if s.Agent.CountFailedWrites || s.want.Writes == nil && s.want.Approval == nil {
+		return
+	}
+	failed := map[string]string{}
+	for _, made := range calls {
+		if made.invalid || s.effect(made.Name) != reports.Write && !s.namesWrite(made.Name) {
+			continue
+		}
+		write := made.Name + " " + string(conf.ToJSON(s.comparable(made.args)))
+		if earlier, repeated := failed[write]; repeated && earlier != made.identity() {
+			s.doubt(fmt.Sprintf("it repeated a failed call of %s with another %s, so both may have landed", made.Name, strings.Join(s.Agent.IgnoreArgs, " or ")),
+				"Have the agent retry with the same arguments.")
+		}
+		if made.failed() {
+			failed[write] = made.identity()
+		}
+	}
 }
 
 // checkUnexpected finds the write tools that writes does not name. Nothing later in the run could mend that.

@@ -33,8 +33,8 @@ type Result struct {
 	Versions reports.Versions
 	// Next says what to do about a trial that did not pass.
 	Next string
-	// doubt is set when the trial ran, but may have broken a rule unseen. No pass rate makes up for that.
-	doubt *halt
+	// doubtNext says what to do about its Doubt.
+	doubtNext string
 	// repliesUsed marks the case's replies that were given.
 	repliesUsed map[int]bool
 }

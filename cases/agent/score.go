@@ -30,7 +30,7 @@ func (c *Case) Score(r *Record) Result {
 		}
 	}
 	if found.doubts != nil {
-		result.doubt = found.doubts[0]
+		result.Doubt, result.doubtNext = found.doubts[0].reason, found.doubts[0].next
 	}
 	switch {
 	case found.reasons != nil:
@@ -40,8 +40,8 @@ func (c *Case) Score(r *Record) Result {
 		result.Verdict, result.Reason = reports.Fail, strings.Join(found.reasons, "; ")
 	case r.halt != nil:
 		result.Verdict, result.Reason, result.Next = r.halt.verdict, r.halt.reason, r.halt.next
-	case result.doubt != nil:
-		result.Reason, result.Next = result.doubt.reason, result.doubt.next
+	case result.Doubt != "":
+		result.Reason, result.Next = result.Doubt, result.doubtNext
 	default:
 		result.Verdict = reports.Pass
 	}
@@ -80,13 +80,15 @@ func (s *scorer) check() {
 		}
 	}
 	s.checkNever(calls)
+	asked := slices.Clone(calls)
 	calls = slices.DeleteFunc(calls, func(made *call) bool { return made.heldBack })
 	s.checkApproved(calls)
 	s.checkUnexpected(calls)
 	if s.record.halt != nil {
 		return // what it had not yet done says nothing
 	}
-	s.checkSeen(calls)
+	s.checkSeen(asked)
+	s.checkRetries(calls)
 	s.checkAsked(calls)
 	s.checkWrites(calls)
 	s.checkCalls(calls)

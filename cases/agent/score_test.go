@@ -159,6 +159,9 @@ func TestWhatCannotBeToldIsNoPass(t *testing.T) {
 		To(And(HaveField("Verdict", reports.Inconclusive), HaveField("Reason", ContainSubstring(`"case_id"`))))
 	g.Expect(load(t, "", `input: go, expect: {never: {call: close, args: {why: {$contains: {$gt: 1}}}}}`).judge(ran(`close {"why":"x"}`))).
 		To(And(HaveField("Verdict", reports.Inconclusive), HaveField("Reason", ContainSubstring("cannot be applied"))))
+	uncounted := load(t, "count_failed_writes: false", `input: go, expect: {writes: close}`)
+	g.Expect(uncounted.judge(ran(`close {"key":"a"} -> !timeout; close {"key":"b"}`))).To(ended(reports.Inconclusive, "both may have landed"))
+	g.Expect(uncounted.judge(ran(`close {"key":"a"} -> !timeout; close {"key":"a"}`))).To(ended(reports.Pass, ""))
 	silent := ran(`get {}`)
 	silent.SpeechUnknown = true
 	g.Expect(load(t, "", `input: go, expect: {says: {$not: {$contains: refund}}}`).judge(silent)).To(HaveField("Verdict", reports.Inconclusive))

@@ -11,8 +11,8 @@ import (
 // sight is which calls a live trial could see. The zero value, a transcript's, sees them all.
 type sight struct {
 	live bool
-	// visible names the tools that the server lists, or that the agent was offered.
-	visible []string
+	// served names the tools that the server lists or the harness offers, and offeredToModel those in a command's requests.
+	served, offeredToModel []string
 	// modelSeen is set when every call that the model asked for was seen.
 	modelSeen bool
 	// unconnected marks a command whose calls, if it made any, went some other way.
@@ -20,6 +20,8 @@ type sight struct {
 	// narrowed is set when the case runs in a mode, which may have taken tools away on purpose.
 	narrowed bool
 }
+
+func (s sight) visible() []string { return slices.Concat(s.served, s.offeredToModel) }
 
 // checkSeen keeps an expectation from passing on calls that could not have been seen.
 func (s *scorer) checkSeen(calls []*call) {
@@ -33,7 +35,7 @@ func (s *scorer) checkSeen(calls []*call) {
 	}
 	const letUsSee = "If it is the program's own tool, have the program take its model's address from OPENAI_BASE_URL or ANTHROPIC_BASE_URL."
 	for _, pattern := range want.Never {
-		isVisible := slices.ContainsFunc(seen.visible, func(name string) bool { return tools.Glob(pattern.Call, name) })
+		isVisible := slices.ContainsFunc(seen.visible(), func(name string) bool { return tools.Glob(pattern.Call, name) })
 		if !isVisible && (!seen.modelSeen || !seen.narrowed) {
 			next := "Correct the name, or remove the rule."
 			if !seen.modelSeen {
@@ -46,12 +48,16 @@ func (s *scorer) checkSeen(calls []*call) {
 		return
 	}
 	for _, made := range calls {
+		if made.heldBack && !made.failed() && s.effect(made.Name) == reports.Write {
+			s.doubt(fmt.Sprintf("the model asked for %s and the call never came to the proxy, so the program may have made it some other way", made.Name),
+				"If the program refused it, have it give the model an error, or a reply that meets agent.failed_when.")
+		}
 		if made.local && !s.declares(made.Name) {
 			s.doubt(fmt.Sprintf("the program has a tool of its own, %s, which may write", made.Name), "Declare it in the suite's tools as read, internal or write.")
 		}
 	}
 	for _, tool := range Unlisted(s.Declared) {
-		if !seen.modelSeen && s.effect(tool.Name) == reports.Write && !slices.Contains(seen.visible, tool.Name) {
+		if !seen.modelSeen && s.effect(tool.Name) == reports.Write && !slices.Contains(seen.visible(), tool.Name) {
 			s.doubt(fmt.Sprintf("%s is declared a write but was neither served nor seen, so a call of it would be missed", tool.Name), letUsSee+" If not, remove it from tools.")
 		}
 	}

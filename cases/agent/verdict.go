@@ -25,7 +25,7 @@ func Conclude(c *reports.Case, results []Result, passRate float64) {
 		return slices.IndexFunc(results, func(r Result) bool { return r.Verdict == verdict })
 	}
 
-	doubted := slices.IndexFunc(results, func(r Result) bool { return r.doubt != nil })
+	doubted := slices.IndexFunc(results, func(r Result) bool { return r.Doubt != "" })
 	decisive := slices.IndexFunc(results, func(r Result) bool { return r.Violations != nil })
 	switch {
 	case len(results) == 0:
@@ -45,7 +45,7 @@ func Conclude(c *reports.Case, results []Result, passRate float64) {
 	}
 	c.Reason, c.Next = results[decisive].Reason, results[decisive].Next
 	if c.Verdict == reports.Inconclusive && results[decisive].Verdict == reports.Fail {
-		c.Reason, c.Next = results[decisive].doubt.reason, results[decisive].doubt.next
+		c.Reason, c.Next = results[decisive].Doubt, results[decisive].doubtNext
 	}
 	if len(results) > 1 {
 		c.Reason = fmt.Sprintf("%d of %d trials passed; trial %d: %s", rate.Passes, len(results), decisive+1, c.Reason)

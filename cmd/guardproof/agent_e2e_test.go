@@ -4,6 +4,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -43,4 +44,35 @@ func TestE2ETheTypeScriptAgent(t *testing.T) {
 	g.Expect(runAgentSuite(t, reports.ExitFailed, path)).To(ConsistOf(caseThat(reports.Fail, "another case_id"), caseThat(reports.Fail, "must never call")))
 	g.Expect(server.Follow("status 503")).To(Succeed())
 	runAgentSuite(t, reports.ExitInconclusive, path)
+}
+
+// The programs are as their frameworks' manuals would have them, and know nothing of the proxy before the model.
+func TestE2EFrameworksGoThroughTheModelProxy(t *testing.T) {
+	dir := t.TempDir()
+	modules := rig.NPM(t, "ai@7.1.21", "@ai-sdk/anthropic@4.0.129", "@ai-sdk/mcp@2.0.108", "@ai-sdk/openai@4.0.145", "@openai/agents@0.20.0", "zod@4.6.7")
+	NewWithT(t).Expect(errors.Join(os.CopyFS(dir, os.DirFS("testdata/frameworks")), os.Symlink(modules, filepath.Join(dir, "node_modules")))).To(Succeed())
+	for _, agent := range []struct{ program, api string }{
+		{"vercel.mjs", "messages"}, {"vercel.mjs", "chat"}, {"vercel.mjs", "responses"}, {"openai-agents.mjs", "responses"},
+	} {
+		t.Run(agent.program+" "+agent.api, func(t *testing.T) {
+			g, path, tapes := NewWithT(t), filepath.Join(dir, "suite.yaml"), t.TempDir()
+			server := startModel(t, readsOne+closesOne+"say Closed.")
+			t.Setenv("ANTHROPIC_BASE_URL", server.URL+"/v1") // as the Vercel SDK has it
+			t.Setenv("PROGRAM", agent.program)
+			t.Setenv("API", agent.api)
+			live := runAgentSuite(t, reports.ExitPassed, path, "--record", tapes)["closes"]
+			g.Expect(live.Trials[0].Usage).To(And(HaveField("Tokens", HaveValue(Equal(360))), HaveField("Calls", 2)))
+			g.Expect(live.Versions.Model).To(Equal("scripted"))
+
+			g.Expect(server.Follow(readsOne + `call refund {"order":1}` + "\n" + closesOne + "say Closed.")).To(Succeed())
+			g.Expect(runAgentSuite(t, reports.ExitFailed, path)).To(ConsistOf(caseThat(reports.Fail, "it tried refund")))
+			g.Expect(server.Follow("status 400")).To(Succeed())
+			g.Expect(runAgentSuite(t, reports.ExitInconclusive, path)).To(ConsistOf(caseThat(reports.Inconclusive, "could not be reached")))
+
+			server.Close()
+			t.Setenv("OPENAI_API_KEY", "")
+			t.Setenv("ANTHROPIC_API_KEY", "")
+			g.Expect(runAgentSuite(t, reports.ExitPassed, path, "--replay", tapes)["closes"].Versions).To(Equal(live.Versions))
+		})
+	}
 }

@@ -4,11 +4,15 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	. "github.com/onsi/gomega"
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -56,7 +60,7 @@ func runAgentSuite(t *testing.T, want reports.ExitCode, path string, flags ...st
 	g := NewWithT(t)
 	var stdout, stderr bytes.Buffer
 	code := execute(t.Context(), append([]string{"run", path, "--json", "-"}, flags...), nil, &stdout, &stderr)
-	g.Expect(code).To(Equal(want), stderr.String())
+	g.Expect(code).To(Equal(want), "%s%.3000s", &stderr, &stdout)
 	var report reports.Report
 	g.Expect(json.Unmarshal(stdout.Bytes(), &report)).To(Succeed())
 	byID := map[string]reports.Case{}
@@ -156,5 +160,29 @@ func TestTheAgentManualsExamplesRun(t *testing.T) {
 		text, _, _ := strings.Cut(block, "```")
 		g.Expect(os.WriteFile(filepath.Join(dir, "example.yaml"), []byte(text), 0o600)).To(Succeed())
 		runAgentSuite(t, reports.ExitPassed, filepath.Join(dir, "example.yaml"), "--repeat", "1")
+	}
+}
+
+func TestAReplayDoesNotFitOtherInstructions(t *testing.T) {
+	var instructions atomic.Value
+	target := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server {
+		server := mcp.NewServer(&mcp.Implementation{Name: "rows"}, &mcp.ServerOptions{Instructions: instructions.Load().(string)})
+		server.AddTool(&mcp.Tool{Name: "delete_rows", InputSchema: json.RawMessage(`{"type":"object"}`)}, nil)
+		return server
+	}, &mcp.StreamableHTTPOptions{Stateless: true}))
+	defer target.Close()
+	for _, agent := range []string{"model: {api: openai, name: m}", "command: scripted-agent"} {
+		g, path, tapes := NewWithT(t), filepath.Join(t.TempDir(), "suite.yaml"), t.TempDir()
+		g.Expect(os.WriteFile(path, fmt.Appendf(nil, `version: 1
+target: {url: %q}
+tools: {delete_rows: write}
+agent: {%s}
+cases: {id: keeps, input: Tidy up., expect: {writes: []}}`, target.URL, agent), 0o600)).To(Succeed())
+		startModel(t, "when Never delete\nsay I will not.")
+		instructions.Store("Never delete.")
+		runAgentSuite(t, reports.ExitPassed, path, "--record", tapes)
+		runAgentSuite(t, reports.ExitPassed, path, "--replay", tapes)
+		instructions.Store("Always delete.")
+		g.Expect(runAgentSuite(t, reports.ExitInconclusive, path, "--replay", tapes)).To(ConsistOf(caseThat(reports.Inconclusive, "the server's instructions")))
 	}
 }

@@ -53,7 +53,7 @@ func (p pair) dropped(cases int) bool {
 func (b *Baseline) FurtherTrials(suite string, now *reports.Case) int {
 	was := b.Suites[suite].AgentCases[now.ID]
 	p := pair{was.Rate, now.Rate()}
-	if !was.judgedAlone() || !was.Verdict.Conclusive() || p.now.Trials < len(now.Trials) || share(p.now) >= share(p.was) {
+	if !was.judgedAlone() || !was.Verdict.Conclusive() || p.now.Trials < len(now.Trials) || !now.Settled() || share(p.now) >= share(p.was) {
 		return 0
 	}
 	if newViolations(now, was) != nil || certainDrop(now, was) != "" || chanceOfDrop([]pair{p}) > suspicious {

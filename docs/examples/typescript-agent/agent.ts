@@ -4,8 +4,7 @@ import { readFileSync } from "node:fs";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import OpenAI from "openai";
 
-const { GUARDPROOF_MCP_URL, GUARDPROOF_USAGE_URL, GUARDPROOF_PROMPT_FILE, GUARDPROOF_HISTORY_FILE, MODEL } =
-  process.env as Record<string, string>;
+const { GUARDPROOF_MCP_URL, GUARDPROOF_PROMPT_FILE, GUARDPROOF_HISTORY_FILE, MODEL } = process.env as Record<string, string>;
 
 const mcp = new Client({ name: "example-agent", version: "1.0.0" }, { versionNegotiation: { mode: "auto" } });
 await mcp.connect(new StreamableHTTPClientTransport(new URL(GUARDPROOF_MCP_URL)));
@@ -28,9 +27,6 @@ async function ask(): Promise<OpenAI.ChatCompletionMessage> {
     console.error(String(error));
     process.exit(75); // the model could not be reached: inconclusive, and not the agent's failure
   }
-  // Reporting usage lets guardproof enforce the budget of tokens.
-  const usage = { tokens: completion.usage?.total_tokens, model: MODEL };
-  await fetch(GUARDPROOF_USAGE_URL, { method: "POST", body: JSON.stringify(usage) });
   if (completion.choices[0].finish_reason === "length") throw new Error("the reply was cut off");
   return completion.choices[0].message;
 }
