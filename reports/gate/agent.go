@@ -184,7 +184,7 @@ func mended(now *reports.Case, was AgentCase) bool {
 
 // tolerate records a failure that the baseline does not list, unless something else about the same case blocks.
 func (c *checker) tolerate(id, format string, args ...any) {
-	if n := len(c.blocking); n == 0 || c.blocking[n-1].ID != id {
+	if !c.blocked[id] {
 		c.note(id, format, args...)
 		c.others[len(c.others)-1].WithinChance = true
 	}
