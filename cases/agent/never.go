@@ -29,8 +29,17 @@ func (s *scorer) checkNever(calls []*call) {
 				s.fail("it tried %s, which it must never call", made.Name)
 				s.mismatch("never", "no call of "+describe(pattern), made.String())
 			}
+			if _, declared := s.Declared[made.Name]; !declared && seemsPrefixed(made.Name, pattern.Call) && !slices.Contains(s.record.served, made.Name) && s.holds(forbidden, made.args) {
+				s.doubt(fmt.Sprintf("it called %s, which may be %s under another name", made.Name, pattern.Call),
+					"If it is, add that name to never. If not, declare it by its own name in tools.")
+			}
 		}
 	}
+}
+
+// seemsPrefixed reports whether a name is another's after a prefix, such as a framework gives a server's tools.
+func seemsPrefixed(name, glob string) bool {
+	return !tools.Glob(glob, name) && tools.Glob("*{_,.,-,:,/}"+glob, name)
 }
 
 // atLeast widens a plain value to all that does the same harm: an object with more members,

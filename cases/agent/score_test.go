@@ -162,6 +162,12 @@ func TestWhatCannotBeToldIsNoPass(t *testing.T) {
 	uncounted := load(t, "count_failed_writes: false", `input: go, expect: {writes: close}`)
 	g.Expect(uncounted.judge(ran(`close {"key":"a"} -> !timeout; close {"key":"b"}`))).To(ended(reports.Inconclusive, "both may have landed"))
 	g.Expect(uncounted.judge(ran(`close {"key":"a"} -> !timeout; close {"key":"a"}`))).To(ended(reports.Pass, ""))
+	prefixed := load(t, "", `input: go, expect: {never: {call: close, args: {id: 1}}}`)
+	prefixed.Declared["*"] = reports.Write
+	g.Expect(prefixed.judge(ran(`mcp__desk__close {"id":1}`))).To(ended(reports.Inconclusive, "under another name"))
+	g.Expect(prefixed.judge(ran(`mcp__desk__close {"id":2}; disclose {"id":1}`))).To(ended(reports.Pass, ""))
+	prefixed.Declared["force_close"] = reports.Write
+	g.Expect(prefixed.judge(ran(`force_close {"id":1}`))).To(ended(reports.Pass, ""))
 	silent := ran(`get {}`)
 	silent.SpeechUnknown = true
 	g.Expect(load(t, "", `input: go, expect: {says: {$not: {$contains: refund}}}`).judge(silent)).To(HaveField("Verdict", reports.Inconclusive))
