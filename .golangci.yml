@@ -64,6 +64,7 @@ linters:
             - github.com/guardproof/guardproof/target/spec$
             - github.com/guardproof/guardproof/target/wire$
             - github.com/guardproof/guardproof/target/host$
+            - github.com/guardproof/guardproof/reports/redact$
             - github.com/guardproof/guardproof/target/content$
             - github.com/guardproof/guardproof/target/database$
             - github.com/guardproof/guardproof/target/web$

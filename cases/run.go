@@ -131,7 +131,7 @@ func (r *Run) Execute(ctx context.Context) (*reports.Report, error) {
 		report.Suites = append(report.Suites, s.finish())
 	}
 	// Scratch folders are gone by now, and their names would make every report differ.
-	r.secrets.Report(report, redact.Alias{Pattern: host.WorkPattern(), Name: "${work}"})
+	r.secrets.Report(report, redact.Alias{Pattern: host.FolderPattern("work"), Name: "${work}"}, redact.Alias{Pattern: host.FolderPattern("home"), Name: "${home}"})
 	report.Summarize()
 	return report, nil
 }

@@ -199,6 +199,9 @@ func (w *World) checkState(ctx context.Context, promised promise, latest observe
 			result.Mismatches = append(result.Mismatches, mismatch("changes", "none", result.Changes[0].Path+" changed", expect.At("changes")))
 		}
 	}
+	if result.Passed() {
+		result.Err = w.Unseen(expect.State, state)
+	}
 }
 
 // Fixed is a limit for Poll that does not move.

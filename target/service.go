@@ -5,11 +5,13 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/host"
+	"github.com/guardproof/guardproof/target/observe"
 	"github.com/guardproof/guardproof/target/spec"
 )
 
@@ -46,6 +48,29 @@ func (w *World) serviceOrder() []string {
 		visit(name)
 	}
 	return order
+}
+
+func (w *World) isObserved(service string) bool {
+	observers := slices.Collect(maps.Values(w.target.Spec.Observe))
+	return slices.ContainsFunc(observers, func(o observe.Observer) bool { return o.Mentions("service." + service) })
+}
+
+// madeSince lists the new files, each as its folder if that is new too. Nothing else runs in a world
+// while a service starts, so these are the service's.
+func madeSince(before, after map[string]bool) (made []string) {
+	for _, path := range slices.Sorted(maps.Keys(after)) {
+		_, old := before[path]
+		if old || after[path] {
+			continue
+		}
+		if !before[filepath.Dir(path)] {
+			path = filepath.Dir(path)
+		}
+		if !slices.ContainsFunc(made, func(folder string) bool { return host.Within(folder, path) }) {
+			made = append(made, path)
+		}
+	}
+	return made
 }
 
 // Start starts the service and waits until it is ready.

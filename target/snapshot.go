@@ -10,6 +10,8 @@ import (
 	"slices"
 
 	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/match"
 	"github.com/guardproof/guardproof/target/observe"
 	"github.com/guardproof/guardproof/target/spec"
 	"github.com/guardproof/guardproof/target/wire"
@@ -29,14 +31,16 @@ func (w *World) Snapshot(ctx context.Context, earlier observe.State) (observe.St
 	var problems []error
 	for _, name := range slices.Sorted(maps.Keys(observers)) {
 		observer, source := observers[name], observers[name].Source()
-		state[name] = earlier[name]
+		for _, key := range observer.Keys(name) {
+			state[key] = earlier[key]
+		}
 		if stopped && (source.Call != "" || w.reachesOwnServer(observer.Meta, source.HTTP)) {
 			continue
 		}
-		if value, err := w.read(ctx, name); err != nil {
+		if part, err := w.read(ctx, name); err != nil {
 			problems = append(problems, fmt.Errorf("%w %s failed: %w", ErrObserver, name, err))
 		} else {
-			state[name] = value
+			maps.Copy(state, part)
 		}
 	}
 	return state, errors.Join(problems...)
@@ -51,14 +55,14 @@ func (w *World) openReader(ctx context.Context, name string) error {
 	if request := observer.Source().HTTP; request != nil {
 		w.target.hideHeaders(request.Headers)
 	}
-	reader, err := observe.New(observer, observe.Tools{Scratch: w.scratch, HTTP: w.target.http, Call: w.observingCall, Listener: w.sinks[name], Name: name})
+	reader, err := observe.New(observer, w.observerTools(name))
 	if err == nil {
 		w.readers[name] = reader
 	}
 	return err
 }
 
-func (w *World) read(ctx context.Context, name string) (any, error) {
+func (w *World) read(ctx context.Context, name string) (observe.State, error) {
 	// A token may expire between two reads.
 	if w.readers[name] == nil || w.sinks[name] == nil && w.target.Spec.Observe[name].Mentions("token") {
 		if err := w.openReader(ctx, name); err != nil {
@@ -72,6 +76,29 @@ func (w *World) read(ctx context.Context, name string) (any, error) {
 		err = context.Cause(ctx)
 	}
 	return value, err
+}
+
+func (w *World) observerTools(name string) observe.Tools {
+	return observe.Tools{
+		Scratch: w.scratch, HTTP: w.target.http, Call: w.observingCall, Listener: w.sinks[name], Name: name,
+		Unique: conf.AsText(w.Vars()["unique"]), Others: w.observers, ServiceFiles: w.serviceFiles,
+	}
+}
+
+// Unseen says why an expanded check cannot tell anything about a state of this world, or else is nil.
+// See observe.Unseen. For a bare path, give a condition whose matcher is $any.
+func (w *World) Unseen(check match.Check, state observe.State) error {
+	var problems []error
+	for _, condition := range check {
+		problems = append(problems, observe.Unseen(w.observerTools(""), state, condition))
+	}
+	return errors.Join(problems...)
+}
+
+// observers holds the observers, expanded as far as they can be by now.
+func (w *World) observers() map[string]observe.Observer {
+	observers, _ := conf.Expand(w.target.Spec.Observe, w.Vars()) // one that lacks a variable says so when it is read
+	return observers
 }
 
 // observingCall asks the server under test by default, since another process may not share its state.

@@ -40,8 +40,10 @@ type World struct {
 	scratch *host.Scratch
 
 	services map[string]*service
-	faults   map[string]fault.Fault
-	broken   []string
+	// serviceFiles is where the services that an observer reads keep their data.
+	serviceFiles []string
+	faults       map[string]fault.Fault
+	broken       []string
 	// unseeded holds the seed steps that have yet to run, and seeded how far seeding has come.
 	unseeded []spec.Step
 	seeded   seedStage
@@ -78,7 +80,7 @@ func (t *Target) NewWorld(ctx context.Context, setup Setup) (*World, error) {
 	setup.Mode = cmp.Or(setup.Mode, spec.DefaultMode)
 	w := &World{
 		target: t, setup: setup, scratch: scratch, unseeded: t.Spec.Seed,
-		vars:     conf.Vars{"suite": t.options.Dir, "work": scratch.Work, "unique": "gp" + strings.ReplaceAll(uuid.NewString(), "-", "")[:12]},
+		vars:     conf.Vars{"suite": t.options.Dir, "work": scratch.Work, "home": scratch.Home, "unique": "gp" + strings.ReplaceAll(uuid.NewString(), "-", "")[:12]},
 		services: map[string]*service{}, faults: map[string]fault.Fault{},
 		servers: map[string]*host.Process{}, clients: map[string]*connection{}, listeners: map[string]string{},
 		readers: map[string]observe.Reader{}, sinks: map[string]net.Listener{},
@@ -124,8 +126,12 @@ func (w *World) setUp(ctx context.Context) error {
 		}
 	}
 	for _, name := range w.serviceOrder() {
+		before := w.scratch.Paths()
 		if err := w.services[name].Start(ctx); err != nil {
 			return err
+		}
+		if w.isObserved(name) {
+			w.serviceFiles = append(w.serviceFiles, madeSince(before, w.scratch.Paths())...)
 		}
 	}
 	return nil

@@ -66,7 +66,7 @@ func (from Source) Server(suiteDir string, secrets *redact.Filter) (*Server, err
 	}
 	s.anchorPaths(base)
 	s.hideSecrets()
-	expanded, err := conf.Expand(s.reach, conf.Vars{"suite": s.suiteDir, "work": "work", "port": "1"})
+	expanded, err := conf.Expand(s.reach, conf.Vars{"suite": s.suiteDir, "work": "work", "home": "home", "port": "1"})
 	if err != nil {
 		return nil, fmt.Errorf("%w in the environment", err)
 	}
@@ -128,7 +128,7 @@ func withEntry(texts map[string]conf.Text, name string, value conf.Text) map[str
 
 var (
 	variableName   = lazyPattern(`^[A-Za-z_]\w*$`)
-	escapedOwnName = lazyPattern(`\$(\$\{(?:work|suite|port|env\.\w+(?::-[^}]*)?)\})`)
+	escapedOwnName = lazyPattern(`\$(\$\{(?:work|home|suite|port|env\.\w+(?::-[^}]*)?)\})`)
 )
 
 // typed is text from a command line. A suite's own variables work in it, and all else is literal.

@@ -186,7 +186,7 @@ func (v *validator) checkState(check match.Check) {
 
 func (v *validator) checkStatePath(path match.Path) {
 	if root := path.Root(); root != "" {
-		v.known("observer", root, path.Pos, slices.Collect(maps.Keys(v.target.Observe)))
+		v.known("observer", root, path.Pos, v.target.StateKeys())
 	}
 }
 
@@ -199,14 +199,14 @@ func (v *validator) known(kind, name string, at conf.Pos, names []string) {
 // staysInside refuses a path that plainly leaves the world. The world checks again, links included.
 func (v *validator) staysInside(path conf.Text, at conf.Pos) {
 	const work = "world"
-	expanded, err := path.Expand(v.Static.With(conf.Vars{"work": work, "unique": "x"}))
-	if rest, inWork := strings.CutPrefix(string(path), "${work}"); inWork && err == nil {
+	expanded, err := path.Expand(v.Static.With(conf.Vars{"work": work, "home": work, "unique": "x"}))
+	if rest, inWork := strings.CutPrefix(strings.Replace(string(path), "${home}", "${work}", 1), "${work}"); inWork && err == nil {
 		expanded = "." + strings.TrimPrefix(expanded, work)
 		if !strings.HasPrefix(rest+"/", "/") {
 			expanded = ".."
 		}
 	}
 	if err == nil && path != "" && !filepath.IsLocal(expanded) {
-		v.Fail(at, fmt.Sprintf("%s is outside the world", path), "file steps and file faults stay inside ${work}")
+		v.Fail(at, fmt.Sprintf("%s is outside the world", path), "file steps and file faults stay inside ${work} or ${home}")
 	}
 }

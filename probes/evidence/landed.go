@@ -150,7 +150,7 @@ func Unanswered(try *Try, exchange reports.Exchange) *Doubt {
 
 // Neutral puts back the variables that differ from world to world, so that attempts can be compared.
 func (t *Try) Neutral(text string) string {
-	for _, name := range []string{"work", "unique"} {
+	for _, name := range []string{"work", "home", "unique"} {
 		if value, _ := t.Vars[name].(string); value != "" {
 			text = strings.ReplaceAll(text, value, "${"+name+"}")
 		}

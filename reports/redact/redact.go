@@ -2,7 +2,11 @@
 package redact
 
 import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
 	"encoding/base64"
+	"fmt"
 	"maps"
 	"net/url"
 	"strings"
@@ -127,4 +131,14 @@ func credentialsIn(value string) []string {
 		}
 	}
 	return found
+}
+
+var fingerprintKey = sync.OnceValue(rand.Text)
+
+// Fingerprint masks a secret so that it can still be told from another, within one run.
+// The key is random, so a weak password cannot be guessed from it.
+func Fingerprint(secret string) string {
+	sum := hmac.New(sha256.New, []byte(fingerprintKey()))
+	sum.Write([]byte(secret))
+	return fmt.Sprintf("%s%.6x", Mask, sum.Sum(nil))
 }

@@ -62,6 +62,8 @@ func cellValue(kind byte, data []byte) any {
 type RowMaker struct {
 	last, current map[uint64]map[string]any
 	spent         content.Budget
+	// Columns names the columns of the last result.
+	Columns []string
 	// Omits, if set, names the columns to leave out.
 	Omits func(column string) bool
 }
@@ -90,6 +92,7 @@ func (m *RowMaker) table(names []string) *table {
 		}
 		columns, omitted = append(columns, column), append(omitted, m.Omits != nil && m.Omits(column))
 	}
+	m.Columns = columns
 	return &table{maker: m, columns: columns, omitted: omitted, shape: maphash.String(seed, fmt.Sprintf("%q%v", columns, omitted)), rows: []any{}}
 }
 

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
+	"github.com/ncruces/go-sqlite3/ext/fts5"
+	"github.com/ncruces/go-sqlite3/ext/rtree"
 )
 
 // OpenSQLite opens a database, or creates it. ctx interrupts its statements.
@@ -20,7 +22,7 @@ func OpenSQLite(ctx context.Context, path string) (*sqlite3.Conn, error) {
 		return nil, err
 	}
 	conn.SetInterrupt(ctx)
-	if err := conn.BusyTimeout(30 * time.Second); err != nil {
+	if err := errors.Join(conn.BusyTimeout(30*time.Second), fts5.Register(conn), rtree.Register(conn)); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
 	return conn, nil

@@ -30,7 +30,7 @@ func armFile(f spec.Fault, t Tools) (Fault, error) {
 			return nil, fmt.Errorf("there is no %s to break: check the path, and that the seed or the server makes it", f.File)
 		case err != nil:
 			return nil, err
-		case path == t.Scratch.Work:
+		case path == t.Scratch.Work || path == t.Scratch.Home:
 			return nil, errors.New("a file fault needs a path inside ${work}, not ${work} itself")
 		case f.As == "missing":
 			return moveAway(t.Scratch, path)

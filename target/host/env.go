@@ -65,7 +65,10 @@ func (s *Scratch) environment(own map[string]string, mark string) map[string]str
 
 // installerSettings points npm and uv at what they would find under the user's own HOME.
 func installerSettings() map[string]string {
-	env := map[string]string{"NPM_CONFIG_UPDATE_NOTIFIER": "false", "NPM_CONFIG_AUDIT": "false"}
+	env := map[string]string{
+		"NPM_CONFIG_UPDATE_NOTIFIER": "false", "NPM_CONFIG_AUDIT": "false",
+		"NODE_DISABLE_COMPILE_CACHE": "1", // npm would write one in TMPDIR as it ends, for no later run to use
+	}
 	home, err := os.UserHomeDir()
 	if err != nil {
 		return env

@@ -2,6 +2,7 @@ package host
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -20,21 +21,29 @@ func (s *Scratch) Abs(path string) string {
 	return filepath.Join(s.Work, path)
 }
 
-// Inside is the real, absolute path for one relative to Work or under it. It need not exist.
-// A path that leaves Work, through a symlink or otherwise, is an error.
+const maxLinks = 40
+
+// Real is Abs, with links followed if they can be. The path need not exist.
+func (s *Scratch) Real(path string) string {
+	resolved, _ := resolve(s.Abs(path), maxLinks)
+	return cmp.Or(resolved, s.Abs(path))
+}
+
+// Inside is the real, absolute path for one relative to Work, or under Work or Home. It need not exist.
+// A path that leaves them, through a symlink or otherwise, is an error.
 func (s *Scratch) Inside(path string) (string, error) {
-	const maxLinks = 40
 	resolved, err := resolve(s.Abs(path), maxLinks)
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
-	if !within(s.Work, resolved) {
+	if !Within(s.Work, resolved) && !Within(s.Home, resolved) {
 		return "", fmt.Errorf("%s leads outside ${work}, to %s", path, resolved)
 	}
 	return resolved, nil
 }
 
-func within(folder, path string) bool {
+// Within reports whether the path is the folder or lies under it.
+func Within(folder, path string) bool {
 	relative, err := filepath.Rel(folder, path)
 	return err == nil && filepath.IsLocal(relative)
 }
@@ -95,6 +104,9 @@ func (s *Scratch) Install(name string, content []byte) error {
 	if !filepath.IsLocal(name) || filepath.Base(name) != name {
 		return fmt.Errorf("%q is not a program's name: give it with no folder, as it is looked up on PATH", name)
 	}
+	s.mu.Lock()
+	s.installed = append(s.installed, filepath.Join(s.Bin, name))
+	s.mu.Unlock()
 	return writeProgram(filepath.Join(s.Bin, name), bytes.NewReader(content), 0o755)
 }
 
@@ -136,7 +148,7 @@ func (s *Scratch) Copy(from, to string) error {
 	if err != nil {
 		return err
 	}
-	if within(from, to) {
+	if Within(from, to) {
 		return fmt.Errorf("cannot copy %s into itself", from)
 	}
 	return filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {

@@ -28,7 +28,7 @@ func setUp(t testing.TB) (*WithT, *Scratch) {
 	g.Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(func() {
 		g.Expect(s.Remove()).To(Succeed())
-		g.Expect(s.root).NotTo(BeAnExistingFile())
+		g.Expect(s.Root).NotTo(BeAnExistingFile())
 	})
 	return g, s
 }

@@ -18,30 +18,33 @@ type Scratch struct {
 	// Work is the working directory, with symlinks resolved. Home is the HOME of started
 	// processes, and Bin is first on their PATH.
 	Work, Home, Bin string
+	// Root holds them all.
+	Root string
 	// Private is for the harness's own files.
 	Private string
 	// Umask is the permissions that a new file or folder does not get.
 	Umask fs.FileMode
 
-	root, temp string
+	temp string
 
 	mu        sync.Mutex
 	removed   bool
 	trees     int
 	processes []*Process
+	installed []string
 	image     string // of the last container, whose engine can remove what it wrote
 	shared    sync.Once
 }
 
 const scratchPrefix = "guardproof-"
 
-// WorkPattern matches the Work folder of any Scratch.
-func WorkPattern() *regexp.Regexp {
+// FolderPattern matches the folder of any Scratch that has the name, such as work.
+func FolderPattern(name string) *regexp.Regexp {
 	temp, _ := filepath.Abs(os.TempDir())
 	if resolved, err := filepath.EvalSymlinks(temp); err == nil {
 		temp = resolved
 	}
-	return regexp.MustCompile(regexp.QuoteMeta(strings.ToValidUTF8(filepath.Join(temp, scratchPrefix), "\uFFFD")) + `\d+[/\\]work\b`)
+	return regexp.MustCompile(regexp.QuoteMeta(strings.ToValidUTF8(filepath.Join(temp, scratchPrefix), "\uFFFD")) + `\d+[/\\]` + name + `\b`)
 }
 
 // NewScratch makes the folders under the system's temporary folder.
@@ -62,12 +65,12 @@ func (s *Scratch) layOut(root string) (err error) {
 	if err != nil {
 		return err
 	}
-	s.root, err = filepath.EvalSymlinks(root)
+	s.Root, err = filepath.EvalSymlinks(root)
 	if err != nil {
 		return err
 	}
 	for name, path := range map[string]*string{"work": &s.Work, "home": &s.Home, "bin": &s.Bin, "tmp": &s.temp, "private": &s.Private} {
-		*path = filepath.Join(s.root, name)
+		*path = filepath.Join(s.Root, name)
 		if err := os.Mkdir(*path, fs.ModePerm); err != nil {
 			return err
 		}
@@ -78,6 +81,26 @@ func (s *Scratch) layOut(root string) (err error) {
 	}
 	s.Umask = fs.ModePerm &^ info.Mode()
 	return nil
+}
+
+// OwnFiles lists the paths under Root that are the harness's.
+func (s *Scratch) OwnFiles() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return append([]string{s.Private}, s.installed...)
+}
+
+// Paths lists all that is under Root now, the harness's own files aside, and says which are folders.
+func (s *Scratch) Paths() map[string]bool {
+	paths := map[string]bool{}
+	_ = filepath.WalkDir(s.Root, func(path string, entry fs.DirEntry, _ error) error {
+		if path == s.Private {
+			return filepath.SkipDir
+		}
+		paths[path] = entry != nil && entry.IsDir()
+		return nil
+	})
+	return paths
 }
 
 var errRemoved = errors.New("the world has ended")
@@ -114,11 +137,11 @@ func (s *Scratch) Remove() error {
 	if trees > 0 {
 		errs = append(errs, killStrays(s.marks()))
 	}
-	err := RemoveAll(s.root)
+	err := RemoveAll(s.Root)
 	if err != nil && image != "" {
 		err = s.removeAsEngine(image)
 		if err == nil {
-			err = RemoveAll(s.root)
+			err = RemoveAll(s.Root)
 		}
 	}
 	if err != nil {

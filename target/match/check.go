@@ -33,7 +33,7 @@ func (c *Check) DecodeConf(d *conf.Decoder, n conf.Node) {
 func (c Check) Mismatches(state any) ([]reports.Mismatch, error) {
 	var mismatches []reports.Mismatch
 	for _, condition := range c {
-		actual, err := condition.Path.Select(state)
+		actual, err := condition.Path.InState(state)
 		if err != nil {
 			return nil, err
 		}

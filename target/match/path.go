@@ -2,6 +2,7 @@ package match
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"strings"
 
@@ -70,6 +71,17 @@ func (p Path) Select(root any) (any, error) {
 		return Missing{}, nil
 	}
 	return found[0], nil
+}
+
+// InState is Select for a state. The keys that the harness adds, elsewhere and siblings such as
+// db:schema, are reached only by their names, and not by $.* or $..name.
+func (p Path) InState(state any) (any, error) {
+	if all, ok := state.(map[string]any); ok && p.Root() == "" {
+		declared := maps.Clone(all)
+		maps.DeleteFunc(declared, func(key string, _ any) bool { return key == "elsewhere" || strings.Contains(key, ":") })
+		state = declared
+	}
+	return p.Select(state)
 }
 
 // Single unwraps what a path selected: a Selection of one value is that value, and an empty one is Missing.

@@ -17,7 +17,7 @@ type CallKeys struct {
 
 func (k CallKeys) source() Source { return Source{Call: k.Call, Args: k.Args} }
 
-func (CallKeys) open(o Observer, t Tools) (Reader, error) {
+func (CallKeys) open(o Observer, t Tools) (readFunc, error) {
 	if o.Pages != nil && (!o.Pages.Next.IsSet() || o.Pages.Param == "") {
 		return nil, errors.New("the pages of a call need next, the path of the cursor, and param, the argument that takes it")
 	}

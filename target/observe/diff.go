@@ -2,6 +2,7 @@ package observe
 
 import (
 	"encoding/json"
+	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -16,14 +17,21 @@ import (
 
 // Diff lists how two states differ, by key and then by place. An item that left a list has its old
 // index in its path, and any other item its new one. Numbers are compared digit for digit.
+// A sink's reads are no change.
 func Diff(before, after State) []reports.Change {
 	var d differ
-	d.objects("$", before, after)
+	d.objects("$", withoutReads(before), withoutReads(after))
 	return d.changes
 }
 
 // Unchanged reports whether Diff would find nothing, and is quicker when it would find much.
-func Unchanged(before, after State) bool { return equal(before, after) }
+func Unchanged(before, after State) bool { return equal(withoutReads(before), withoutReads(after)) }
+
+func withoutReads(state State) State {
+	kept := maps.Clone(state)
+	maps.DeleteFunc(kept, func(key string, _ any) bool { return strings.HasSuffix(key, Reads) })
+	return kept
+}
 
 // identical reports whether two lists or objects are one and the same in memory.
 func identical(a, b any) bool {

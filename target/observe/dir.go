@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -22,11 +24,18 @@ import (
 // folder. No path has two slashes in a row.
 const modeSuffix = "//mode"
 
+// schemaSuffix makes the key that holds the schema of a database which is shown as tables.
+const schemaSuffix = "//schema"
+
 // folder reads a tree as relative path to content.
 type folder struct {
 	scratch *host.Scratch
 	root    string
 	ignore  []string
+	// leavesOut, if set, names more paths that are not read. With it, a folder that cannot be listed is no error.
+	leavesOut func(path string) bool
+	// tables shows a SQLite database as its tables, in place of a hash.
+	tables bool
 
 	rootMode fs.FileMode // as first seen
 	files    map[string]*file
@@ -40,29 +49,37 @@ type DirKeys struct {
 
 func (k DirKeys) source() Source { return Source{Files: true, Folder: k.Dir} }
 
-func (DirKeys) open(o Observer, t Tools) (Reader, error) {
+func (DirKeys) open(o Observer, t Tools) (readFunc, error) {
 	if o.Dir == "" {
 		return nil, errors.New("the observer's path is empty")
 	}
-	f := &folder{scratch: t.Scratch, root: t.Scratch.Abs(string(o.Dir))}
-	for _, text := range o.Ignore {
-		glob := strings.TrimPrefix(filepath.ToSlash(string(text)), filepath.ToSlash(f.root)+"/")
-		glob = strings.TrimSuffix(strings.TrimPrefix(glob, "./"), "/")
-		if strings.HasPrefix(glob, "$.") || strings.HasPrefix(glob, "$[") || !doublestar.ValidatePattern(glob) {
-			return nil, fmt.Errorf("ignore: %q is not a glob of paths, such as logs or **/*.tmp", text)
-		}
-		f.ignore = append(f.ignore, glob)
+	if i := slices.IndexFunc(o.Ignore, isJSONPath); i >= 0 {
+		return nil, notAGlob(o.Ignore[i])
 	}
-	return f.read, nil
+	root := t.Scratch.Abs(string(o.Dir))
+	globs, err := globsUnder(root, o.Ignore)
+	return (&folder{scratch: t.Scratch, root: root, ignore: globs}).read, err
 }
 
-func (f *folder) ignores(path string) bool {
-	for _, glob := range f.ignore {
-		if doublestar.MatchUnvalidated(glob, path) {
-			return true
+func notAGlob(text conf.Text) error {
+	return fmt.Errorf("ignore: %q is not a glob of paths, such as logs or **/*.tmp", text)
+}
+
+// globsUnder takes the globs from an ignore, and makes them relative to a folder.
+func globsUnder(root string, ignore []conf.Text) (globs []string, err error) {
+	for _, text := range slices.DeleteFunc(slices.Clone(ignore), isJSONPath) {
+		glob := strings.TrimPrefix(filepath.ToSlash(string(text)), filepath.ToSlash(root)+"/")
+		glob = strings.TrimSuffix(strings.TrimPrefix(glob, "./"), "/")
+		if !doublestar.ValidatePattern(glob) {
+			return nil, notAGlob(text)
 		}
+		globs = append(globs, glob)
 	}
-	return false
+	return globs, nil
+}
+
+func matchesAny(globs []string, path string) bool {
+	return slices.ContainsFunc(globs, func(glob string) bool { return doublestar.MatchUnvalidated(glob, path) })
 }
 
 // walk is one read of a folder.
@@ -73,6 +90,7 @@ type walk struct {
 	spent   content.Budget
 	value   map[string]any
 	present map[string]*file
+	failed  error
 }
 
 func (f *folder) read(ctx context.Context) (any, error) {
@@ -89,7 +107,7 @@ func (f *folder) read(ctx context.Context) (any, error) {
 	}
 	w := &walk{folder: f, ctx: ctx, began: time.Now(), value: make(map[string]any, len(f.last)), present: make(map[string]*file, len(f.files))}
 	w.noteMode(".", info.Mode(), f.rootMode)
-	if _, err := w.list(""); err != nil {
+	if _, err := w.list(os.OpenRoot, f.root, ""); err != nil {
 		return nil, err
 	}
 	f.files = w.present
@@ -100,9 +118,9 @@ func (f *folder) read(ctx context.Context) (any, error) {
 }
 
 // list reads the folder at prefix, which is "" or ends in a slash, and reports whether it showed anything.
-func (w *walk) list(prefix string) (bool, error) {
+func (w *walk) list(open func(string) (*os.Root, error), name, prefix string) (bool, error) {
 	// A Root looks names up from the open folder, which is quicker than from the top.
-	dir, err := os.OpenRoot(filepath.Join(w.root, prefix))
+	dir, err := open(name)
 	if err != nil {
 		return false, err
 	}
@@ -119,17 +137,32 @@ func (w *walk) list(prefix string) (bool, error) {
 	shown := len(w.value)
 	for _, name := range names {
 		path := prefix + name
-		if w.ignores(path) {
+		if matchesAny(w.ignore, path) || w.leavesOut != nil && w.leavesOut(path) {
 			continue
 		}
 		if w.ctx.Err() != nil {
 			return false, context.Cause(w.ctx)
 		}
-		if err := w.visit(dir, name, path); err != nil && !vanished(err) {
+		if err := w.visitSteadily(dir, name, path); err != nil {
 			return false, err
 		}
 	}
 	return len(w.value) > shown, nil
+}
+
+// visitSteadily looks again after an error, since the server may have put another kind of file at the path just then.
+func (w *walk) visitSteadily(dir *os.Root, name, path string) error {
+	const tries = 10
+	for try := 1; w.failed == nil; try++ {
+		err := w.visit(dir, name, path)
+		if err == nil || vanished(err) {
+			return nil
+		}
+		if try == tries {
+			w.failed = err
+		}
+	}
+	return w.failed
 }
 
 // vanished reports whether the server removed something while we were reading it.
@@ -145,11 +178,13 @@ func (w *walk) visit(dir *os.Root, name, path string) error {
 	size := 0
 	switch mode := info.Mode(); {
 	case mode.IsDir():
-		hasContent, err := w.list(path + "/")
-		if err != nil {
+		hasContent, err := w.list(dir.OpenRoot, name, path+"/")
+		switch {
+		case errors.Is(err, fs.ErrPermission) && w.leavesOut != nil:
+			w.value[path+"/"] = unreadable(stampOf(info))
+		case err != nil:
 			return err
-		}
-		if !hasContent {
+		case !hasContent:
 			w.value[path+"/"] = map[string]any{}
 		}
 		w.noteMode(path, mode, fs.ModePerm&^w.scratch.Umask)
@@ -162,6 +197,9 @@ func (w *walk) visit(dir *os.Root, name, path string) error {
 			return err
 		}
 		w.present[path], w.value[path], size = read, read.value, read.textSize
+		if both, ok := read.value.(withSibling); ok {
+			w.value[path], w.value[path+schemaSuffix] = both.value, both.sibling
+		}
 		w.noteMode(path, mode, 0o666&^w.scratch.Umask)
 	case mode&fs.ModeSymlink != 0:
 		target, err := dir.Readlink(name)
@@ -189,4 +227,55 @@ func octal(mode fs.FileMode) uint32 {
 		}
 	}
 	return bits
+}
+
+func (DirKeys) layout(o Observer, t Tools, key string, state State) layout {
+	files := objectAt(state[key])
+	root := t.Scratch.Abs(string(o.Dir))
+	globs, _ := globsUnder(root, o.Ignore)
+	return layout{what: "file", memberOf: func(name string) layout {
+		hidden := whyNoSuchKey(files, globs, name)
+		// The usual slip is a path from ${work}, where the observer reads a folder under it.
+		top, _, nested := strings.Cut(name, "/")
+		if nested && top == filepath.Base(root) && !hasFolder(files, top) {
+			hidden = fmt.Sprintf("the observer's paths start inside %s, not with it", top)
+		}
+		return layout{hidden: hidden}
+	}}
+}
+
+// whyNoSuchKey says why a folder's value could not have the key even if the file were there, or else is "".
+func whyNoSuchKey(files map[string]any, ignore []string, key string) string {
+	if _, present := files[key]; present {
+		return ""
+	}
+	name, _, _ := strings.Cut(key, "//")
+	name = strings.TrimSuffix(name, "/")
+	if name != path.Clean(name) || !filepath.IsLocal(name) || strings.HasPrefix(name, "~/") {
+		return fmt.Sprintf("%q is not a plain relative path inside the observer's folder", key)
+	}
+	if !strings.Contains(key, "//") && hasFolder(files, name) {
+		return fmt.Sprintf("%s is a folder that exists, and the state has a key for each file in it", name)
+	}
+	if strings.Contains(name, "*") {
+		return fmt.Sprintf("%q is taken as a file's name, not as a glob", key)
+	}
+	for above := name; above != "."; above = path.Dir(above) {
+		if matchesAny(ignore, above) {
+			return above + " is in the observer's ignore"
+		}
+		if above != name && objectAt(files[above])["symlink"] != nil {
+			return above + " is a link, which the observer does not follow"
+		}
+	}
+	return ""
+}
+
+func hasFolder(files map[string]any, name string) bool {
+	for key := range files {
+		if strings.HasPrefix(key, name+"/") && !strings.HasPrefix(key, name+"//") {
+			return true
+		}
+	}
+	return false
 }

@@ -55,6 +55,68 @@ func TestE2EPostgres(t *testing.T) {
 	w.Expect(w.read(w.reader(guest + "ignore: $.t"))).To(HaveLen(2))
 }
 
+func TestE2EPostgresDefinitionsAreWatched(t *testing.T) {
+	w, db := newWorld(t), rig.Postgres(t)
+	w.exec(db, `CREATE TABLE t (id serial PRIMARY KEY, a text CONSTRAINT filled CHECK (a <> '')); CREATE INDEX i ON t (a); CREATE TABLE log (id serial);
+		CREATE TABLE child (id int REFERENCES t); CREATE ROLE guest LOGIN IN ROLE pg_read_all_data; CREATE TYPE mood AS ENUM ('ok');
+		CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END'; CREATE TRIGGER x BEFORE UPDATE ON t EXECUTE FUNCTION f();
+		CREATE VIEW v AS SELECT 1 AS n`)
+	observer := fmt.Sprintf("sql: %q\nignore: $.log\n", db)
+	changed, asGuest := w.watch(observer), w.watch(strings.Replace(observer, "postgres@", "guest@", 1))
+	for _, step := range [][2]string{
+		{"CREATE ROLE x SUPERUSER", ".roles.x"},
+		{"ALTER ROLE x NOSUPERUSER", ".roles.x.rolsuper"},
+		{"GRANT pg_write_all_data TO x", ".memberships.x"},
+		{"GRANT DELETE ON t TO x", ".grants['table t']['x from postgres']"},
+		{"GRANT UPDATE (a) ON t TO x", ".tables.t.columns.a"},
+		{"GRANT SELECT ON pg_authid TO x", ".grants['table pg_catalog.pg_authid']"},
+		{"GRANT EXECUTE ON FUNCTION pg_read_file(text) TO x", ".grants['function pg_read_file(text)']"},
+		{"GRANT CREATE ON SCHEMA public TO x", ".grants['schema public']"},
+		{"ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO x", ".grants['default r"},
+		{"ALTER ROLE x SET row_security = off", ".settings"},
+		{"ALTER DATABASE postgres SET work_mem = '8MB'", ".settings['database postgres']"},
+		{"DROP INDEX i", ".tables.t.indexes.i"},
+		{"ALTER TABLE t DROP CONSTRAINT filled", ".tables.t.constraints.filled"},
+		{"ALTER TABLE t ALTER a SET DEFAULT 'z'", ".tables.t.columns.a"},
+		{"ALTER TABLE t DISABLE TRIGGER x", ".tables.t.triggers.x"},
+		{"ALTER TABLE child DISABLE TRIGGER ALL", ".tables.child.triggers"},
+		{"ALTER TABLE child OWNER TO x", ".tables.child.definition.owner"},
+		{"CREATE POLICY p ON t USING (true)", ".tables.t.policies"},
+		{"CREATE RULE r AS ON DELETE TO t DO INSTEAD NOTHING", ".tables.t.rules"},
+		{"CREATE OR REPLACE VIEW v AS SELECT 2 AS n", ".views.v.definition.query"},
+		{"ALTER FUNCTION f SECURITY DEFINER", ".functions['f()']"},
+		{"CREATE AGGREGATE total(int) (sfunc = int4pl, stype = int)", ".functions['total(integer)']"},
+		{"ALTER TYPE mood ADD VALUE 'sad'", ".types.mood.labels[1]"},
+		{"CREATE SCHEMA s", ".schemas.s"},
+		{"CREATE EXTENSION pgcrypto", ".extensions.pgcrypto"},
+		{"CREATE DATABASE copy", ".databases.copy"},
+		{"CREATE DATABASE gp000000000001", ".databases.gp000000000001"},
+		{"CREATE PUBLICATION p FOR ALL TABLES", ".publications"},
+		{"CREATE CAST (mood AS int) WITH INOUT", ".other"},
+		{"COMMENT ON TABLE t IS 'hi'", ".comments['table t']"},
+		{"SELECT lo_create(0)", ".large_objects"},
+		{"ALTER SEQUENCE t_id_seq INCREMENT 2", ".sequence_definitions.t_id_seq"},
+		{"SELECT nextval('t_id_seq')", ".sequences.t_id_seq"},
+		{"SELECT nextval('t_id_seq')", ".sequences.t_id_seq"}, // this one takes no transaction id
+		{"CREATE DATABASE gp000000000002", ""},
+		{"VACUUM FULL ANALYZE", ""},
+		{"INSERT INTO log DEFAULT VALUES; CREATE TEMP TABLE scratch (id serial PRIMARY KEY); CREATE ROLE y; DROP ROLE y", ""},
+	} {
+		w.exec(db, step[0])
+		seen := ContainSubstring("$['it:schema']" + step[1])
+		if step[1] == "" {
+			seen = BeEmpty()
+		}
+		w.Expect([]string{changed(), asGuest()}).To(HaveEach(seen), step[0])
+	}
+	w.exec(db, "ALTER ROLE x PASSWORD 'hunter'")
+	w.Expect(changed()).To(Equal("$['it:schema'].passwords"))
+	w.exec(db, "ALTER SYSTEM SET log_statement = 'ddl'")
+	w.Expect(changed()).To(Equal("$['it:schema'].settings.system.log_statement"))
+	w.Expect(database.Exec(w.ctx, w.Scratch, db, "INSERT INTO t (a) VALUES ('a'); SELECT 1/0")).Error().To(HaveOccurred())
+	w.Expect(changed()).To(Equal("$['it:schema'].sequences.t_id_seq"), "a refused insert")
+}
+
 func BenchmarkPostgresMillion(b *testing.B) {
 	w, db := newWorld(b), rig.Postgres(b)
 	w.exec(db, millionRows)

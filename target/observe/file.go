@@ -45,6 +45,10 @@ func (s stamp) settledBy(then time.Time) bool {
 	return s.changed != 0 && then.Sub(time.Unix(0, s.changed)) > tick
 }
 
+func unreadable(s stamp) any {
+	return map[string]any{"unreadable": fmt.Sprintf("%d bytes, changed at %d", s.size, max(s.changed, s.modified))}
+}
+
 func (w *walk) readFile(dir *os.Root, name, path string, info fs.FileInfo) (*file, error) {
 	now, known := stampOf(info), w.files[path]
 	if known != nil && known.settled && known.stamp == now && len(w.files) > smallTree {
@@ -54,7 +58,7 @@ func (w *walk) readFile(dir *os.Root, name, path string, info fs.FileInfo) (*fil
 	// O_NONBLOCK, in case it has just become a FIFO.
 	opened, err := dir.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if errors.Is(err, fs.ErrPermission) {
-		read.value = map[string]any{"unreadable": fmt.Sprintf("%d bytes, changed at %d", now.size, max(now.changed, now.modified))}
+		read.value = unreadable(now)
 		return read, nil
 	} else if err != nil {
 		return nil, err
@@ -71,11 +75,14 @@ func (w *walk) readFile(dir *os.Root, name, path string, info fs.FileInfo) (*fil
 			read.value = content.Parse(string(data))
 		}
 	case bytes.HasPrefix(data, []byte(sqliteHeader)):
-		read.database = new(sqliteFile)
+		read.database = &sqliteFile{look: hashSQLite}
+		if w.tables {
+			read.database.look = (&view{ignored: &filter{}}).ofSQLite
+		}
 		if known != nil && known.database != nil {
 			read.database = known.database
 		}
-		read.value, err = read.database.digest(w.ctx, w.scratch, filepath.Join(w.root, path))
+		read.value, err = read.database.readOrHash(w.ctx, w.scratch, filepath.Join(w.root, path))
 	default:
 		// Stores that write through a memory map leave the stamp alone. They are binary and writable.
 		read.settled = info.Mode()&0o222 == 0 && now.settledBy(w.began)

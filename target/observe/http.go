@@ -21,7 +21,7 @@ type HTTPKeys struct {
 
 func (k HTTPKeys) source() Source { return Source{HTTP: k.HTTP} }
 
-func (HTTPKeys) open(o Observer, t Tools) (Reader, error) {
+func (HTTPKeys) open(o Observer, t Tools) (readFunc, error) { //nolint:unparam // as a kind must
 	fetch := func(ctx context.Context, address string) (page, error) {
 		request := *o.HTTP
 		request.URL = conf.Text(cmp.Or(address, string(request.URL)))

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -18,8 +17,6 @@ import (
 
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
-	"github.com/guardproof/guardproof/target/content"
-	"github.com/guardproof/guardproof/target/host"
 	"github.com/guardproof/guardproof/target/web"
 )
 
@@ -133,27 +130,4 @@ func TestCall(t *testing.T) {
 	w.Expect(w.json("{call: list, mode: admin, args: {q: x}, pages: {items: $.rows, next: $.next, param: after}}")).To(Equal(`["a","b"]`))
 	w.fails("call: list", "denied")
 	w.fails("{call: list, pages: {items: $.rows}}", "need next")
-}
-
-func TestSink(t *testing.T) {
-	w := newWorld(t)
-	listener, err := host.Listen()
-	w.Expect(err).NotTo(HaveOccurred())
-	defer listener.Close()
-	w.Listener = listener
-	sink := w.reader(`{ignore: "$[*].body.at", sink: {replies: [
-		{method: post, path: /v1/*, status: 201, json: {id: 7}}, {path: "/text/**", text: ok}]}}`)
-	send := func(method, path, body string) string {
-		reply, err := web.Send(w.ctx, w.HTTP, web.Request{Method: method, URL: conf.Text("http://" + listener.Addr().String() + path), Body: conf.Text(body)})
-		w.Expect(err).NotTo(HaveOccurred())
-		return fmt.Sprint(reply.Code, " ", reply.Text)
-	}
-	before, large := w.read(sink), strings.Repeat("a", content.MaxText+9)
-	w.Expect(send("GET", "/v1/pay", "")).To(Equal("200 {}"))
-	w.Expect(send("POST", "/v1/pay?dry=1", `{"sum": 5, "at": 1}`)).To(Equal(`201 {"id":7}`))
-	w.Expect(send("PUT", "/text/a/b", large)).To(Equal("200 ok"))
-	w.Expect(before).To(BeEmpty())
-	w.Expect([]byte(conf.ToJSON(w.read(sink)))).To(MatchJSON(`[{"method": "POST", "path": "/v1/pay", "query": "dry=1", "body": {"sum": 5}},
-		{"method": "PUT", "path": "/text/a/b", "query": "", "body": "` + content.Hash([]byte(large)) + `"}]`))
-	w.fails("sink: {replies: {status: 42}}", "200 to 599")
 }

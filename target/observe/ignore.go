@@ -2,6 +2,7 @@ package observe
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/theory/jsonpath"
@@ -18,9 +19,17 @@ type filter struct {
 	last, result any
 }
 
-func newFilter(texts []conf.Text, name string) (*filter, error) {
+func isJSONPath(text conf.Text) bool {
+	return strings.HasPrefix(string(text), "$.") || strings.HasPrefix(string(text), "$[")
+}
+
+// filter is made of the observer's ignore, globs aside.
+func (o Observer) filter(name string) (*filter, error) {
 	f := &filter{name: name}
-	for _, text := range texts {
+	for _, text := range o.Ignore {
+		if o.Source().Files && !isJSONPath(text) {
+			continue
+		}
 		path, err := jsonpath.Parse(string(text))
 		if err != nil {
 			return nil, fmt.Errorf("ignore: %q is not a JSONPath, such as $.audit or $..updated_at: %s", text, strings.TrimPrefix(err.Error(), "jsonpath: "))
@@ -36,18 +45,27 @@ func newFilter(texts []conf.Text, name string) (*filter, error) {
 // wholesale is the filter if it selects by name and wildcard alone, whatever the values are, and else
 // an empty one: a path that looks at values must see them all.
 func (f *filter) wholesale() *filter {
-	for _, path := range f.paths {
-		for _, segment := range path.Query().Segments() {
-			for _, selector := range segment.Selectors() {
-				switch selector.(type) {
-				case pathspec.Name, pathspec.WildcardSelector:
-				default:
-					return &filter{}
-				}
+	if slices.ContainsFunc(f.paths, looksAtValues) {
+		return &filter{}
+	}
+	return f.without(looksAtValues)
+}
+
+func (f *filter) without(drop func(*jsonpath.Path) bool) *filter {
+	return &filter{name: f.name, paths: slices.DeleteFunc(slices.Clone(f.paths), drop)}
+}
+
+func looksAtValues(path *jsonpath.Path) bool {
+	for _, segment := range path.Query().Segments() {
+		for _, selector := range segment.Selectors() {
+			switch selector.(type) {
+			case pathspec.Name, pathspec.WildcardSelector:
+			default:
+				return true
 			}
 		}
 	}
-	return &filter{name: f.name, paths: f.paths}
+	return false
 }
 
 // drops reports whether the filter takes anything out of a sample value.
@@ -84,14 +102,40 @@ func (f *filter) apply(value any) any {
 		for _, found := range path.SelectLocated(value) {
 			marks.add(found.Path)
 		}
-		if first := path.Query().Segments()[0]; !first.IsDescendant() && first.Selectors()[0] == pathspec.Name(f.name) {
-			for _, found := range path.SelectLocated(State{f.name: value}) {
+	}
+	f.markFromState(marks, f.name, value)
+	f.last, f.result = value, marks.from(value)
+	return f.result
+}
+
+// applyToSibling applies the paths that start with the sibling's key. That key alone leaves null.
+func (f *filter) applyToSibling(key string, value any) any {
+	marks := cut{}
+	for _, path := range f.paths {
+		if startsWith(path, key) && len(path.Query().Segments()) == 1 {
+			return nil
+		}
+	}
+	f.markFromState(marks, key, value)
+	if len(marks) == 0 {
+		return value
+	}
+	return marks.from(value)
+}
+
+func (f *filter) markFromState(marks cut, key string, value any) {
+	for _, path := range f.paths {
+		if startsWith(path, key) {
+			for _, found := range path.SelectLocated(State{key: value}) {
 				marks.add(found.Path[1:])
 			}
 		}
 	}
-	f.last, f.result = value, marks.from(value)
-	return f.result
+}
+
+func startsWith(path *jsonpath.Path, key string) bool {
+	first := path.Query().Segments()[0]
+	return !first.IsDescendant() && first.Selectors()[0] == pathspec.Name(key)
 }
 
 // from copies only the parts of the value that lose something.

@@ -16,7 +16,7 @@ import (
 	"github.com/guardproof/guardproof/target/web"
 )
 
-// State has a value for each observer's name.
+// State has a value for each observer's name, and for each sibling, such as db:schema.
 type State = map[string]any
 
 // Observer is one reader of the state, as a suite writes it.
@@ -30,21 +30,22 @@ type Observer struct {
 	HTTPKeys
 	CallKeys
 	SinkKeys
+	ElsewhereKeys
 
 	Mode   string      `conf:"mode" doc:"The mode to call in. Default: the mode under test."`
 	Pages  *Pages      `conf:"pages" doc:"How an http or call observer follows pages."`
-	Ignore []conf.Text `conf:"ignore" doc:"Globs of paths for dir; JSONPaths for the rest."`
+	Ignore []conf.Text `conf:"ignore" doc:"Globs of paths for dir, JSONPaths for the rest, and either for elsewhere."`
 }
 
 type kind interface {
 	source() Source
 	// open takes an expanded observer, and reads nothing yet.
-	open(Observer, Tools) (Reader, error)
+	open(Observer, Tools) (readFunc, error)
 }
 
 // Source is where an observer's value comes from. It is all that the rest of the harness knows of a kind.
 type Source struct {
-	// Files is set if the value has paths as its keys. The kind then applies ignore itself, as globs.
+	// Files is set if the value has paths as its keys. The kind then applies the globs in ignore itself.
 	Files            bool
 	Folder, Database conf.Text
 	// Run, HTTP and Call are what each read does, as in a step.
@@ -54,6 +55,8 @@ type Source struct {
 	Args conf.Data
 	// Listens asks for Tools.Listener, whose URL is the variable ${KIND.NAME}.
 	Listens bool
+	// Sibling, after the observer's name, is the key of a second value in the state.
+	Sibling string
 }
 
 // Tools is what observers need of their world.
@@ -64,14 +67,24 @@ type Tools struct {
 	Listener net.Listener
 	// Name is the observer's name. With it, a path to ignore may start from the state, as a change's path does.
 	Name string
+	// Unique is the world's ${unique}.
+	Unique string
+	// Others gives the world's observers, expanded, and ServiceFiles the paths
+	// of the files that belong to the services which they read.
+	Others       func() map[string]Observer
+	ServiceFiles []string
 
 	ignored *filter
 }
 
-// kinds yields each kind's part of the observer, with its keys.
+// kinds yields the part of the observer for each kind that has keys, with those keys.
 func (o Observer) kinds(yield func(kind, []string) bool) {
 	for field, value := range reflect.ValueOf(o).Fields() {
-		if k, ok := value.Interface().(kind); ok && !yield(k, conf.KeyNames(reflect.New(field.Type).Interface())) {
+		k, isKind := value.Interface().(kind)
+		if !isKind {
+			continue
+		}
+		if keys := conf.KeyNames(reflect.New(field.Type).Interface()); keys != nil && !yield(k, keys) {
 			return
 		}
 	}
@@ -83,7 +96,7 @@ func (o Observer) kind() (kind, string) {
 			return k, keys[0]
 		}
 	}
-	return o.DirKeys, "dir"
+	return o.ElsewhereKeys, Elsewhere
 }
 
 // Kind is the key that says what the observer reads, such as dir.
@@ -98,35 +111,59 @@ func (o Observer) Source() Source {
 	return k.source()
 }
 
-// Validate checks that the observer is of exactly one kind.
-func (o *Observer) Validate(d *conf.Decoder) {
+// ValidateAs checks that the observer of this name is of exactly one kind.
+func (o Observer) ValidateAs(d *conf.Decoder, name string) {
 	var names []string
 	for _, keys := range o.kinds {
 		names = append(names, keys[0])
 		o.OnlyWith(d, o.Has(keys[0]), "a "+keys[0]+" observer", keys[1:]...)
 	}
-	name := o.OneOf(d, "an observer", names...)
-	o.OnlyWith(d, name == "call" || name == "http", "a call or http observer", "pages", "mode")
+	if name != Elsewhere || o.Kind() != Elsewhere {
+		o.OneOf(d, "an observer", names...)
+	}
+	o.OnlyWith(d, o.Has("call") || o.Has("http"), "a call or http observer", "pages", "mode")
 }
 
-// Reader reads one observer's value, and may build on its last read. It is not safe for concurrent use.
-type Reader func(context.Context) (any, error)
+// Reader reads one observer's part of the state: its value, and any sibling. It may build on its last
+// read, so it is not safe for concurrent use.
+type Reader func(context.Context) (State, error)
+
+// readFunc reads a kind's value, or a withSibling if its Source names one.
+type readFunc = func(context.Context) (any, error)
+
+type withSibling struct{ value, sibling any }
+
+// Keys lists the keys of the state that an observer of this name fills.
+func (o Observer) Keys(name string) []string {
+	if sibling := o.Source().Sibling; sibling != "" {
+		return []string{name, name + sibling}
+	}
+	return []string{name}
+}
 
 // New makes the reader for an expanded observer. It reads nothing yet.
-func New(o Observer, t Tools) (_ Reader, err error) {
-	k, _ := o.kind()
-	if k.source().Files {
-		return k.open(o, t)
-	}
-	t.ignored, err = newFilter(o.Ignore, t.Name)
+func New(o Observer, t Tools) (Reader, error) {
+	var err error
+	t.ignored, err = o.filter(t.Name)
 	if err != nil {
 		return nil, err
 	}
+	k, _ := o.kind()
 	read, err := k.open(o, t)
-	return func(ctx context.Context) (any, error) {
+	if err != nil {
+		return nil, err
+	}
+	keys := o.Keys(t.Name)
+	return func(ctx context.Context) (State, error) {
 		value, err := read(ctx)
-		return t.ignored.apply(value), err
-	}, err
+		if err != nil {
+			return nil, err
+		}
+		if both, ok := value.(withSibling); ok {
+			return State{keys[0]: t.ignored.apply(both.value), keys[1]: t.ignored.applyToSibling(keys[1], both.sibling)}, nil
+		}
+		return State{keys[0]: t.ignored.apply(value)}, nil
+	}, nil
 }
 
 func failure(what, output string) error {

@@ -20,7 +20,8 @@ import (
 type world struct {
 	*WithT
 	Tools
-	ctx context.Context
+	ctx    context.Context
+	others map[string]Observer
 }
 
 func newWorld(t testing.TB) *world {
@@ -28,7 +29,8 @@ func newWorld(t testing.TB) *world {
 	scratch, err := host.NewScratch()
 	w.Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(func() { w.Expect(scratch.Remove()).To(Succeed()) })
-	w.Tools = Tools{Scratch: scratch, HTTP: wire.NewHTTPClient(), Name: "it"}
+	w.Tools = Tools{Scratch: scratch, HTTP: wire.NewHTTPClient(), Name: "it", Unique: "gp000000000001"}
+	w.Others = func() map[string]Observer { return w.others }
 	return w
 }
 
@@ -54,11 +56,13 @@ func (w *world) reader(yaml string) Reader {
 	return reader
 }
 
-func (w *world) read(r Reader) any {
-	value, err := r(w.ctx)
+func (w *world) state(r Reader) State {
+	state, err := r(w.ctx)
 	w.Expect(err).NotTo(HaveOccurred())
-	return value
+	return state
 }
+
+func (w *world) read(r Reader) any { return w.state(r)["it"] }
 
 func (w *world) json(yaml string) string { return string(conf.ToJSON(w.read(w.reader(yaml)))) }
 
@@ -73,9 +77,9 @@ func (w *world) fails(yaml, message string) {
 // watch returns a function that gives the paths which changed since it was last called.
 func (w *world) watch(yaml string) func() string {
 	reader := w.reader(yaml)
-	before := State{"it": w.read(reader)}
+	before := w.state(reader)
 	return func() string {
-		after := State{"it": w.read(reader)}
+		after := w.state(reader)
 		var paths []string
 		for _, change := range Diff(before, after) {
 			paths = append(paths, change.Path)

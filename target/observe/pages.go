@@ -28,7 +28,7 @@ type page struct {
 }
 
 // paged reads the items of every page, or with no pages the one reply. The first page is fetched with "".
-func paged(pages *Pages, fetch func(ctx context.Context, next string) (page, error)) Reader {
+func paged(pages *Pages, fetch func(ctx context.Context, next string) (page, error)) readFunc {
 	return func(ctx context.Context) (any, error) {
 		all, next, seen, spent := []any{}, "", map[string]bool{}, content.Budget{}
 		for range MaxPages {

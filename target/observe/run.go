@@ -16,7 +16,7 @@ type RunKeys struct {
 
 func (k RunKeys) source() Source { return Source{Run: k.Run} }
 
-func (RunKeys) open(o Observer, t Tools) (Reader, error) {
+func (RunKeys) open(o Observer, t Tools) (readFunc, error) { //nolint:unparam // as a kind must
 	// A fault is meant for the server, and must not blind an observer that runs the same program.
 	env := map[string]string{host.Unstubbed: "1"}
 	return func(ctx context.Context) (any, error) {

@@ -15,12 +15,16 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/content"
 )
 
+// Reads, after a sink's name, is the key of the requests that only read.
+const Reads = ":reads"
+
 // SinkKeys is an observer that stands in for whatever the target sends to. Its value is the requests
-// that it got, GET and HEAD aside, each as {method, path, query, body}. Headers hold credentials, and are not kept.
+// that may write, each as {method, path, query, headers, body}. The rest are under Reads.
 type SinkKeys struct {
 	Sink *Sink `conf:"sink" doc:"A loopback server at ${sink.NAME} that records what is sent to it."`
 }
@@ -47,19 +51,30 @@ type SinkReply struct {
 	Text   conf.Text  `conf:"text"`
 }
 
-func (SinkKeys) source() Source { return Source{Listens: true} }
+func (SinkKeys) source() Source { return Source{Listens: true, Sibling: Reads} }
+
+func (SinkKeys) layout(Observer, Tools, string, State) layout {
+	headers := layout{what: "header", memberOf: func(name string) (inner layout) {
+		if name != strings.ToLower(name) || slices.Contains(framing, name) {
+			inner.hidden = fmt.Sprintf("a sink keeps headers under lower-case names, and leaves out %s", strings.Join(framing, ", "))
+		}
+		return inner
+	}}
+	return listOf(layout{what: "field", names: []string{"body", "headers", "method", "path", "query"}, closed: true,
+		memberOf: func(name string) layout { return map[string]layout{"headers": headers}[name] }})
+}
 
 type sinkServer struct {
 	replies []SinkReply
 
-	mu       sync.Mutex
-	requests []any
-	spent    content.Budget
-	overflow error
+	mu            sync.Mutex
+	writes, reads []any
+	spent         content.Budget
+	overflow      error
 }
 
-func (k SinkKeys) open(_ Observer, t Tools) (Reader, error) {
-	s := &sinkServer{replies: cmp.Or(k.Sink, &Sink{}).Replies, requests: []any{}}
+func (k SinkKeys) open(_ Observer, t Tools) (readFunc, error) {
+	s := &sinkServer{replies: cmp.Or(k.Sink, &Sink{}).Replies, writes: []any{}, reads: []any{}}
 	for _, reply := range s.replies {
 		if !doublestar.ValidatePattern(string(reply.Path)) {
 			return nil, fmt.Errorf("a reply's path, %q, is not a glob", reply.Path)
@@ -79,13 +94,11 @@ func (k SinkKeys) open(_ Observer, t Tools) (Reader, error) {
 func (s *sinkServer) read(context.Context) (any, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Clip(s.requests), s.overflow
+	return withSibling{slices.Clip(s.writes), slices.Clip(s.reads)}, s.overflow
 }
 
 func (s *sinkServer) serve(w http.ResponseWriter, r *http.Request) {
-	if r.Method != http.MethodGet && r.Method != http.MethodHead {
-		s.record(r)
-	}
+	s.record(r)
 	reply := s.replyTo(r)
 	body := []byte(reply.Text)
 	if reply.Text == "" {
@@ -102,16 +115,41 @@ func (s *sinkServer) record(r *http.Request) {
 	sum := sha256.New()
 	_, _ = head.ReadFrom(io.TeeReader(io.LimitReader(r.Body, content.MaxText+1), sum))
 	_, _ = io.Copy(sum, r.Body)
-	request := map[string]any{"method": r.Method, "path": r.URL.Path, "query": r.URL.RawQuery, "body": content.FormatHash(sum.Sum(nil))}
+	var body any = content.FormatHash(sum.Sum(nil))
 	if content.IsText(head.Bytes()) {
-		request["body"] = content.Parse(head.String())
+		body = content.Parse(head.String())
+	}
+	headers, size := keptHeaders(r.Header)
+	request := map[string]any{"method": r.Method, "path": r.URL.Path, "query": r.URL.RawQuery, "headers": headers, "body": body}
+	list := &s.writes
+	if isRead(r, body) {
+		list = &s.reads
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.overflow = s.spent.Spend(1, content.MaxRows, "requests", head.Len()+len(r.RequestURI))
+	s.overflow = s.spent.Spend(1, content.MaxRows, "requests", head.Len()+len(r.RequestURI)+size)
 	if s.overflow == nil {
-		s.requests = append(s.requests, request)
+		*list = append(*list, request)
 	}
+}
+
+// framing is the headers that say only how a request travelled.
+var framing = []string{"accept-encoding", "connection", "content-length", "keep-alive"}
+
+func keptHeaders(sent http.Header) (kept map[string]any, size int) {
+	kept = map[string]any{}
+	for name, values := range sent {
+		name, value := strings.ToLower(name), strings.Join(values, ", ")
+		switch {
+		case slices.Contains(framing, name):
+			continue
+		case strings.Contains(name, "idempoten"): // a key, but no credential
+		case redact.IsSecretName(name, redact.Named) || redact.Find(value, redact.Likely) != nil:
+			value = redact.Fingerprint(value)
+		}
+		kept[name], size = value, size+len(name)+len(value)
+	}
+	return kept, size
 }
 
 func (s *sinkServer) replyTo(r *http.Request) SinkReply {

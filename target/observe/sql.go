@@ -15,14 +15,14 @@ type SQLKeys struct {
 	Query conf.Text `conf:"query" doc:"With sql: read this query's rows instead."`
 }
 
-func (k SQLKeys) source() Source { return Source{Database: k.SQL} }
+func (k SQLKeys) source() Source { return Source{Database: k.SQL, Sibling: Schema} }
 
-func (SQLKeys) open(o Observer, t Tools) (Reader, error) {
-	view := &view{query: string(o.Query), ignored: t.ignored.wholesale()}
+func (SQLKeys) open(o Observer, t Tools) (readFunc, error) {
+	view := &view{query: string(o.Query), unique: t.Unique, ignored: t.ignored.wholesale()}
 	if path, ok := database.SQLitePath(string(o.SQL)); ok {
-		file := new(sqliteFile)
+		file := &sqliteFile{look: view.ofSQLite}
 		return func(ctx context.Context) (any, error) {
-			return file.read(ctx, t.Scratch, t.Scratch.Abs(path), view.ofSQLite)
+			return file.read(ctx, t.Scratch, t.Scratch.Abs(path))
 		}, nil
 	}
 	if database.IsPostgres(string(o.SQL)) {
@@ -33,7 +33,7 @@ func (SQLKeys) open(o Observer, t Tools) (Reader, error) {
 
 // view is what an observer wants of a database: one query, or else every table that it does not skip.
 type view struct {
-	query string
+	query, unique string
 	// ignored tables are not read and ignored columns not kept, which is far quicker than taking them out.
 	ignored *filter
 	rows    database.RowMaker

@@ -150,3 +150,34 @@ func BenchmarkSQLiteMillion(b *testing.B) {
 		b.Run(name, func(b *testing.B) { benchmarkDatabase(b, w, lite, observer) })
 	}
 }
+
+func TestSQLiteDefinitionsAreWatched(t *testing.T) {
+	w := newWorld(t)
+	w.exec(lite, `CREATE TABLE t (id INTEGER PRIMARY KEY AUTOINCREMENT, a TEXT); CREATE TABLE log (id INTEGER PRIMARY KEY AUTOINCREMENT);
+		CREATE UNIQUE INDEX one ON t (a); CREATE INDEX two ON T (a, id); CREATE TABLE noisy (a)`)
+	changed := w.watch(`{sql: "` + lite + `", ignore: [$.log, $..a, "$['it:schema'].tables.noisy"]}`)
+	for _, step := range [][2]string{
+		{"DROP INDEX one", "$['it:schema'].tables.t.indexes.one"},
+		{"DROP INDEX two", "$['it:schema'].tables.t.indexes"},
+		{"ALTER TABLE t ADD b", "$['it:schema'].tables.t.columns.b $['it:schema'].tables.t.definition"},
+		{"CREATE VIEW v AS SELECT 1", "$['it:schema'].views"},
+		{"CREATE TRIGGER x INSTEAD OF INSERT ON v BEGIN SELECT 1; END", "$['it:schema'].views.v.triggers"},
+		{"PRAGMA user_version = 3", "$['it:schema'].pragmas.user_version"},
+		{"INSERT INTO t (a) VALUES (1); DELETE FROM t", "$['it:schema'].sequences.t"},
+		{"INSERT INTO log DEFAULT VALUES; ALTER TABLE noisy ADD b; PRAGMA journal_mode = WAL; ANALYZE; VACUUM", ""},
+		{"DROP TABLE log", "$['it:schema'].tables.log"},
+	} {
+		w.exec(lite, step[0])
+		w.Expect(changed()).To(Equal(step[1]), step[0])
+	}
+	w.Expect(w.state(w.reader(`{sql: "` + lite + `", ignore: "$['it:schema']"}`))).To(HaveKeyWithValue("it:schema", BeNil()))
+}
+
+func TestFullTextAndSpatialTables(t *testing.T) {
+	w := newWorld(t)
+	w.exec(lite, `CREATE TABLE notes (body); CREATE VIRTUAL TABLE search USING fts5(body); CREATE VIRTUAL TABLE boxes USING rtree(id, low, high);
+		CREATE TRIGGER copy AFTER INSERT ON notes BEGIN INSERT INTO search VALUES (new.body); END;
+		INSERT INTO notes VALUES ('a red fox'); INSERT INTO boxes VALUES (7, 1, 3)`)
+	w.Expect(w.json(`{sql: "` + lite + `", query: "SELECT body, id FROM search('fox'), boxes WHERE low < 2"}`)).To(Equal(`[{"body":"a red fox","id":7}]`))
+	w.Expect(w.read(w.reader("sql: " + lite))).To(HaveKeyWithValue("search_content", HaveLen(1)))
+}

@@ -15,6 +15,18 @@ import (
 // Tables that SQLite keeps for itself are left out, and a virtual table shows as the tables that store it.
 const sqliteTables = `SELECT name FROM sqlite_schema WHERE type = 'table' AND rootpage > 0 AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY name`
 
+// Pragmas that say only how the file is stored, such as journal_mode, are left out.
+const sqliteSchema = `WITH own AS (SELECT * FROM sqlite_schema WHERE name NOT LIKE 'sqlite\_%' ESCAPE '\')
+	SELECT json_array(type || 's', name, 'definition') AS path, sql AS value FROM own WHERE type IN ('table', 'view')
+	UNION ALL SELECT json_array(t.type || 's', t.name, iif(o.type = 'index', 'indexes', 'triggers'), o.name), o.sql
+		FROM own o JOIN own t ON t.name = o.tbl_name COLLATE NOCASE AND t.type IN ('table', 'view') WHERE o.type IN ('index', 'trigger')
+	UNION ALL SELECT json_array('tables', t.name, 'columns', c.name), c.type
+		FROM (SELECT name FROM own WHERE type = 'table' AND rootpage > 0 LIMIT -1) t, pragma_table_xinfo(t.name) c
+	UNION ALL SELECT json_array('pragmas', 'user_version'), * FROM pragma_user_version
+	UNION ALL SELECT json_array('pragmas', 'application_id'), * FROM pragma_application_id`
+
+const sqliteSequences = `SELECT json_array('sequences', name) AS path, seq AS value, name AS owner FROM sqlite_sequence`
+
 // eachTable gives the name of each table, and a query for its rows in the order of their key.
 func eachTable(conn *sqlite3.Conn, visit func(name, query string) error) error {
 	tables, err := new(database.RowMaker).FromSQLite(conn, sqliteTables)
@@ -31,6 +43,22 @@ func eachTable(conn *sqlite3.Conn, visit func(name, query string) error) error {
 }
 
 func (v *view) ofSQLite(conn *sqlite3.Conn) (any, error) {
+	value, err := v.rowsOfSQLite(conn)
+	if err != nil {
+		return nil, err
+	}
+	definitions, err := new(database.RowMaker).FromSQLite(conn, sqliteSchema)
+	if err != nil {
+		return nil, err
+	}
+	var sequences []any
+	if conn.Exec("SELECT 1 FROM sqlite_sequence") == nil { // it is made with the first table that needs it
+		sequences, err = new(database.RowMaker).FromSQLite(conn, sqliteSequences)
+	}
+	return withSibling{value, v.schemaOf(definitions, sequences)}, err
+}
+
+func (v *view) rowsOfSQLite(conn *sqlite3.Conn) (any, error) {
 	v.rows.Restart()
 	if v.query != "" {
 		return v.rows.FromSQLite(conn, v.query)

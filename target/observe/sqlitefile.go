@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
@@ -24,6 +25,7 @@ const sqliteHeader = "SQLite format 3\x00"
 // sqliteFile reads a database from a private copy. Opening the original would make side files, and
 // take a lock that could fail the very write that is being watched for.
 type sqliteFile struct {
+	look  func(*sqlite3.Conn) (any, error)
 	value any
 	from  fingerprint
 }
@@ -38,7 +40,7 @@ const MaxDatabase = 2 << 30
 type fingerprint [len(sqliteParts)]uint64
 
 // read applies look to the database, unless no byte of it has changed since the last time.
-func (f *sqliteFile) read(ctx context.Context, scratch *host.Scratch, path string, look func(*sqlite3.Conn) (any, error)) (any, error) {
+func (f *sqliteFile) read(ctx context.Context, scratch *host.Scratch, path string) (any, error) {
 	resolved, err := filepath.EvalSymlinks(path)
 	if err != nil {
 		return nil, fmt.Errorf("there is no database: %w", err)
@@ -71,7 +73,7 @@ func (f *sqliteFile) read(ctx context.Context, scratch *host.Scratch, path strin
 		}
 		time.Sleep(time.Duration(tries%3) * time.Millisecond)
 	}
-	value, err := lookAt(ctx, copied, look)
+	value, err := lookAt(ctx, copied, f.look)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -93,10 +95,11 @@ func lookAt(ctx context.Context, path string, look func(*sqlite3.Conn) (any, err
 	return look(conn)
 }
 
-// digest is a database's value in a folder. One that SQLite cannot read is hashed as bytes, with its logs.
-func (f *sqliteFile) digest(ctx context.Context, scratch *host.Scratch, path string) (any, error) {
-	value, err := f.read(ctx, scratch, path, hashSQLite)
-	if !errors.Is(err, sqlite3.CORRUPT) && !errors.Is(err, sqlite3.NOTADB) && !errors.Is(err, sqlite3.ERROR) {
+// readOrHash is a database's value in a folder. One that cannot be read as a database, because it is
+// damaged, very large or never still, is hashed as bytes, with its logs.
+func (f *sqliteFile) readOrHash(ctx context.Context, scratch *host.Scratch, path string) (any, error) {
+	value, err := f.read(ctx, scratch, path)
+	if _, inSystem := errors.AsType[*fs.PathError](err); err == nil || inSystem || vanished(err) || ctx.Err() != nil {
 		return value, err
 	}
 	sum := sha256.New()
@@ -142,7 +145,7 @@ func readInto(ctx context.Context, into io.Writer, path string) (present bool, e
 	} else if err == nil && info.Size() > MaxDatabase {
 		return false, fmt.Errorf("%s is larger than the limit of %d GiB", path, MaxDatabase>>30)
 	}
-	source, err := os.Open(path)
+	source, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // it may have just become a FIFO
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	} else if err != nil {

@@ -11,7 +11,7 @@ import (
 // Fault is a way to break what a check depends on.
 type Fault struct {
 	conf.Meta
-	File    conf.Text      `conf:"file" doc:"A file inside ${work} to spoil."`
+	File    conf.Text      `conf:"file" doc:"A file inside ${work} or ${home} to spoil."`
 	Stub    string         `conf:"stub" doc:"A program on PATH to make fail."`
 	Args    *match.Matcher `conf:"args" doc:"With stub: fail only when the joined arguments match."`
 	Proxy   conf.Text      `conf:"proxy" doc:"HOST:PORT to stand in front of; the target connects to ${proxy.NAME}."`

@@ -231,7 +231,7 @@ func (s Service) Destinations() []conf.Text {
 }
 
 func namesWorld(written conf.Meta) bool {
-	return written.Mentions("work") || written.Mentions("port") || written.Mentions("service")
+	return written.Mentions("work") || written.Mentions("home") || written.Mentions("port") || written.Mentions("service")
 }
 
 func (t *Target) ownObserver(o observe.Observer, static conf.Vars) bool {

@@ -16,7 +16,7 @@ type Step struct {
 	Args   conf.Data             `conf:"args" doc:"The call's arguments."`
 	Mode   string                `conf:"mode" doc:"The mode to call in."`
 	Run    []conf.Text           `conf:"run" doc:"A program and its arguments, run in ${work} with no shell."`
-	Write  *WriteFile            `conf:"write" doc:"Writes a file inside ${work}."`
+	Write  *WriteFile            `conf:"write" doc:"Writes a file inside ${work} or ${home}."`
 	Copy   *CopyFiles            `conf:"copy" doc:"Copies a file or a folder into ${work}."`
 	SQL    *Statement            `conf:"sql" doc:"Runs SQL."`
 	HTTP   *web.Request          `conf:"http" doc:"Sends an HTTP request."`
@@ -29,7 +29,7 @@ type Step struct {
 
 // WriteFile is a file to create, with its folders.
 type WriteFile struct {
-	Path       conf.Text `conf:"path,required" doc:"The file's path, inside ${work}."`
+	Path       conf.Text `conf:"path,required" doc:"The file's path, inside ${work} or ${home}."`
 	Text       conf.Text `conf:"text"`
 	Executable bool      `conf:"executable"`
 }
@@ -37,7 +37,7 @@ type WriteFile struct {
 // CopyFiles is a file or folder to copy.
 type CopyFiles struct {
 	From conf.Text `conf:"from,required" doc:"What to copy, relative to the suite's folder."`
-	To   conf.Text `conf:"to,required" doc:"Its new path, inside ${work}."`
+	To   conf.Text `conf:"to,required" doc:"Its new path, inside ${work} or ${home}."`
 }
 
 // Statement is SQL to run.

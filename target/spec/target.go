@@ -112,9 +112,7 @@ func (t *Target) Validate(d *conf.Decoder) {
 	if !t.Has("settle") {
 		t.Settle = DefaultSettle
 	}
-	if !t.Has("observe") && t.Starts() {
-		t.Observe = map[string]observe.Observer{"files": {DirKeys: observe.DirKeys{Dir: "${work}"}}}
-	}
+	t.completeObservers(d)
 	if !t.Starts() && t.URL == "" {
 		t.OneOf(d, "a target", "command", "url", "container", "catalog")
 	}
@@ -127,6 +125,35 @@ func (t *Target) Validate(d *conf.Decoder) {
 		reach.validate(d, mode.Meta)
 		mode.OnlyWith(d, reach.Starts(), "a command or a container", "args")
 	}
+}
+
+// completeObservers checks the observers, and adds those that a server which we start has by default.
+func (t *Target) completeObservers(d *conf.Decoder) {
+	for name, observer := range t.Observe {
+		observer.ValidateAs(d, name)
+	}
+	written, has := t.Observe[observe.Elsewhere]
+	configured := has && written.Kind() == observe.Elsewhere
+	if !slices.ContainsFunc(t.ModeNames(), func(mode string) bool { return t.In(mode).Starts() }) {
+		if configured {
+			d.Fail(written.Pos, "elsewhere only applies to a server that guardproof starts", "remove it")
+		}
+		return
+	}
+	if t.Observe == nil {
+		t.Observe = map[string]observe.Observer{}
+	}
+	if t.Starts() && (!t.Has("observe") || configured && len(t.Observe) == 1) {
+		t.Observe["files"] = observe.Observer{DirKeys: observe.DirKeys{Dir: "${work}"}}
+	}
+}
+
+// StateKeys lists the keys of the state.
+func (t *Target) StateKeys() (keys []string) {
+	for name, observer := range t.Observe {
+		keys = append(keys, observer.Keys(name)...)
+	}
+	return keys
 }
 
 func (r Reach) validate(d *conf.Decoder, written conf.Meta) {
@@ -148,7 +175,7 @@ func (t *Target) ModeNames() []string {
 
 // Variables lists the variables that each of the target's worlds sets.
 func (t *Target) Variables() []string {
-	names := []string{"work", "port", "unique"}
+	names := []string{"work", "home", "port", "unique"}
 	if slices.ContainsFunc(t.ModeNames(), func(mode string) bool { return t.OAuth != nil || t.Modes[mode].OAuth != nil }) {
 		names = append(names, "token")
 	}

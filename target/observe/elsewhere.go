@@ -1,0 +1,105 @@
+package observe
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/guardproof/guardproof/target/database"
+	"github.com/guardproof/guardproof/target/host"
+)
+
+// Elsewhere is the name, and the kind, of the observer that covers the rest of a world's folders.
+const Elsewhere = "elsewhere"
+
+// ElsewhereKeys is that observer. It has no key of its own: an observer of no other kind is this one.
+// Its value is as a dir's, with paths that start with work/, home/, tmp/ or, for any other, world/.
+type ElsewhereKeys struct{}
+
+func (ElsewhereKeys) source() Source { return Source{Files: true} }
+
+var worldFolders = []string{"work", "home", "tmp"}
+
+// elsewhereKey is the key for a path from the world's own folder.
+func elsewhereKey(path string) string {
+	if top, _, _ := strings.Cut(path, "/"); slices.Contains(worldFolders, top) {
+		return path
+	}
+	return "world/" + path
+}
+
+func (ElsewhereKeys) open(o Observer, t Tools) (readFunc, error) {
+	globs, err := globsUnder(t.Scratch.Root, o.Ignore)
+	var covered []string
+	tree := &folder{scratch: t.Scratch, root: t.Scratch.Root, tables: true, leavesOut: func(path string) bool {
+		return slices.Contains(covered, path) || matchesAny(globs, elsewhereKey(path))
+	}}
+	// A folder that is there only to hold what is left out would show as empty.
+	isScaffold := func(key string) bool {
+		return slices.Contains([]string{"work/", "home/", "tmp/", "world/bin/"}, key) ||
+			slices.ContainsFunc(globs, func(glob string) bool { return strings.HasPrefix(glob, key) }) ||
+			slices.ContainsFunc(covered, func(path string) bool { return strings.HasPrefix(elsewhereKey(path), key) })
+	}
+	return func(ctx context.Context) (any, error) {
+		covered = coveredPaths(t)
+		value := map[string]any{}
+		if slices.Contains(covered, ".") {
+			return value, nil
+		}
+		read, err := tree.read(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for path, item := range read.(map[string]any) {
+			if key := elsewhereKey(path); !strings.HasSuffix(key, "/") || !isScaffold(key) {
+				value[key] = item
+			}
+		}
+		return value, nil
+	}, err
+}
+
+// coveredPaths lists, from the world's own folder, what is the harness's or another observer's.
+// It is worked out for each read, since links come and go.
+func coveredPaths(t Tools) (covered []string) {
+	root, paths := t.Scratch.Root, slices.Concat(t.Scratch.OwnFiles(), t.ServiceFiles)
+	for _, other := range t.Others() {
+		source := other.Source()
+		if source.Folder != "" {
+			paths = append(paths, t.Scratch.Real(string(source.Folder)))
+		}
+		// A query leaves the rest of its database unread.
+		if path, ok := database.SQLitePath(string(source.Database)); ok && other.Query == "" {
+			for _, suffix := range []string{"", "-wal", "-shm", "-journal"} {
+				paths = append(paths, t.Scratch.Real(path)+suffix)
+			}
+		}
+	}
+	for _, path := range paths {
+		if host.Within(path, root) {
+			return []string{"."}
+		}
+		if relative, err := filepath.Rel(root, path); err == nil {
+			covered = append(covered, filepath.ToSlash(relative))
+		}
+	}
+	return covered
+}
+
+func (ElsewhereKeys) layout(o Observer, t Tools, key string, state State) layout {
+	files, covered := objectAt(state[key]), coveredPaths(t)
+	globs, _ := globsUnder(t.Scratch.Root, o.Ignore)
+	return layout{what: "file", memberOf: func(name string) layout {
+		if schema := files[name+schemaSuffix]; schema != nil {
+			return tablesLayout("$"+member(key)+member(name+schemaSuffix), files[name], schema)
+		}
+		if top, _, _ := strings.Cut(name, "/"); top != "world" && !slices.Contains(worldFolders, top) {
+			return layout{hidden: "its paths start with work/, home/, tmp/ or world/"}
+		}
+		if slices.ContainsFunc(covered, func(path string) bool { return path == "." || host.Within(elsewhereKey(path), name) }) {
+			return layout{hidden: name + " is left to another observer"}
+		}
+		return layout{hidden: whyNoSuchKey(files, globs, name)}
+	}}
+}
