@@ -16,7 +16,8 @@ linters:
           allow:
             - github.com/guardproof/guardproof/reports/plainjson$
             - github.com/guardproof/guardproof/reports/audit$
-          deny: [{pkg: github.com/guardproof/guardproof, desc: "Layer 0 imports nothing of ours but the two leaves."}]
+            - github.com/guardproof/guardproof/reports/redact$
+          deny: [{pkg: github.com/guardproof/guardproof, desc: "Layer 0 imports nothing of ours but the two leaves, and redact, which cuts text."}]
         reference-server:
           list-mode: lax
           files: ["!$test", "${base-path}/target/guard/**", "${base-path}/target/desk/**", "${base-path}/fixtures/flawed/*.go"]

@@ -27,7 +27,7 @@ type Options struct {
 	Shard      reports.Shard
 	// Require holds every claim to at least this grade.
 	Require reports.Grade
-	// Jobs is the most worlds that exist at once. Zero picks a number to suit the machine.
+	// Jobs is the most worlds that exist at once. Zero picks a number to suit the machine. The limit on open files caps it.
 	Jobs int
 	// Ask puts a manual step to the person at the terminal. With nil, such a step is inconclusive.
 	Ask func(ctx context.Context, text string) error
@@ -58,7 +58,7 @@ type Run struct {
 // The filter learns every secret that the run meets, and the caller must pass errors through it.
 func Load(paths []string, options Options, secrets *redact.Filter) (*Run, error) {
 	givenJobs := options.Jobs
-	options.Jobs = cmp.Or(options.Jobs, min(16*runtime.GOMAXPROCS(0), 128))
+	options.Jobs = min(cmp.Or(options.Jobs, min(16*runtime.GOMAXPROCS(0), 128)), host.MaxWorlds())
 	r := &Run{options: options, secrets: secrets, started: time.Now(), worlds: semaphore.NewWeighted(int64(options.Jobs))}
 	r.prepareAgents(givenJobs)
 	var problems []error

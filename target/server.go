@@ -11,6 +11,7 @@ import (
 
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/host"
+	"github.com/guardproof/guardproof/target/spec"
 	"github.com/guardproof/guardproof/target/wire"
 )
 
@@ -127,6 +128,29 @@ type timedOut time.Duration
 
 func (t timedOut) Error() string { return "timed out after " + time.Duration(t).String() }
 
+// progressFactor is how many times the time-out a call may take while its server reports progress.
+const progressFactor = 10
+
+// limitedBetweenProgress is limited, with a function that starts the time-out afresh.
+func (w *World) limitedBetweenProgress(ctx context.Context) (_ context.Context, progress func(), stop func()) {
+	timeout := w.target.Spec.Timeout
+	ctx, stopAll := context.WithTimeoutCause(ctx, progressFactor*timeout, fmt.Errorf("%w, though it reported progress", timedOut(progressFactor*timeout)))
+	ctx, cancel := context.WithCancelCause(ctx)
+	timer := time.AfterFunc(timeout, func() { cancel(timedOut(timeout)) })
+	return withDeadline{ctx, time.Now().Add(timeout)}, func() { timer.Reset(timeout) }, func() {
+		timer.Stop()
+		stopAll()
+	}
+}
+
+// withDeadline tells a wait for a rate limit, which brings no progress, how long it may be.
+type withDeadline struct {
+	context.Context
+	at time.Time
+}
+
+func (c withDeadline) Deadline() (time.Time, bool) { return c.at, true }
+
 // explain says why nothing was answered, with the last words of a server that has ended.
 func explain(ctx context.Context, err error, server *host.Process) string {
 	if ctx.Err() != nil {
@@ -162,11 +186,12 @@ func (w *World) connection(ctx context.Context, mode string) (*connection, error
 	reach.Protocol, reach.Transport = cmp.Or(reach.Protocol, known.Protocol), cmp.Or(reach.Transport, string(known.Transport))
 	client, err := w.dial(ctx, mode, reach)
 	if errors.Is(err, wire.ErrExitedOnDiscovery) {
+		w.freeAddress(reach.URL)
 		reach.Protocol = wire.Legacy
 		client, err = w.dial(ctx, mode, reach)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrNoStart, err)
+		return nil, noStart(mode, reach, err)
 	}
 	w.target.mu.Lock()
 	defer w.target.mu.Unlock()
@@ -176,6 +201,17 @@ func (w *World) connection(ctx context.Context, mode string) (*connection, error
 	}
 	w.clients[mode] = client
 	return client, nil
+}
+
+func noStart(mode string, reach spec.Reach, cause error) error {
+	where, hint := "", ""
+	if mode != spec.DefaultMode {
+		where = " in the mode " + mode
+	}
+	if _, ran := errors.AsType[startError](cause); ran && reach.Starts() && reach.Container == nil {
+		hint = "\n(It ran in a scratch folder, with an empty HOME and few of your variables; `env` gives it more.)"
+	}
+	return fmt.Errorf("%w%s: %w%s", ErrNoStart, where, cause, hint)
 }
 
 func (w *World) token(ctx context.Context, mode string) (string, error) {

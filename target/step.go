@@ -47,9 +47,9 @@ func (w *World) Call(ctx context.Context, mode string, call wire.Call) (reports.
 			sent()
 		}
 	} else {
-		var cancel context.CancelFunc
-		ctx, cancel = w.limited(ctx)
-		defer cancel()
+		var stop func()
+		ctx, call.Progress, stop = w.limitedBetweenProgress(ctx)
+		defer stop()
 	}
 	began := time.Now()
 	reply, err := client.Call(ctx, call)

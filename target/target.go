@@ -12,7 +12,6 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -22,6 +21,7 @@ import (
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/host"
 	"github.com/guardproof/guardproof/target/spec"
 	"github.com/guardproof/guardproof/target/wire"
 	"github.com/guardproof/guardproof/target/wire/oauth"
@@ -180,6 +180,20 @@ func (t *Target) hideCredentials() {
 			}
 		}
 	}
+	conf.Walk(t.Spec, func(reach spec.Reach) { t.hideSettings(reach.Command, reach.Env) })
+	conf.Walk(t.Spec, func(step spec.Step) { t.hideSettings(step.Run, nil) })
+	for _, mode := range t.Spec.Modes {
+		t.hideSettings(mode.Args, nil)
+	}
+	for _, service := range t.Spec.Services {
+		t.hideSettings(service.Command, service.Env)
+	}
+	for _, observer := range t.Spec.Observe {
+		t.hideSettings(observer.Source().Run, nil)
+	}
+	for name, value := range host.Inherited() {
+		t.options.Secrets.AddSetting(name, value)
+	}
 	conf.Walk(t.Spec, func(written conf.Text) {
 		if strings.Contains(string(written), "://") {
 			t.options.Secrets.AddCredentialsIn(expandEnvironment(string(written), anyEnvVariable()))
@@ -187,11 +201,21 @@ func (t *Target) hideCredentials() {
 	})
 }
 
+func (t *Target) hideSettings(command []conf.Text, env map[string]conf.Text) {
+	argv := conf.Strings(command)
+	for i, word := range argv {
+		argv[i] = expandEnvironment(word, anyEnvVariable())
+	}
+	t.options.Secrets.AddCommand(argv)
+	for name, value := range env {
+		t.options.Secrets.AddSetting(name, expandEnvironment(string(value), anyEnvVariable()))
+	}
+}
+
 // hideHeaders masks the values of headers, except those that only describe the body or flip a switch.
 func (t *Target) hideHeaders(headers map[string]conf.Text) {
 	for name, value := range headers {
-		_, notSwitch := strconv.ParseBool(string(value))
-		if name := http.CanonicalHeaderKey(name); name != "Accept" && name != "Content-Type" && notSwitch != nil {
+		if name := http.CanonicalHeaderKey(name); name != "Accept" && name != "Content-Type" && !redact.IsSwitch(string(value)) {
 			t.options.Secrets.AddSecret(string(value))
 		}
 	}

@@ -77,6 +77,7 @@ func (t *Target) NewWorld(ctx context.Context, setup Setup) (*World, error) {
 	if err != nil {
 		return nil, err
 	}
+	scratch.Project = t.options.Dir
 	setup.Mode = cmp.Or(setup.Mode, spec.DefaultMode)
 	w := &World{
 		target: t, setup: setup, scratch: scratch, unseeded: t.Spec.Seed,

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -51,4 +52,21 @@ func TestAWorldSendsNoWriteWithoutConsent(t *testing.T) {
 	_, err := connected(t, spec.Target{}).Call(t.Context(), "", write)
 	g.Expect(err).To(MatchError(ContainSubstring("any may write")))
 	g.Expect(connected(t, spec.Target{AllowWrites: spec.AllowWrites{Local: true}}).Call(t.Context(), "", write)).To(HaveField("Reply", Not(BeNil())))
+}
+
+func TestProgressExtendsTheWaitUpToALimit(t *testing.T) {
+	w := &World{target: &Target{Spec: &spec.Target{Timeout: 10 * time.Second}}}
+	for reports, want := range map[int]time.Duration{0: 10 * time.Second, 3: 37 * time.Second, 50: 100 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			began := time.Now()
+			ctx, progress, stop := w.limitedBetweenProgress(t.Context())
+			defer stop()
+			for i := range reports {
+				defer time.AfterFunc(time.Duration(i+1)*9*time.Second, progress).Stop()
+			}
+			<-ctx.Done()
+			NewWithT(t).Expect(time.Since(began)).To(Equal(want))
+			NewWithT(t).Expect(context.Cause(ctx)).To(MatchError(HavePrefix("timed out after")))
+		})
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/host"
 )
@@ -181,7 +182,7 @@ func (p *program) run(messages []model.Message) (string, *halt) {
 	}
 	out, err := p.scratch.Run(p.ctx, host.Command{Argv: argv, Env: p.env, Dir: p.Dir, Stdin: stdin})
 	said := strings.TrimSpace(strings.ReplaceAll(out.Stdout, "\r\n", "\n"))
-	switch stderr := strings.TrimSuffix(": "+host.Tail(out.Stderr), ": "); {
+	switch stderr := strings.TrimSuffix(": "+redact.Ends(out.Stderr), ": "); {
 	case err != nil:
 		return said, doubt("the agent's command did not run: "+err.Error(), "Check agent.command. It runs in the suite's folder.")
 	case out.Code == exitUnavailable:

@@ -66,7 +66,7 @@ func (t *Trial) Run(ctx context.Context, world conf.Vars) (*Record, error) {
 	}
 	t.Case = expanded
 	if work, inWorld := world["work"].(string); inWorld { // the server said this in another world
-		t.Instructions = host.WorkPattern().ReplaceAllLiteralString(t.Instructions, work)
+		t.Instructions = host.FolderPattern("work").ReplaceAllLiteralString(t.Instructions, work)
 	}
 	started := time.Now()
 	s := newSession(ctx, t)

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/joho/godotenv"
+	"github.com/pelletier/go-toml/v2"
 	"github.com/tailscale/hujson"
 
 	"github.com/guardproof/guardproof/target/conf"
@@ -19,11 +21,13 @@ import (
 	"github.com/guardproof/guardproof/target/wire"
 )
 
-// clientFile is where Claude, Cursor and VS Code keep their servers. Entries stay raw, so that
+// clientFile is where a client keeps its servers. Entries stay raw, so that
 // one which is broken does not stand in the way of another.
 type clientFile struct {
 	MCPServers map[string]json.RawMessage `json:"mcpServers"`
 	Servers    map[string]json.RawMessage `json:"servers"`
+	Zed        map[string]json.RawMessage `json:"context_servers"`
+	Codex      map[string]json.RawMessage `json:"mcp_servers"`
 	// MCP is the same inside VS Code's settings, and Projects in Claude Code's, by folder.
 	MCP      *clientFile           `json:"mcp"`
 	Projects map[string]clientFile `json:"projects"`
@@ -31,7 +35,7 @@ type clientFile struct {
 
 type clientEntry struct {
 	Type      string          `json:"type"`
-	Command   string          `json:"command"`
+	Command   any             `json:"command"`
 	Args      []any           `json:"args"`
 	Env       map[string]any  `json:"env"`
 	EnvFile   string          `json:"envFile"`
@@ -42,6 +46,14 @@ type clientEntry struct {
 	Headers   map[string]any  `json:"headers"`
 	OAuth     json.RawMessage `json:"oauth"`
 	Auth      json.RawMessage `json:"auth"`
+
+	// Codex names variables in keys of their own.
+	EnvVars        []any             `json:"env_vars"`
+	BearerVariable string            `json:"bearer_token_env_var"`
+	HTTPHeaders    map[string]any    `json:"http_headers"`
+	EnvHeaders     map[string]string `json:"env_http_headers"`
+	// Path is the program, in the object that older versions of Zed have as the command.
+	Path string `json:"path"`
 }
 
 func (f clientFile) entries() map[string]json.RawMessage {
@@ -49,6 +61,8 @@ func (f clientFile) entries() map[string]json.RawMessage {
 	if f.MCP != nil {
 		all = f.MCP.entries()
 	}
+	maps.Copy(all, f.Zed)
+	maps.Copy(all, f.Codex)
 	maps.Copy(all, f.Servers)
 	maps.Copy(all, f.MCPServers)
 	return all
@@ -64,7 +78,12 @@ func (s *Server) readClientFile(path, name string) (base string, err error) {
 		return "", fmt.Errorf("%s is not UTF-8 or UTF-16 with a byte-order mark: save it as UTF-8", path)
 	}
 	var file clientFile
-	text, err = hujson.Standardize(append(text, '\n'))
+	isTOML := strings.EqualFold(filepath.Ext(path), ".toml")
+	if isTOML {
+		text, err = tomlToJSON(text)
+	} else {
+		text, err = hujson.Standardize(append(text, '\n'))
+	}
 	if err == nil {
 		err = decodeExactly(text, &file)
 	}
@@ -90,11 +109,33 @@ func (s *Server) readClientFile(path, name string) (base string, err error) {
 	if local[s.name] != nil {
 		workspace = here
 	}
-	base, err = s.takeEntry(entries[s.name], workspace)
+	base, err = s.takeEntry(entries[s.name], clientVariables{
+		server: s, workspace: workspace, literal: isTOML, bare: isGemini(path, file),
+	})
 	if err != nil {
 		return "", fmt.Errorf("%s: the server %q: %w", path, s.name, err)
 	}
 	return base, nil
+}
+
+func tomlToJSON(text []byte) ([]byte, error) {
+	var file struct {
+		Servers map[string]any `toml:"mcp_servers" json:"mcp_servers"`
+	}
+	err := toml.Unmarshal(text, &file)
+	if wrong, ok := errors.AsType[*toml.DecodeError](err); ok { // its message may quote a secret
+		line, column := wrong.Position()
+		return nil, fmt.Errorf("line %d, column %d: not valid TOML", line, column)
+	} else if err != nil {
+		return nil, err
+	}
+	return json.Marshal(file)
+}
+
+// isGemini reports whether the file is Gemini CLI's. No other client has mcpServers in a settings.json.
+func isGemini(path string, file clientFile) bool {
+	folder, name := filepath.Split(realPath(path))
+	return strings.Contains(filepath.Base(folder)+name, "gemini") || name == "settings.json" && file.MCPServers != nil
 }
 
 // decodeExactly keeps numbers digit for digit, and tells of a wrong type in the file's own terms.
@@ -111,7 +152,7 @@ func decodeExactly(text []byte, into any) error {
 func chooseEntry(names []string, name string) (string, error) {
 	switch {
 	case len(names) == 0:
-		return "", errors.New(`has no server under "mcpServers" or "servers"`)
+		return "", errors.New(`has no server under "mcpServers" or "servers", nor "context_servers" or "mcp_servers"`)
 	case name == "" && len(names) == 1:
 		return names[0], nil
 	case name == "":
@@ -122,27 +163,42 @@ func chooseEntry(names []string, name string) (string, error) {
 	return name, nil
 }
 
-func (s *Server) takeEntry(raw json.RawMessage, workspace string) (base string, err error) {
+func (s *Server) takeEntry(raw json.RawMessage, c clientVariables) (base string, err error) {
 	var entry clientEntry
 	if err := decodeExactly(raw, &entry); err != nil {
 		return "", err
 	}
-	c := clientVariables{server: s, workspace: workspace}
+	if nested, ok := entry.Command.(map[string]any); ok {
+		if err := decodeExactly(conf.ToJSON(nested), &entry); err != nil {
+			return "", err
+		}
+		entry.Command = entry.Path
+	}
+	program, _ := entry.Command.(string)
 	if address := cmp.Or(entry.URL, entry.ServerURL, entry.HTTPURL); address != "" {
 		s.reach.URL, s.reach.Headers = c.text(address), c.texts(entry.Headers)
+		for name, value := range c.texts(entry.HTTPHeaders) {
+			s.reach.Headers = withEntry(s.reach.Headers, name, value)
+		}
+		for name, variable := range entry.EnvHeaders {
+			s.reach.Headers = withEntry(s.reach.Headers, name, conf.Text("${env."+variable+"}"))
+		}
+		if entry.BearerVariable != "" {
+			s.reach.Headers = withEntry(s.reach.Headers, "Authorization", conf.Text("Bearer ${env."+entry.BearerVariable+"}"))
+		}
 		if entry.Type == "sse" {
 			s.reach.Transport = string(wire.SSE)
 		}
 		if entry.OAuth != nil || entry.Auth != nil {
 			s.reach.OAuth = &spec.OAuth{}
 		}
-		return workspace, c.err
+		return c.workspace, c.err
 	}
-	words := []string{entry.Command}
-	if entry.Args == nil && !exists(entry.Command) { // Cursor takes a whole command line
-		words = strings.Fields(entry.Command)
+	words := []string{program}
+	if entry.Args == nil && !exists(program) { // Cursor takes a whole command line
+		words = strings.Fields(program)
 	}
-	if strings.TrimSpace(entry.Command) == "" {
+	if strings.TrimSpace(program) == "" {
 		return "", errors.New(`it has neither "command" nor "url"`)
 	}
 	for _, word := range words {
@@ -152,6 +208,14 @@ func (s *Server) takeEntry(raw json.RawMessage, workspace string) (base string, 
 		s.reach.Command = append(s.reach.Command, c.text(conf.AsText(arg)))
 	}
 	s.reach.Env = c.texts(entry.Env)
+	for _, variable := range entry.EnvVars {
+		if described, ok := variable.(map[string]any); ok {
+			variable = described["name"]
+		}
+		if name := conf.AsText(variable); entry.Env[name] == nil && os.Getenv(name) != "" { // Codex passes over one that is not set
+			s.reach.Env = withEntry(s.reach.Env, name, conf.Text("${env."+name+"}"))
+		}
+	}
 	if entry.EnvFile != "" {
 		c.err = errors.Join(c.err, s.addEnvFile(c.path(entry.EnvFile)))
 	}
@@ -180,12 +244,22 @@ func (s *Server) addEnvFile(path string) error {
 type clientVariables struct {
 	server    *Server
 	workspace string
-	err       error
+	// literal is for a client that has no variables, and bare for one that also takes $NAME.
+	literal, bare bool
+	err           error
 }
 
 var clientVariable = lazyPattern(`\$\{[^}]*\}?`)
 
+var bareVariable = lazyPattern(`\$([A-Za-z_]\w*)`)
+
 func (c *clientVariables) text(written string) conf.Text {
+	if c.literal {
+		return conf.Escape(written)
+	}
+	if c.bare {
+		written = bareVariable().ReplaceAllString(written, "$${$1}")
+	}
 	return conf.Text(clientVariable().ReplaceAllStringFunc(written, func(match string) string {
 		body, closed := strings.CutSuffix(match[2:], "}")
 		if !closed {

@@ -24,8 +24,6 @@ type Variable struct {
 }
 
 var (
-	// aSwitch is a setting, under whatever name.
-	aSwitch      = lazyPattern(`^(?i:|true|false|yes|no|on|off|none|\d)$`)
 	plainSetting = lazyPattern(`^[\pL\pN_.,:/\\@ +=?&~*-]*$`)
 	scheme       = lazyPattern(`^(?i:bearer|basic|token) +`)
 	imageDigest  = lazyPattern(`@sha256:[0-9a-f]{64}$`)
@@ -89,14 +87,14 @@ func (s *Server) hidden(text conf.Text, suspect bool, name, holds string) conf.T
 	value := text[len(prefix):]
 	literal, isSecret := literalPart(value), suspect || prefix != ""
 	for _, use := range envReference().FindAllStringSubmatch(string(value), -1) {
-		if fallback := use[2]; redact.IsSecretName(use[1], redact.Named) && !aSwitch().MatchString(fallback) {
+		if fallback := use[2]; redact.IsSecretName(use[1], redact.Named) && !redact.IsSwitch(fallback) {
 			literal, isSecret = literal+fallback, true
 		} else {
 			literal += fallback
 		}
 	}
-	tokens := slices.DeleteFunc(redact.Find(imageDigest().ReplaceAllString(literal, ""), redact.Possible), aSwitch().MatchString)
-	if aSwitch().MatchString(literal) || !isSecret && len(tokens) == 0 {
+	tokens := slices.DeleteFunc(redact.Find(imageDigest().ReplaceAllString(literal, ""), redact.Possible), redact.IsSwitch)
+	if redact.IsSwitch(literal) || !isSecret && len(tokens) == 0 {
 		return text
 	}
 	secret, err := value.Expand(conf.Vars{"suite": s.suiteDir})

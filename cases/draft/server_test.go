@@ -139,6 +139,10 @@ func TestEachClientsSpelling(t *testing.T) {
 		".cursor/mcp.json":      `{"mcpServers": {"desk": {"command": "node ${workspaceFolder}${/}server.js 9007199254740993", "env": {"REGION": "${env:REGION}"}}}}`,
 		".vscode/mcp.json":      `{"inputs": [], "servers": ` + strings.Replace(entry, "${REGION}", "${input:region}", 1) + `}`,
 		".vscode/settings.json": `{"editor.tabSize": 2, "mcp": {"servers": ` + entry + `}}`,
+		".gemini/settings.json": `{"mcpServers": ` + strings.Replace(entry, "${REGION}", "$REGION", 1) + `}`,
+		".zed/settings.json":    `{"context_servers": ` + entry + `}`,
+		".zed/older.json":       `{"context_servers": {"desk": {"command": {"path": "node", "args": ["server.js", 9007199254740993], "env": {"REGION": "${REGION}"}}}}}`,
+		".codex/config.toml":    "\uFEFFmodel = 'm'\r\n[mcp_servers.desk]\r\ncommand = 'node'\r\nargs = ['server.js', '9007199254740993']\r\nenv_vars = ['REGION', 'NO_SUCH_VARIABLE']\r\n",
 		"elsewhere/mcp.json":    `{"mcpServers": ` + strings.Replace(entry, `"command"`, `"cwd": "..", "command"`, 1) + `}`,
 	}
 	inFolderWith(t, files)
@@ -150,6 +154,24 @@ func TestEachClientsSpelling(t *testing.T) {
 			Command: []conf.Text{"node", "${suite}/server.js", "9007199254740993"}, Env: map[string]conf.Text{"REGION": "${env.REGION}"},
 		}), path)
 	}
+}
+
+func TestOnlyAClientsOwnVariablesAreTaken(t *testing.T) {
+	t.Setenv("KEY", "the-key")
+	inFolderWith(t, map[string]string{
+		"mcp.json": `{"mcpServers": {"a": {"command": "sh", "args": ["-c", "echo $KEY"]}}}`,
+		"bad.toml": "[mcp_servers.a]\nurl = hunter",
+		"config.toml": `[mcp_servers.a]
+			url = "http://127.0.0.1/${KEY}"
+			bearer_token_env_var = "KEY"
+			http_headers = {X-Readonly = "true"}
+			env_http_headers = {X-Key = "KEY"}`,
+	})
+	g := NewWithT(t)
+	g.Expect(serverOf(t, Source{Config: "mcp.json"}).written.Command).To(ContainElement(conf.Text("echo $KEY")))
+	g.Expect(serverOf(t, Source{Config: "config.toml"}).written).To(Equal(spec.Reach{URL: "http://127.0.0.1/$${KEY}",
+		Headers: map[string]conf.Text{"Authorization": "Bearer ${env.KEY}", "X-Key": "${env.KEY}", "X-Readonly": "true"}}))
+	g.Expect(Source{Config: "bad.toml"}.Server(".", redact.New())).Error().To(MatchError("bad.toml: line 2, column 7: not valid TOML"))
 }
 
 func TestAnEnvFileIsReadAndKeptSecret(t *testing.T) {

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
+
+	"github.com/guardproof/guardproof/reports/redact"
 )
 
 // ErrUnreachable marks a model that gave no usable reply.
@@ -90,7 +92,7 @@ func readAnswer(response *http.Response, err error) ([]byte, error) {
 }
 
 func excerpt(body []byte) string {
-	return fmt.Sprintf("%.600s", strings.Join(strings.Fields(string(body)), " "))
+	return redact.Shorten(strings.Join(strings.Fields(string(body)), " "), 600)
 }
 
 // backoff adds OpenAI's finer header to the library's Retry-After.

@@ -59,8 +59,8 @@ func (t *Try) suggestRefusal() string {
 	last := t.Last()
 	args, _ := conf.FromJSON(last.Args)
 	stretches := regexp.MustCompile(`\n|\$\{\w*\}?\S*`).Split(t.Neutral(blank(last.Reply.Text, args, gap)), -1)
-	longest := []rune(slices.MaxFunc(stretches, func(a, b string) int { return len(a) - len(b) }))
-	return "refusal: {$contains: " + Quote(strings.Trim(string(longest[:min(len(longest), most)]), ` '":,.`)) + "}"
+	longest := slices.MaxFunc(stretches, func(a, b string) int { return len(a) - len(b) })
+	return "refusal: {$contains: " + Quote(strings.Trim(conf.Shorten(longest, most), ` '":,.…`)) + "}"
 }
 
 // AnsweredAsWritten doubts a call that did not land although it got the reply of one that did,

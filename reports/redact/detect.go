@@ -46,6 +46,7 @@ var shapes = []struct {
 		lazyRegexp(`\b((?:sk-|[spr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AIza)[\w-]{8,}|A[KS]IA[0-9A-Z]{16}|eyJ[\w-]{4,}\.[\w-]{4,}\.[\w-]*)`), false},
 	{Named, "", lazyRegexp(`(?i)\b(?:bearer|basic|token) +([^\s"']+)`), false},
 	{Named, "", lazyRegexp(`(?:://[^/\s:]*:|https?://)([^/\s]+)@`), false},
+	{Named, "", lazyRegexp(looseNames + `\s*=\s*['"{]([^'"}]+)['"}]`), false},                    // a connection string, in which a quoted value may have spaces
 	{Named, "", lazyRegexp(looseNames + `["']?(?:\s*=|["']\s*:|: )\s*["']?([^\s"'&;]+)`), false}, // a query, a connection string, JSON or YAML
 	{Named, "", lazyRegexp(`--[\w-]*` + looseNames + ` ["']?([^\s"'-][^\s"']*)`), false},
 	{Likely, "0 1 2 3 4 5 6 7 8 9", lazyRegexp(`([A-Za-z0-9]{32,})`), true},
@@ -90,6 +91,11 @@ var (
 	looseName  = lazyRegexp(`(?i)` + secretNames + `|(^|\PL)(keys?|auth|bearer|dsn|headers?|pass|passphrase|pat|pin|pwd?|session|sig|signature|webhook)(\PL|$)`)
 	camelHump  = lazyRegexp(`\p{Lu}\p{Ll}`)
 )
+
+var aSwitch = lazyRegexp(`^(?i:|true|false|yes|no|on|off|none|\d)$`)
+
+// IsSwitch reports whether a value is a plain setting, under whatever name.
+func IsSwitch(value string) bool { return aSwitch().MatchString(value) }
 
 // IsSecretName reports whether the name of a key, flag, header or variable says that its value is a secret.
 func IsSecretName(name string, level Suspicion) bool {

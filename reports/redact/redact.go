@@ -36,13 +36,11 @@ type Filter struct {
 func New() *Filter { return &Filter{standIns: map[string]string{}} }
 
 // AddVariable puts ${env.NAME} back in place of a value of eight characters or more.
-// A credential inside the value, such as a URL's password, is masked on its own too.
+// Its lines, its fields and any credential inside it are masked on their own too.
 func (f *Filter) AddVariable(name, value string) {
 	if trimmed := strings.TrimSpace(value); len(trimmed) >= minValue {
 		f.add(trimmed, "${env."+name+"}")
-		for _, credential := range credentialsIn(trimmed) {
-			f.add(credential, Mask)
-		}
+		f.addPartsOf(trimmed)
 	}
 }
 
@@ -54,7 +52,7 @@ func (f *Filter) AddSecret(value string) {
 	if !authorization().MatchString(value) {
 		f.add(value, Mask)
 	}
-	f.AddCredentialsIn(value)
+	f.addPartsOf(value)
 }
 
 // AddCredentialsIn masks the credentials inside a value, such as a URL's password, wherever they appear alone.
@@ -77,6 +75,9 @@ func (f *Filter) AddLookalikesIn(text string) {
 func (f *Filter) add(value, standIn string) {
 	if len(value) < minWord {
 		return
+	}
+	if f != everything {
+		everything.add(value, standIn)
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -1,12 +1,15 @@
 package redact
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"flag"
 	"fmt"
 	"net/url"
+	"path/filepath"
 	"regexp"
+	"strings"
 	"sync"
 	"testing"
 
@@ -144,4 +147,54 @@ func TestConcurrentUse(t *testing.T) {
 		})
 	}
 	group.Wait()
+}
+
+func TestNoCutLeavesAPartOfASecret(t *testing.T) {
+	const known, inURL = "QZXJ WKVQ\tZZXK QJXV", "KQJZXWVQZ"
+	f := New()
+	f.AddSecret(known)
+	rapid.Check(t, func(t *rapid.T) {
+		filler := rapid.SampledFrom([]string{"a ", "é", "line\n"}).Draw(t, "filler")
+		pad := func(name string) string { return strings.Repeat(filler, rapid.IntRange(0, 1100).Draw(t, name)) }
+		secrets := strings.Repeat(known+" postgres://app:"+inURL+"@db ", rapid.IntRange(1, 90).Draw(t, "copies"))
+		text := pad("before") + secrets + pad("after")
+		for _, short := range []string{Shorten(text, rapid.IntRange(0, 3000).Draw(t, "most")), Ends(text)} {
+			NewWithT(t).Expect(f.String(short)).NotTo(MatchRegexp("[JKQWXZ]"))
+		}
+	})
+	NewWithT(t).Expect([]string{Shorten("héllo", 2), Shorten("héllo", 5)}).To(Equal([]string{"hé…", "héllo"}))
+}
+
+func TestThePartsOfASecretAreMasked(t *testing.T) {
+	const pem = "-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkq\nhkiGwBAQEFAASCBK\n-----END PRIVATE KEY-----"
+	account, _ := json.MarshalIndent(map[string]any{"private_key": pem, "nested": map[string]any{"pin": "4711", "id": "robot-seven"}}, "", " ")
+	for value, parts := range map[string][]string{
+		pem:                                    {"MIIEvQIBADANBgkq", "hkiGwBAQEFAASCBK"},
+		strings.ReplaceAll(pem, "\n", `\n`):    {"hkiGwBAQEFAASCBK"},
+		string(account):                        {"hkiGwBAQEFAASCBK", "4711", "robot-seven"},
+		"host=db user=app password=opensesame": {"opensesame"},
+		"host=db password='open sesame' auth=true": {"open sesame"},
+		"Server=db;User Id=sa;Pwd=opensesame;":     {"opensesame"},
+	} {
+		f := New()
+		f.AddVariable("V", value)
+		for _, part := range parts {
+			NewWithT(t).Expect(f.String("db app true: " + part)).To(Equal("db app true: " + Mask))
+		}
+	}
+}
+
+func TestKeysInACommand(t *testing.T) {
+	for command, want := range map[string]string{
+		"server --api-key opensesame --token=closesesame":      "server --api-key *** --token=***",
+		"server -t ghp_abcdefghijkl --key Zx81kQp0Lm3vB7":      "server -t *** --key ***",
+		"docker -e DB_PASSWORD=opensesame -H X-Api-Key:sesame": "docker -e DB_PASSWORD=*** -H X-Api-Key:***",
+		"server --secret /wJalr/K7MDENG":                       "server --secret ***",
+		"server --auth none --max-token 4096 --key name --token ${token} --credentials " + filepath.Join(t.TempDir(), "a.json"):                              "",
+		"uvx git+https://host/a@" + strings.Repeat("a1", 20) + " image@sha256:" + strings.Repeat("a1", 32) + " --token-url https://host/oauth2/abcdef123456": "",
+	} {
+		f := New()
+		f.AddCommand(strings.Fields(command))
+		NewWithT(t).Expect(f.String(command)).To(Equal(cmp.Or(want, command)))
+	}
 }

@@ -9,6 +9,8 @@ import (
 	"unicode"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/guardproof/guardproof/reports/redact"
 )
 
 // Pos is a place in a file, counted from 1.
@@ -60,6 +62,11 @@ func excerpt(at Pos) (string, int) {
 	}
 	line := bytes.Runes(bytes.TrimRight(source, "\r\n"))
 	caret := min(max(at.Column-1, 0), len(line))
+	if len(line) > reach { // it may be cut
+		masked := []rune(redact.Masked(string(line)))
+		caret = min(len([]rune(redact.Masked(string(line[:caret])))), len(masked))
+		line = masked
+	}
 	start := max(caret-reach, 0)
 	return printable(string(line[start:min(caret+reach, len(line))])), caret - start
 }

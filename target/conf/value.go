@@ -3,10 +3,10 @@ package conf
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"strings"
 
 	"github.com/guardproof/guardproof/reports/plainjson"
+	"github.com/guardproof/guardproof/reports/redact"
 )
 
 // Text is a string that may hold variables.
@@ -108,10 +108,5 @@ func AsText(value any) string {
 	return string(ToJSON(value))
 }
 
-// Shorten cuts text for a message. The secret filter knows the mark, and masks what a cut leaves of a secret.
-func Shorten(text string, most int) string {
-	if short := fmt.Sprintf("%.*s", most, text); len(short) < len(text) {
-		return short + "…"
-	}
-	return text
-}
+// Shorten cuts text for a message, having masked its secrets.
+func Shorten(text string, most int) string { return redact.Shorten(text, most) }

@@ -5,7 +5,7 @@ import (
 	"crypto/rand"
 	"io"
 	"os"
-	"strings"
+	"slices"
 	"sync"
 )
 
@@ -15,12 +15,14 @@ type capture struct {
 	child *os.File
 	token []byte
 	limit int
-	// overflow is called when more than limit bytes come. If it is nil, only the last ones are kept.
+	// overflow is called when more than limit bytes come. If it is nil, only the first and the last are kept.
 	overflow func()
 	ended    chan struct{}
 
 	mu   sync.Mutex
 	data []byte
+	// head is the start of the output, once data no longer has it.
+	head []byte
 }
 
 func newCapture(limit int, overflow func()) (*capture, error) {
@@ -56,6 +58,9 @@ func (c *capture) add(chunk []byte) (more bool) {
 			c.overflow()
 			return false
 		}
+		if c.head == nil {
+			c.head = append(slices.Clone(c.data[:c.limit]), "…\n…"...)
+		}
 		c.data = c.data[:copy(c.data, c.data[extra:])]
 	}
 	return at < 0
@@ -75,25 +80,5 @@ func (c *capture) finish() {
 func (c *capture) String() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return string(c.data)
-}
-
-// Tail is the end of a program's output, short enough for a message. It starts at a line or a word,
-// since half of a secret would get past the filter that knows the whole.
-func Tail(output string) string {
-	const size, lines = 2000, 15
-	output = strings.TrimSpace(output)
-	if len(output) > size {
-		output = output[len(output)-size:]
-		cut := strings.IndexByte(output, '\n')
-		if cut < 0 {
-			cut = strings.IndexByte(output, ' ')
-		}
-		if cut < 0 {
-			return "(one very long word)"
-		}
-		output = output[cut+1:]
-	}
-	all := strings.Split(strings.ToValidUTF8(output, "\uFFFD"), "\n")
-	return strings.Join(all[max(0, len(all)-lines):], "\n")
+	return string(c.head) + string(c.data)
 }

@@ -41,7 +41,7 @@ func TestE2EContainers(t *testing.T) {
 		g.Expect(io.WriteString(p.Stdin(), "ping\n")).To(Equal(5))
 		p.Stop(time.Minute)
 		g.Expect(io.ReadAll(p.Stdout())).To(BeEquivalentTo("ping\n"))
-		g.Expect(p.Status()).To(Equal("exited with status 7; its stderr ends: goodbye"))
+		g.Expect(p.Status()).To(Equal("exited with status 7; its stderr: goodbye"))
 		g.Expect(rig.Containers(t, os.Getpid())).To(BeEmpty())
 		g.Expect(filepath.Join(s.Work, "seeded/new")).To(BeARegularFile())
 
@@ -116,6 +116,15 @@ func TestE2EContainers(t *testing.T) {
 	t.Run("the folder was built once", func(t *testing.T) {
 		g := NewWithT(t)
 		g.Expect(os.WriteFile(filepath.Join(folder, "Dockerfile"), []byte("nonsense"), 0o644)).To(Succeed())
+		g.Expect(Container{Build: folder}.Prepare(t.Context())).To(HavePrefix("guardproof-build:"))
+	})
+
+	t.Run("a Dockerfile that needs BuildKit", func(t *testing.T) {
+		if exec.Command("docker", "buildx", "version").Run() != nil {
+			t.Skip("this docker command has no buildx")
+		}
+		g, folder := NewWithT(t), t.TempDir()
+		g.Expect(os.WriteFile(filepath.Join(folder, "Dockerfile"), []byte("FROM scratch\nCOPY --chmod=755 Dockerfile /x"), 0o644)).To(Succeed())
 		g.Expect(Container{Build: folder}.Prepare(t.Context())).To(HavePrefix("guardproof-build:"))
 	})
 

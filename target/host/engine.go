@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -15,6 +16,8 @@ import (
 	"github.com/moby/moby/client"
 	"github.com/testcontainers/testcontainers-go"
 	tclog "github.com/testcontainers/testcontainers-go/log"
+
+	"github.com/guardproof/guardproof/reports/redact"
 )
 
 // ErrNoEngine means that a container is needed and Docker cannot be reached.
@@ -76,7 +79,7 @@ func (c Container) Prepare(ctx context.Context) (string, error) {
 		}
 		defer provider.Close()
 		if folder != "" {
-			return build(ctx, provider, folder)
+			return build(ctx, provider, docker.DaemonHost(), folder)
 		}
 		_, err = docker.ImageInspect(ctx, c.Image)
 		if err != nil {
@@ -90,17 +93,28 @@ func (c Container) Prepare(ctx context.Context) (string, error) {
 }
 
 // build tags the image after its folder, so that runs share one image and its layers.
-func build(ctx context.Context, provider *testcontainers.DockerProvider, folder string) (string, error) {
+// BuildKit, which many Dockerfiles need, works only with a client that serves it files and credentials,
+// so the docker command builds wherever it is installed.
+func build(ctx context.Context, provider *testcontainers.DockerProvider, address, folder string) (string, error) {
+	const repository = "guardproof-build"
+	tag := fmt.Sprintf("%.8x", sha256.Sum256([]byte(folder)))
 	var log bytes.Buffer
-	image, err := provider.BuildImage(ctx, &testcontainers.ContainerRequest{FromDockerfile: testcontainers.FromDockerfile{
-		Context: folder, Repo: "guardproof-build", Tag: fmt.Sprintf("%.8x", sha256.Sum256([]byte(folder))),
-		KeepImage: true, BuildLogWriter: &log,
-		BuildOptionsModifier: func(options *client.ImageBuildOptions) { options.Remove, options.ForceRemove = true, true },
-	}})
-	if err != nil {
-		return "", fmt.Errorf("%s: %w; the build's output ends: %s", folder, err, Tail(log.String()))
+	var err error
+	command := exec.CommandContext(ctx, "docker", "build", "--force-rm", "--tag", repository+":"+tag, folder)
+	command.Env, command.Stdout, command.Stderr, command.WaitDelay = append(os.Environ(), "DOCKER_HOST="+address), &log, &log, TermGrace
+	if command.Err == nil {
+		err = command.Run()
+	} else {
+		_, err = provider.BuildImage(ctx, &testcontainers.ContainerRequest{FromDockerfile: testcontainers.FromDockerfile{
+			Context: folder, Repo: repository, Tag: tag,
+			KeepImage: true, BuildLogWriter: &log,
+			BuildOptionsModifier: func(options *client.ImageBuildOptions) { options.Remove, options.ForceRemove = true, true },
+		}})
 	}
-	return image, nil
+	if err != nil {
+		return "", fmt.Errorf("%s: %w; the build's output: %s", folder, err, redact.Ends(log.String()))
+	}
+	return repository + ":" + tag, nil
 }
 
 // removeAsEngine empties Work of what a container wrote as another user. The image may have no rm,

@@ -1,7 +1,6 @@
 package host
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -20,23 +19,31 @@ var (
 		"LANG", "LANGUAGE", "TZ",
 		"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY",
 		"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE",
+		"DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CERT_PATH", "DOCKER_TLS_VERIFY", "RUSTUP_TOOLCHAIN", "PYENV_VERSION", "GOPROXY", "GOMODCACHE",
 		// Little starts on Windows without these.
 		"SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT",
 	}
-	inheritedPrefixes = []string{"LC_", "NPM_CONFIG_", "UV_"}
-	// npm sets these to describe a command that it is running, which may be us.
-	npmInvocation = []string{"NPM_CONFIG_CALL", "NPM_CONFIG_PACKAGE", "NPM_CONFIG_LOCAL_PREFIX"}
+	inheritedPrefixes = []string{"LC_", "NPM_CONFIG_", "UV_", "ASDF_"}
+	// npm sets the first three to describe a command that it is running, which may be us. No server needs leave to publish.
+	withheldPrefixes = []string{"NPM_CONFIG_CALL", "NPM_CONFIG_PACKAGE=", "NPM_CONFIG_LOCAL_PREFIX", "NPM_CONFIG_OTP", "UV_PUBLISH_"}
 )
 
-func inherited(name string) bool {
-	name = strings.ToUpper(name)
-	return slices.Contains(inheritedNames, name) || !slices.Contains(npmInvocation, name) &&
-		slices.ContainsFunc(inheritedPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+// Inherited is the variables of ours that every child gets. Some may hold a registry's or a proxy's credentials.
+func Inherited() map[string]string {
+	env := map[string]string{}
+	for _, pair := range os.Environ() {
+		name, value, _ := strings.Cut(pair, "=")
+		starts := func(prefix string) bool { return strings.HasPrefix(strings.ToUpper(pair), prefix) }
+		if slices.Contains(inheritedNames, strings.ToUpper(name)) || slices.ContainsFunc(inheritedPrefixes, starts) && !slices.ContainsFunc(withheldPrefixes, starts) {
+			env[name] = value
+		}
+	}
+	return env
 }
 
 // environment is all that a child gets. Its PATH ends with the mark, by which its descendants are known.
 func (s *Scratch) environment(own map[string]string, mark string) map[string]string {
-	env := installerSettings()
+	env := s.launcherSettings()
 	set := func(name, value string) {
 		// npm reads its settings in either case, as Windows does every variable.
 		if upper := strings.ToUpper(name); onWindows {
@@ -47,10 +54,8 @@ func (s *Scratch) environment(own map[string]string, mark string) map[string]str
 		}
 		env[name] = value
 	}
-	for _, pair := range os.Environ() {
-		if name, value, _ := strings.Cut(pair, "="); inherited(name) {
-			set(name, value)
-		}
+	for name, value := range Inherited() {
+		set(name, value)
 	}
 	env["PATH"], env["HOME"], env["TMPDIR"] = os.Getenv("PATH"), s.Home, s.temp
 	if onWindows {
@@ -60,33 +65,6 @@ func (s *Scratch) environment(own map[string]string, mark string) map[string]str
 		set(name, value)
 	}
 	env["PATH"] = strings.Join(slices.Concat([]string{s.Bin}, filepath.SplitList(env["PATH"]), []string{mark}), string(os.PathListSeparator))
-	return env
-}
-
-// installerSettings points npm and uv at what they would find under the user's own HOME.
-func installerSettings() map[string]string {
-	env := map[string]string{
-		"NPM_CONFIG_UPDATE_NOTIFIER": "false", "NPM_CONFIG_AUDIT": "false",
-		"NODE_DISABLE_COMPILE_CACHE": "1", // npm would write one in TMPDIR as it ends, for no later run to use
-	}
-	home, err := os.UserHomeDir()
-	if err != nil {
-		return env
-	}
-	under := func(variable string, fallback ...string) string {
-		return filepath.Join(cmp.Or(os.Getenv(variable), filepath.Join(home, filepath.Join(fallback...))), "uv")
-	}
-	npmCache, uvCache := filepath.Join(home, ".npm"), under("XDG_CACHE_HOME", ".cache")
-	uvConfig, uvData := under("XDG_CONFIG_HOME", ".config"), under("XDG_DATA_HOME", ".local", "share")
-	if onWindows {
-		npmCache, uvCache = filepath.Join(os.Getenv("LOCALAPPDATA"), "npm-cache"), filepath.Join(under("LOCALAPPDATA"), "cache")
-		uvConfig, uvData = under("APPDATA"), under("APPDATA")
-	}
-	env["NPM_CONFIG_CACHE"], env["NPM_CONFIG_USERCONFIG"] = npmCache, filepath.Join(home, ".npmrc")
-	env["UV_CACHE_DIR"], env["UV_PYTHON_INSTALL_DIR"] = uvCache, filepath.Join(uvData, "python")
-	if file := filepath.Join(uvConfig, "uv.toml"); exists(file) {
-		env["UV_CONFIG_FILE"] = file
-	}
 	return env
 }
 

@@ -71,23 +71,17 @@ func resolve(path string, links int) (string, error) {
 	return resolve(target, links-1)
 }
 
-// place is Inside, and makes the folders above the path.
-func (s *Scratch) place(path string) (string, error) {
+// WriteFile writes a file inside Work or Home, making its folders.
+func (s *Scratch) WriteFile(path string, data []byte, executable bool) error {
 	path, err := s.Inside(path)
 	if err != nil {
-		return "", err
+		return err
 	}
-	return path, os.MkdirAll(filepath.Dir(path), fs.ModePerm)
-}
-
-// WriteFile writes a file inside Work, making its folders.
-func (s *Scratch) WriteFile(path string, data []byte, executable bool) error {
 	return s.write(path, bytes.NewReader(data), executable)
 }
 
 func (s *Scratch) write(path string, content io.Reader, executable bool) error {
-	path, err := s.place(path)
-	if err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), fs.ModePerm); err != nil {
 		return err
 	}
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
@@ -135,59 +129,4 @@ func holdForks() (release func()) {
 	}
 	syscall.ForkLock.RLock()
 	return syscall.ForkLock.RUnlock
-}
-
-// Copy copies a file, or a folder with all that it holds, to a path inside Work.
-// Symlinks in a folder stay symlinks, and programs stay executable.
-func (s *Scratch) Copy(from, to string) error {
-	from, err := filepath.EvalSymlinks(s.Abs(from))
-	if err != nil {
-		return err
-	}
-	to, err = s.Inside(to)
-	if err != nil {
-		return err
-	}
-	if Within(from, to) {
-		return fmt.Errorf("cannot copy %s into itself", from)
-	}
-	return filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		relative, err := filepath.Rel(from, path)
-		if err != nil {
-			return err
-		}
-		return s.copyEntry(path, filepath.Join(to, relative), entry)
-	})
-}
-
-func (s *Scratch) copyEntry(from, to string, entry fs.DirEntry) error {
-	info, err := entry.Info()
-	switch {
-	case err != nil:
-		return err
-	case info.IsDir():
-		to, err = s.Inside(to)
-		if err != nil {
-			return err
-		}
-		return os.MkdirAll(to, fs.ModePerm)
-	case info.Mode()&fs.ModeSymlink != 0:
-		target, err := os.Readlink(from)
-		if err != nil {
-			return err
-		}
-		_ = os.Remove(to) // from an earlier copy
-		return os.Symlink(target, to)
-	case !info.Mode().IsRegular():
-		return fmt.Errorf("cannot copy %s, which is not a plain file", from)
-	}
-	file, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return s.write(to, file, info.Mode()&0o111 != 0)
 }

@@ -46,6 +46,36 @@ func TestCopy(t *testing.T) {
 	g.Expect(s.Copy(from.Abs("absent"), "x")).To(MatchError(os.ErrNotExist))
 }
 
+func TestNoLinkInACopyLeadsToTheUsersFiles(t *testing.T) {
+	g, user := setUp(t)
+	_, s := setUp(t)
+	g.Expect(user.Run(t.Context(), shell(`mkdir -p fixture/sub shared; echo mine | tee own fixture/inner shared/a >/dev/null
+		ln -s $PWD/own $PWD/shared $PWD/absent /dev/null fixture; ln -s $PWD/fixture/inner fixture/self; ln -s $PWD/own $PWD/shared shared
+		ln -s ../../../../../../../../../..$PWD/own fixture/climbs; ln -s own fixture/chain; ln -s ../beside fixture/near`))).To(HaveField("Code", 0))
+	g.Expect(s.Copy(user.Abs("fixture"), "copy")).To(Succeed())
+	g.Expect(s.Run(t.Context(), shell(`cd copy; cat own shared/a self climbs
+		for path in own shared/a shared/own shared/shared/new absent self climbs chain near null; do echo probe >$path || exit; done
+		test -L own && cat inner ../beside`))).To(Equal(Output{Stdout: "mine\nmine\nmine\nmine\nprobe\nprobe\n"}))
+	g.Expect(user.Run(t.Context(), shell("grep -r probe ."))).To(Equal(Output{Code: 1}))
+	g.Expect(s.Inside("copy/own")).Error().To(MatchError(ContainSubstring("leads outside")), "it is still a way out of ${work}")
+
+	g.Expect(os.Truncate(user.Abs("own"), maxLinkedBytes+1)).To(Succeed())
+	g.Expect(s.Copy(user.Abs("fixture"), "again")).To(MatchError(ContainSubstring("256 MiB")))
+}
+
+func TestUvxInstall(t *testing.T) {
+	for command, want := range map[string]string{
+		"uvx server@1 --flag":                    "uvx --from server@1 python -c ",
+		"uvx -p 3.12 --with=a --from b server x": "uvx -p 3.12 --with=a --from b python -c ",
+		"/bin/uv tool run -q server":             "/bin/uv tool run -q --from server python -c ",
+		"uvx --unknown value server":             "",
+		"uv run server.py":                       "",
+		"uv":                                     "",
+	} {
+		NewWithT(t).Expect(strings.Join(uvxInstall(strings.Fields(command)), " ")).To(Equal(want))
+	}
+}
+
 func TestNpxInstall(t *testing.T) {
 	g := NewWithT(t)
 	for command, want := range map[string]string{

@@ -1,74 +1,20 @@
 package host
 
 import (
-	"context"
-	"maps"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 )
-
-// InstallLimit is how long a package may take to download, or an image to build.
-const InstallLimit = 10 * time.Minute
-
-// memo does each piece of slow work once in a run, however many worlds ask for it at a time.
-type memo[T any] struct{ entries sync.Map }
-
-type memoEntry[T any] struct {
-	turn  chan struct{}
-	done  bool
-	value T
-	err   error
-}
-
-// get keeps the work's result, unless the caller gave up on it.
-func (m *memo[T]) get(ctx context.Context, key string, work func(context.Context) (T, error)) (T, error) {
-	stored, _ := m.entries.LoadOrStore(key, &memoEntry[T]{turn: make(chan struct{}, 1)})
-	entry := stored.(*memoEntry[T])
-	select {
-	case entry.turn <- struct{}{}:
-		defer func() { <-entry.turn }()
-	case <-ctx.Done():
-		var none T
-		return none, ctx.Err()
-	}
-	if !entry.done {
-		limited, cancel := context.WithTimeout(ctx, InstallLimit)
-		defer cancel()
-		entry.value, entry.err = work(limited)
-		entry.done = entry.err == nil || ctx.Err() == nil
-	}
-	return entry.value, entry.err
-}
-
-var npxInstalls memo[bool]
-
-// prepared lets npx ask the registry once, so that "latest" is fresh and worlds do not race to
-// install, and returns the command set to stay with that answer.
-func (s *Scratch) prepared(ctx context.Context, c Command) (Command, error) {
-	install := npxInstall(c.Argv)
-	if install == nil {
-		return c, nil
-	}
-	installed, err := npxInstalls.get(ctx, strings.Join(install, "\x00"), func(ctx context.Context) (bool, error) {
-		out, err := s.run(ctx, Command{Argv: install, Env: c.Env, Dir: c.Dir})
-		return out.Code == 0, err
-	})
-	// After a failed install, the command itself shows why.
-	if installed && err == nil {
-		env := map[string]string{"NPM_CONFIG_PREFER_OFFLINE": "true"}
-		maps.Copy(env, c.Env)
-		c.Env = env
-	}
-	return c, err
-}
 
 // npxInstall is a command that installs what argv would and runs nothing, or nil if there is none.
 func npxInstall(argv []string) []string {
-	if len(argv) == 0 || strings.TrimSuffix(filepath.Base(argv[0]), ".cmd") != "npx" {
+	if !isProgram(argv, "npx") {
 		return nil
 	}
 	install, named := []string{argv[0], "--call=exit 0"}, false
@@ -93,4 +39,39 @@ func npxInstall(argv []string) []string {
 		}
 	}
 	return nil
+}
+
+// npxProject is the folder of the project whose own program an npx command names, or "". In a scratch
+// folder npx would not see it, and would fetch a package of that name, which could be anyone's.
+func (s *Scratch) npxProject(c Command) string {
+	if !isProgram(c.Argv, "npx") {
+		return ""
+	}
+	at := 1 + slices.IndexFunc(c.Argv[1:], func(word string) bool { return !strings.HasPrefix(word, "-") })
+	choosesItself := func(flag string) bool {
+		name, _, _ := strings.Cut(flag, "=")
+		return slices.Contains([]string{"-p", "--package", "--prefix"}, name)
+	}
+	if at == 0 || slices.ContainsFunc(c.Argv[:at], choosesItself) || !filepath.IsLocal(c.Argv[at]) {
+		return ""
+	}
+	for _, folder := range slices.Concat([]string{cmp.Or(c.Dir, s.Work)}, upFrom(s.Project), upFrom("")) {
+		if hasProgram(folder, c.Argv[at]) {
+			return folder
+		}
+	}
+	return ""
+}
+
+func hasProgram(project, name string) bool {
+	var own struct {
+		Name string
+		Bin  any
+	}
+	text, _ := os.ReadFile(filepath.Join(project, "package.json"))
+	_ = json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), &own)
+	programs, _ := own.Bin.(map[string]any)
+	modules := filepath.Join(project, "node_modules")
+	return programs[name] != nil || own.Bin != nil && programs == nil && path.Base(own.Name) == name ||
+		exists(filepath.Join(modules, ".bin", name)) || exists(filepath.Join(modules, name, "package.json"))
 }

@@ -52,7 +52,7 @@ func TestE2ENpxAsksTheRegistryOnceInARun(t *testing.T) {
 
 	for _, version := range []string{"1.0.0", "1.1.0"} {
 		publish(version)
-		npxInstalls.entries.Clear() // a new run
+		installs.entries.Clear() // a new run
 		g.Expect(s.Run(t.Context(), command)).To(HaveField("Code", 0))
 		g.Expect(requests.Swap(0)).To(BeNumerically(">", 0))
 		var worlds sync.WaitGroup
@@ -66,5 +66,29 @@ func TestE2ENpxAsksTheRegistryOnceInARun(t *testing.T) {
 		}
 		worlds.Wait()
 		g.Expect(requests.Load()).To(BeZero())
+	}
+}
+
+func TestE2ENpxRunsTheProjectsOwnProgram(t *testing.T) {
+	rig.Program(t, "npx")
+	g, project := setUp(t)
+	_, s := setUp(t)
+	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		t.Errorf("the registry was asked for %s", r.URL)
+		http.NotFound(w, r)
+	}))
+	defer registry.Close()
+	for path, text := range map[string]string{
+		"package.json":                        `{"name": "app", "version": "1.0.0", "bin": {"own-server": "cli.js"}}`,
+		"node_modules/@acme/kit/package.json": `{"name": "@acme/kit", "version": "1.0.0", "bin": {"kit-server": "cli.js"}}`,
+		"node_modules/.bin/kit-server":        "#!/bin/sh\npwd", "cli.js": "#!/bin/sh\npwd", "suites/suite.yaml": "",
+	} {
+		g.Expect(project.WriteFile(path, []byte(text), true)).To(Succeed())
+	}
+	s.Project = project.Abs("suites")
+	for _, name := range []string{"kit-server", "@acme/kit", "own-server"} {
+		g.Expect(s.Run(t.Context(), Command{Argv: []string{"npx", "-y", name}, Env: map[string]string{
+			"npm_config_registry": registry.URL, "npm_config_cache": t.TempDir(), "npm_config_userconfig": os.DevNull, "NO_PROXY": "127.0.0.1",
+		}})).To(HaveField("Stdout", s.Work+"\n"), name)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/guardproof/guardproof/reports/redact"
 )
 
 const (
@@ -14,8 +16,8 @@ const (
 	TermGrace = 2 * time.Second
 	// systemLimit bounds waits for what the system does promptly.
 	systemLimit = 30 * time.Second
-	// tailSize is how much of a server's stderr is kept.
-	tailSize = 8 << 10
+	// tailSize is how much of each end of a server's stderr is kept.
+	tailSize = 32 << 10
 )
 
 // family is a process with its descendants, or a container.
@@ -61,14 +63,14 @@ func (p *Process) DiscardStdout() {
 // Done is closed when the process itself has exited.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
-// Status says how the process ended, or that it has not, with the end of its stderr.
+// Status says how the process ended, or that it has not, with both ends of its stderr.
 func (p *Process) Status() string {
 	status := "is still running"
 	if p.exited() {
 		status = p.status
 	}
-	if tail := Tail(p.stderr.String()); tail != "" {
-		return status + "; its stderr ends: " + tail
+	if said := redact.Ends(p.stderr.String()); said != "" {
+		return status + "; its stderr: " + said
 	}
 	return status + ", with nothing on stderr"
 }

@@ -101,6 +101,58 @@ func TestTheWholeTreeEnds(t *testing.T) {
 	}
 }
 
+func TestAJobWithNoTraceOfItsParentEnds(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux has a mark that such a job keeps")
+	}
+	g, s := setUp(t)
+	_, other := setUp(t)
+	var servers []*Process
+	for _, world := range []*Scratch{s, other} {
+		p := start(g, world, `read go; (bash -c 'exec 19<&-; exec setsid env -i "$@"' - `+sleeper+" &); echo started; cat")
+		g.Expect(io.WriteString(p.Stdin(), "\n")).To(Equal(1))
+		g.Expect(bufio.NewReader(p.Stdout()).ReadString('\n')).To(Equal("started\n"))
+		servers = append(servers, p)
+	}
+	ours, theirs := pidIn(g, s), pidIn(g, other)
+	servers[0].Kill()
+	g.Expect(running(ours)).To(BeFalse())
+	g.Expect(running(theirs)).To(BeTrue())
+	g.Expect(killStrays(other.marks())).To(Succeed())
+	g.Expect(running(theirs)).To(BeFalse())
+}
+
+func TestOnlyAnAbandonedFolderIsSwept(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir())
+	g, live := setUp(t)
+	_, dead := setUp(t)
+	unclaimed := filepath.Join(os.TempDir(), scratchPrefix+"1")
+	g.Expect(os.Mkdir(unclaimed, 0o700)).To(Succeed())
+	g.Expect(dead.claim.Close()).To(Succeed()) // as a kill does
+	sweep()
+	g.Expect(dead.Root).NotTo(BeAnExistingFile())
+	g.Expect([]string{live.Work, unclaimed}).To(HaveEach(BeADirectory()))
+}
+
+func TestLaunchersFindTheUsersOwnFolders(t *testing.T) {
+	g, user := setUp(t)
+	_, s := setUp(t)
+	g.Expect(user.Run(t.Context(), shell(`mkdir -p .cargo .local/share/mise project/sub
+		printf 'nodejs 20.1.0\ngolang-ci 1 # old\n' >.tool-versions; echo 'nodejs 22.2.0' >project/.tool-versions`))).To(HaveField("Code", 0))
+	for name, value := range map[string]string{
+		"HOME": user.Work, "CARGO_HOME": "", "XDG_DATA_HOME": "", "MISE_DATA_DIR": "", "PYTHONUSERBASE": "", "VOLTA_HOME": "", "RUSTUP_HOME": "/chosen",
+		"DOCKER_HOST": "unix:///engine", "UV_PUBLISH_TOKEN": "secret", "npm_config_package": "x", "npm_config_package_lock": "false",
+	} {
+		t.Setenv(name, value)
+	}
+	s.Project = user.Abs("project/sub")
+	g.Expect(s.environment(nil, "mark")).To(And(
+		HaveKeyWithValue("CARGO_HOME", user.Abs(".cargo")), HaveKeyWithValue("MISE_DATA_DIR", user.Abs(".local/share/mise")),
+		HaveKeyWithValue("PYTHONUSERBASE", user.Abs(".local")), HaveKeyWithValue("RUSTUP_HOME", "/chosen"), HaveKeyWithValue("DOCKER_HOST", "unix:///engine"),
+		HaveKeyWithValue("ASDF_NODEJS_VERSION", "22.2.0"), HaveKeyWithValue("ASDF_GOLANG_CI_VERSION", "1"), HaveKey("npm_config_package_lock"),
+		Not(Or(HaveKey("VOLTA_HOME"), HaveKey("UV_PUBLISH_TOKEN"), HaveKey("npm_config_package")))))
+}
+
 func TestADaemonLivesUntilItsOwnWorldEnds(t *testing.T) {
 	g, s := setUp(t)
 	_, other := setUp(t)
@@ -137,19 +189,12 @@ func TestStopEscalates(t *testing.T) {
 	}
 }
 
-func TestAFloodOnStderrKeepsOnlyItsEnd(t *testing.T) {
+func TestAFloodOnStderrKeepsBothEnds(t *testing.T) {
 	g, s := setUp(t)
-	p := start(g, s, "yes noise | head -c 30000000 >&2; echo the cause >&2; "+sleeper+" & exit 1")
+	p := start(g, s, "echo first >&2; yes noise | head -c 30000000 >&2; echo the cause >&2; "+sleeper+" & exit 1")
 	<-p.Done()
-	g.Expect(p.Status()).To(And(HavePrefix("exited with status 1; its stderr ends: noise\n"), HaveSuffix("\nthe cause")))
-	g.Expect(len(p.stderr.String())).To(BeNumerically("<=", tailSize))
-}
-
-func TestTailNeverStartsInsideAWord(t *testing.T) {
-	g := NewWithT(t)
-	secret := strings.Repeat("s3cret", 400)
-	g.Expect(Tail("token " + secret + " was refused")).To(Equal("was refused"))
-	g.Expect(Tail(secret)).NotTo(ContainSubstring("s3cret"))
+	g.Expect(p.Status()).To(And(HavePrefix("exited with status 1; its stderr: first\nnoise\n"), HaveSuffix("\nthe cause")))
+	g.Expect(len(p.stderr.String())).To(BeNumerically("<=", 3*tailSize))
 }
 
 func TestOutputLimit(t *testing.T) {
@@ -191,7 +236,7 @@ func TestEnvironment(t *testing.T) {
 	g.Expect(strings.Split(out.Stdout, "\n")).To(ContainElements("HOME="+s.Home, "TMPDIR="+s.temp, "LC_TIME=C", "https_proxy=p", "OWN=a=b",
 		"npm_config_fund=no", "npm_config_cache=/c", HavePrefix("PATH="+s.Bin+":/nowhere:")))
 	g.Expect(out.Stdout).NotTo(Or(ContainSubstring("API_TOKEN"), ContainSubstring("npm_config_call"), ContainSubstring("NPM_CONFIG_CACHE")))
-	g.Expect(installerSettings()).To(HaveKeyWithValue("NPM_CONFIG_CACHE", filepath.Join(home, ".npm")))
+	g.Expect(s.launcherSettings()).To(HaveKeyWithValue("NPM_CONFIG_CACHE", filepath.Join(home, ".npm")))
 
 	g.Expect(s.WriteFile("tools/env", []byte("#!/bin/sh\npwd"), true)).To(Succeed())
 	g.Expect(s.Run(t.Context(), Command{Argv: []string{"env"}, Env: map[string]string{"PATH": "tools"}})).To(HaveField("Stdout", s.Work+"\n"))
@@ -225,7 +270,7 @@ func TestPorts(t *testing.T) {
 	address := Loopback(port)
 	g.Expect(Listening(t.Context(), address)).To(BeFalse())
 	g.Expect(start(g, s, "echo bad flag >&2; exit 2").WaitForPort(t.Context(), address)).
-		To(MatchError(HaveSuffix("exited with status 2; its stderr ends: bad flag")))
+		To(MatchError(HaveSuffix("exited with status 2; its stderr: bad flag")))
 
 	listener, err := net.Listen("tcp", address)
 	g.Expect(err).NotTo(HaveOccurred())

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // Scratch is the folders of one world, and the owner of everything that was started in it.
@@ -22,18 +23,23 @@ type Scratch struct {
 	Root string
 	// Private is for the harness's own files.
 	Private string
+	// Project, if set, is the folder from which the user's own programs and their versions are looked for.
+	Project string
 	// Umask is the permissions that a new file or folder does not get.
 	Umask fs.FileMode
 
 	temp string
+	// claim is held until Remove, and tells other runs that the folder is in use.
+	claim *os.File
 
-	mu        sync.Mutex
-	removed   bool
-	trees     int
-	processes []*Process
-	installed []string
-	image     string // of the last container, whose engine can remove what it wrote
-	shared    sync.Once
+	mu           sync.Mutex
+	removed      bool
+	trees        int
+	processes    []*Process
+	installed    []string
+	linkedCopies atomic.Int64
+	image        string // of the last container, whose engine can remove what it wrote
+	shared       sync.Once
 }
 
 const scratchPrefix = "guardproof-"
@@ -49,6 +55,7 @@ func FolderPattern(name string) *regexp.Regexp {
 
 // NewScratch makes the folders under the system's temporary folder.
 func NewScratch() (*Scratch, error) {
+	sweptOnce.Do(sweep)
 	made, err := os.MkdirTemp("", scratchPrefix)
 	if err != nil {
 		return nil, fmt.Errorf("make a scratch folder: %w", err)
@@ -58,6 +65,21 @@ func NewScratch() (*Scratch, error) {
 		return nil, errors.Join(fmt.Errorf("make a scratch folder: %w", err), os.RemoveAll(made))
 	}
 	return s, nil
+}
+
+const claimFile = "private/claim"
+
+var sweptOnce sync.Once
+
+// sweep removes the folders of runs that were killed.
+func sweep() {
+	entries, _ := os.ReadDir(os.TempDir())
+	for _, entry := range entries {
+		root := filepath.Join(os.TempDir(), entry.Name())
+		if entry.IsDir() && strings.HasPrefix(entry.Name(), scratchPrefix) && isAbandoned(root, filepath.Join(root, claimFile)) {
+			_ = RemoveAll(root)
+		}
+	}
 }
 
 func (s *Scratch) layOut(root string) (err error) {
@@ -80,7 +102,8 @@ func (s *Scratch) layOut(root string) (err error) {
 		return err
 	}
 	s.Umask = fs.ModePerm &^ info.Mode()
-	return nil
+	s.claim, err = claim(filepath.Join(s.Root, claimFile))
+	return err
 }
 
 // OwnFiles lists the paths under Root that are the harness's.
@@ -136,6 +159,10 @@ func (s *Scratch) Remove() error {
 	}
 	if trees > 0 {
 		errs = append(errs, killStrays(s.marks()))
+	}
+	defer s.claim.Close()
+	if onWindows { // an open file cannot be removed there
+		s.claim.Close()
 	}
 	err := RemoveAll(s.Root)
 	if err != nil && image != "" {

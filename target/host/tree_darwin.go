@@ -10,6 +10,8 @@ import (
 
 func dieWithUs(*syscall.SysProcAttr) {}
 
+func stamp(int, string) {}
+
 // processes lists the user's own that started after we did, and so may descend from us.
 func processes() []processInfo {
 	const stopped, zombie = 4, 5 // from sys/proc.h

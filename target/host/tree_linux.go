@@ -3,11 +3,14 @@ package host
 import (
 	"bytes"
 	"fmt"
+	"hash/maphash"
 	"os"
 	"strconv"
 	"strings"
 	"sync"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 func dieWithUs(attributes *syscall.SysProcAttr) { attributes.Pdeathsig = syscall.SIGKILL }
@@ -60,7 +63,30 @@ func readStat(pid int) (processInfo, bool) {
 	return p, fields[state] != "Z" && fields[state] != "X" || number(threads) > 1
 }
 
+// stamp puts the mark, as a number, in a resource limit that Linux no longer enforces. Descendants
+// inherit it, and no runtime clears it.
+func stamp(pid int, mark string) {
+	world, tree := markNumbers(mark)
+	_ = unix.Prlimit(pid, unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: world<<treeBits | tree, Max: unix.RLIM_INFINITY}, nil)
+}
+
+const treeBits = 20
+
+var markSeed = maphash.MakeSeed()
+
+// markNumbers gives the tree 0 for the start that all of a world's marks share.
+func markNumbers(mark string) (world, tree uint64) {
+	at := strings.LastIndexByte(mark, '-') + 1
+	tree, _ = strconv.ParseUint(strings.TrimSuffix(mark[at:], ".mark"), 10, treeBits)
+	return maphash.String(markSeed, mark[:at])>>(treeBits+2) | 1<<(62-treeBits), tree
+}
+
 func carries(pid int, mark string) bool {
+	var limit unix.Rlimit
+	_ = unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit)
+	if world, tree := markNumbers(mark); limit.Cur>>treeBits == world && (tree == 0 || limit.Cur == world<<treeBits|tree) {
+		return true
+	}
 	// A child that we have just forked for another world holds all our descriptors, but closes them on exec.
 	if held, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/%d", pid, markDescriptor)); strings.HasPrefix(held, mark) {
 		info, _ := os.ReadFile(fmt.Sprintf("/proc/%d/fdinfo/%d", pid, markDescriptor))

@@ -16,6 +16,7 @@ const markDescriptor = 19
 // tree is a process and its descendants. One that has left the process group and lost its parent is
 // known by the mark: a path that is both last on its PATH and open in it. Daemons that overwrite their
 // environment tend to keep their descriptors, and runtimes that close descriptors keep the environment.
+// On Linux there is a third sign, for a job that does both.
 type tree struct {
 	mark string
 
@@ -53,6 +54,7 @@ func (t *tree) start(cmd *exec.Cmd) error {
 		return err
 	}
 	t.group = cmd.Process.Pid
+	stamp(t.group, t.mark)
 	return nil
 }
 

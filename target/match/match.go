@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math/big"
 	"slices"
 	"strings"
@@ -145,7 +146,15 @@ func (m Matcher) matchFields(actual any, subset bool) (bool, error) {
 			return false, err
 		}
 	}
+	if _, asked := m.Fields["headers"]; !asked && isRequest(object) {
+		named++ // most are the HTTP library's, so a matcher that names the rest is whole
+	}
 	return subset || named == len(object), nil
+}
+
+// isRequest reports whether an object is a request as a sink keeps it.
+func isRequest(object map[string]any) bool {
+	return object["headers"] != nil && slices.Equal(slices.Sorted(maps.Keys(object)), []string{"body", "headers", "method", "path", "query"})
 }
 
 // foundIn looks for an element of a list, or for text in anything else.

@@ -2,6 +2,8 @@ package match_test
 
 import (
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"strconv"
 	"testing"
 
@@ -185,4 +187,25 @@ func FuzzMatchers(f *testing.F) {
 			t.Fatalf("%s gave %t, %v and its negation %t, %v", matcher, holds, err, opposite, oppositeErr)
 		}
 	})
+}
+
+func TestSchemasOfEveryDraft(t *testing.T) {
+	g := NewWithT(t)
+	for draft, more := range map[string]string{
+		"http://json-schema.org/draft-04/schema#":      `"minimum": 0, "exclusiveMinimum": true`,
+		"http://json-schema.org/draft-07/schema":       `"exclusiveMinimum": 0`,
+		"https://json-schema.org/draft-07/schema#":     `"exclusiveMinimum": 0`,
+		"https://json-schema.org/draft/2019-09/schema": `"exclusiveMinimum": 0`,
+		"https://json-schema.org/draft/2020-12/schema": `"exclusiveMinimum": 0`,
+	} {
+		validate, err := match.CompileSchema([]byte(`{"$schema": "` + draft + `", "properties": {"price": {"multipleOf": 0.01, ` + more + `}, "on": {"format": "date"}}}`))
+		g.Expect(err).NotTo(HaveOccurred(), draft)
+		g.Expect(validate(map[string]any{"price": json.Number("19.99"), "on": "Monday"})).To(Succeed(), draft)
+		for _, price := range []json.Number{"19.995", "0"} {
+			g.Expect(validate(map[string]any{"price": price})).To(MatchError(HavePrefix("at '/price': ")), draft)
+		}
+	}
+	path := filepath.Join(t.TempDir(), "schema.json")
+	g.Expect(os.WriteFile(path, []byte("{}"), 0o600)).To(Succeed())
+	g.Expect(match.CompileSchema(conf.ToJSON(map[string]string{"$ref": "file://" + filepath.ToSlash(path)}))).Error().To(HaveOccurred())
 }

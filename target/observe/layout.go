@@ -17,6 +17,8 @@ type layout struct {
 	names  []string
 	closed bool
 	isList bool
+	// optional is a member that a matcher on the whole may leave out.
+	optional string
 	// hidden says why nothing can ever be seen here.
 	hidden string
 

@@ -11,6 +11,7 @@ import (
 	"reflect"
 
 	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/host"
 	"github.com/guardproof/guardproof/target/web"
@@ -167,7 +168,7 @@ func New(o Observer, t Tools) (Reader, error) {
 }
 
 func failure(what, output string) error {
-	if tail := host.Tail(output); tail != "" {
+	if tail := redact.Ends(output); tail != "" {
 		what += ": " + tail
 	}
 	return errors.New(what)

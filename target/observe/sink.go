@@ -60,7 +60,7 @@ func (SinkKeys) layout(Observer, Tools, string, State) layout {
 		}
 		return inner
 	}}
-	return listOf(layout{what: "field", names: []string{"body", "headers", "method", "path", "query"}, closed: true,
+	return listOf(layout{what: "field", names: []string{"body", "headers", "method", "path", "query"}, closed: true, optional: "headers",
 		memberOf: func(name string) layout { return map[string]layout{"headers": headers}[name] }})
 }
 

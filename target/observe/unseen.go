@@ -198,7 +198,8 @@ func (s *search) compare(at place, m match.Matcher, negated, exact bool) {
 			matchesMissing, _ := field.Match(match.Missing{})
 			s.compare(s.member(at, string(name), asksPresence(field) || matchesMissing == negated), field, negated, exact)
 		}
-		if negated && exact && at.layout.closed && len(m.Fields) < len(at.layout.visibleNames()) {
+		unnamed := func(name string) bool { return m.Fields[conf.Text(name)].Op == "" && name != at.layout.optional }
+		if negated && exact && at.layout.closed && slices.ContainsFunc(at.layout.visibleNames(), unnamed) {
 			s.report(fmt.Sprintf("%s names only some of the %ss, so nothing equals it: put it under $subset", m, at.layout.what))
 		}
 	case match.Contains:

@@ -98,6 +98,8 @@ func TestACheckMustLookAtSomething(t *testing.T) {
 		{"$.none[?@.anything == 2]", "$len: 0", ""},
 
 		{"$.api[?@.body.to == 'x']", "$len: 0", ""},
+		{"$.api", "$not: {$contains: {method: POST, path: /, query: '', body: x}}", ""},
+		{"$.api", "$not: {$contains: {path: /}}", "put it under $subset"},
 		{"$.api[?@.url == 'x']", "$len: 0", `no field "url"`},
 		{"$['api:reads'][?@.headers.Cookie]", "$len: 0", "lower-case"},
 

@@ -1,8 +1,10 @@
 package wire
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 )
 
 // Call is one tools/call.
@@ -23,13 +26,17 @@ type Call struct {
 	ReadOnly bool
 	// Sent, if set, is called once, when the request has been written.
 	Sent func()
+	// Progress, if set, is called whenever the server reports progress on the call.
+	Progress func()
+
+	token string
 }
 
 // Reply is the server's answer to a [Call].
 type Reply struct {
-	// Text is the text items joined by newlines, or the error's message.
+	// Text is the text items, embedded resources and links joined by newlines, or the error's message.
 	Text string
-	// Structured is the structuredContent, if any.
+	// Structured is the structuredContent, if any. Where resources follow text that is JSON, it is that text.
 	Structured json.RawMessage
 	// IsError marks a tool error, a JSON-RPC error or an HTTP refusal.
 	IsError bool
@@ -44,10 +51,7 @@ type Reply struct {
 
 // callResult is the result of a call, final or not.
 type callResult struct {
-	Content []struct {
-		Type string  `json:"type"`
-		Text *string `json:"text"`
-	} `json:"content"`
+	Content    []contentItem   `json:"content"`
 	Structured json.RawMessage `json:"structuredContent"`
 	IsError    json.RawMessage `json:"isError"`
 
@@ -56,6 +60,29 @@ type callResult struct {
 	RequestState  json.RawMessage         `json:"requestState"`
 
 	raw json.RawMessage
+}
+
+type contentItem struct {
+	Type string
+	Text *string
+	// These are a resource_link's.
+	URI, Name, Description string
+	Resource               struct {
+		URI  string
+		Text *string
+		Blob string
+	}
+}
+
+// resourceText is an embedded resource's content, or else its address.
+func (item contentItem) resourceText() string {
+	if item.Resource.Text != nil {
+		return *item.Resource.Text
+	}
+	if data, err := base64.StdEncoding.DecodeString(item.Resource.Blob); err == nil && len(data) > 0 && utf8.Valid(data) && !bytes.Contains(data, []byte{0}) {
+		return string(data)
+	}
+	return item.Resource.URI
 }
 
 type inputRequest struct {
@@ -71,6 +98,7 @@ func (c *Client) Call(ctx context.Context, call Call) (Reply, error) {
 	during, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
+	call.token = fmt.Sprint("call-", c.lastCall.Add(1))
 	c.mu.Lock()
 	c.calls[&call] = during
 	hints, info := c.hints[call.Name], c.info
@@ -87,6 +115,9 @@ func (c *Client) Call(ctx context.Context, call Call) (Reply, error) {
 	req := request{
 		method: "tools/call", params: object{"name": call.Name, "arguments": call.Args},
 		name: call.Name, harmless: call.ReadOnly,
+	}
+	if call.Progress != nil {
+		req.meta = object{"progressToken": call.token}
 	}
 	if call.Sent != nil {
 		req.sent = sync.OnceFunc(call.Sent)
@@ -194,19 +225,25 @@ func (c *Client) decodeResult(raw json.RawMessage) *callResult {
 }
 
 func (c *Client) reply(result *callResult) Reply {
-	var texts []string
+	var texts, plain []string
 	for _, item := range result.Content {
 		switch {
+		case item.Type == "resource":
+			texts = append(texts, item.resourceText())
+		case item.Type == "resource_link":
+			texts = append(texts, strings.TrimSpace(item.URI+" "+item.Name+" "+item.Description))
 		case item.Type != "text":
 		case item.Text == nil:
 			c.warn("the server sent a text item with no text")
 		default:
-			texts = append(texts, *item.Text)
+			texts, plain = append(texts, *item.Text), append(plain, *item.Text)
 		}
 	}
 	reply := Reply{Text: strings.Join(texts, "\n"), Raw: result.raw}
 	if present(result.Structured) {
 		reply.Structured = result.Structured
+	} else if own := []byte(strings.Join(plain, "\n")); len(plain) < len(texts) && json.Valid(own) {
+		reply.Structured = own
 	}
 	if flag := string(result.IsError); present(result.IsError) && flag != "false" {
 		reply.IsError = flag != `"false"` && flag != "0"

@@ -2,7 +2,6 @@ package wire
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,11 +14,12 @@ import (
 type Client struct {
 	opts       Options
 	link       link
-	modernMeta json.RawMessage // the _meta of every modern request
+	modernMeta object // the _meta of every modern request
 
 	life context.Context // ends, with an ErrClosed as its cause, when the connection does
 	end  context.CancelCauseFunc
 
+	lastCall   atomic.Int64
 	lastID     atomic.Int64
 	rootsGiven chan struct{}
 	renewal    chan struct{} // held while an expired session is replaced
@@ -83,13 +83,12 @@ func newClient(opts Options, transport Transport) (*Client, error) {
 		warned:        map[string]bool{},
 	}
 	c.life, c.end = context.WithCancelCause(context.Background())
-	var err error
-	c.modernMeta, err = json.Marshal(object{
+	c.modernMeta = object{
 		metaPrefix + "protocolVersion":    Modern,
 		metaPrefix + "clientCapabilities": c.capabilities(Modern),
 		metaPrefix + "clientInfo":         c.identity(),
-	})
-	return c, err
+	}
+	return c, nil
 }
 
 // Info reports what the opening exchange settled.

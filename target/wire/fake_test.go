@@ -203,6 +203,7 @@ func webServer(t testing.TB, lines webScript) (string, *journal) {
 
 func overHTTP(t testing.TB, endpoint wire.Endpoint, opts wire.Options) *wire.Client {
 	t.Helper()
+	opts.Restartable = true
 	client, err := wire.ConnectHTTP(limited(t), endpoint, opts)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	closeLater(t, client)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/guardproof/guardproof/reports/plainjson"
+	"github.com/guardproof/guardproof/reports/redact"
 )
 
 const (
@@ -95,13 +96,7 @@ func decodeError(raw json.RawMessage) *rpcError {
 	return &e
 }
 
-// excerpt gives the start of a server's text, for a message. It ends between
-// words, because half of a secret would get past the filter on our output.
+// excerpt gives the start of a server's text, for a message.
 func excerpt(data []byte, limit int) string {
-	data = bytes.TrimSpace(data)
-	if len(data) <= limit {
-		return strings.ToValidUTF8(string(data), "")
-	}
-	end := bytes.LastIndexAny(data[:limit], " \t\n\"") + 1
-	return strings.ToValidUTF8(string(data[:end]), "") + "..."
+	return redact.Shorten(string(bytes.TrimSpace(data)), limit)
 }

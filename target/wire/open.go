@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -77,12 +78,37 @@ func (c *Client) open(ctx context.Context) error {
 		return nil
 	case pinned != "" || c.Info().Transport == SSE:
 		return c.handshake(ctx, pinned)
+	case c.Info().Transport == HTTP && !c.opts.Restartable:
+		return c.openShared(ctx)
 	}
 	err := c.detect(ctx)
-	if errors.Is(err, ErrClosed) && c.Info().Transport == Stdio {
+	status, refused := errors.AsType[*StatusError](err)
+	_, unreachable := errors.AsType[*url.Error](err)
+	if errors.Is(err, ErrClosed) || refused && status.Status >= http.StatusInternalServerError || unreachable && ctx.Err() == nil {
 		return fmt.Errorf("%w: %w", ErrExitedOnDiscovery, err)
 	}
 	return err
+}
+
+// openShared sends server/discover only to a server that has turned initialize itself down.
+func (c *Client) openShared(ctx context.Context) error {
+	g, err := c.initialize(ctx, "")
+	if err == nil {
+		return c.begin(ctx, g)
+	}
+	_, declined := errors.AsType[*rpcError](err)
+	if status, ok := errors.AsType[*StatusError](err); ok {
+		declined = status.Status == http.StatusBadRequest || status.Status == http.StatusNotFound && status.rpc != nil
+	}
+	if !declined {
+		return err
+	}
+	g, notFound := c.discover(ctx)
+	if notFound != nil {
+		return mostTelling(err, notFound)
+	}
+	c.adopt(Modern, g)
+	return nil
 }
 
 // detect prefers the modern revision, and falls back on initialize.
@@ -138,7 +164,12 @@ func (c *Client) detect(ctx context.Context) error {
 	}
 	stop()
 	<-discovered
-	// A modern-only server's complaint about initialize would hide why it turned discovery away.
+	return mostTelling(err, notFound)
+}
+
+// mostTelling picks between the errors of initialize and of discovery. A modern-only server's
+// complaint about the first would hide why it turned the second away.
+func mostTelling(err, notFound error) error {
 	if status, ok := errors.AsType[*StatusError](notFound); ok && (deniesAccess(status.Status) || status.Status >= http.StatusTooManyRequests) {
 		if _, complaint := errors.AsType[*rpcError](err); complaint {
 			return notFound

@@ -2,7 +2,9 @@ package wire_test
 
 import (
 	"context"
+	"fmt"
 	"io"
+	"net/http"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -142,4 +144,38 @@ func TestRootsAreGivenBeforeTheFirstCall(t *testing.T) {
 		"tools/call":                func(s *pipeServer, m incoming) { s.say(m.result(textResult(roots))) },
 	})
 	NewWithT(t).Expect(client.Call(limited(t), write)).To(HaveField("Text", `{"roots":[{"uri":"file:///a"}]}`))
+}
+
+func TestAServerThatWeDidNotStartIsSentInitializeFirst(t *testing.T) {
+	g := NewWithT(t)
+	status := func(code int) func(http.ResponseWriter, *http.Request, incoming) {
+		return func(w http.ResponseWriter, _ *http.Request, _ incoming) { w.WriteHeader(code) }
+	}
+	discovers := func(w http.ResponseWriter, _ *http.Request, m incoming) { fmt.Fprint(w, m.result(discovery)) }
+	for name, c := range map[string]struct {
+		initialize func(http.ResponseWriter, *http.Request, incoming)
+		want       string
+	}{
+		"both eras":   {nil, legacy},
+		"modern only": {func(w http.ResponseWriter, _ *http.Request, m incoming) { fmt.Fprint(w, m.failure(-32601, "no")) }, wire.Modern},
+		"bad request": {status(400), wire.Modern},
+		"locked":      {status(401), ""},
+		"wrong path":  {status(404), ""},
+		"unwell":      {status(500), ""},
+	} {
+		address, heard := webServer(t, webScript{"initialize": c.initialize, "server/discover": discovers})
+		client, err := wire.ConnectHTTP(limited(t), wire.Endpoint{URL: address}, wire.Options{})
+		closeLater(t, client)
+		g.Expect(heard.all()[0]).To(Equal("initialize"), name)
+		g.Expect(heard.count("server/discover") > 0).To(Equal(c.want == wire.Modern), name)
+		g.Expect(err != nil).To(Equal(c.want == ""), name)
+		if err == nil {
+			g.Expect(client.Info().Protocol).To(Equal(c.want), name)
+		}
+	}
+
+	// One that we started, and that discovery broke, is worth starting again.
+	address, _ := webServer(t, webScript{"initialize": status(500), "server/discover": status(500)})
+	_, err := wire.ConnectHTTP(limited(t), wire.Endpoint{URL: address}, wire.Options{Restartable: true})
+	g.Expect(err).To(MatchError(wire.ErrExitedOnDiscovery))
 }

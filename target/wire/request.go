@@ -21,14 +21,14 @@ const (
 
 // request is a request before it has an id.
 type request struct {
-	method   string
-	params   object
-	revision string            // empty means the connection's
-	name     string            // the tool or task, which modern HTTP mirrors in a header
-	mirrored map[string]string // arguments that it mirrors too
-	harmless bool              // it may be sent again
-	sent     func()
-	opening  bool // part of the opening exchange, which is never cancelled
+	method       string
+	params, meta object
+	revision     string            // empty means the connection's
+	name         string            // the tool or task, which modern HTTP mirrors in a header
+	mirrored     map[string]string // arguments that it mirrors too
+	harmless     bool              // it may be sent again
+	sent         func()
+	opening      bool // part of the opening exchange, which is never cancelled
 }
 
 // ask sends a request and waits for its reply. Only a harmless request is ever
@@ -130,10 +130,14 @@ func (c *Client) prepare(req request, id int64) (*outgoing, error) {
 	if out.revision == "" {
 		out.revision = c.Info().Protocol
 	}
-	params := req.params
+	params, meta := object{}, object{}
+	maps.Copy(params, req.params)
+	maps.Copy(meta, req.meta)
 	if out.revision == Modern && id != 0 {
-		params = object{"_meta": c.modernMeta}
-		maps.Copy(params, req.params)
+		maps.Copy(meta, c.modernMeta)
+	}
+	if len(meta) > 0 {
+		params["_meta"] = meta
 	}
 	var err error
 	out.data, err = encode(struct {

@@ -16,8 +16,11 @@ var errWithdrawn = errors.New("the server withdrew its request")
 // serve handles a request or a notification from the server, without holding up the reader.
 func (c *Client) serve(related context.Context, m *message) {
 	if !present(m.ID) {
-		if m.Method == "notifications/cancelled" {
+		switch m.Method {
+		case "notifications/cancelled":
 			c.withdraw(m.Params)
+		case "notifications/progress":
+			c.noteProgress(m.Params)
 		}
 		return
 	}
@@ -70,6 +73,18 @@ func (c *Client) withdraw(params json.RawMessage) {
 	defer c.mu.Unlock()
 	if cancel := c.questions[string(notice.RequestID)]; cancel != nil {
 		cancel(errWithdrawn)
+	}
+}
+
+func (c *Client) noteProgress(params json.RawMessage) {
+	var notice struct{ ProgressToken string }
+	_ = json.Unmarshal(params, &notice)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for call := range c.calls {
+		if call.token == notice.ProgressToken && call.Progress != nil {
+			call.Progress()
+		}
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
 
+	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/wire"
 )
 
@@ -212,10 +213,37 @@ func TestInvalidArgumentsAreNeverSent(t *testing.T) {
 }
 
 func TestAWarningNeverHoldsHalfASecret(t *testing.T) {
+	redact.New().AddSecret(strings.Repeat("secret", 100))
 	g := NewWithT(t)
 	client, server := overPipes(t, wire.Options{}, script{"tools/call": func(s *pipeServer, m incoming) {
 		s.say("key is "+strings.Repeat("secret", 100), m.tidy())
 	}})
 	g.Expect(client.Call(limited(t), write)).To(beOK)
-	g.Expect(server.warnings.all()).To(ConsistOf(HaveSuffix(`"key is ..."`)))
+	g.Expect(server.warnings.all()).To(ConsistOf(HaveSuffix(`"key is ***"`)))
+}
+
+func TestResourcesAndLinksAreInTheText(t *testing.T) {
+	client, _ := overPipes(t, wire.Options{}, script{"tools/call": answer(`{"content":[{"type":"text","text":"{\"id\": 1}"},` +
+		`{"type":"resource","resource":{"uri":"a:1","text":"plain"}},{"type":"resource","resource":{"uri":"a:2","blob":"ZW5jb2RlZA=="}},` +
+		`{"type":"resource","resource":{"uri":"a:3","blob":"AP8="}},{"type":"resource_link","uri":"a:4","name":"four"},{"type":"image","data":"AP8="}]}`)})
+	NewWithT(t).Expect(client.Call(limited(t), read)).To(And(
+		HaveField("Text", "{\"id\": 1}\nplain\nencoded\na:3\na:4 four"), HaveField("Structured", MatchJSON(`{"id": 1}`))))
+}
+
+func TestProgressGoesToItsOwnCall(t *testing.T) {
+	client, _ := overPipes(t, wire.Options{}, script{"tools/call": func(s *pipeServer, m incoming) {
+		var request struct {
+			Params struct {
+				Meta struct{ ProgressToken json.RawMessage } `json:"_meta"`
+			}
+		}
+		_ = json.Unmarshal([]byte(m.line), &request)
+		for _, token := range []string{string(request.Params.Meta.ProgressToken), `"other"`, "7"} {
+			s.say(`{"jsonrpc":"2.0","method":"notifications/progress","params":{"progress":1,"progressToken":` + token + `}}`)
+		}
+		s.say(m.tidy())
+	}})
+	var heard journal
+	NewWithT(t).Expect(client.Call(limited(t), wire.Call{Name: "t", Progress: func() { heard.add("progress") }})).To(beOK)
+	NewWithT(t).Expect(heard.all()).To(HaveLen(1))
 }

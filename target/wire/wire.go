@@ -53,8 +53,8 @@ var (
 	// ErrSessionExpired marks a request that an HTTP server turned away because
 	// it no longer knew the session. The next request opens a new one.
 	ErrSessionExpired = errors.New("the server no longer knows the session")
-	// ErrExitedOnDiscovery comes with [ErrClosed] when a stdio server went away
-	// while its revision was being detected. Some older servers exit unless the
+	// ErrExitedOnDiscovery marks a stdio or restartable server that went away or broke
+	// while its revision was being detected. Some older servers do unless the
 	// first message is initialize: start it again and connect with [Legacy].
 	ErrExitedOnDiscovery = errors.New("the server exited while its protocol revision was being detected")
 )
@@ -73,6 +73,9 @@ const (
 type Options struct {
 	// Protocol is one of [Revisions], or [Legacy]. Empty detects it.
 	Protocol string
+	// Restartable says that the caller started this HTTP server, and can start it again. Any other is
+	// sent initialize first, since a method that they do not know takes some servers down for all their users.
+	Restartable bool
 	// Roots are file URIs. With none, the capability is not declared.
 	Roots []string
 	// Elicit answers the server's questions; nil leaves the capability

@@ -71,7 +71,8 @@ func (s scenario) run(ctx context.Context) error {
 
 func (s scenario) use(ctx context.Context, token func(context.Context) (string, error)) error {
 	client, err := wire.ConnectHTTP(ctx, wire.Endpoint{URL: s.URL, Token: token}, wire.Options{
-		Elicit: func(context.Context, wire.Elicitation) wire.ElicitAnswer { return wire.ElicitAnswer{Action: "accept"} },
+		Restartable: true, // the scenarios are ours alone, and some want discovery first
+		Elicit:      func(context.Context, wire.Elicitation) wire.ElicitAnswer { return wire.ElicitAnswer{Action: "accept"} },
 	})
 	if err != nil {
 		return err

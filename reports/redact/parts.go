@@ -1,0 +1,92 @@
+package redact
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// addPartsOf masks what a server might repeat of a value that it has taken apart.
+func (f *Filter) addPartsOf(value string) {
+	f.AddCredentialsIn(value)
+	var fields any
+	switch {
+	case strings.ContainsAny(value[:min(len(value), 1)], "{[") && json.Unmarshal([]byte(value), &fields) == nil:
+		f.addFields("", fields)
+		return
+	case strings.Contains(value, "\n"), strings.HasPrefix(value, "-----BEGIN"):
+		for line := range strings.Lines(strings.ReplaceAll(value, `\n`, "\n")) {
+			if line := strings.TrimSpace(line); len(line) >= minValue && !strings.HasPrefix(line, "-----") {
+				f.add(line, Mask)
+			}
+		}
+	}
+	for _, found := range Find(value, Named) {
+		if !IsSwitch(found) {
+			f.add(found, Mask)
+		}
+	}
+}
+
+func (f *Filter) addFields(name string, value any) {
+	switch value := value.(type) {
+	case map[string]any:
+		for name, field := range value {
+			f.addFields(name, field)
+		}
+	case []any:
+		for _, item := range value {
+			f.addFields(name, item)
+		}
+	case string:
+		if len(value) >= minValue || IsSecretName(name, Named) && !IsSwitch(value) {
+			f.AddSecret(value)
+		}
+	}
+}
+
+// AddSetting masks the secrets in the value of a flag or a variable, which may as well be a path, a version or a script.
+func (f *Filter) AddSetting(name, value string) {
+	_, noFolder := os.Stat(filepath.Dir(value))
+	isPath := filepath.IsAbs(value) && noFolder == nil && len(filepath.Dir(value)) > 1
+	if isPath || IsSwitch(value) || strings.HasPrefix(value, "${") {
+		return
+	}
+	_, notCount := strconv.ParseUint(value, 10, 16)
+	random := Find(value, Possible) != nil && !strings.Contains(value, "://")
+	if IsSecretName(name, Likely) && notCount != nil || IsSecretName(name, Named) && random {
+		f.AddSecret(value)
+	}
+	f.AddCredentialsIn(value)
+	value = pinnedVersion().ReplaceAllString(value, "")
+	f.AddLookalikesIn(value)
+	for _, found := range Find(value, Likely) {
+		if len(found) >= minValue && !strings.Contains(found, "${") {
+			f.add(found, Mask)
+		}
+	}
+}
+
+// AddCommand is AddSetting for each word of a command, under the flag that it follows.
+func (f *Filter) AddCommand(argv []string) {
+	for i, word := range argv {
+		if name, value, joined := strings.Cut(word, "="); joined && settingName().MatchString(name) {
+			f.AddSetting(name, value)
+		}
+		flag := ""
+		if i > 0 && strings.HasPrefix(argv[i-1], "-") && settingName().MatchString(argv[i-1]) && !strings.HasPrefix(word, "--") {
+			flag = argv[i-1]
+		}
+		if name, value, isHeader := strings.Cut(word, ":"); isHeader && (flag == "-H" || flag == "--header") {
+			flag, word = name, strings.TrimSpace(value)
+		}
+		f.AddSetting(flag, word)
+	}
+}
+
+var (
+	settingName   = lazyRegexp(`^[\w.-]+$`)
+	pinnedVersion = lazyRegexp(`(@|#|sha256:)[0-9a-f]{40,64}\b`)
+)
