@@ -65,8 +65,10 @@ func (t *Trial) Run(ctx context.Context, world conf.Vars) (*Record, error) {
 		return nil, err
 	}
 	t.Case = expanded
-	if work, inWorld := world["work"].(string); inWorld { // the server said this in another world
-		t.Instructions = host.FolderPattern("work").ReplaceAllLiteralString(t.Instructions, work)
+	for _, name := range []string{"work", "home"} {
+		if folder, inWorld := world[name].(string); inWorld { // the server said this in another world
+			t.Instructions = host.FolderPattern(name).ReplaceAllLiteralString(t.Instructions, folder)
+		}
 	}
 	started := time.Now()
 	s := newSession(ctx, t)
