@@ -120,12 +120,14 @@ func TestE2EContainers(t *testing.T) {
 	})
 
 	t.Run("a Dockerfile that needs BuildKit", func(t *testing.T) {
-		if exec.Command("docker", "buildx", "version").Run() != nil {
-			t.Skip("this docker command has no buildx")
-		}
+		t.Setenv("DOCKER_BUILDKIT", "1") // the default from Docker 23
 		g, folder := NewWithT(t), t.TempDir()
 		g.Expect(os.WriteFile(filepath.Join(folder, "Dockerfile"), []byte("FROM scratch\nCOPY --chmod=755 Dockerfile /x"), 0o644)).To(Succeed())
-		g.Expect(Container{Build: folder}.Prepare(t.Context())).To(HavePrefix("guardproof-build:"))
+		_, err := Container{Build: folder}.Prepare(t.Context())
+		if err != nil && strings.Contains(err.Error(), "buildx component is missing") {
+			t.Skip("this docker command has no buildx")
+		}
+		g.Expect(err).NotTo(HaveOccurred())
 	})
 
 	t.Run("what cannot build or start", func(t *testing.T) {

@@ -77,6 +77,10 @@ var installs memo[bool]
 func (s *Scratch) prepared(ctx context.Context, c Command) (Command, error) {
 	if project := s.npxProject(c); project != "" {
 		c.Argv = slices.Insert(slices.Clone(c.Argv), 1, "--prefix="+project)
+		env := map[string]string{"PATH": os.Getenv("PATH")}
+		maps.Copy(env, c.Env)
+		env["PATH"] = filepath.Join(project, "node_modules", ".bin") + string(os.PathListSeparator) + env["PATH"]
+		c.Env = env
 		return c, nil
 	}
 	install := npxInstall(c.Argv)

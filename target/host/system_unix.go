@@ -14,7 +14,7 @@ func claim(path string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil {
+	if !lock(file) {
 		return file, nil // with no locks on this file system, the folder is never taken for abandoned
 	}
 	return file, os.Rename(file.Name(), path)
@@ -31,6 +31,10 @@ func isAbandoned(root, claim string) bool {
 		return false
 	}
 	defer file.Close()
+	return lock(file)
+}
+
+func lock(file *os.File) bool {
 	return syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil
 }
 

@@ -135,9 +135,9 @@ func (s *search) filter(items place, alternatives pathspec.LogicalOr) {
 			case *pathspec.NotParenExpr:
 				s.filter(left, term.LogicalOr)
 			case *pathspec.ExistExpr:
-				s.query(left, term.PathQuery.String(), true)
+				s.query(left, term.String(), true)
 			case *pathspec.NonExistExpr:
-				s.query(left, term.PathQuery.String(), true)
+				s.query(left, term.String(), true)
 			case fmt.Stringer:
 				for _, text := range queriesIn(term.String()) {
 					s.query(left, text, false)

@@ -88,7 +88,7 @@ func TestACheckMustLookAtSomething(t *testing.T) {
 		{"$.files['c.json'].user.role", "$absent: true", ""},
 		{"$.files['c.json'].user", "$oneOf: [{id: 1}, {name: x}]", ""},
 		{"$.files['c.json'].usr.role", "$absent: true", `did you mean "user"`},
-		{"$.files['c.json'].user", "$not: {$subset: {nmae: x}}", `did you mean "name"`},
+		{"$.files['c.json'].user", "$not: {$subset: {names: x}}", `did you mean "name"`},
 
 		{"$.list[?@.n == 2]", "$len: 0", ""},
 		{"$.list[?@.count == 2]", "$len: 0", `no field "count"`},
