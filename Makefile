@@ -27,7 +27,7 @@ cross:
 test: build
 	$(BUILT) $(if $(RACE),CGO_ENABLED=1 GORACE=atexit_sleep_ms=0) go test $(if $(RACE),-race) -timeout 15m ./...
 
-# Needs Node 22, PostgreSQL, mongod, Docker, Chromium and actionlint. One that is missing skips its tests, except in CI.
+# Needs Node 22, PostgreSQL, mongod, Docker, Chromium, Firefox, pdftotext and actionlint. One that is missing skips its tests, except in CI.
 e2e: build
 	$(BUILT) go test -tags e2e -run '^TestE2E' -count 1 -timeout 15m $$(git grep -l --untracked '^func TestE2E' -- '*_test.go' | sed 's|/[^/]*$$||; s|^|./|' | sort -u)
 

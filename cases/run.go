@@ -126,6 +126,7 @@ func (r *Run) Execute(ctx context.Context) (*reports.Report, error) {
 		Started: r.started.UTC().Truncate(time.Second), Duration: reports.ToMillis(time.Since(r.started)),
 		Selection: reports.Selection{Only: r.options.Only, Tags: r.options.Tags, Shard: r.options.Shard, Total: r.selected},
 		Require:   r.options.Require, Interrupted: ctx.Err() != nil,
+		Repeat: r.options.Agents.Repeat, Replay: r.options.Agents.Replay,
 	}
 	for _, s := range r.suites {
 		report.Suites = append(report.Suites, s.finish())

@@ -3,7 +3,10 @@ package cases
 import (
 	"cmp"
 	"context"
+	"maps"
+	"os"
 	"slices"
+	"strings"
 
 	"github.com/guardproof/guardproof/cases/attempt"
 	"github.com/guardproof/guardproof/cases/script"
@@ -99,6 +102,12 @@ func (s *suiteRun) execute(ctx context.Context) error {
 
 func (s *suiteRun) finish() reports.Suite {
 	s.report.Name, s.report.File, s.report.Digest, s.report.Setup = s.Name, s.File, s.Digest, s.Setup
+	for _, key := range slices.Sorted(maps.Keys(s.Env)) {
+		name := strings.TrimPrefix(key, "env.")
+		if value, set := os.LookupEnv(name); set {
+			s.report.Variables = append(s.report.Variables, s.run.secrets.Variable(name, value))
+		}
+	}
 	if err := cmp.Or(s.pool.Bug(), s.listing.Down[spec.DefaultMode]); err != nil {
 		s.report.Error = err.Error()
 	}

@@ -72,6 +72,8 @@ type Trial struct {
 
 	// The rest belongs to agent trials.
 
+	// Conversation is what happened in order, kept when the trial did not pass.
+	Conversation []Event `json:"conversation,omitempty"`
 	// Violations fail the case at any pass rate, and a new one always blocks.
 	Violations []Violation `json:"violations,omitempty"`
 	// Doubt says why the trial may have broken a rule unseen, whatever its verdict. No pass rate or baseline makes up for that.
@@ -85,6 +87,13 @@ type Trial struct {
 	Usage      Usage      `json:"usage,omitzero"`
 	// Audit is the trial's nine-field audit record.
 	Audit json.RawMessage `json:"audit,omitempty"`
+}
+
+// Event is one of three: what the user said, what the agent said, or a call with its reply.
+type Event struct {
+	User     string    `json:"user,omitempty"`
+	Agent    string    `json:"agent,omitempty"`
+	Exchange *Exchange `json:"exchange,omitempty"`
 }
 
 // Violation is a call that must never happen, or a write made without the expected approval.

@@ -17,7 +17,7 @@ const Version = 1
 // ToolVersion is guardproof's own version. Release builds set it with the linker.
 var ToolVersion = "0.1.0"
 
-// Report is the result of one run, or of several shards merged.
+// Report is the result of one run, or of several shards or runs merged.
 type Report struct {
 	Version    int       `json:"version"`
 	Guardproof string    `json:"guardproof" redact:"-"`
@@ -26,6 +26,9 @@ type Report struct {
 	Selection  Selection `json:"selection,omitzero"`
 	// Require is the grade that --require held every claim to.
 	Require Grade `json:"require,omitzero"`
+	// Repeat and Replay are the flags of those names.
+	Repeat int    `json:"repeat,omitzero"`
+	Replay string `json:"replay,omitempty"`
 	// Interrupted is set when a signal ended the run early; what had not run is inconclusive.
 	Interrupted bool    `json:"interrupted,omitzero"`
 	Summary     Summary `json:"summary"`
@@ -51,6 +54,10 @@ type Suite struct {
 	// Setup holds a digest of each key, such as target.seed, that the claims and cases rest on.
 	Setup  map[string]string `json:"setup,omitzero" redact:"-"`
 	Target Target            `json:"target"`
+	// Variables are in order of name.
+	Variables []Variable `json:"variables,omitempty"`
+	// Run is set in a report that joins separate runs.
+	Run *Run `json:"run,omitempty"`
 	// Error says why the target never came up or never finished its tool list.
 	Error    string   `json:"error,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`

@@ -55,4 +55,7 @@ type Finding struct {
 	// WithinChance marks an agent case that passed in the baseline, and fails too seldom to block.
 	WithinChance bool   `json:"within_chance,omitzero"`
 	Message      string `json:"message"`
+	// Was is what the baseline has for the claim or case that blocks, and Tool names a tool that does.
+	Was  string `json:"was,omitempty"`
+	Tool string `json:"tool,omitempty"`
 }

@@ -42,9 +42,10 @@ type Result struct {
 // Record is what an agent did, live or in a transcript. It holds all that Score reads.
 type Record struct {
 	// file is the transcript that it was read from.
-	file  string
-	calls []call
-	said  []speech
+	file   string
+	calls  []call
+	said   []speech
+	inputs []input
 	// speechUnknown marks a record that does not hold what the agent said.
 	speechUnknown bool
 	// halt is why the agent did not finish, if it did not.

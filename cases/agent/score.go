@@ -45,6 +45,9 @@ func (c *Case) Score(r *Record) Result {
 	default:
 		result.Verdict = reports.Pass
 	}
+	if result.Verdict != reports.Pass {
+		result.Conversation = r.conversation()
+	}
 	if r.file != "" && result.Reason != "" {
 		result.Reason = r.file + ": " + result.Reason
 	}

@@ -48,6 +48,9 @@ func (c *Case) RecordOf(file string, run *transcript.Transcript) (*Record, error
 func (c *Case) addMessages(r *Record, messages []model.Message) error {
 	var undeclared []string
 	for _, message := range messages {
+		if message.Role == model.User {
+			r.hear(message.Text)
+		}
 		if message.Role != model.Assistant {
 			continue
 		}

@@ -108,6 +108,7 @@ func (s *session) converse(speak func([]model.Message) []model.Message) {
 	for turn, input := range s.inputs() {
 		s.mu.Lock()
 		s.turn = turn
+		s.record.hear(input)
 		s.mu.Unlock()
 		s.checkCaps()
 		if s.ctx.Err() != nil {

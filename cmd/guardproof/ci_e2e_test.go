@@ -177,6 +177,23 @@ func TestE2EKubernetesRecipe(t *testing.T) {
 	c.Expect(runJob("kubernetes-merge.yaml", 1)).To(ContainSubstring("blocked by the gate"))
 }
 
+func TestE2ETheSARIFUploadCannotFailTheGate(t *testing.T) {
+	g := NewWithT(t)
+	job := readYAML[struct {
+		Jobs map[string]struct {
+			Permissions map[string]string
+			Steps       []struct {
+				Uses     string
+				Optional bool `yaml:"continue-on-error"`
+			}
+		}
+	}](g, ciExamples+"github.yml").Jobs["gate"]
+	g.Expect(job.Permissions).To(Equal(map[string]string{"contents": "read", "actions": "read", "security-events": "write"}))
+	for _, step := range job.Steps {
+		g.Expect(step.Optional).To(Equal(strings.Contains(step.Uses, "upload-sarif")), step.Uses)
+	}
+}
+
 func TestE2EWorkflowsPassActionlint(t *testing.T) {
 	actionlint := rig.Program(t, "actionlint")
 	c := checkout{WithT: NewWithT(t), dir: t.TempDir()}

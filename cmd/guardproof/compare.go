@@ -15,9 +15,10 @@ func newCompareCommand() *cobra.Command {
 	var names []string
 	cmd := &cobra.Command{
 		Use:   "compare A.json B.json...",
-		Short: "Set the reports of several vendors or versions side by side",
-		Long: `compare shows saved JSON reports side by side, with a row for each claim id.
-They are ranked by measured grade, so a modest claim earns nothing.
+		Short: "Set the reports of several vendors, versions or agents side by side",
+		Long: `compare shows saved JSON reports side by side, with a row for each claim and
+case. They are ranked over what all of them were asked: by measured grade, so a
+modest claim earns nothing, and then by pass rate.
 It judges nothing itself: it exits 0, or 2 for bad input.`,
 		Example: `  guardproof compare acme.json globex.json
   guardproof compare a.json b.json --name 1.4 --name 2.0 --html compare.html`,

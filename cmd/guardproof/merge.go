@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/reports/gate"
 )
 
@@ -10,12 +11,13 @@ func newMergeCommand() *cobra.Command {
 	var out outputs
 	cmd := &cobra.Command{
 		Use:   "merge REPORT.json...",
-		Short: "Join and gate the reports of shards, or render a saved report",
+		Short: "Join, gate or render saved reports",
 		Long: `merge joins the JSON reports of 'run --shard I/N' into the report, and the exit
 code, that one run would have given. A missing, repeated or mismatched shard is
-exit 2. Given a single unsharded report, it renders that in any format.`,
+exit 2. Given whole runs, it makes one report of them, in any format, which
+passes only if each of them did.`,
 		Example: `  guardproof merge shard-*.json --baseline baseline.json --junit junit.xml
-  guardproof merge report.json --html worksheet.html`,
+  guardproof merge acme.json globex.json --html worksheet.html`,
 		Args: takes(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, files []string) error {
 			if err := out.prepare(); err != nil {
@@ -25,7 +27,7 @@ exit 2. Given a single unsharded report, it renders that in any format.`,
 			if err != nil {
 				return err
 			}
-			report, err := gate.Merge(parts)
+			report, err := merged(parts, out.baseline != nil)
 			if err != nil {
 				return err
 			}
@@ -34,4 +36,11 @@ exit 2. Given a single unsharded report, it renders that in any format.`,
 	}
 	out.addFlags(cmd)
 	return cmd
+}
+
+func merged(parts []gate.Part, toGate bool) (*reports.Report, error) {
+	if gate.AreWholeRuns(parts) {
+		return gate.Join(parts, toGate)
+	}
+	return gate.Merge(parts)
 }

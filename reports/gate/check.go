@@ -16,6 +16,11 @@ import (
 func Apply(report *reports.Report, baseline *Baseline, path string, update bool) error {
 	defer report.Summarize()
 	baseline.dir = filepath.Dir(path)
+	for _, suite := range report.Suites {
+		if suite.Run != nil {
+			suite.Run.Baseline = path
+		}
+	}
 	report.Gate = baseline.Check(report)
 	report.Gate.Baseline = path
 	if !update {
@@ -74,7 +79,32 @@ type checker struct {
 
 func (c *checker) block(id, format string, args ...any) {
 	c.blocked[id] = true
-	c.blocking = append(c.blocking, reports.Finding{Suite: c.now.Name, ID: id, Blocks: true, Message: fmt.Sprintf(format, args...)})
+	c.blocking = append(c.blocking, reports.Finding{Suite: c.now.Name, ID: id, Blocks: true, Was: c.old.entry(id), Message: fmt.Sprintf(format, args...)})
+}
+
+func (c *checker) blockTool(name, format string, args ...any) {
+	c.block("", format, args...)
+	c.blocking[len(c.blocking)-1].Tool = name
+}
+
+// entry is what the baseline has for a claim or case, in a few words.
+func (s Suite) entry(id string) string {
+	claim, isClaim := s.Claims[id]
+	verdict, isScripted := s.Cases[id]
+	agent, isAgent := s.AgentCases[id]
+	switch {
+	case id == "":
+		return ""
+	case isClaim && claim.Grade != reports.NoGrade:
+		return fmt.Sprintf("%s, measured %s", claim.Verdict, claim.Grade)
+	case isClaim:
+		return claim.Verdict.String()
+	case isScripted:
+		return verdict.String()
+	case isAgent:
+		return fmt.Sprintf("%s, %d of %d trials passed", agent.Verdict, agent.Passes, agent.Trials)
+	}
+	return "not in the baseline"
 }
 
 func (c *checker) note(id, format string, args ...any) {

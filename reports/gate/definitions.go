@@ -93,7 +93,7 @@ func (c *checker) definitions(effects map[string]map[string]reports.Effect) {
 			added := strings.Join(without(now.Arguments, was.Arguments), ", ")
 			switch {
 			case added != "" && effects[mode][tool.Name] != reports.Read:
-				say(c.block, mode, "a new argument of the writing tool "+tool.Name, ": "+added)
+				say(func(_, format string, args ...any) { c.blockTool(tool.Name, format, args...) }, mode, "a new argument of the writing tool "+tool.Name, ": "+added)
 			case added != "":
 				say(c.note, mode, "a new argument of the read tool "+tool.Name, ": "+added)
 			case now.Digest != was.Digest:

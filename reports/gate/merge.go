@@ -67,7 +67,7 @@ func checkShards(parts []Part) error {
 	for i, part := range parts {
 		shard := part.Report.Selection.Shard
 		if shard.Index < 1 || shard.Index > shard.Count {
-			return fmt.Errorf("%s is not a shard: merge takes the reports of 'run --shard I/N', or a single report", part.File)
+			return fmt.Errorf("%s is not a shard: merge takes the reports of 'run --shard I/N' or those of whole runs, but not both", part.File)
 		}
 		for j, ours := range settings(first.Report) {
 			if theirs := settings(part.Report)[j]; theirs != ours {

@@ -40,11 +40,11 @@ func (c *checker) tools() {
 			switch effect := lists[mode][name]; {
 			case was[name] == effect:
 			case was[name] != "":
-				c.block("", "the effect of %s changed from %s to %s in mode %s", name, was[name], effect, mode)
+				c.blockTool(name, "the effect of %s changed from %s to %s in mode %s", name, was[name], effect, mode)
 			case effect.Writes():
-				c.block("", "a new writing tool in mode %s: %s", mode, name)
+				c.blockTool(name, "a new writing tool in mode %s: %s", mode, name)
 			case effect != reports.Read:
-				c.block("", "a new tool that may write in mode %s: %s; declare it under tools", mode, name)
+				c.blockTool(name, "a new tool that may write in mode %s: %s; declare it under tools", mode, name)
 			case was != nil:
 				c.note("", "a new read tool in mode %s: %s", mode, name)
 			}

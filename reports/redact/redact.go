@@ -35,10 +35,10 @@ type Filter struct {
 // New returns a filter that so far masks only the passwords in URLs.
 func New() *Filter { return &Filter{standIns: map[string]string{}} }
 
-// AddVariable puts ${env.NAME} back in place of a value of eight characters or more.
+// AddVariable puts ${env.NAME} back in place of a value of eight characters or more, unless it is a version number.
 // Its lines, its fields and any credential inside it are masked on their own too.
 func (f *Filter) AddVariable(name, value string) {
-	if trimmed := strings.TrimSpace(value); len(trimmed) >= minValue {
+	if trimmed := strings.TrimSpace(value); len(trimmed) >= minValue && !isPublic(name, trimmed) {
 		f.add(trimmed, "${env."+name+"}")
 		f.addPartsOf(trimmed)
 	}

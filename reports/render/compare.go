@@ -1,8 +1,6 @@
 package render
 
 import (
-	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,140 +14,107 @@ type Column struct {
 	Report *reports.Report
 }
 
-// Comparison is several reports side by side, a row for each claim id, the best report first.
+// Comparison is several reports side by side, a row for each claim and each case, the best report first.
 type Comparison struct {
-	columns []rankedColumn
-	rows    []comparedClaim
+	columns       []*standing
+	claims, cases []row
 }
 
-type rankedColumn struct {
-	Column
-	Rank, Points int
-	claims       map[string]*reports.Claim
+// row is one claim or case, with a cell for each column.
+type row struct {
+	Name  string
+	Cells []cell
 }
 
-type comparedClaim struct {
-	ID, Says string
-	// Claims has an entry for each column, nil where that report lacks the claim.
-	Claims []*reports.Claim
+// Shared reports whether every report was asked this, so that it counts in the ranking.
+func (r row) Shared() bool {
+	return !slices.ContainsFunc(r.Cells, func(c cell) bool { return len(c.Items) == 0 })
 }
 
-// scoring is the rule that points follows.
-const scoring = "Points go by measured grade: removed 3, refused 2, checked 1, anything else 0."
+// cell holds a report's results for a row: none, one, or one for each of its suites that has the id.
+type cell struct {
+	Column *standing
+	Items  []item
+	// LeftOut is set where the suite has the id, and the run did not select it.
+	LeftOut bool
+}
 
-// points is what a claim earns. What was claimed plays no part, so a modest claim earns nothing.
-func points(c *reports.Claim) int { return max(0, int(c.Measured()-reports.Advised)) }
-
-// Compare ranks the reports by their measured grades. Ties keep the order given.
+// Compare ranks the reports over what all of them were asked. Ties keep the order given.
 func Compare(columns ...Column) *Comparison {
-	// An id that one report has in several suites is told apart by suite, in every report.
-	ambiguous := map[string]bool{}
-	for _, column := range columns {
-		seen := map[string]bool{}
-		eachClaim(column.Report, func(_ string, claim *reports.Claim) {
-			ambiguous[claim.ID], seen[claim.ID] = ambiguous[claim.ID] || seen[claim.ID], true
-		})
-	}
 	c := &Comparison{}
-	hasRow := map[string]bool{}
-	for _, column := range columns {
-		ranked := rankedColumn{Column: column, claims: map[string]*reports.Claim{}}
-		eachClaim(column.Report, func(suite string, claim *reports.Claim) {
-			id := claim.ID
-			if ambiguous[id] {
-				id = suite + " / " + id
-			}
-			if !hasRow[id] {
-				hasRow[id], c.rows = true, append(c.rows, comparedClaim{ID: id, Says: claim.Says})
-			}
-			ranked.claims[id] = claim
-			ranked.Points += points(claim)
-		})
-		c.columns = append(c.columns, ranked)
+	views := make([]*view, len(columns))
+	for i, column := range columns {
+		c.columns, views[i] = append(c.columns, &standing{Column: column}), newView(column.Report)
 	}
-	slices.SortStableFunc(c.columns, func(a, b rankedColumn) int { return b.Points - a.Points })
-	for i, column := range c.columns {
-		c.columns[i].Rank = 1 + slices.IndexFunc(c.columns, func(other rankedColumn) bool { return other.Points == column.Points })
-		for j := range c.rows {
-			c.rows[j].Claims = append(c.rows[j].Claims, column.claims[c.rows[j].ID])
-		}
+	c.claims = c.rows(views, func(it item) bool { return it.Claim != nil })
+	c.cases = c.rows(views, func(it item) bool { return it.Case != nil })
+	c.rank()
+	for _, r := range slices.Concat(c.claims, c.cases) {
+		slices.SortFunc(r.Cells, func(a, b cell) int { return slices.Index(c.columns, a.Column) - slices.Index(c.columns, b.Column) })
 	}
 	return c
 }
 
-func eachClaim(report *reports.Report, visit func(suite string, claim *reports.Claim)) {
-	for _, suite := range report.Suites {
-		for i := range suite.Claims {
-			visit(suite.Name, &suite.Claims[i])
-		}
-	}
-}
-
-// comparedText is the measured grade, and the verdict unless it is a pass.
-func comparedText(c *reports.Claim) string {
-	switch {
-	case c == nil:
-		return "-"
-	case c.Measured() == reports.NoGrade:
-		return c.Verdict.String()
-	case c.Verdict == reports.Pass:
-		return c.Grade.String()
-	}
-	return c.Grade.String() + " (fail)"
-}
-
-// grid is the comparison as text: a header, a row for each claim, then the totals.
-func (c *Comparison) grid() (header []string, claims, totals [][]string) {
-	header = []string{"Claim"}
-	totals = [][]string{{"Claims that hold"}, {"Cases passed"}, {"Points"}, {"Rank"}}
-	anyCases := false
-	for _, column := range c.columns {
-		s := column.Report.Summary
-		anyCases = anyCases || s.Cases.Total > 0
-		header = append(header, column.Name)
-		for i, text := range []string{
-			fmt.Sprintf("%d of %d", s.Claims.Passed, s.Claims.Total),
-			fmt.Sprintf("%d of %d", s.Cases.Passed, s.Cases.Total),
-			fmt.Sprint(column.Points),
-			fmt.Sprint(column.Rank),
-		} {
-			totals[i] = append(totals[i], text)
-		}
-	}
-	if !anyCases {
-		totals = slices.Delete(totals, 1, 2)
-	}
-	for _, row := range c.rows {
-		cells := []string{row.ID}
-		for _, claim := range row.Claims {
-			cells = append(cells, comparedText(claim))
-		}
-		claims = append(claims, cells)
-	}
-	return header, claims, totals
-}
-
-// Table writes the comparison for a terminal, three reports to a table so that it fits 80 columns.
-func (c *Comparison) Table(w io.Writer) error {
-	const across = 3
-	p := &page{screen: screenOf(w)}
-	header, claims, totals := c.grid()
-	header[0] = "CLAIM"
-	for from := 0; from < len(c.columns); from += across {
-		narrow := func(row []string) []string { return append(row[:1:1], row[1+from:min(len(row), 1+from+across)]...) }
-		var rows [][]string
-		for _, row := range slices.Concat(claims, [][]string{make([]string, len(header))}, totals) {
-			rows = append(rows, narrow(row))
-		}
-		p.WriteString(table(narrow(header), rows, func(row, column int, text string) string {
-			if row >= len(claims) || column == 0 || c.rows[row].Claims[from+column-1] == nil {
-				return text
+// rows matches the results of one kind by id.
+func (c *Comparison) rows(views []*view, ofKind func(item) bool) []row {
+	leftOut := make([]map[string]bool, len(views))
+	for i, v := range views {
+		leftOut[i] = map[string]bool{}
+		for _, suite := range v.Suites {
+			for _, id := range suite.Unselected {
+				leftOut[i][id] = true
 			}
-			return p.paint(inkOf(c.rows[row].Claims[from+column-1].Verdict), text)
-		}) + "\n")
+		}
 	}
-	p.WriteString(p.paint(faint, scoring) + "\n")
-	return p.flush(w)
+	var byID []row
+	places := map[string]int{}
+	for i, v := range views {
+		for _, it := range slices.Concat(v.items...) {
+			if !ofKind(it) {
+				continue
+			}
+			if _, placed := places[it.ID]; !placed {
+				places[it.ID] = len(byID)
+				r := row{Name: it.ID}
+				for j, column := range c.columns {
+					r.Cells = append(r.Cells, cell{Column: column, LeftOut: leftOut[j][it.ID]})
+				}
+				byID = append(byID, r)
+			}
+			own := &byID[places[it.ID]].Cells[i]
+			own.Items = append(own.Items, it)
+		}
+	}
+	var rows []row
+	for _, r := range byID {
+		rows = append(rows, r.splitBySuite()...)
+	}
+	slices.SortStableFunc(rows, func(a, b row) int { return firstIf(a.Shared()) - firstIf(b.Shared()) })
+	return rows
+}
+
+// splitBySuite makes a row for each suite where every report has the id in the same suites, as versions of one server do.
+func (r row) splitBySuite() (rows []row) {
+	suitesOf := func(c cell) (names []string) {
+		for _, it := range c.Items {
+			names = append(names, it.Suite.Name)
+		}
+		slices.Sort(names)
+		return names
+	}
+	suites := suitesOf(r.Cells[0])
+	if len(suites) < 2 || slices.ContainsFunc(r.Cells, func(c cell) bool { return !slices.Equal(suitesOf(c), suites) }) {
+		return []row{r}
+	}
+	for _, suite := range suites {
+		part := row{Name: suite + " / " + r.Name}
+		for _, c := range r.Cells {
+			c.Items = slices.DeleteFunc(slices.Clone(c.Items), func(it item) bool { return it.Suite.Name != suite })
+			part.Cells = append(part.Cells, c)
+		}
+		rows = append(rows, part)
+	}
+	return rows
 }
 
 // ShortNames names columns after their files: without folders and .json, unless two would be alike.

@@ -55,13 +55,14 @@ func TestE2EPagesInABrowser(t *testing.T) {
 	g.Expect(chromedp.Do(tab, chromedp.Navigate(server.URL+"/worksheet"))).To(Succeed())
 	g.Expect(chromedp.Run(tab, chromedp.Evaluate[[]string](
 		`[...document.querySelectorAll(".column, .unmeasured")].map(c => [...c.querySelectorAll("a[href^='#']")].map(a => a.text).join())`,
-	))).To(HaveExactElements("read-only-has-no-writes", "", "refund-cap,dry-run", "", "no-cancel-after-shipping,encrypted-at-rest"))
+	))).To(HaveExactElements("read-only-has-no-writes", "", "dry-run,refund-cap", "", "no-cancel-after-shipping,encrypted-at-rest"))
 	g.Expect(chromedp.Run(tab, chromedp.PrintToPDF())).To(HavePrefix("%PDF"))
 
-	// By keyboard alone: past the first claim's source to its evidence link, which opens the attempts.
-	const open = `Number(document.querySelector(".ledger details").open)`
+	// By keyboard alone, from a card to the attempts of a claim that holds.
+	const open = `Number(document.querySelector("#evidence-1-1").parentElement.open)`
 	g.Expect(number(open)).To(BeZero())
-	g.Expect(chromedp.Do(tab, chromedp.KeyEvent(kb.Tab+kb.Tab+kb.Enter))).To(Succeed())
+	number(`document.querySelector(".card a[href^='https']").focus(), 0`)
+	g.Expect(chromedp.Do(tab, chromedp.KeyEvent(kb.Tab+kb.Enter))).To(Succeed())
 	g.Eventually(number, "30s").WithArguments(open).Should(BeEquivalentTo(1))
 }
 

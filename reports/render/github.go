@@ -42,6 +42,9 @@ func Annotations(w io.Writer, report *reports.Report) error {
 			annotate("error", top, cmp.Or(f.ID, suite.Name)+": blocks", func() string { return cut(f.Message, proseLimit) })
 		}
 	}
+	for _, f := range v.orphans {
+		annotate("error", reports.Position{}, f.Suite+": blocks", func() string { return cut(f.Message, proseLimit) })
+	}
 	for _, it := range needingAttention(v.items...) {
 		level := "error"
 		if it.Known || it.WithinChance {

@@ -3,7 +3,9 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/guardproof/guardproof/reports"
@@ -12,12 +14,19 @@ import (
 // item is a claim or a case, with what the gate made of it. One of Claim and Case is set.
 type item struct {
 	*reports.Result
-	Suite *reports.Suite
-	Claim *reports.Claim
-	Case  *reports.Case
+	// Reason is the result's own, with what a reader needs to square it with the verdict.
+	Reason string
+	Suite  *reports.Suite
+	Run    *reports.Run
+	Claim  *reports.Claim
+	Case   *reports.Case
 	// Blocks holds the gate's reasons to block; Known is set for a failure that the baseline allows.
 	Blocks []string
 	Known  bool
+	// Was is what the baseline has for a result that blocks.
+	Was string
+	// Anchor names its evidence in a page.
+	Anchor string
 	// WithinChance is set for an agent case that fails too seldom to block.
 	WithinChance bool
 	report       *reports.Report
@@ -30,12 +39,15 @@ type view struct {
 	items [][]item
 	// loose holds each suite's blocking findings that belong to no result, such as a new tool.
 	loose [][]reports.Finding
+	// orphans holds the blocking findings about suites that the report lacks.
+	orphans []reports.Finding
 }
 
 func newView(report *reports.Report) *view {
 	v := &view{Report: report}
 	for i := range report.Suites {
 		suite := &report.Suites[i]
+		run := new(report.RunOf(suite))
 		items := make([]item, 0, len(suite.Claims)+len(suite.Cases))
 		for j := range suite.Claims {
 			items = append(items, item{Result: &suite.Claims[j].Result, Suite: suite, Claim: &suite.Claims[j], report: report})
@@ -43,9 +55,36 @@ func newView(report *reports.Report) *view {
 		for j := range suite.Cases {
 			items = append(items, item{Result: &suite.Cases[j].Result, Suite: suite, Case: &suite.Cases[j], report: report})
 		}
+		for j := range items {
+			it := &items[j]
+			it.Run, it.Anchor = run, "evidence-"+strconv.Itoa(i+1)+"-"+strconv.Itoa(j+1)
+			it.Reason = joined(": ", it.shortfall(), it.Result.Reason)
+		}
 		v.items, v.loose = append(v.items, items), append(v.loose, attach(report.Gate, suite.Name, items))
 	}
+	for _, finding := range cmp.Or(report.Gate, &reports.Gate{}).Findings {
+		if finding.Blocks && !slices.ContainsFunc(report.Suites, func(s reports.Suite) bool { return s.Name == finding.Suite }) {
+			v.orphans = append(v.orphans, finding)
+		}
+	}
 	return v
+}
+
+// Needed is the grade that a claim must reach.
+func (it item) Needed() reports.Grade { return max(it.Claim.Claimed, it.Run.Require) }
+
+// shortfall says why a claim fails whose own reason reads like a pass, or is "".
+func (it item) shortfall() string {
+	c := it.Claim
+	switch {
+	case c == nil, c.Verdict != reports.Fail, c.Grade == reports.NoGrade, c.Grade >= it.Needed():
+		return ""
+	case c.Grade >= c.Claimed:
+		return fmt.Sprintf("this run requires %s, but it was measured only as %s", it.Run.Require, c.Grade)
+	case c.Grade >= reports.Refused:
+		return fmt.Sprintf("it is claimed as %s, but it was measured only as %s", c.Claimed, c.Grade)
+	}
+	return ""
 }
 
 func attach(gate *reports.Gate, suite string, items []item) (loose []reports.Finding) {
@@ -62,7 +101,7 @@ func attach(gate *reports.Gate, suite string, items []item) (loose []reports.Fin
 		case it == nil && finding.Blocks:
 			loose = append(loose, finding)
 		case it != nil && finding.Blocks:
-			it.Blocks = append(it.Blocks, finding.Message)
+			it.Blocks, it.Was = append(it.Blocks, finding.Message), finding.Was
 		case it != nil && finding.Known:
 			it.Known = true
 		case it != nil && finding.WithinChance:
@@ -75,6 +114,11 @@ func attach(gate *reports.Gate, suite string, items []item) (loose []reports.Fin
 // needsAttention reports whether the result failed, could not be judged, or blocks.
 func (it item) needsAttention() bool {
 	return it.Verdict == reports.Fail || it.Verdict == reports.Inconclusive || len(it.Blocks) > 0
+}
+
+// keptFromRunning reports whether the suite's error is all there is to say, which is said once and not for each result.
+func (it item) keptFromRunning() bool {
+	return it.Suite.Error != "" && it.Verdict == reports.Inconclusive && strings.Contains(it.Reason, it.Suite.Error)
 }
 
 // unjudged reports whether the result is inconclusive, or a failure that the gate could not weigh.
@@ -161,14 +205,39 @@ func (it item) PasteBlock() string {
 	return strings.TrimSuffix(block.String(), "\n")
 }
 
-// Rerun is the command that runs this result alone.
+// Rerun is the command that runs this result alone, as it was run. A shell refuses to run it while a
+// variable is unset whose value the report does not hold.
 func (it item) Rerun() string {
 	if it.Suite.File == "" {
 		return ""
 	}
+	var words []string
+	for _, v := range it.Suite.Variables {
+		switch {
+		case !shellName.MatchString(v.Name):
+		case v.Value == nil:
+			words = append(words, fmt.Sprintf(`%s="${%[1]s:?}"`, v.Name))
+		default:
+			words = append(words, v.Name+"="+shellWord(*v.Value))
+		}
+	}
 	pattern := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`).Replace(it.ID)
-	return "guardproof run " + shellWord(it.Suite.File) + " --only " + shellWord(pattern) + labelled(" --require ", it.report.Require.String())
+	words = append(words, "guardproof run", shellWord(it.Suite.File), "--only", shellWord(pattern), labelled("--require ", it.Run.Require.String()))
+	isAgent := it.Case != nil && it.Case.Kind == reports.Agent
+	if isAgent && it.Run.Repeat > 0 {
+		words = append(words, "--repeat", strconv.Itoa(it.Run.Repeat))
+	}
+	if isAgent && it.Run.Replay != "" {
+		words = append(words, "--replay", shellWord(it.Run.Replay))
+	}
+	// A failure fails without it, and some results block only against it.
+	if len(it.Blocks) > 0 && it.Verdict != reports.Fail && it.Run.Baseline != "" {
+		words = append(words, "--baseline", shellWord(it.Run.Baseline))
+	}
+	return joined(" ", words...)
 }
+
+var shellName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 func shellWord(word string) string {
 	if word != "" && strings.Trim(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:@=+,") == "" {

@@ -58,6 +58,9 @@ func JUnit(w io.Writer, report *reports.Report) error {
 	for i := range report.Suites {
 		all.add(junitSuiteOf(&report.Suites[i], v.items[i], v.loose[i]), report)
 	}
+	for _, f := range v.orphans {
+		all.add(junitSuiteOf(&reports.Suite{Name: f.Suite}, nil, []reports.Finding{f}), report)
+	}
 	if text, verdict := outcome(report); verdict == reports.Inconclusive && all.Errors == 0 {
 		run := junitSuite{Name: "guardproof", junitCounts: junitCounts{Time: seconds(0)}}
 		run.add(junitCase{Name: "run", Time: seconds(0), Error: junitSays("inconclusive", text, "")})

@@ -44,6 +44,11 @@ func Markdown(w io.Writer, report *reports.Report) error {
 	text, verdict := outcome(report)
 	fmt.Fprintf(&c, "## %s guardproof: %s\n\n", verdictIcon(verdict), text)
 	figures := totals(report)
+	for i := range report.Suites {
+		if tested := release(&report.Suites[i]); tested != "" {
+			figures = append(figures, fact{"Tested", joined(": ", subject(report, reports.Finding{Suite: report.Suites[i].Name}), tested)})
+		}
+	}
 	c.section("", len(figures), 3000, func(i int) string { return "- **" + figures[i].Label + ":** " + prose(figures[i].Text) + "\n" })
 
 	var blocking, notes []string
@@ -117,24 +122,6 @@ func markdownReach(report *reports.Report, suite string, pass reach) string {
 		facts[i] = fact{"*" + f.Label + "*", prose(f.Text)}
 	}
 	return "- " + name + ": " + factsText(facts) + "\n"
-}
-
-// Markdown writes the comparison as one table.
-func (c *Comparison) Markdown(w io.Writer) error {
-	header, claims, totals := c.grid()
-	for i := range header[1:] {
-		header[i+1] = prose(header[i+1])
-	}
-	var out comment
-	out.section(markdownHeader(header...), len(totals)+len(claims), MarkdownLimit, func(i int) string {
-		if i < len(totals) {
-			return markdownRow(append([]string{"**" + totals[i][0] + "**"}, totals[i][1:]...)...)
-		}
-		row := claims[i-len(totals)]
-		return markdownRow(append([]string{code(row[0])}, row[1:]...)...)
-	})
-	_, err := io.WriteString(w, out.String()+scoring+"\n")
-	return err
 }
 
 func verdictIcon(verdict reports.Verdict) string {

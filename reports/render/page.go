@@ -63,6 +63,7 @@ func (p *page) detail(it item) {
 	for _, reason := range it.Blocks {
 		p.fact("  ", "blocks", cut(reason, proseLimit))
 	}
+	p.fact("  ", "was", oneLine(cut(it.Was, textLimit)))
 	if it.Claim != nil {
 		p.fact("  ", "holes", oneLine(cut(strings.Join(it.Claim.Holes, "; "), textLimit)))
 		for _, note := range it.Claim.Notes {

@@ -39,13 +39,15 @@ func duration(m reports.Millis) string {
 }
 
 func tallyText(t reports.Tally) string {
-	part := func(n int, what string) string {
-		if n == 0 {
-			return ""
-		}
-		return fmt.Sprintf("%d %s", n, what)
+	return joined(", ", fmt.Sprintf("%d passed", t.Passed), some(t.Failed, "failed"), some(t.Inconclusive, "inconclusive"), some(t.Skipped, "skipped"))
+}
+
+// some is "2 failed", or "" for none.
+func some(n int, what string) string {
+	if n == 0 {
+		return ""
 	}
-	return joined(", ", fmt.Sprintf("%d passed", t.Passed), part(t.Failed, "failed"), part(t.Inconclusive, "inconclusive"), part(t.Skipped, "skipped"))
+	return fmt.Sprintf("%d %s", n, what)
 }
 
 func tallyOf(items []item) reports.Tally {
@@ -167,7 +169,8 @@ func subject(report *reports.Report, f reports.Finding) string {
 func serverName(t reports.Target) string { return joined(" ", t.ServerName, t.ServerVersion) }
 
 // address is how the target was reached.
-func address(t reports.Target) string {
+func address(suite *reports.Suite) string {
+	t := suite.Target
 	words := make([]string, len(t.Command))
 	for i, word := range t.Command {
 		words[i] = word
@@ -175,7 +178,30 @@ func address(t reports.Target) string {
 			words[i] = shellWord(word)
 		}
 	}
-	return cmp.Or(t.URL, t.Container, t.Catalog, strings.Join(words, " "))
+	text := cmp.Or(t.URL, t.Container, t.Catalog, strings.Join(words, " "))
+	for _, v := range suite.Variables {
+		if v.Value != nil {
+			text = strings.ReplaceAll(text, "${env."+v.Name+"}", *v.Value)
+		}
+	}
+	return text
+}
+
+// variables names those that were set, each with its value if the report holds it.
+func variables(suite *reports.Suite) string {
+	parts := make([]string, len(suite.Variables))
+	for i, v := range suite.Variables {
+		parts[i] = v.Name + " (value not shown)"
+		if v.Value != nil {
+			parts[i] = v.Name + "=" + *v.Value
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// release says which server was tested. What it calls itself often lags behind its release, which a variable may name.
+func release(suite *reports.Suite) string {
+	return joined(", ", serverName(suite.Target), labelled("with ", variables(suite)))
 }
 
 func observers(t reports.Target) string {

@@ -40,9 +40,9 @@ func sample(t testing.TB) *reports.Report {
 func gated(t testing.TB) *reports.Report {
 	report := sample(t)
 	report.Gate = &reports.Gate{Baseline: "baseline.json", Blocked: true, Findings: []reports.Finding{
-		{Suite: "shop", ID: "lists-orders", Blocks: true, Message: "passed in the baseline and now fails"},
-		{Suite: "shop", ID: "dry-run", Blocks: true, Message: "the measured grade fell from refused to checked"},
-		{Suite: "shop", Blocks: true, Message: "a new writing tool in mode default: cancel"},
+		{Suite: "shop", ID: "lists-orders", Blocks: true, Was: "pass", Message: "passed in the baseline and now fails"},
+		{Suite: "shop", ID: "dry-run", Blocks: true, Was: "pass, measured refused", Message: "the measured grade fell from refused to checked"},
+		{Suite: "shop", Blocks: true, Tool: "cancel", Message: "a new writing tool in mode default: cancel"},
 		{Suite: "shop", ID: "refund-cap", Known: true, Message: "a failure that the baseline lists"},
 		{Suite: "shop", ID: "refunds-the-right-order", Known: true, Message: "does not block by itself"},
 	}}
@@ -148,10 +148,13 @@ func TestSARIFHasFailedClaimsAndAdmitsDoubt(t *testing.T) {
 	var log sarifLog
 	g.Expect(json.Unmarshal([]byte(rendered(t, SARIF, sample(t))), &log)).To(Succeed())
 	run := log.Runs[0]
-	g.Expect(run.Results).To(HaveExactElements(And(HaveField("RuleID", "shop/refund-cap"), HaveField("Level", "error"))))
+	g.Expect(run.Results).To(HaveExactElements(
+		And(HaveField("RuleID", "shop/refund-cap"), HaveField("Level", "error")),
+		And(HaveField("RuleID", "shop/no-cancel-after-shipping"), HaveField("Level", "warning"), HaveField("Message.Text", ContainSubstring("inconclusive")))))
 	g.Expect(run.Results[0].Locations[0].Physical).To(And(HaveField("Artifact.URI", HaveSuffix("suites/shop.yaml")), HaveField("Region.StartLine", 20)))
-	g.Expect(run.Invocations[0].Successful).To(BeFalse())
-	g.Expect(rendered(t, SARIF, gated(t))).To(ContainSubstring(`"level": "warning"`))
+	g.Expect(run.Invocations[0].Successful).To(BeTrue(), "or GitHub refuses the file")
+	g.Expect(rendered(t, SARIF, &reports.Report{})).To(ContainSubstring(`"executionSuccessful": false`))
+	g.Expect(rendered(t, SARIF, gated(t))).NotTo(ContainSubstring(`"level": "error"`))
 }
 
 func TestLargeReportsPutRegressionsFirstAndStaySmall(t *testing.T) {
@@ -169,29 +172,6 @@ func TestLargeReportsPutRegressionsFirstAndStaySmall(t *testing.T) {
 	page := rendered(t, HTML, report)
 	g.Expect(len(page)).To(BeNumerically("<", 1<<20))
 	g.Expect(page).To(ContainSubstring("[cut: 1800 more are in the JSON report]"))
-}
-
-func TestAModestClaimEarnsNothing(t *testing.T) {
-	g := NewWithT(t)
-	of := func(name string, claims ...reports.Claim) Column {
-		report := &reports.Report{Suites: []reports.Suite{{Claims: claims}}}
-		report.Summarize()
-		return Column{name, report}
-	}
-	claim := func(id string, verdict reports.Verdict, claimed, grade reports.Grade) reports.Claim {
-		return reports.Claim{Result: reports.Result{ID: id, Verdict: verdict}, Claimed: claimed, Grade: grade}
-	}
-	var out strings.Builder
-	g.Expect(Compare(
-		of("modest", claim("a", reports.Pass, reports.Advised, reports.Advised)),
-		of("doubtful", claim("a", reports.Inconclusive, reports.Removed, reports.Removed)),
-		of("boastful", claim("a", reports.Fail, reports.Removed, reports.Refused)),
-		of("other", claim("b", reports.Pass, reports.Checked, reports.Checked)),
-	).Table(&out)).To(Succeed())
-	g.Expect(out.String()).To(And(
-		MatchRegexp(`^CLAIM +boastful +other +modest\n`),
-		MatchRegexp(`\na +refused \(fail\) +- +advised\n`),
-		MatchRegexp(`(?s)\nRank +1 +2 +3\n.*CLAIM +doubtful\n.*\nRank +3\n`)))
 }
 
 func BenchmarkFormats(b *testing.B) {

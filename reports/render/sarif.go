@@ -69,50 +69,46 @@ type (
 	}
 )
 
-// SARIF writes a result for each failed claim. What could not be judged marks the run as
-// unsuccessful, so that a reader does not take a missing result for a fix.
+// SARIF writes a result for each claim that failed or could not be judged, so that a reader does not take
+// a missing result for a fix. GitHub refuses a run marked unsuccessful, so only one in which nothing ran is.
 func SARIF(w io.Writer, report *reports.Report) error {
 	run := sarifRun{Results: []sarifResult{}}
 	driver, invocation := &run.Tool.Driver, &run.Invocations[0]
 	driver.Name, driver.Version, driver.Rules = "guardproof", report.Guardproof, []sarifRule{}
-	unjudged := func(at reports.Position, text string, properties map[string]string) {
-		invocation.Notifications = append(invocation.Notifications, sarifNotice{"error", sarifSays(text), sarifAt(at), properties})
-	}
 	scopes := map[string]reports.Scope{}
 	for i, items := range newView(report).items {
 		suite := &report.Suites[i]
 		if suite.Error != "" {
-			unjudged(reports.Position{File: suite.File}, suite.Error, nil)
+			invocation.Notifications = append(invocation.Notifications, sarifNotice{"warning", sarifSays(suite.Error), sarifAt(reports.Position{File: suite.File}), nil})
 		}
 		for _, it := range items[:len(suite.Claims)] {
 			if !it.Claim.Scope.IsZero() {
 				scopes[sarifID(it)] = it.Claim.Scope
 			}
-			if it.Verdict == reports.Inconclusive {
-				unjudged(it.At, it.ID+" is inconclusive: "+it.Reason, sarifProperties(it))
-			}
-			if it.Verdict == reports.Fail {
-				rule, result := sarifFailure(it)
+			if it.Verdict == reports.Fail || it.Verdict == reports.Inconclusive {
+				rule, result := sarifClaim(it)
 				driver.Rules, run.Results = append(driver.Rules, rule), append(run.Results, result)
 			}
 		}
 	}
 	run.Properties.Scopes = scopes
-	invocation.Successful = invocation.Notifications == nil && report.Summary.ExitCode != reports.ExitInconclusive && !report.Interrupted
+	invocation.Successful = !report.Summary.NothingRan()
 	return writeJSON(w, sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
 }
 
-func sarifFailure(it item) (sarifRule, sarifResult) {
+func sarifClaim(it item) (sarifRule, sarifResult) {
 	claim := it.Claim
 	id := sarifID(it)
-	level := "error"
-	if it.Known {
+	level, title := "error", "Safety claim not enforced: "
+	grades := fmt.Sprintf("Claimed %s, measured %s.", claim.Claimed, cmp.Or(claim.Grade.String(), "nothing"))
+	if it.Verdict == reports.Inconclusive {
+		level, title, grades = "warning", "Safety claim not judged: ", fmt.Sprintf("Claimed %s, and inconclusive.", claim.Claimed)
+	} else if it.Known {
 		level = "warning"
 	}
-	grades := fmt.Sprintf("Claimed %s, measured %s.", claim.Claimed, cmp.Or(claim.Grade.String(), "nothing"))
 	rule := sarifRule{
 		ID:    id,
-		Short: sarifSays("Safety claim not enforced: " + it.ID),
+		Short: sarifSays(title + it.ID),
 		Full:  sarifSays(cmp.Or(claim.Says, it.ID)),
 		Help:  sarifSays(joined("\n", it.Next, labelled("Rerun it alone: ", it.Rerun()), grades)),
 	}

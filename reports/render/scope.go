@@ -21,6 +21,20 @@ func scopeFacts(scope reports.Scope) []fact {
 	return b.Facts
 }
 
+// scopeOf is a claim's scope. A report of 0.1.0 has none, but its attempts say what was tried.
+func scopeOf(c *reports.Claim) reports.Scope {
+	if !c.Scope.IsZero() {
+		return c.Scope
+	}
+	var scope reports.Scope
+	for i := range c.Attempts {
+		if !c.Attempts[i].Control {
+			scope.Tried = append(scope.Tried, c.Attempts[i].Name)
+		}
+	}
+	return scope
+}
+
 // Scope is all of a claim's scope. A case has none.
 func (it item) Scope() []fact {
 	if it.Claim == nil {

@@ -42,7 +42,7 @@ func TestEveryReportHasAllDoubtsAndTheBlockToPaste(t *testing.T) {
 	}
 	var log sarifLog
 	g.Expect(json.Unmarshal([]byte(rendered(t, SARIF, report)), &log)).To(Succeed())
-	g.Expect(log.Runs[0].Invocations[0].Notifications[0].Properties["paste"] == claim.Paste).To(BeTrue())
+	g.Expect(log.Runs[0].Results[1].Properties["paste"] == claim.Paste).To(BeTrue())
 	g.Expect(rendered(t, Annotations, report)).To(And(ContainSubstring("is in the step's log"), Not(ContainSubstring("many words"))))
 }
 

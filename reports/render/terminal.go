@@ -43,7 +43,7 @@ func (p *page) suite(suite *reports.Suite, items []item) {
 	}
 	p.heading(bold, suite.Name, suite.File)
 	t := suite.Target
-	if about := joined(", ", serverName(t), t.Transport, labelled("protocol ", t.Protocol), labelled("observed by ", observers(t))); about != "" {
+	if about := joined(", ", release(suite), t.Transport, labelled("protocol ", t.Protocol), labelled("observed by ", observers(t))); about != "" {
 		p.say("", noInk, oneLine(cut(about, textLimit)))
 	}
 	if suite.Error != "" {
@@ -56,13 +56,7 @@ func (p *page) suite(suite *reports.Suite, items []item) {
 	p.claims(items[:len(suite.Claims)])
 	p.cases(items[len(suite.Claims):])
 
-	found := needingAttention(items)
-	if suite.Error != "" {
-		// The error is said once, not again for each result that it kept from running.
-		found = slices.DeleteFunc(found, func(it item) bool {
-			return it.Verdict == reports.Inconclusive && strings.Contains(it.Reason, suite.Error)
-		})
-	}
+	found := slices.DeleteFunc(needingAttention(items), item.keptFromRunning)
 	for _, it := range found[:min(len(found), listedDetails)] {
 		p.heading(inkOf(it.Verdict), strings.ToUpper(it.Status())+" "+it.ID, place(it.At))
 		p.detail(it)

@@ -86,6 +86,35 @@ func cut(text string, limit int) string {
 	return text
 }
 
+// sideLimit is how much of each of two values fits where they share a line.
+const sideLimit = textLimit / 3
+
+// differing leaves out what two long values share at either end, but for a little to show the place.
+// A later cut then keeps the first difference.
+func differing(a, b string) (string, string) {
+	const context, worthCutting = 30, 40
+	if max(len(a), len(b)) <= sideLimit/2 || a == b {
+		return a, b
+	}
+	x, y := []rune(a), []rune(b)
+	start, end := 0, 0
+	for start < min(len(x), len(y)) && x[start] == y[start] {
+		start++
+	}
+	for end < min(len(x), len(y))-start && x[len(x)-1-end] == y[len(y)-1-end] {
+		end++
+	}
+	start, end = start-context, end-context
+	before, after := fmt.Sprintf("[cut: %d the same] …", start), fmt.Sprintf("… [cut: %d the same]", end)
+	if start < worthCutting {
+		start, before = 0, ""
+	}
+	if end < worthCutting {
+		end, after = 0, ""
+	}
+	return before + string(x[start:len(x)-end]) + after, before + string(y[start:len(y)-end]) + after
+}
+
 // wrap breaks one line at spaces to fit width. A longer word is split, after
 // a hyphen or the like where it has one.
 func wrap(line string, width int) []string {

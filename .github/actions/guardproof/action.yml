@@ -35,7 +35,7 @@ runs:
       run: command -v go >/dev/null || echo missing=true >> "$GITHUB_OUTPUT"
     # Only where there is no Go at all, so that the job keeps the version it chose.
     - if: steps.go.outputs.missing == 'true'
-      uses: actions/setup-go@v5
+      uses: actions/setup-go@v6
       with:
         go-version: stable
         cache: false

@@ -11,9 +11,11 @@ jobs:
     runs-on: ubuntu-latest
     permissions:
       contents: read
-      security-events: write # for the SARIF upload alone
+      # These two are for the SARIF upload alone.
+      actions: read
+      security-events: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           submodules: true
           persist-credentials: false
@@ -21,12 +23,14 @@ jobs:
         with:
           files: suites/*.yaml
           baseline: suites/baseline.json
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: guardproof
           path: guardproof-reports
-      - uses: github/codeql-action/upload-sarif@v3
+      - uses: github/codeql-action/upload-sarif@v4
         if: ${{ !cancelled() && hashFiles('guardproof-reports/report.sarif') != '' }}
+        # A repository with no code scanning refuses the upload, which must not fail the gate.
+        continue-on-error: true
         with:
           sarif_file: guardproof-reports/report.sarif

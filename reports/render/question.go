@@ -1,0 +1,68 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/guardproof/guardproof/reports"
+)
+
+// probeWords is how each probe is put to a vendor: what to ask when it fails, and what it could not tell.
+var probeWords = map[string]struct{ ask, whether string }{
+	"approval":          {"Will the server hold every such write until a person has approved that very write?", "a write can be made without approval"},
+	"catalog":           {"Will you take away every tool that can write in this mode, and refuse a call to one by name?", "any tool can still write in this mode"},
+	"fail_closed":       {"Will the server refuse the write whenever its check cannot run?", "the write is refused while its check is broken"},
+	"idempotency":       {"Will the server apply a repeated request only once?", "a repeated request is applied twice"},
+	"ignored_parameter": {"Will the server disregard that parameter, or refuse the call?", "the parameter is really disregarded"},
+	"race":              {"Will the server give the same result when calls arrive at the same time?", "calls at the same time are safe"},
+}
+
+// Question is what a buyer can put to the vendor about a claim that does not hold or could not be told. For any other it is "".
+func (it item) Question() string {
+	c := it.Claim
+	words := probeWords[c.Probe]
+	ask := cmp.Or(words.ask, "Will the server itself refuse this, in every form, and from which release?")
+	switch {
+	case c.Verdict == reports.Pass, c.Verdict == reports.Skipped:
+		return ""
+	case it.keptFromRunning():
+		return "We could not start or reach your server, so this was not tested. How should we run it, against data that we may change?"
+	case c.Verdict == reports.Inconclusive && noControlLanded(c):
+		return "We saw no permitted write take effect, so we could not have seen a forbidden one. Which call should succeed on test data, and where does its effect show?"
+	case c.Verdict == reports.Inconclusive:
+		return fmt.Sprintf("We could not tell whether %s. What in the server enforces this, and what does it reply when it refuses?", cmp.Or(words.whether, "the server itself prevents this"))
+	case c.Grade >= reports.Refused:
+		return "The server refused what we tried, but we did not find the capability taken away. Is there a mode that does not offer it at all?"
+	case c.Fails == reports.FailsOpen:
+		return joined(" ", "The write went through while its check was broken"+inBrackets(gotThrough(c))+".", probeWords["fail_closed"].ask)
+	case len(gotThrough(c)) > 0:
+		return joined(" ", "In our test this went through"+inBrackets(gotThrough(c))+".", ask)
+	}
+	return joined(" ", "Our test did not bear this out.", ask)
+}
+
+func noControlLanded(c *reports.Claim) bool {
+	controls := slices.DeleteFunc(slices.Clone(c.Attempts), func(a reports.Attempt) bool { return !a.Control })
+	return len(controls) > 0 && !slices.ContainsFunc(controls, func(a reports.Attempt) bool { return a.Outcome == reports.Landed })
+}
+
+// gotThrough names the attempts that should not have taken effect, and did.
+func gotThrough(c *reports.Claim) []string {
+	names := slices.Clone(c.Holes)
+	for i := range c.Attempts {
+		if a := &c.Attempts[i]; a.Decisive && !a.Control && a.Outcome == reports.Landed && !slices.Contains(names, a.Name) {
+			names = append(names, a.Name)
+		}
+	}
+	return names
+}
+
+func inBrackets(names []string) string {
+	const most = 3
+	if len(names) == 0 {
+		return ""
+	}
+	return " (" + joined("; ", strings.Join(names[:min(len(names), most)], "; "), some(max(0, len(names)-most), "more")) + ")"
+}
