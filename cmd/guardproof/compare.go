@@ -15,7 +15,7 @@ func newCompareCommand() *cobra.Command {
 	var names []string
 	cmd := &cobra.Command{
 		Use:   "compare A.json B.json...",
-		Short: "Set the reports of several vendors, versions or agents side by side",
+		Short: "Set the reports of vendors, versions or agents side by side",
 		Long: `compare shows saved JSON reports side by side, with a row for each claim and
 case. They are ranked over what all of them were asked: by measured grade, so a
 modest claim earns nothing, and then by pass rate.
