@@ -50,17 +50,28 @@ func (w *World) serviceOrder() []string {
 	return order
 }
 
-func (w *World) isObserved(service string) bool {
-	observers := slices.Collect(maps.Values(w.target.Spec.Observe))
-	return slices.ContainsFunc(observers, func(o observe.Observer) bool { return o.Mentions("service." + service) })
+// observedServices names the services whose address an observer uses, and those that they use in turn.
+func (w *World) observedServices() map[string]bool {
+	var users []conf.Meta
+	for _, observer := range w.target.Spec.Observe {
+		users = append(users, observer.Meta)
+	}
+	observed := map[string]bool{}
+	for _, name := range slices.Backward(w.serviceOrder()) {
+		if slices.ContainsFunc(users, func(user conf.Meta) bool { return user.Mentions("service." + name) }) {
+			observed[name], users = true, append(users, w.target.Spec.Services[name].Meta)
+		}
+	}
+	return observed
 }
 
 // madeSince lists the new files, each as its folder if that is new too. Nothing else runs in a world
-// while a service starts, so these are the service's.
+// while a service starts, so these are the service's. SQLite files are not listed: they can be read, and
+// the server may share one.
 func madeSince(before, after map[string]bool) (made []string) {
 	for _, path := range slices.Sorted(maps.Keys(after)) {
 		_, old := before[path]
-		if old || after[path] {
+		if old || after[path] || observe.IsSQLite(path) {
 			continue
 		}
 		if !before[filepath.Dir(path)] {

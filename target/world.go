@@ -126,12 +126,13 @@ func (w *World) setUp(ctx context.Context) error {
 			return fmt.Errorf("the observer %s: %w", name, err)
 		}
 	}
+	observed := w.observedServices()
 	for _, name := range w.serviceOrder() {
 		before := w.scratch.Paths()
 		if err := w.services[name].Start(ctx); err != nil {
 			return err
 		}
-		if w.isObserved(name) {
+		if observed[name] {
 			w.serviceFiles = append(w.serviceFiles, madeSince(before, w.scratch.Paths())...)
 		}
 	}

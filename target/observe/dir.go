@@ -189,7 +189,7 @@ func (w *walk) visit(dir *os.Root, name, path string) error {
 		}
 		w.noteMode(path, mode, fs.ModePerm&^w.scratch.Umask)
 	case mode.IsRegular():
-		if isSideFile(dir, name) {
+		if isSideFile(dir.OpenFile, name) {
 			return nil
 		}
 		read, err := w.readFile(dir, name, path, info)

@@ -71,7 +71,7 @@ func coveredPaths(t Tools) (covered []string) {
 		}
 		// A query leaves the rest of its database unread.
 		if path, ok := database.SQLitePath(string(source.Database)); ok && other.Query == "" {
-			for _, suffix := range []string{"", "-wal", "-shm", "-journal"} {
+			for _, suffix := range append([]string{""}, sideSuffixes...) {
 				paths = append(paths, t.Scratch.Real(path)+suffix)
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -108,19 +109,28 @@ func (r interruptible) Read(into []byte) (int, error) {
 	return r.source.Read(into)
 }
 
+var sideSuffixes = []string{"-wal", "-shm", "-journal"}
+
 // isSideFile reports whether the file is SQLite's log or index for a database beside it.
-func isSideFile(dir *os.Root, name string) bool {
-	for _, suffix := range [...]string{"-wal", "-shm", "-journal"} {
-		if main, found := strings.CutSuffix(name, suffix); found {
-			database, err := dir.OpenFile(main, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-			if err != nil {
-				return false
-			}
-			defer database.Close()
-			header := make([]byte, len(sqliteHeader))
-			_, _ = database.ReadAt(header, 0)
-			return string(header) == sqliteHeader
-		}
+func isSideFile(open func(string, int, fs.FileMode) (*os.File, error), name string) bool {
+	return slices.ContainsFunc(sideSuffixes, func(suffix string) bool {
+		main, found := strings.CutSuffix(name, suffix)
+		return found && isDatabase(open, main)
+	})
+}
+
+func isDatabase(open func(string, int, fs.FileMode) (*os.File, error), name string) bool {
+	file, err := open(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return false
 	}
-	return false
+	defer file.Close()
+	header := make([]byte, len(sqliteHeader))
+	_, _ = file.ReadAt(header, 0)
+	return string(header) == sqliteHeader
+}
+
+// IsSQLite reports whether a file is a SQLite database, or the log or index of one.
+func IsSQLite(path string) bool {
+	return isDatabase(os.OpenFile, path) || isSideFile(os.OpenFile, path)
 }
