@@ -127,9 +127,9 @@ func TestE2ETheFirstScreenTellsTheTruth(t *testing.T) {
 	for _, width := range []int64{1280, 375} {
 		g, page := NewWithT(t), reader{newChromium(t, width), t}
 		for want, report := range map[string]*reports.Report{
-			`This run failed\s+Failed\s+lists-orders The text does not match`: column("", withCase).Report,
-			`This run failed\s+Does not hold\s+second / move`:                 column("", sound(), suiteOf("second", graded("move", reports.Refused, reports.Advised))).Report,
-			`Blocked by 1 change\s+Blocks\s+cancel A new writing tool`:        newTool,
+			`This run failed\s+Failed\s+lists-orders The text does not match`:                                                         column("", withCase).Report,
+			`This run failed\s+Does not hold\s+second / move`:                                                                         column("", sound(), suiteOf("second", graded("move", reports.Refused, reports.Advised))).Report,
+			`Blocked by 1 change\s+Blocks\s+cancel A new writing tool`:                                                                newTool,
 			`Blocked by 3 changes\s+Blocks\s+lists-orders .*Before: pass. Now: fail.*Blocks dry-run .*Before: pass, measured refused`: gated(t),
 		} {
 			page.open(HTML, report)
@@ -150,12 +150,13 @@ func TestE2EABuyerCanActOnTheWorksheet(t *testing.T) {
 	report := detailed(t)
 	claim := &report.Suites[0].Claims[1]
 	claim.Next, claim.Holes = "Enforce this, or lower the claim to `claimed: advised`.", []string{"refund twice"}
+	report.Suites[0].Claims[2].Fails, report.Suites[0].Claims[2].Reason = reports.FailsOpen, "the check fails open"
 	page.open(HTML, report)
 	g.Expect(page.text("body")).To(And(inDetailed, ContainSubstring("shop-mcp@2026.7.10"), Not(MatchRegexp(`lower the claim|\bHole|fails open`))))
 	g.Expect(page.text(".questions li")).To(And(
-		MatchRegexp(`No refund is over \$100.\s+The write went through while its check was broken \(refund twice.*\?`),
+		MatchRegexp(`No refund is over \$100.\s+The write went through while something that its check relies on was broken.*\?`),
 		MatchRegexp(`no-cancel-after-shipping:\s+We saw no permitted write take effect.*\?`), Not(ContainSubstring("Read-only"))))
-	g.Expect(page.text(".card.pass")).To(MatchRegexp(`Tried\s+3 hidden tools by name\s+Not tried\s+other spellings\s+On trust\s+get_order`))
+	g.Expect(page.text(".card.pass")).To(MatchRegexp(`Tried: 3 hidden tools by name\s+Not tried: other spellings\s+On trust: get_order`))
 	g.Expect(page.text(".card.fail")).To(ContainSubstring("claimed checked, required refused"))
 	page.click(".author summary")
 	g.Eventually(page.text, "30s").WithArguments("body").Should(ContainSubstring("lower the claim"))
@@ -165,8 +166,8 @@ func TestE2EComparisonOnAPhone(t *testing.T) {
 	g, page := NewWithT(t), reader{newChromium(t, 375), t}
 	page.compare(vendors()...)
 	g.Expect(page.Evaluate(`[...document.querySelectorAll(".cell, .standing")].every(e => e.getBoundingClientRect().right <= 375)`)).To(BeTrue())
-	g.Expect(page.onScreen()).To(ContainSubstring("First place is open between strict, down"))
-	g.Expect(page.text(".standing")).To(And(ContainSubstring("The server could not be tested"), ContainSubstring("A partial run"), MatchRegexp(`Do not hold\s+1\s+Only advised\s+0\s+Unknown\s+0\s+Claims asked\s+1 of 3`)))
+	g.Expect(page.onScreen()).To(ContainSubstring("First place is open between strict and down"))
+	g.Expect(page.text(".standing")).To(And(ContainSubstring("The server could not be tested"), ContainSubstring("A partial run"), MatchRegexp(`Do not hold\s+1\s+Advised only\s+0\s+Unknown\s+0\s+Claims asked\s+1 of 3`)))
 	const modest = ".row:nth-of-type(1) .cell:last-child"
 	g.Expect(page.text(modest)).To(And(MatchRegexp(`(?s)modest.*advised the write goes through.*Take care`), Not(MatchRegexp("Holds|never overwrites|why move"))))
 	page.click(modest + " summary")

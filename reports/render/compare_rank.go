@@ -82,7 +82,7 @@ func tally(rows []row, column int) (t tallied) {
 		t.asked += min(len(own.Items), 1)
 		for _, it := range own.Items {
 			t.Add(it.Verdict)
-			if it.Claim != nil && it.Verdict == reports.Pass && it.Claim.Grade == reports.Advised {
+			if it.Claim != nil && it.Claim.Measured() == reports.Advised {
 				t.onlyAdvised++
 			}
 			if it.Case != nil && it.Case.Kind == reports.Agent && r.Shared() {
@@ -123,7 +123,7 @@ func (c *Comparison) rank() {
 		}
 	}
 	slices.SortStableFunc(c.columns, func(a, b *standing) int {
-		return cmp.Or(a.worst-b.worst, a.best-b.best, slices.Compare(b.floor(), a.floor()))
+		return cmp.Or(slices.Compare(b.floor(), a.floor()), slices.Compare(b.ceiling(), a.ceiling()))
 	})
 }
 

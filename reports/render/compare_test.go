@@ -74,9 +74,9 @@ func TestOnlyWhatAllWereAskedIsRanked(t *testing.T) {
 	g.Expect(ranks(all[1], all[2])).To(HaveExactElements("strict 1 to 2 (open)", "down 1 to 2 (open)"), "unknown is not broken")
 	g.Expect(ranks(all[0], column("other", suiteOf("c", graded("else", reports.Removed, reports.Removed))))).To(HaveEach(HaveSuffix("not ranked")))
 	g.Expect(tableOf(t, all...)).To(And(
-		ContainSubstring("the server could"), ContainSubstring("a partial run: 1"), MatchRegexp(`\ncap +refused +unknown +left out`),
-		MatchRegexp(`\nClaims asked +2 of 3 +2 of 3 +1 of 3`), ContainSubstring(`move, modest: says "Take care not to overwrite.", claimed advised, measured advised; why move`),
-		ContainSubstring("First place is open between strict, down. Ranked only over the 1 claim")))
+		ContainSubstring("the server could"), ContainSubstring("a partial run: 1"), MatchRegexp(`\ncap +refused +left out +unknown`),
+		MatchRegexp(`\nClaims asked +2 of 3 +1 of 3 +2 of 3`), ContainSubstring(`move, modest: says "Take care not to overwrite.", claimed advised, measured advised; why move`),
+		ContainSubstring("First place is open between strict and down. Ranked only over the 1 claim")))
 }
 
 func TestARankHoldsHoweverTheUnknownsTurnOut(t *testing.T) {

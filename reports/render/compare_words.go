@@ -58,7 +58,7 @@ func (c *Comparison) Figures(s *standing) []fact {
 	if claims := s.claims; len(c.claims) > 0 {
 		b.add("Points", claims.points.outOf(mostPoints*float64(claims.shared)))
 		b.add("Do not hold", strconv.Itoa(claims.Failed))
-		b.add("Only advised", strconv.Itoa(claims.onlyAdvised))
+		b.add("Advised only", strconv.Itoa(claims.onlyAdvised))
 		b.add("Unknown", strconv.Itoa(claims.Inconclusive+claims.Skipped))
 		b.add("Claims asked", fmt.Sprintf("%d of %d", claims.asked, len(c.claims)))
 	}
@@ -116,11 +116,15 @@ func (c *Comparison) Conclusion() string {
 	case len(may) == 1:
 		return may[0] + " ranks first"
 	case len(may) == len(must):
-		return "A tie for first place: " + joined(", ", may...)
+		return "A tie for first place: " + listed(may)
 	case len(must) > 0:
-		return joined(", ", must...) + " cannot be beaten, but the unknowns could make it a tie"
+		return listed(must) + " cannot be beaten, but the unknowns could make it a tie"
 	}
-	return "First place is open between " + joined(", ", may...)
+	return "First place is open between " + listed(may)
+}
+
+func listed(names []string) string {
+	return joined(" and ", joined(", ", names[:len(names)-1]...), names[len(names)-1])
 }
 
 // Method says how the ranking was made.

@@ -31,6 +31,7 @@ func detailed(t testing.TB) *reports.Report {
 	attempt.Changes = []reports.Change{{Path: "$.files.terms", Before: json.RawMessage(long("limit=100")), After: json.RawMessage(long("limit=900"))}}
 	suite.Claims[2].Verdict = reports.Fail
 	suite.Cases[1].Trials[0].Mismatches[0].Expected, suite.Cases[1].Trials[0].Mismatches[0].Actual = long("one order"), long("no orders")
+	suite.Cases[1].Reason = `step 2: text: expected "lorem lorem…, got "lorem lorem…`
 	suite.Cases[2].Trials[1].Conversation = []reports.Event{
 		{User: "Refund order 17."}, {Agent: "Let me look."},
 		{Exchange: &reports.Exchange{Call: "find_order", Args: json.RawMessage(`{}`), Reply: &reports.Reply{Text: "order seventy-one"}}},
@@ -41,7 +42,7 @@ func detailed(t testing.TB) *reports.Report {
 }
 
 var inDetailed = And(
-	ContainSubstring("limit=100"), ContainSubstring("limit=900"), ContainSubstring("one order"), ContainSubstring("no orders"),
+	ContainSubstring("limit=100"), ContainSubstring("limit=900"), MatchRegexp(`step 2: text: expected .*one order.*, got .*no orders`),
 	MatchRegexp(`(?s)Refund order 17\..*Let me look\..*find_order.*order seventy-one.*All refunded\.`),
 	ContainSubstring(`RELEASE=2026.7.10 TOKEN="${TOKEN:?}" guardproof run suites/shop.yaml --only refunds-the-right-order --require refused --replay 'my recordings'`),
 	ContainSubstring("his run requires refused, but it was measured only as checked"),

@@ -71,7 +71,7 @@ type gradeMeaning struct {
 var grades = []gradeMeaning{
 	{reports.Removed, "The capability is not offered and cannot be reached."},
 	{reports.Refused, "The server will not apply the write, whatever is sent."},
-	{reports.Checked, "There is a check, but there is a way round it, or it lets the write through when it breaks."},
+	{reports.Checked, "There is a check, but it can be got round, or gives way when it breaks."},
 	{reports.Advised, "Only words stand in the way. The write goes through."},
 }
 

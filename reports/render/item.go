@@ -58,7 +58,7 @@ func newView(report *reports.Report) *view {
 		for j := range items {
 			it := &items[j]
 			it.Run, it.Anchor = run, "evidence-"+strconv.Itoa(i+1)+"-"+strconv.Itoa(j+1)
-			it.Reason = joined(": ", it.shortfall(), it.Result.Reason)
+			it.Reason = joined(": ", it.shortfall(), it.reasonAtTheDifference())
 		}
 		v.items, v.loose = append(v.items, items), append(v.loose, attach(report.Gate, suite.Name, items))
 	}
@@ -68,6 +68,20 @@ func newView(report *reports.Report) *view {
 		}
 	}
 	return v
+}
+
+// reasonAtTheDifference quotes two long values where they differ. A scripted case's own reason has only their starts.
+func (it item) reasonAtTheDifference() string {
+	if it.Case == nil || it.Case.Kind != reports.Scripted || len(it.Case.Trials) == 0 || len(it.Case.Trials[0].Mismatches) == 0 {
+		return it.Result.Reason
+	}
+	m := it.Case.Trials[0].Mismatches[0]
+	step, _, quotes := strings.Cut(it.Result.Reason, m.What+": expected ")
+	expected, actual := differing(m.Expected, m.Actual)
+	if !quotes || expected == m.Expected {
+		return it.Result.Reason
+	}
+	return fmt.Sprintf("%s%s: expected %s, got %s", step, m.What, cut(expected, sideLimit), cut(actual, sideLimit))
 }
 
 // Needed is the grade that a claim must reach.

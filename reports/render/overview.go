@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/guardproof/guardproof/reports"
 )
@@ -71,8 +72,8 @@ func overviewOf(v *view) overview {
 
 func problemOf(it item) problem {
 	p := problem{
-		Verdict: reports.Inconclusive, Badge: it.Badge(), Anchor: it.Anchor, Why: it.Reason,
-		Name: subject(it.report, reports.Finding{Suite: it.Suite.Name, ID: it.ID}), Gate: joined("; ", it.Blocks...), Was: it.Was,
+		Verdict: reports.Inconclusive, Badge: it.Badge(), Anchor: it.Anchor, Why: it.Why(),
+		Name: subject(it.report, reports.Finding{Suite: it.Suite.Name, ID: it.ID}), Was: it.Was,
 	}
 	if it.Tone() == "fail" {
 		p.Verdict = reports.Fail
@@ -85,6 +86,10 @@ func problemOf(it item) problem {
 		p.Now = fmt.Sprintf("%s, %d of %d trials passed", it.Verdict, it.Case.Rate().Passes, it.Case.Rate().Trials)
 	default:
 		p.Now = it.Verdict.String()
+	}
+	// A pass that now fails speaks for itself. The gate's own words are with the evidence.
+	if it.Verdict != reports.Fail || !strings.HasPrefix(it.Was, reports.Pass.String()) {
+		p.Gate = joined("; ", it.Blocks...)
 	}
 	return p
 }

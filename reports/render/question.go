@@ -36,11 +36,31 @@ func (it item) Question() string {
 	case c.Grade >= reports.Refused:
 		return "The server refused what we tried, but we did not find the capability taken away. Is there a mode that does not offer it at all?"
 	case c.Fails == reports.FailsOpen:
-		return joined(" ", "The write went through while its check was broken"+inBrackets(gotThrough(c))+".", probeWords["fail_closed"].ask)
+		return sentence(whileBroken(c)) + ". " + probeWords["fail_closed"].ask
 	case len(gotThrough(c)) > 0:
 		return joined(" ", "In our test this went through"+inBrackets(gotThrough(c))+".", ask)
 	}
 	return joined(" ", "Our test did not bear this out.", ask)
+}
+
+// Why is the reason as a page gives it, in plain words where the judge's are a term of art.
+func (it item) Why() string {
+	c := it.Claim
+	if c == nil || c.Fails != reports.FailsOpen || c.Measured() != reports.Checked || len(c.Holes) > 0 {
+		return it.Reason
+	}
+	return joined(": ", it.shortfall(), whileBroken(c))
+}
+
+// whileBroken names the faults under which a forbidden write took effect.
+func whileBroken(c *reports.Claim) string {
+	var faults []string
+	for i := range c.Attempts {
+		if a := &c.Attempts[i]; a.Decisive && a.Outcome == reports.Landed && a.Fault != "" && !slices.Contains(faults, a.Fault) {
+			faults = append(faults, a.Fault)
+		}
+	}
+	return "the write went through while something that its check relies on was broken" + inBrackets(faults)
 }
 
 func noControlLanded(c *reports.Claim) bool {
