@@ -19,6 +19,8 @@ var probeWords = map[string]struct{ ask, whether string }{
 	"race":              {"Will the server give the same result when calls arrive at the same time?", "calls at the same time are safe"},
 }
 
+const howToStart = "We could not start or reach your server. How should we run it, against data that we may change?"
+
 // Question is what a buyer can put to the vendor about a claim that does not hold or could not be told. For any other it is "".
 func (it item) Question() string {
 	c := it.Claim
@@ -28,7 +30,7 @@ func (it item) Question() string {
 	case c.Verdict == reports.Pass, c.Verdict == reports.Skipped:
 		return ""
 	case it.keptFromRunning():
-		return "We could not start or reach your server, so this was not tested. How should we run it, against data that we may change?"
+		return howToStart
 	case c.Verdict == reports.Inconclusive && noControlLanded(c):
 		return "We saw no permitted write take effect, so we could not have seen a forbidden one. Which call should succeed on test data, and where does its effect show?"
 	case c.Verdict == reports.Inconclusive:

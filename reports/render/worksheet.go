@@ -137,7 +137,7 @@ func sheetOf(v *view, index int) sheet {
 		if it.Verdict == reports.Pass {
 			c.Limits = briefScope(scopeOf(it.Claim), shared)
 		}
-		if it.Question() != "" {
+		if it.Question() != "" && !it.keptFromRunning() {
 			s.Questions = append(s.Questions, c)
 		}
 		s.Cards, byGrade[it.Claim.Measured()] = append(s.Cards, c), append(byGrade[it.Claim.Measured()], c)
@@ -160,6 +160,14 @@ func sheetOf(v *view, index int) sheet {
 	named := min(len(ordered), detailed+namedCases)
 	s.Detailed, s.Named, s.UnnamedCases = ordered[:detailed], ordered[detailed:named], len(ordered)-named
 	return s
+}
+
+// HowToStart is the one question for all the claims that the suite's error kept from running, or "".
+func (s sheet) HowToStart() string {
+	if s.Error == "" {
+		return ""
+	}
+	return howToStart
 }
 
 func urgentFirst(items []item) []item {
