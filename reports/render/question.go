@@ -40,7 +40,7 @@ func (it item) Question() string {
 	case c.Fails == reports.FailsOpen:
 		return sentence(whileBroken(c)) + ". " + probeWords["fail_closed"].ask
 	case len(gotThrough(c)) > 0:
-		return joined(" ", "In our test this went through"+inBrackets(gotThrough(c))+".", ask)
+		return joined(" ", "In our test, a write went through that should not have"+inBrackets(gotThrough(c))+".", ask)
 	}
 	return joined(" ", "Our test did not bear this out.", ask)
 }
