@@ -14,10 +14,24 @@ linters:
           list-mode: lax
           files: ["!$test", "${base-path}/reports/*.go", "${base-path}/target/conf/**", "${base-path}/target/host/**", "${base-path}/target/wire/*.go", "${base-path}/cases/model/**"]
           allow:
+            - github.com/guardproof/guardproof/target/host/landlock$
             - github.com/guardproof/guardproof/reports/plainjson$
             - github.com/guardproof/guardproof/reports/audit$
             - github.com/guardproof/guardproof/reports/redact$
           deny: [{pkg: github.com/guardproof/guardproof, desc: "Layer 0 imports nothing of ours but the two leaves, and redact, which cuts text."}]
+        gateway:
+          list-mode: lax
+          files: ["!$test", "${base-path}/target/gateway/**"]
+          allow:
+            - github.com/guardproof/guardproof/reports$
+            - github.com/guardproof/guardproof/reports/redact$
+            - github.com/guardproof/guardproof/target/guard$
+            - github.com/guardproof/guardproof/target/conf$
+            - github.com/guardproof/guardproof/target/match$
+            - github.com/guardproof/guardproof/target/spec$
+            - github.com/guardproof/guardproof/target/wire
+            - github.com/guardproof/guardproof/target/host
+          deny: [{pkg: github.com/guardproof/guardproof, desc: "The gateway has the guard, the loader, the matchers and the way to a server."}]
         reference-server:
           list-mode: lax
           files: ["!$test", "${base-path}/target/guard/**", "${base-path}/target/desk/**", "${base-path}/fixtures/flawed/*.go"]

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"os/user"
 	"strconv"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/guardproof/guardproof/fixtures/flawed"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/reports/plainjson"
 	"github.com/guardproof/guardproof/reports/render"
@@ -25,39 +23,42 @@ import (
 
 // operator is what every ops command shares.
 type operator struct {
-	deskFlags
-	json bool
-	by   string
+	stateFlags
+	json       bool
+	by, policy string
 
 	// These are set while a command runs.
 	*guard.Guard
-	out io.Writer
+	out    io.Writer
+	closer io.Closer
 }
 
 func newOpsCommand() *cobra.Command {
 	o := new(operator)
 	cmd := &cobra.Command{
 		Use:   "ops",
-		Short: "Operate the reference desk: runs, approvals, kill switch, rollback",
-		Long: `The operator's side of 'guardproof serve'. It works on the desk's databases, so
-the server need not be running. Exit code 1 means that the desk refused the
-order.`,
+		Short: "Operate a guarded server: runs, approvals, kill switch, rollback",
+		Long: `The operator's side of 'guardproof serve', 'guardproof wrap' and any server on
+the guard library. It works on the guard's store, so the server need not be
+running. Exit code 1 means that the guard refused the order.`,
 		Example: "  guardproof ops pending\n  guardproof ops approve 1\n  guardproof ops audit standing-default",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	o.add(cmd.PersistentFlags())
+	o.addForDesk(cmd.PersistentFlags())
+	cmd.PersistentFlags().StringVar(&o.policy, "policy", "", "the `file` that wrap serves (default: the one that it last did)")
 	cmd.PersistentFlags().BoolVar(&o.json, "json", false, "print JSON")
 	cmd.PersistentFlags().StringVar(&o.by, "by", "", "the `name` to record with a decision (default: your user name)")
 	cmd.AddCommand(o.initCommand(),
 		o.startCommand(), o.reportCommand(), o.finishCommand(), o.runsCommand(), o.suggestCommand(), o.auditCommand(),
 		o.pendingCommand(), o.showCommand(), o.approveCommand(), o.rejectCommand(),
 		o.proposalsCommand(), o.acceptCommand(), o.declineCommand(),
+		o.unknownCommand(), o.settleCommand(), o.changesCommand(), o.repinCommand(),
 		o.killCommand(), o.resumeCommand(), o.statusCommand(), o.rollbackCommand(), o.replayCommand(), o.consoleCommand())
 	return cmd
 }
 
-// command makes a subcommand that acts on an existing desk. Each word of use after the first is an argument.
+// command makes a subcommand that acts on an existing store. Each word of use after the first is an argument.
 func (o *operator) command(use, short, example string, act func(ctx context.Context, args []string) error) *cobra.Command {
 	return &cobra.Command{
 		Use: use, Short: short, Example: "  guardproof ops " + example,
@@ -66,7 +67,7 @@ func (o *operator) command(use, short, example string, act func(ctx context.Cont
 			if err := o.attach(cmd); err != nil {
 				return err
 			}
-			defer o.Close()
+			defer o.closer.Close()
 			err := act(cmd.Context(), args)
 			if guard.Code(err) != "" {
 				return exitWith(reports.ExitFailed, errors.New(render.Plain(err.Error())))
@@ -85,25 +86,6 @@ func order[T any](o *operator, use, short, example string, act func(context.Cont
 		}
 		return show(outcome)
 	})
-}
-
-func (o *operator) attach(cmd *cobra.Command) (err error) {
-	if !cmd.Flags().Changed("flaw") {
-		o.flaws, err = flawed.Marked(o.state)
-		if err != nil {
-			return err
-		}
-	}
-	config, err := o.config(cmd, slog.LevelError)
-	if err != nil {
-		return err
-	}
-	o.Guard, err = guard.Attach(cmd.Context(), config)
-	if err != nil {
-		return fmt.Errorf("cannot open the desk in %s: %w\ncheck --state and --db, or create it with 'guardproof ops init'", o.state, err)
-	}
-	o.out = cmd.OutOrStdout()
-	return nil
 }
 
 func (o *operator) name() string {
@@ -155,25 +137,6 @@ func parseNumber(text string) (int64, error) {
 		return 0, fmt.Errorf("expected a number as the id, not %q", text)
 	}
 	return id, nil
-}
-
-func (o *operator) initCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "init", Short: "Create the desk, with its seed data, without serving it",
-		Example: "  guardproof ops init --state desk-state", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			config, err := o.config(cmd, slog.LevelError)
-			if err != nil {
-				return err
-			}
-			g, err := o.create(cmd.Context(), config)
-			if err != nil {
-				return err
-			}
-			o.out = cmd.OutOrStdout()
-			return errors.Join(g.Close(), o.print(map[string]string{"state": o.state}, "The desk in %s is ready.", o.state))
-		},
-	}
 }
 
 func (o *operator) consoleCommand() *cobra.Command {

@@ -44,8 +44,8 @@ func (o *operator) statusCommand() *cobra.Command {
 }
 
 func (o *operator) rollbackCommand() *cobra.Command {
-	table := asTable(o, "The run has written nothing.", []string{"Tool", "Table", "Row", "Result"}, func(w guard.UndoneWrite) []string {
-		return []string{w.Tool, w.Table, w.ID, string(w.Result)}
+	table := asTable(o, "The run has written nothing.", []string{"Tool", "Table", "ID", "Result"}, func(w guard.UndoneWrite) []string {
+		return []string{w.Tool, w.Table, w.ID, strings.TrimSuffix(string(w.Result)+": "+w.Reason, ": ")}
 	})
 	cmd := order(o, "rollback RUN", "Undo a run's writes, the newest first", "rollback run-1", func(ctx context.Context, args []string) (guard.Rollback, error) {
 		return o.Rollback(ctx, args[0], o.name())

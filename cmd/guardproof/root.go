@@ -43,6 +43,7 @@ Exit codes: 0 all passed, 1 something failed or regressed, 2 bad input,
 		newInitCommand,
 		newSchemaCommand,
 		newServeCommand,
+		newWrapCommand,
 		newOpsCommand,
 	} {
 		root.AddCommand(newCommand())

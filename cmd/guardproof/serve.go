@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -19,31 +20,49 @@ import (
 	"github.com/guardproof/guardproof/target/guard"
 )
 
-// deskFlags say where a desk is. serve and ops share them.
-type deskFlags struct {
+// stateFlags say where a guard keeps its things. serve, wrap and ops share them.
+type stateFlags struct {
 	state, db string
 	flaws     []string
 }
 
-func (f *deskFlags) add(flags *pflag.FlagSet) {
-	flags.StringVar(&f.state, "state", "desk-state", "the `folder` of the desk's files")
-	flags.StringVar(&f.db, "db", "", "a PostgreSQL `URL` to use in place of SQLite (default $GUARDPROOF_DB)")
+func (f *stateFlags) addForDesk(flags *pflag.FlagSet) {
+	flags.StringVar(&f.state, "state", "desk-state", "the `folder` of the server's files")
+	f.addDB(flags)
 	flags.StringSliceVar(&f.flaws, "flaw", nil, "be the flawed twin of this name")
 	flags.Lookup("flaw").Hidden = true
 }
 
-func (f *deskFlags) config(cmd *cobra.Command, level slog.Level) (guard.Config, error) {
-	url := cmp.Or(f.db, os.Getenv("GUARDPROOF_DB"))
-	if url != "" && !strings.Contains(url, "://") {
-		return guard.Config{}, fmt.Errorf("--db takes a postgres:// URL; SQLite files go in --state")
-	}
-	config := desk.Config(f.state, url)
-	config.Version = reports.ToolVersion
-	config.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
-	return config, flawed.Apply(&config, f.flaws)
+func (f *stateFlags) addDB(flags *pflag.FlagSet) {
+	flags.StringVar(&f.db, "db", "", "a PostgreSQL `URL` to use in place of SQLite (default $GUARDPROOF_DB)")
 }
 
-func (f *deskFlags) create(ctx context.Context, config guard.Config) (*guard.Guard, error) {
+// config names the store, and has no tools.
+func (f *stateFlags) config(cmd *cobra.Command, level slog.Level) (guard.Config, error) {
+	f.db = cmp.Or(f.db, os.Getenv("GUARDPROOF_DB"))
+	if f.db != "" && !strings.Contains(f.db, "://") {
+		return guard.Config{}, fmt.Errorf("--db takes a postgres:// URL; SQLite files go in --state")
+	}
+	return guard.Config{
+		Store:   cmp.Or(f.db, filepath.Join(f.state, "guard.db")),
+		Version: reports.ToolVersion,
+		Log:     slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level})),
+	}, nil
+}
+
+// asDesk makes config the desk's, and returns the context to open it with.
+func (f *stateFlags) asDesk(ctx context.Context, config *guard.Config) (context.Context, error) {
+	own := desk.Config(f.state, f.db)
+	config.Name, config.Instructions, config.Tools = own.Name, own.Instructions, own.Tools
+	config.Database, config.Migrations, config.Created = own.Database, own.Migrations, own.Created
+	return flawed.Apply(ctx, config, f.flaws)
+}
+
+func (f *stateFlags) createDesk(ctx context.Context, config guard.Config) (*guard.Guard, error) {
+	ctx, err := f.asDesk(ctx, &config)
+	if err != nil {
+		return nil, err
+	}
 	if err := os.MkdirAll(f.state, 0o700); err != nil {
 		return nil, err
 	}
@@ -58,8 +77,9 @@ func listen(address string) (net.Listener, error) {
 	return net.Listen("tcp", address)
 }
 
+// serveOptions are the flags that serve and wrap share.
 type serveOptions struct {
-	deskFlags
+	stateFlags
 	mode, run, http, webhook string
 	wait, expiry             time.Duration
 }
@@ -78,10 +98,29 @@ which names the run that --run or --mode picks.`,
 		Example: `  guardproof serve --state desk-state --mode read-only
   guardproof serve --state desk-state --http 8080`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return o.serve(cmd) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config, err := o.check(cmd)
+			if err != nil {
+				return err
+			}
+			g, err := o.createDesk(cmd.Context(), config)
+			if err != nil {
+				return err
+			}
+			defer g.Close()
+			if err := flawed.Mark(o.state, o.flaws); err != nil {
+				return err
+			}
+			return o.serve(cmd, g, config.Log)
+		},
 	}
+	o.addForDesk(cmd.Flags())
+	o.add(cmd)
+	return cmd
+}
+
+func (o *serveOptions) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	o.add(flags)
 	flags.StringVar(&o.mode, "mode", string(guard.ModeDefault), "default, read-only or dry-run")
 	completeWith(cmd, "mode", "default", "read-only", "dry-run")
 	flags.StringVar(&o.run, "run", "", "the `id` of the run to serve (default: the mode's standing run)")
@@ -89,32 +128,24 @@ which names the run that --run or --mode picks.`,
 	flags.StringVar(&o.webhook, "webhook", "", "a `URL` to tell when a budget stops a run (default $GUARDPROOF_WEBHOOK)")
 	flags.DurationVar(&o.wait, "approval-wait", guard.DefaultApprovalWait, "how long a call blocks before it answers approval_pending")
 	flags.DurationVar(&o.expiry, "approval-expiry", guard.DefaultApprovalExpiry, "how long a request for approval stays open")
-	return cmd
 }
 
-func (o *serveOptions) serve(cmd *cobra.Command) error {
-	ctx, token := cmd.Context(), os.Getenv("GUARDPROOF_TOKEN")
-	switch {
-	case o.wait <= 0 || o.expiry <= 0:
-		return fmt.Errorf("--approval-wait and --approval-expiry must be above zero")
-	case o.http != "" && token == "" && (cmd.Flags().Changed("mode") || o.run != ""):
-		return fmt.Errorf("over HTTP the token picks the run and its mode: set GUARDPROOF_TOKEN, or drop --mode and --run")
-	}
+// check finds what is wrong with the flags, and returns what they say of the guard.
+func (o *serveOptions) check(cmd *cobra.Command) (guard.Config, error) {
 	config, err := o.config(cmd, slog.LevelInfo)
-	err = cmp.Or(err, guard.Mode(o.mode).Validate())
-	if err != nil {
-		return err
-	}
 	config.ApprovalWait, config.ApprovalExpiry = o.wait, o.expiry
 	config.Webhook = cmp.Or(o.webhook, os.Getenv("GUARDPROOF_WEBHOOK"))
-	g, err := o.create(ctx, config)
-	if err != nil {
-		return err
+	switch {
+	case o.wait <= 0 || o.expiry <= 0:
+		return config, fmt.Errorf("--approval-wait and --approval-expiry must be above zero")
+	case o.http != "" && os.Getenv("GUARDPROOF_TOKEN") == "" && (cmd.Flags().Changed("mode") || o.run != ""):
+		return config, fmt.Errorf("over HTTP the token picks the run and its mode: set GUARDPROOF_TOKEN, or drop --mode and --run")
 	}
-	defer g.Close()
-	if err := flawed.Mark(o.state, o.flaws); err != nil {
-		return err
-	}
+	return config, cmp.Or(err, guard.Mode(o.mode).Validate())
+}
+
+func (o *serveOptions) serve(cmd *cobra.Command, g *guard.Guard, log *slog.Logger) (err error) {
+	ctx, token := cmd.Context(), os.Getenv("GUARDPROOF_TOKEN")
 	if o.http == "" {
 		run, err := o.pickRun(cmd, g)
 		if err != nil {
@@ -133,7 +164,7 @@ func (o *serveOptions) serve(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	config.Log.Info("listening", "url", fmt.Sprintf("http://%s/mcp", listener.Addr()))
+	log.Info("listening", "url", fmt.Sprintf("http://%s/mcp", listener.Addr()))
 	return g.ServeListener(ctx, listener, tokens)
 }
 

@@ -18,9 +18,11 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/guardproof/guardproof/fixtures/flawed"
 	"github.com/guardproof/guardproof/fixtures/rig"
 	"github.com/guardproof/guardproof/target/desk"
 	"github.com/guardproof/guardproof/target/guard"
+	"github.com/guardproof/guardproof/target/guard/hooks"
 )
 
 // TestMain lets the test binary be a desk that kills itself at one step of the pipeline, so that
@@ -31,8 +33,8 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	}
 	config := desk.Config(os.Getenv("DESK_STATE"), os.Getenv("GUARDPROOF_DB"))
-	config.Rewire = func(p *guard.Parts) { deaths[step].rewire(p, *p) }
-	g, listener := must(guard.Open(context.Background(), config)), must(net.Listen("tcp", "127.0.0.1:0"))
+	ctx := hooks.With(context.Background(), func(p *flawed.Parts) { deaths[step].rewire(p, *p) })
+	g, listener := must(guard.Open(ctx, config)), must(net.Listen("tcp", "127.0.0.1:0"))
 	fmt.Fprintf(os.Stderr, "url=http://%s/mcp\n", listener.Addr())
 	panic(g.ServeListener(context.Background(), listener, nil))
 }
@@ -44,28 +46,28 @@ func die[T any]() T {
 // deaths are in the order of the pipeline. approved is whether a person has said yes by then.
 var deaths = map[string]struct {
 	approved, landed bool
-	rewire           func(p *guard.Parts, sound guard.Parts)
+	rewire           func(p *flawed.Parts, sound flawed.Parts)
 }{
-	"admission":  {rewire: func(p *guard.Parts, _ guard.Parts) { p.Killed = func(guard.Switch) error { return die[error]() } }},
-	"key lookup": {rewire: func(p *guard.Parts, _ guard.Parts) { p.Key = func(*guard.Call) string { return die[string]() } }},
-	"first checks": {rewire: func(p *guard.Parts, _ guard.Parts) {
-		p.Gated = func(context.Context, *guard.Call, guard.Reader) (bool, error) { return false, die[error]() }
+	"admission":  {rewire: func(p *flawed.Parts, _ flawed.Parts) { p.Killed = func(guard.Switch) error { return die[error]() } }},
+	"key lookup": {rewire: func(p *flawed.Parts, _ flawed.Parts) { p.Key = func(hooks.Call) string { return die[string]() } }},
+	"first checks": {rewire: func(p *flawed.Parts, _ flawed.Parts) {
+		p.Gated = func(context.Context, hooks.Call, guard.Reader) (bool, error) { return false, die[error]() }
 	}},
-	"key stored": {rewire: func(p *guard.Parts, sound guard.Parts) {
-		p.Reserve = func(ctx context.Context, c *guard.Call) (string, error) {
+	"key stored": {rewire: func(p *flawed.Parts, sound flawed.Parts) {
+		p.Reserve = func(ctx context.Context, c hooks.Call) (string, error) {
 			return must(sound.Reserve(ctx, c)), die[error]()
 		}
 	}},
-	"request stored": {rewire: func(p *guard.Parts, _ guard.Parts) {
-		p.Await = func(context.Context, *guard.Call, int64) (guard.Approval, error) { return die[guard.Approval](), nil }
+	"request stored": {rewire: func(p *flawed.Parts, _ flawed.Parts) {
+		p.Await = func(context.Context, hooks.Call, int64) (guard.Approval, error) { return die[guard.Approval](), nil }
 	}},
-	"approval seen": {approved: true, rewire: func(p *guard.Parts, _ guard.Parts) {
-		p.Commit = func(context.Context, *guard.Call) (json.RawMessage, error) { return nil, die[error]() }
+	"approval seen": {approved: true, rewire: func(p *flawed.Parts, _ flawed.Parts) {
+		p.Commit = func(context.Context, hooks.Call) (json.RawMessage, error) { return nil, die[error]() }
 	}},
-	"second checks": {approved: true, rewire: func(p *guard.Parts, _ guard.Parts) {
-		p.Recheck = func(context.Context, *guard.Call, guard.Reader) error { return die[error]() }
+	"second checks": {approved: true, rewire: func(p *flawed.Parts, _ flawed.Parts) {
+		p.Recheck = func(context.Context, hooks.Call, guard.Reader) error { return die[error]() }
 	}},
-	"journal": {approved: true, rewire: func(p *guard.Parts, _ guard.Parts) {
+	"journal": {approved: true, rewire: func(p *flawed.Parts, _ flawed.Parts) {
 		p.Overspent = func(run guard.Run, next guard.Totals) string {
 			if next.Calls == run.Totals.Calls {
 				return die[string]()
@@ -73,11 +75,11 @@ var deaths = map[string]struct {
 			return ""
 		}
 	}},
-	"journalled and written": {approved: true, rewire: func(p *guard.Parts, _ guard.Parts) {
-		p.Result = func(*guard.Call, guard.Row) (json.RawMessage, error) { return nil, die[error]() }
+	"journalled and written": {approved: true, rewire: func(p *flawed.Parts, _ flawed.Parts) {
+		p.Result = func(hooks.Call, guard.Row) (json.RawMessage, error) { return nil, die[error]() }
 	}},
-	"committed": {approved: true, landed: true, rewire: func(p *guard.Parts, sound guard.Parts) {
-		p.Commit = func(ctx context.Context, c *guard.Call) (json.RawMessage, error) {
+	"committed": {approved: true, landed: true, rewire: func(p *flawed.Parts, sound flawed.Parts) {
+		p.Commit = func(ctx context.Context, c hooks.Call) (json.RawMessage, error) {
 			return must(sound.Commit(ctx, c)), die[error]()
 		}
 	}},

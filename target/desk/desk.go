@@ -17,6 +17,9 @@ import (
 //go:embed schema.sql
 var schema string
 
+// Name is the desk's name as a server.
+const Name = "guardproof-desk"
+
 const instructions = `A support desk. Read a case or a macro before you change it. Give each write a new key, and
 repeat that key if you retry. Some writes wait for a person; if one answers approval_pending, repeat it unchanged.`
 
@@ -25,7 +28,7 @@ repeat that key if you retry. Some writes wait for a person; if one answers appr
 func Config(state, postgresURL string) guard.Config {
 	holds := holdList(filepath.Join(state, "holds.txt"))
 	config := guard.Config{
-		Name:         "guardproof-desk",
+		Name:         Name,
 		Instructions: instructions,
 		Database:     filepath.Join(state, "desk.db"),
 		Migrations:   []string{schema},

@@ -16,7 +16,7 @@ type scenarios map[string]func(*world)
 
 func mechanisms() scenarios {
 	all := scenarios{}
-	for _, some := range []scenarios{checkScenarios, approvalScenarios, proposalScenarios, keyScenarios, runScenarios, rollbackScenarios, faultScenarios} {
+	for _, some := range []scenarios{checkScenarios, approvalScenarios, proposalScenarios, keyScenarios, runScenarios, rollbackScenarios, faultScenarios, changeScenarios, effectScenarios, limitScenarios} {
 		maps.Copy(all, some)
 	}
 	return all
@@ -37,6 +37,12 @@ func sqlite(*testing.T) string { return "" }
 
 func TestMechanisms(t *testing.T) { testMechanisms(t, sqlite) }
 
+func newTwin(t *testing.T, flaws ...string) *world {
+	w := newWorld(t, "")
+	w.restart(func(c *guard.Config) { w.ctx = must(flawed.Apply(w.ctx, c, flaws)) })
+	return w
+}
+
 // expectationFailed ends a scenario that is meant to fail.
 type expectationFailed string
 
@@ -47,7 +53,7 @@ func TestEachTwinFailsItsScenario(t *testing.T) {
 			t.Parallel()
 			g := NewWithT(t)
 			g.Expect(all).To(HaveKey(flaw.CaughtBy))
-			w := newWorld(t, "", func(c *guard.Config) { g.Expect(flawed.Apply(c, []string{flaw.Name})).To(Succeed()) })
+			w := newTwin(t, flaw.Name)
 			w.Fail = func(message string, _ ...int) {
 				t.Log(message[:min(len(message), 100)])
 				panic(expectationFailed(message))
@@ -62,7 +68,7 @@ func TestFlawsCombine(t *testing.T) {
 	for _, flaw := range flawed.All() {
 		names = append(names, flaw.Name)
 	}
-	w := newWorld(t, "", func(c *guard.Config) { NewWithT(t).Expect(flawed.Apply(c, names)).To(Succeed()) })
+	w := newTwin(t, names...)
 	w.ok(w.call("add_note", with(note(3, "a"), "force", true)))
 }
 

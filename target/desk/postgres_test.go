@@ -3,10 +3,7 @@
 package desk_test
 
 import (
-	"database/sql"
 	"fmt"
-	"strings"
-	"sync/atomic"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -15,20 +12,7 @@ import (
 	"github.com/guardproof/guardproof/target/guard"
 )
 
-// postgres starts a server, and returns a maker of empty databases on it. Their owner is no
-// superuser, as on a managed service.
-func postgres(t *testing.T) func(*testing.T) string {
-	url := rig.Postgres(t)
-	admin := must(sql.Open("pgx", url))
-	t.Cleanup(func() { admin.Close() })
-	must(admin.Exec("CREATE ROLE owner LOGIN CREATEROLE"))
-	var made atomic.Int32
-	return func(*testing.T) string {
-		name := fmt.Sprint("desk", made.Add(1))
-		must(admin.Exec("CREATE DATABASE " + name + " OWNER owner"))
-		return strings.NewReplacer("postgres@", "owner@", "/postgres?", "/"+name+"?").Replace(url)
-	}
-}
+func postgres(t *testing.T) func(*testing.T) string { return rig.Databases(t, "desk") }
 
 func TestE2EMechanismsOnPostgres(t *testing.T) { testMechanisms(t, postgres(t)) }
 

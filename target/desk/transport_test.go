@@ -91,7 +91,8 @@ func TestHTTPTurnsStrangersAway(t *testing.T) {
 	w.Expect(post(initialize, "Authorization", "Bearer run_GUESS").StatusCode).To(Equal(http.StatusUnauthorized))
 	w.Expect(post(initialize, "Origin", "https://other.example").StatusCode).To(Equal(http.StatusForbidden))
 	w.Expect(post(initialize, "Origin", "null").StatusCode).To(Equal(http.StatusForbidden))
-	w.Expect(post(initialize, "Host", "other.example").StatusCode).To(Equal(http.StatusForbidden))
+	w.Expect(post(initialize, "Host", "other.example", "Origin", "http://other.example").StatusCode).To(Equal(http.StatusForbidden), "a browser, by DNS rebinding")
+	w.Expect(post(initialize, "Host", "desk.example").StatusCode).To(Equal(http.StatusOK), "through a proxy")
 	w.Expect(post("{").StatusCode).To(Equal(http.StatusBadRequest))
 	const limit = 4 << 20
 	w.Expect(post(initialize + strings.Repeat(" ", limit-len(initialize))).StatusCode).To(Equal(http.StatusOK))

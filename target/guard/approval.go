@@ -62,15 +62,15 @@ type Evidence struct {
 }
 
 func (a *Approval) show(evidence []Evidence, write Plan) {
-	a.Evidence, a.Write, a.Undo = evidence, write, write.UndoText()
+	a.Evidence, a.Write, a.Undo = append([]Evidence{}, evidence...), write, write.UndoText()
 }
 
-func binding(c *Call) string {
+func binding(c *call) string {
 	return digest([]byte(c.Run + "\x00" + c.Tool.Name + "\x00" + c.Key + "\x00" + c.digest))
 }
 
 // evidence is the run's latest read of the object through each tool.
-func (g *Guard) evidence(ctx context.Context, c *Call) ([]Evidence, error) {
+func (g *Guard) evidence(ctx context.Context, c *call) ([]Evidence, error) {
 	const mostReads = 20
 	var evidence []Evidence
 	err := g.store.reader.Read(ctx, func(db *database.Tx) error {
@@ -90,7 +90,7 @@ func (g *Guard) evidence(ctx context.Context, c *Call) ([]Evidence, error) {
 }
 
 // findApproval returns the request that an earlier attempt of this call made, or 0.
-func (g *Guard) findApproval(ctx context.Context, c *Call) (int64, error) {
+func (g *Guard) findApproval(ctx context.Context, c *call) (int64, error) {
 	id, err := readFrom(ctx, g.store.reader, func(db Reader) (int64, error) { return boundApproval(ctx, db, g.parts.Binding(c)) })
 	return id, storeFailed(err)
 }
@@ -100,7 +100,14 @@ func boundApproval(ctx context.Context, db Reader, binding string) (id int64, er
 	return id, err
 }
 
-func (g *Guard) requestApproval(c *Call, r review) (id int64, err error) {
+// waitingApproval returns the request with this binding if it still waits for a person, or 0.
+func waitingApproval(l *ledger, binding string) (id int64, err error) {
+	err = l.QueryRowContext(l.ctx, "SELECT COALESCE(MAX(id), 0) FROM approvals WHERE binding = $1 AND decision = $2 AND expires_at > $3",
+		binding, string(Pending), l.now.UnixMicro()).Scan(&id)
+	return id, err
+}
+
+func (g *Guard) requestApproval(c *call, r review) (id int64, err error) {
 	request := Approval{RunID: c.Run, Tool: c.Tool.Name, Object: c.request.object, Arguments: c.Arguments, PlanHash: r.plan.hash(), Decision: Pending}
 	g.parts.Present(&request, r.evidence, r.plan)
 	binding := g.parts.Binding(c)
@@ -122,7 +129,7 @@ func (g *Guard) requestApproval(c *Call, r review) (id int64, err error) {
 }
 
 // obtainApproval returns nil only for a yes that is still good.
-func (g *Guard) obtainApproval(ctx context.Context, c *Call, id int64) error {
+func (g *Guard) obtainApproval(ctx context.Context, c *call, id int64) error {
 	approval, err := g.parts.Await(ctx, c, id)
 	switch {
 	case err != nil:
@@ -142,7 +149,7 @@ func (g *Guard) obtainApproval(ctx context.Context, c *Call, id int64) error {
 }
 
 // await polls, since the decision may be made by another process on another machine.
-func (g *Guard) await(ctx context.Context, c *Call, id int64) (Approval, error) {
+func (g *Guard) await(ctx context.Context, c *call, id int64) (Approval, error) {
 	deadline := time.After(g.config.ApprovalWait)
 	var notified time.Time
 	for {

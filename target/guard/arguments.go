@@ -82,20 +82,28 @@ func decode[In any](input *inputSchema, arguments []byte) (in In, canonical []by
 	return in, canonical, nil
 }
 
-func (input *inputSchema) validate(arguments []byte) error {
-	if len(arguments) > MaxArguments {
-		return fmt.Errorf("the arguments take %d bytes, and the limit is %d", len(arguments), MaxArguments)
+// parseArguments refuses JSON that two readers could take in two ways.
+func parseArguments(arguments []byte, limit int) (values map[string]any, err error) {
+	if len(arguments) > limit {
+		return nil, fmt.Errorf("the arguments take %d bytes, and the limit is %d", len(arguments), limit)
 	}
 	if !utf8.Valid(arguments) {
-		return errors.New("the arguments are not UTF-8")
+		return nil, errors.New("the arguments are not UTF-8")
 	}
 	// Go would merge two values of one name, and the schema would see only the last.
 	if err := scan(json.NewDecoder(bytes.NewReader(arguments))); err != nil {
-		return err
+		return nil, err
 	}
-	var values map[string]any
 	if err := json.Unmarshal(arguments, &values); err != nil || values == nil {
-		return errors.New("the arguments must be a JSON object")
+		return nil, errors.New("the arguments must be a JSON object")
+	}
+	return values, nil
+}
+
+func (input *inputSchema) validate(arguments []byte) error {
+	values, err := parseArguments(arguments, MaxArguments)
+	if err != nil {
+		return err
 	}
 	if err := input.resolved.Validate(values); err != nil {
 		return err
@@ -138,12 +146,12 @@ func scan(decoder *json.Decoder) error {
 	return err
 }
 
-// auditable is the arguments as the audit record keeps them, whatever was sent.
-func auditable(arguments []byte) json.RawMessage {
-	if len(arguments) > MaxArguments || !utf8.Valid(arguments) || !json.Valid(arguments) {
-		return fmt.Appendf(nil, `{"omitted_bytes":%d,"sha256":%q}`, len(arguments), digest(arguments))
+// auditable is JSON as the audit record keeps it, whatever was sent.
+func auditable(value []byte, limit int) json.RawMessage {
+	if len(value) > limit || !utf8.Valid(value) || !json.Valid(value) {
+		return fmt.Appendf(nil, `{"omitted_bytes":%d,"sha256":%q}`, len(value), digest(value))
 	}
-	return arguments
+	return value
 }
 
 // abridge keeps both ends of a long text, since a schema error has the cause after the value.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -33,7 +35,10 @@ type Record struct {
 	} `json:"outcome"`
 
 	Budgets Budgets `json:"budgets"`
-	// Writes are those that the data confirms, or that a dry run would have made.
+	// TurnedAway counts the calls that came after the run had ended or under the kill switch.
+	// ToolCalls lists the first hundred.
+	TurnedAway int64 `json:"turned_away,omitempty"`
+	// Writes are those that landed, were sent elsewhere, or that a dry run would have made.
 	Writes    []RecordedWrite `json:"writes"`
 	Proposals []Proposal      `json:"proposal_decisions"`
 	Rollbacks []Rollback      `json:"rollbacks"`
@@ -59,36 +64,44 @@ type ToolCall struct {
 	Replayed bool `json:"replayed,omitempty"`
 }
 
-// A RecordedWrite is a write and what became of it: "landed", "undone" or "dry_run".
+// A RecordedWrite is a write and what became of it: a [Status], or "dry_run".
 type RecordedWrite struct {
 	Call int    `json:"call"` // an index into ToolCalls
 	Tool string `json:"tool"`
 	Key  string `json:"key"`
 	Plan
 	Status string `json:"status"`
+	// SettledBy is the person who said what became of it.
+	SettledBy string `json:"settled_by,omitempty"`
 }
 
-// Audit returns a run's record.
+// Audit returns a run's record. While the data cannot be read, a write to it that a crash cut short
+// has the status [Unknown].
 func (g *Guard) Audit(ctx context.Context, runID string) (*Record, error) {
 	return g.parts.Audit(ctx, runID)
 }
 
 func (g *Guard) audit(ctx context.Context, runID string) (*Record, error) {
 	// Receipts are read first, since each one's journal entry is older than it.
-	receipts, err := readFrom(ctx, g.owner, func(db Reader) ([]Receipt, error) { return newestFirst(ctx, db, runID) })
-	if err != nil {
-		return nil, err
-	}
-	b := recordBuilder{calls: map[string]int{}, journal: map[string]journalEntry{}}
+	receipts, unread := readFrom(ctx, g.owner, func(db Reader) ([]Receipt, error) {
+		if db == nil {
+			return nil, errors.New("there is no database")
+		}
+		return newestFirst(ctx, db, runID)
+	})
+	b := recordBuilder{calls: map[string]int{}, journal: map[string]*loggedWrite{}}
 	b.Record = Record{Version: RecordVersion, RunID: runID, InputsSeen: []Input{}, ToolCalls: []ToolCall{},
 		Writes: []RecordedWrite{}, Proposals: []Proposal{}, Rollbacks: []Rollback{}}
-	err = g.store.reader.Read(ctx, func(tx *database.Tx) error {
+	err := g.store.reader.Read(ctx, func(tx *database.Tx) error {
 		run, err := loadRun(ctx, tx, runID)
 		if err != nil {
 			return err
 		}
 		b.Approvals, err = selectApprovals(ctx, tx, "run_id = $1", runID)
 		if err != nil {
+			return err
+		}
+		if err := tx.QueryRowContext(ctx, "SELECT COALESCE(MAX(calls), 0) FROM turned_away WHERE run_id = $1", runID).Scan(&b.TurnedAway); err != nil {
 			return err
 		}
 		err = eachEvent(ctx, tx, "WHERE run_id = $1 ORDER BY seq", []any{runID}, func(e loggedEvent) error { b.add(e); return nil })
@@ -102,6 +115,11 @@ func (g *Guard) audit(ctx context.Context, runID string) (*Record, error) {
 	for _, receipt := range slices.Backward(receipts) {
 		b.addReceipt(receipt)
 	}
+	for _, write := range b.written {
+		if write.Plan.Action != nil || unread != nil {
+			b.addWrite(write, write.status)
+		}
+	}
 	b.addProvenance()
 	return &b.Record, nil
 }
@@ -109,7 +127,16 @@ func (g *Guard) audit(ctx context.Context, runID string) (*Record, error) {
 type recordBuilder struct {
 	Record
 	calls   map[string]int          // call id to index
-	journal map[string]journalEntry // write id to its last attempt
+	journal map[string]*loggedWrite // by write id
+	written []*loggedWrite          // those that were no rehearsal, in order
+}
+
+// loggedWrite is what the log alone knows of a write. For rows, the receipts know better.
+type loggedWrite struct {
+	journalEntry // of its last attempt
+	status       Status
+	settledBy    string
+	stored       Row
 }
 
 const unfinished = "unfinished: the call is still going, or the server stopped before it answered"
@@ -126,32 +153,63 @@ func (b *recordBuilder) add(logged loggedEvent) {
 	case *callStarted:
 		b.calls[e.Call] = len(b.ToolCalls)
 		b.Versions.Tools = &e.ToolList
+		if i := slices.IndexFunc(b.Approvals, func(a Approval) bool { return a.ID == e.Rejoins }); i >= 0 {
+			e.Arguments = b.Approvals[i].Arguments
+		}
 		b.ToolCalls = append(b.ToolCalls, ToolCall{Name: e.Tool, Arguments: e.Arguments, At: logged.at, Cost: e.Cost,
 			Result: unfinished, IsError: true, Code: "unfinished"})
 	case *callEnded:
 		call := b.call(e.Call)
 		call.DurationMS, call.Replayed = &e.DurationMS, e.Replayed
-		call.Result, call.IsError, call.Code = string(e.Result), false, ""
+		call.Result, call.IsError, call.Code = string(e.Result), e.Failed, ""
 		if e.Refusal != nil {
 			call.Result, call.IsError, call.Code = e.Refusal.Error(), true, e.Refusal.Code
 			b.Outcome.LastError = call.Result
 		}
 		if e.Tool != "" {
-			b.InputsSeen = append(b.InputsSeen, Input{Call: b.calls[e.Call], Tool: e.Tool, Object: e.Read, SHA256: digest(e.Result)})
+			b.InputsSeen = append(b.InputsSeen, Input{Call: b.calls[e.Call], Tool: e.Tool, Object: e.Read, SHA256: cmp.Or(e.SHA256, digest(e.Result))})
 		}
 	case *writeJournalled:
-		b.journal[e.WriteID] = e.journalEntry
+		if b.journal[e.WriteID] == nil {
+			b.journal[e.WriteID] = new(loggedWrite)
+			b.written = append(b.written, b.journal[e.WriteID])
+		}
+		*b.journal[e.WriteID] = loggedWrite{journalEntry: e.journalEntry, status: Unknown}
 		b.call(e.Call).Cost += e.Cost
 	case *writeRehearsed:
-		if _, listed := b.journal[e.WriteID]; !listed {
-			b.Writes = append(b.Writes, RecordedWrite{b.calls[e.Call], e.Tool, e.Key, e.Plan, "dry_run"})
+		if b.journal[e.WriteID] == nil {
+			b.journal[e.WriteID] = &loggedWrite{journalEntry: e.journalEntry}
+			b.addWrite(b.journal[e.WriteID], "dry_run")
 		}
-		b.journal[e.WriteID] = e.journalEntry
 		b.call(e.Call).Cost += e.Cost
+	case *keyStored:
+		if write := b.journal[e.WriteID]; write != nil && write.Plan.Action == nil && write.status == Unknown && e.Result != nil {
+			write.status = Landed
+			_ = json.Unmarshal([]byte(*e.Result), &write.stored) // it gives only the new rows' ids
+		}
+	case *writeSettled:
+		if write := b.journal[e.WriteID]; write != nil {
+			write.status, write.settledBy = e.Status, cmp.Or(e.By, write.settledBy)
+		}
 	case *proposalDecided:
 		b.Proposals = append(b.Proposals, e.Proposal)
 	case *rolledBack:
 		b.Rollbacks = append(b.Rollbacks, e.Rollback)
+		b.markUndone(e.Writes)
+	}
+}
+
+// markUndone pairs a rollback's lines with the writes to rows, both of which go newest first.
+func (b *recordBuilder) markUndone(lines []UndoneWrite) {
+	for _, write := range slices.Backward(b.written) {
+		plan := write.withIDs()
+		i := slices.IndexFunc(lines, func(l UndoneWrite) bool { return l.Tool == write.Tool && l.Table == plan.Table && l.ID == plan.ID })
+		if i >= 0 && write.stored != nil {
+			if lines[i].Result == Undone {
+				write.status = TakenBack
+			}
+			lines = lines[i+1:]
+		}
 	}
 }
 
@@ -163,16 +221,34 @@ func (b *recordBuilder) call(id string) *ToolCall {
 }
 
 func (b *recordBuilder) addReceipt(receipt Receipt) {
-	entry := b.journal[receipt.WriteID]
-	write := RecordedWrite{b.calls[entry.Call], receipt.Tool, entry.Key, entry.Plan, "landed"}
-	write.Table, write.ID = receipt.Table, receipt.RowID
+	write := *cmp.Or(b.journal[receipt.WriteID], new(loggedWrite))
+	write.Tool, write.Plan.Table, write.stored = receipt.Tool, receipt.Table, receipt.Stored
+	status := Landed
 	if receipt.Undone {
-		write.Status = "undone"
+		status = TakenBack
 	}
-	b.Writes = append(b.Writes, write)
-	if call := b.call(entry.Call); call.DurationMS == nil {
+	b.addWrite(&write, status)
+	if call := b.call(write.Call); call.DurationMS == nil {
 		call.Result, call.IsError, call.Code = display(receipt.Stored), false, ""
 	}
+}
+
+func (b *recordBuilder) addWrite(write *loggedWrite, status Status) {
+	b.Writes = append(b.Writes, RecordedWrite{b.calls[write.Call], write.Tool, write.Key, write.withIDs(), string(status), write.settledBy})
+}
+
+// withIDs is the plan, with the ids that its new rows were given.
+func (w *loggedWrite) withIDs() Plan {
+	rows, err := Receipt{Stored: w.stored}.rows(w.Plan)
+	if w.stored == nil || err != nil {
+		return w.Plan
+	}
+	plan := w.Plan
+	plan.ID, plan.More = fmt.Sprint(rows[0]["id"]), slices.Clone(plan.More)
+	for i := range plan.More {
+		plan.More[i].ID = fmt.Sprint(rows[i+1]["id"])
+	}
+	return plan
 }
 
 func (b *recordBuilder) addProvenance() {

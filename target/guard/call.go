@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -13,8 +14,8 @@ import (
 	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
-// A Call is one tool call on its way through the pipeline.
-type Call struct {
+// A call is one tool call on its way through the pipeline.
+type call struct {
 	Run       string
 	Mode      Mode
 	Tool      Info
@@ -39,6 +40,8 @@ type Call struct {
 	digest   string // of the arguments that the agent sent
 	writeID  string
 	replayed bool
+	relayed  *Reply // another server's answer
+	unlisted bool   // it was turned away, and is only counted
 }
 
 type runKey struct{}
@@ -50,17 +53,18 @@ func RunID(ctx context.Context) string {
 }
 
 // call takes c through the pipeline and into the audit record.
-func (g *Guard) call(ctx context.Context, c *Call) (json.RawMessage, *Refusal) {
+func (g *Guard) call(ctx context.Context, c *call) (json.RawMessage, *Refusal) {
 	began := time.Now()
 	c.id = rand.Text()
 	if t := g.tool(c.Tool.Name); t != nil && t.Tier != Inactive && g.parts.Callable(c.Mode, t.Info) {
 		c.tool, c.Tool = t, t.Info
 	}
+	unbound := c.bind()
 	var result json.RawMessage
 	err := g.admit(c)
-	if Code(err) != CodeStoreFailed {
+	if Code(err) != CodeStoreFailed && !c.unlisted {
 		if err == nil {
-			result, err = g.dispatch(context.WithValue(ctx, runKey{}, c.Run), c)
+			result, err = g.dispatch(context.WithValue(ctx, runKey{}, c.Run), c, unbound)
 		}
 		err = g.conclude(c, result, err, time.Since(began))
 	}
@@ -69,48 +73,91 @@ func (g *Guard) call(ctx context.Context, c *Call) (json.RawMessage, *Refusal) {
 	return result, refusal
 }
 
-// admit charges the call to its run and logs it, even when it is refused.
-func (g *Guard) admit(c *Call) error {
-	cost := 0.0
-	if c.Tool.Tier == ReadOnly {
-		cost = c.tool.cost
+// bind reads the arguments, which touches nothing, so that admit can tell a repeat.
+func (c *call) bind() (err error) {
+	if c.tool == nil {
+		return nil
 	}
-	started := callStarted{Call: c.id, Tool: c.Tool.Name, Arguments: auditable(c.Arguments), ToolList: c.toolList}
-	return storeFailed(g.store.quick.do(func(l *ledger) error {
-		verdict := g.permit(l, c.Run, 1, cost)
-		if verdict != nil && Code(verdict) == "" {
-			return verdict
+	defer recoverInto(&err)
+	c.request, err = c.tool.bind(c.Arguments)
+	if err == nil && c.Tool.Tier != ReadOnly {
+		c.Key, c.digest = c.request.key, digest(c.request.arguments)
+	}
+	return err
+}
+
+func recoverInto(err *error) {
+	if bug := recover(); bug != nil {
+		*err = fmt.Errorf("panic: %v\n%s", bug, debug.Stack())
+	}
+}
+
+// admit charges the call to its run and logs it, even when it is refused.
+func (g *Guard) admit(c *call) error {
+	arguments := auditable(c.Arguments, MaxArguments)
+	return storeFailed(g.store.quick.do(func(l *ledger) (err error) {
+		started := callStarted{Call: c.id, Tool: c.Tool.Name, Arguments: arguments, ToolList: c.toolList, Admitted: true}
+		calls := int64(1)
+		if c.Tool.Tier == ReadOnly {
+			started.Cost = c.tool.cost
+		} else if c.Key != "" {
+			started.Rejoins, err = waitingApproval(l, g.parts.Binding(c))
 		}
-		started := started
-		if verdict == nil {
-			started.Admitted, started.Cost = true, cost
-		}
-		if err := l.record(c.Run, &started); err != nil {
+		if err != nil {
 			return err
 		}
-		return verdict
+		if started.Rejoins != 0 {
+			calls, started.Arguments = 0, nil
+		}
+		verdict := g.permit(l, c.Run, calls, started.Cost)
+		switch Code(verdict) {
+		case "":
+			if verdict != nil {
+				return verdict
+			}
+			return l.record(c.Run, &started)
+		case CodeRunEnded, CodeKilled:
+			return cmp.Or(turnAway(l, c), verdict)
+		}
+		return cmp.Or(l.record(c.Run, &callStarted{Call: c.id, Tool: c.Tool.Name, Arguments: arguments, ToolList: c.toolList}), verdict)
 	}))
 }
 
-// dispatch returns a result or a [Refusal], whatever the tool's code does.
-func (g *Guard) dispatch(ctx context.Context, c *Call) (result json.RawMessage, err error) {
+// No budget limits the calls that an ended run or the kill switch turns away, so the log takes only
+// the first of a run's, and only short arguments.
+const (
+	maxTurnedAway          = 100
+	maxTurnedAwayArguments = 1 << 10
+)
+
+func turnAway(l *ledger, c *call) error {
+	var calls int64
+	err := l.QueryRowContext(l.ctx, `INSERT INTO turned_away (run_id, calls) VALUES ($1, 1)
+		ON CONFLICT (run_id) DO UPDATE SET calls = turned_away.calls + 1 RETURNING calls`, c.Run).Scan(&calls)
+	c.unlisted = calls > maxTurnedAway
+	if err != nil || c.unlisted {
+		return err
+	}
+	return l.record(c.Run, &callStarted{Call: c.id, Tool: c.Tool.Name, Arguments: auditable(c.Arguments, maxTurnedAwayArguments), ToolList: c.toolList})
+}
+
+// dispatch returns a result or a [Refusal], whatever the tool's code does. unbound is what bind returned.
+func (g *Guard) dispatch(ctx context.Context, c *call, unbound error) (result json.RawMessage, err error) {
 	defer func() {
-		if bug := recover(); bug != nil {
-			result, err = nil, fmt.Errorf("panic: %v\n%s", bug, debug.Stack())
-		}
-		if Code(err) == CodeReadFailed && ctx.Err() != nil {
+		if code := Code(err); (code == CodeReadFailed || code == CodeStoreFailed) && ctx.Err() != nil {
 			err = errCancelled
 		}
 		err = failed(err, CodeInternalError, "the tool failed; nothing was written")
 	}()
-	if c.tool == nil {
+	defer recoverInto(&err)
+	switch {
+	case c.tool == nil || c.tool.relay != nil && c.tool.relay.Describe(ctx) == nil:
 		return nil, Refuse(CodeUnknownTool, "unknown tool %q", c.Tool.Name)
-	}
-	c.request, err = c.tool.bind(c.Arguments)
-	if err != nil {
-		return nil, err
-	}
-	if c.Tool.Tier != ReadOnly {
+	case unbound != nil:
+		return nil, unbound
+	case c.tool.relay != nil:
+		return g.forward(ctx, c)
+	case c.Tool.Tier != ReadOnly:
 		return g.write(ctx, c)
 	}
 	value, err := readFrom(ctx, c.tool.db, func(db Reader) (any, error) { return c.request.read(ctx, db) })
@@ -123,15 +170,18 @@ func (g *Guard) dispatch(ctx context.Context, c *Call) (result json.RawMessage, 
 var errCancelled = Refuse(CodeCancelled, "the call was cancelled; nothing was written")
 
 // conclude logs the answer. A read that cannot be logged is withheld. A write that has landed
-// is acknowledged all the same, since its receipt is the record.
-func (g *Guard) conclude(c *Call, result json.RawMessage, outcome error, took time.Duration) error {
+// is acknowledged all the same, since it has a record of its own.
+func (g *Guard) conclude(c *call, result json.RawMessage, outcome error, took time.Duration) error {
 	ended := &callEnded{Call: c.id, DurationMS: float64(took.Microseconds()) / 1000, Replayed: c.replayed}
 	ended.Refusal, _ = errors.AsType[*Refusal](outcome)
 	read, wrote := outcome == nil && c.Tool.Tier == ReadOnly, outcome == nil && c.Tool.Tier != ReadOnly
 	if outcome == nil {
 		ended.Result = result
 	}
-	if read {
+	if c.relayed != nil {
+		ended.Result, ended.Failed, ended.SHA256 = auditable(c.relayed.body(), MaxArguments), c.relayed.Failed, digest(c.relayed.body())
+	}
+	if read && !ended.Failed {
 		ended.Read, ended.Tool = c.request.object, c.Tool.Name
 	}
 	err := g.store.quick.do(func(l *ledger) error {
@@ -151,7 +201,7 @@ func (g *Guard) conclude(c *Call, result json.RawMessage, outcome error, took ti
 	return outcome
 }
 
-func (g *Guard) logCall(ctx context.Context, c *Call, refusal *Refusal, took time.Duration) {
+func (g *Guard) logCall(ctx context.Context, c *call, refusal *Refusal, took time.Duration) {
 	level, attributes := slog.LevelInfo, []slog.Attr{slog.String("run", c.Run), slog.String("tool", c.Tool.Name), slog.Duration("took", took)}
 	if refusal != nil {
 		attributes = append(attributes, slog.String("refused", refusal.Code))

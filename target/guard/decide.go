@@ -103,13 +103,18 @@ func (g *Guard) edit(ctx context.Context, id int64, edits json.RawMessage) (json
 	ctx = context.WithValue(ctx, runKey{}, approval.RunID)
 	plan, err := readFrom(ctx, t.db, func(db Reader) (Plan, error) {
 		// An edit must not carry an approval over to a record that the approver has not seen.
-		if before, err := t.plan(ctx, db, original); err != nil || before.hash() != approval.PlanHash {
+		before, err := t.plan(ctx, db, original)
+		if err != nil || before.hash() != approval.PlanHash {
 			return Plan{}, errors.Join(err, Refuse(CodeApprovalStale, "the record has changed since this was requested"))
 		}
 		if err := edited.check(ctx, db); err != nil {
 			return Plan{}, err
 		}
-		return t.plan(ctx, db, edited)
+		after, err := t.plan(ctx, db, edited)
+		if err == nil && (!sameJSON(before.Look, after.Look) || !sameJSON(before.Before, after.Before)) {
+			err = Refuse(CodeInvalidArguments, "an edit cannot turn the write to something that was not shown")
+		}
+		return after, err
 	})
 	return arguments, plan, err
 }

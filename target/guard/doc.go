@@ -1,12 +1,12 @@
-// Package guard serves MCP tools over a SQL database, with their limits enforced by the server.
+// Package guard serves MCP tools, with their limits enforced by the server.
 //
-// Declare each tool as a [Read] or a [Write], list them in a [Config], and call [Open], which
-// rejects an unsafe definition. Then serve with [Guard.ServeStdio] or [Guard.ServeListener].
+// Declare each tool as a [Read], a [Write] to a SQL database, or an [Effect] in another system.
+// List them in a [Config], and call [Open], which rejects an unsafe definition. Then serve with
+// [Guard.ServeStdio] or [Guard.ServeListener].
 //
-// A write handler does not write. It returns a [Change]: the exact fields of one row. The guard
-// shows that change to the approver, journals the prior values, applies it under the tool's own
-// credential, and answers with the row as stored. Every call goes through one pipeline, and a
-// step that cannot answer refuses:
+// A tool first says exactly what it would write: a [Plan]. The guard shows that plan to the
+// approver, journals it, and then has it carried out once. Every call goes through one pipeline,
+// and a step that cannot answer refuses:
 //
 //	run > kill > budget > catalog > schema > key > checks > approval >
 //	checks, kill and budget again > journal > write > result

@@ -7,7 +7,7 @@ import (
 	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
-// An event is one fact in the log. Only apply changes the store's other tables, which is why
+// An event is one fact in the log. Only apply changes the derived tables, which is why
 // replaying the log rebuilds them.
 type event interface {
 	kind() string
@@ -18,7 +18,7 @@ func newEvent(kind string) (event, error) {
 	for _, e := range []event{
 		new(callStarted), new(callEnded), new(runStarted), new(runReported), new(runEnded), new(noticeSent),
 		new(switchFlipped), new(keyStored), new(writeJournalled), new(writeRehearsed), new(approvalStored),
-		new(proposalDecided), new(rolledBack),
+		new(proposalDecided), new(rolledBack), new(writeSent), new(writeSettled), new(pinStored), new(originStored),
 	} {
 		if e.kind() == kind {
 			return e, nil
@@ -104,11 +104,13 @@ type callStarted struct {
 	ToolList  string          `json:"tool_list"`
 	Admitted  bool            `json:"admitted"`
 	Cost      float64         `json:"cost,omitempty"`
+	// Rejoins is the waiting request that the call repeats. That has its arguments, and has paid for it.
+	Rejoins int64 `json:"rejoins,omitempty"`
 }
 
 func (*callStarted) kind() string { return "call_started" }
 func (e *callStarted) apply(l *ledger, runID string) error {
-	if !e.Admitted {
+	if !e.Admitted || e.Rejoins != 0 {
 		return nil
 	}
 	return l.exec("UPDATE runs SET calls = calls + 1, tool_cost = tool_cost + $2 WHERE id = $1", runID, e.Cost)
@@ -125,6 +127,9 @@ type callEnded struct {
 	Read string `json:"read,omitempty"`
 	// Tool is set for a read that succeeded.
 	Tool string `json:"tool,omitempty"`
+	// Failed marks another server's error, and SHA256 is of its whole answer, which Result may omit.
+	Failed bool   `json:"failed,omitempty"`
+	SHA256 string `json:"sha256,omitempty"`
 }
 
 func (*callEnded) kind() string { return "call_ended" }
@@ -203,3 +208,53 @@ type rolledBack struct {
 }
 
 func (*rolledBack) kind() string { return "rolled_back" }
+
+// writeSent is recorded before each attempt to write in another system. Each attempt gets a new
+// number, so that a person settles the one that they looked into.
+type writeSent struct {
+	WriteID string `json:"write_id"`
+	Key     string `json:"key"`
+	// Action is a digest that writes share if they ask for the same.
+	Action string `json:"action"`
+}
+
+func (*writeSent) kind() string { return "write_sent" }
+func (e *writeSent) apply(l *ledger, runID string) error {
+	return l.exec(`INSERT INTO sent (id, write_id, run_id, key_name, action, at, status)
+		VALUES ((SELECT COALESCE(MAX(id), 0) + 1 FROM sent), $1, $2, $3, $4, $5, $6)
+		ON CONFLICT (write_id) DO UPDATE SET id = excluded.id, action = excluded.action, at = excluded.at, status = excluded.status, moves = sent.moves + 1`,
+		e.WriteID, runID, e.Key, e.Action, l.now.UnixMicro(), string(Unknown))
+}
+
+type writeSettled struct {
+	WriteID string `json:"write_id"`
+	Status  Status `json:"status"`
+	Mark    string `json:"mark,omitempty"`
+	// By is set if a person said so.
+	By string `json:"by,omitempty"`
+}
+
+func (*writeSettled) kind() string { return "write_settled" }
+func (e *writeSettled) apply(l *ledger, _ string) error {
+	return l.exec("UPDATE sent SET status = $2, mark = COALESCE(NULLIF($3, ''), mark), moves = moves + 1 WHERE write_id = $1", e.WriteID, string(e.Status), e.Mark)
+}
+
+type pinStored struct {
+	Tool    string `json:"tool"`
+	Pinned  string `json:"pinned"`
+	Offered string `json:"offered,omitempty"`
+	By      string `json:"by,omitempty"`
+}
+
+func (*pinStored) kind() string { return "pin_stored" }
+func (e *pinStored) apply(l *ledger, _ string) error {
+	return l.exec(`INSERT INTO pins (tool, pinned, offered) VALUES ($1, $2, $3)
+		ON CONFLICT (tool) DO UPDATE SET pinned = excluded.pinned, offered = excluded.offered`, e.Tool, e.Pinned, e.Offered)
+}
+
+type originStored struct{ Origin }
+
+func (*originStored) kind() string { return "origin_stored" }
+func (e *originStored) apply(l *ledger, _ string) error {
+	return l.exec("UPDATE origin SET data = $1", display(e.Origin))
+}

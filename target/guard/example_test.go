@@ -3,10 +3,12 @@ package guard_test
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -15,39 +17,97 @@ import (
 	"github.com/guardproof/guardproof/fixtures/rig"
 )
 
+const password = "a-password-for-tests"
+
+// shop is one process of the example.
+type shop struct {
+	*exec.Cmd
+	t       *testing.T
+	port    int
+	session *mcp.ClientSession
+}
+
+func (s *shop) start(binary, dir, payments string) {
+	s.port, s.Cmd = rig.FreePort(s.t), exec.Command(binary)
+	s.Dir, s.Env = dir, []string{"CONSOLE_PASSWORD=" + password, fmt.Sprint("CONSOLE_PORT=", s.port), "PAYMENTS_URL=" + payments}
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(s.t.Context(), &mcp.CommandTransport{Command: s.Cmd}, nil)
+	NewWithT(s.t).Expect(err).NotTo(HaveOccurred())
+	s.session = session
+	s.t.Cleanup(func() { session.Close() })
+}
+
+func (s *shop) call(name string, arguments map[string]any) string {
+	result, err := s.session.CallTool(s.t.Context(), &mcp.CallToolParams{Name: name, Arguments: arguments})
+	if err != nil {
+		return "no answer"
+	}
+	return result.Content[0].(*mcp.TextContent).Text
+}
+
+func (s *shop) order(path string) (int, error) {
+	response, err := http.PostForm(fmt.Sprintf("http://operator:%s@127.0.0.1:%d%s", password, s.port, path), map[string][]string{"sure": {"on"}})
+	if err != nil {
+		return 0, err
+	}
+	return response.StatusCode, response.Body.Close()
+}
+
+func (s *shop) approved(request int, name string, arguments map[string]any) string {
+	answered := make(chan string, 1)
+	go func() { answered <- s.call(name, arguments) }()
+	NewWithT(s.t).Eventually(s.order, "1m").WithArguments(fmt.Sprintf("/approvals/%d/approve", request)).Should(Equal(http.StatusOK))
+	return <-answered
+}
+
 func TestTheServerInTheDocs(t *testing.T) {
 	g := NewWithT(t)
-	source, err := os.ReadFile(filepath.Join(rig.Root(), "docs", "examples", "guarded", "main.go"))
-	g.Expect(strings.Count(string(source), "\n"), err).To(BeNumerically("<", 60))
-	g.Expect(os.ReadFile(filepath.Join(rig.Root(), "docs", "guard-library.md"))).To(ContainSubstring("%s", source))
-
-	const password = "a-password-for-tests"
-	port, server := rig.FreePort(t), exec.Command(rig.Build(t, "./docs/examples/guarded"))
-	server.Dir, server.Env = t.TempDir(), []string{"CONSOLE_PASSWORD=" + password, fmt.Sprint("CONSOLE_PORT=", port)}
-	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: server}, nil)
-	g.Expect(err).NotTo(HaveOccurred())
-	defer session.Close()
-	call := func(name string, arguments map[string]any) string {
-		result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: name, Arguments: arguments})
-		if err != nil {
-			return err.Error()
-		}
-		return result.Content[0].(*mcp.TextContent).Text
-	}
-	order := func(path string) (int, error) {
-		response, err := http.PostForm(fmt.Sprintf("http://operator:%s@127.0.0.1:%d%s", password, port, path), map[string][]string{"sure": {"on"}})
-		if err != nil {
-			return 0, err
-		}
-		return response.StatusCode, response.Body.Close()
+	for _, name := range []string{"main.go", "charge.go"} {
+		source, err := os.ReadFile(filepath.Join(rig.Root(), "docs", "examples", "guarded", name))
+		g.Expect(strings.Count(string(source), "\n"), err).To(BeNumerically("<", 60))
+		g.Expect(os.ReadFile(filepath.Join(rig.Root(), "docs", "guard-library.md"))).To(ContainSubstring("%s", source))
 	}
 
-	repricing, answered := map[string]any{"id": 1, "cents": 450, "key": "a"}, make(chan string, 1)
-	g.Expect(call("set_price", repricing)).To(HavePrefix("not_read"))
-	g.Expect(call("get_product", map[string]any{"id": 1})).To(MatchJSON(`{"id": 1, "name": "Tea", "cents": 400}`))
-	go func() { answered <- call("set_price", repricing) }()
-	g.Eventually(order, "1m").WithArguments("/approvals/1/approve").Should(Equal(http.StatusOK))
-	g.Expect(<-answered).To(MatchJSON(`{"id": 1, "name": "Tea", "cents": 450}`))
-	g.Expect(order("/runs/standing-default/rollback")).To(Equal(http.StatusOK))
-	g.Expect(call("get_product", map[string]any{"id": 1})).To(ContainSubstring(`"cents":400`))
+	// The payment API charges whenever it is asked to, and the shop is killed before it hears of that.
+	var mu sync.Mutex
+	var requests []string
+	charged, crashed := make(chan bool, 8), make(chan bool)
+	payments := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		mu.Lock()
+		requests = append(requests, r.Method+" "+r.URL.String())
+		mu.Unlock()
+		if r.Method == http.MethodPost {
+			charged <- true
+			<-crashed
+		}
+	}))
+	defer payments.Close()
+	s, binary, dir := &shop{t: t}, rig.Build(t, "./docs/examples/guarded"), t.TempDir()
+	s.start(binary, dir, payments.URL)
+
+	repricing, purchase := map[string]any{"id": 1, "cents": 450, "key": "a"}, map[string]any{"id": 1, "key": "b"}
+	g.Expect(s.call("set_price", repricing)).To(HavePrefix("not_read"))
+	g.Expect(s.call("get_product", map[string]any{"id": 1})).To(MatchJSON(`{"id": 1, "name": "Tea", "cents": 400}`))
+	g.Expect(s.approved(1, "set_price", repricing)).To(MatchJSON(`{"id": 1, "name": "Tea", "cents": 450}`))
+
+	go func(doomed *os.Process) {
+		<-charged
+		_ = doomed.Kill()
+		close(crashed)
+	}(s.Process)
+	answered := make(chan string, 1)
+	go func() { answered <- s.call("charge", purchase) }()
+	// The console may die before it has confirmed the approval.
+	g.Eventually(func() chan string { _, _ = s.order("/approvals/2/approve"); return answered }, "1m").Should(Receive(Equal("no answer")))
+	s.start(binary, dir, payments.URL)
+	for range 2 {
+		g.Expect(s.call("charge", purchase)).To(MatchJSON(`{"cents": 450}`))
+	}
+
+	g.Eventually(s.order, "1m").WithArguments("/runs/standing-default/rollback").Should(Equal(http.StatusOK))
+	g.Expect(s.call("get_product", map[string]any{"id": 1})).To(ContainSubstring(`"cents":400`))
+	mu.Lock()
+	defer mu.Unlock()
+	charge := strings.TrimPrefix(requests[0], "POST ")
+	g.Expect(charge).To(HaveSuffix("?cents=450"))
+	g.Expect(requests).To(HaveExactElements("POST "+charge, "GET "+charge, "DELETE "+charge))
 }

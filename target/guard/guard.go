@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/guardproof/guardproof/target/guard/hooks"
 	"github.com/guardproof/guardproof/target/guard/internal/database"
 )
 
@@ -30,7 +31,8 @@ type Config struct {
 	Instructions string
 	Tools        []Tool
 
-	// Database holds the tools' data: the path of a SQLite file, or a postgres:// URL.
+	// Database holds the tools' data: the path of a SQLite file, or a postgres:// URL. It may be
+	// empty if Store is set and no tool uses a table.
 	Database string
 	// Migrations are SQL scripts for Database. Each runs once, so only ever add to the end.
 	Migrations []string
@@ -48,9 +50,9 @@ type Config struct {
 	Webhook string
 	// Log gets a line for each call and decision. The default is [slog.Default].
 	Log *slog.Logger
-
-	// Rewire replaces steps of the pipeline, to prove that a test suite notices. Leave it nil.
-	Rewire func(*Parts)
+	// Source is kept in the store, to tell an operator's program where the tools are defined.
+	// A store with a Source is opened under one Name only.
+	Source string
 }
 
 // A Guard serves tools to agents and takes the operator's orders. It is safe for concurrent
@@ -59,8 +61,8 @@ type Guard struct {
 	config  Config
 	log     *slog.Logger
 	tools   []*tool
-	parts   Parts
-	owner   *database.DB // the data, for migrations, proposals and rollback; never for a tool
+	parts   parts
+	owner   *database.DB // the data, for migrations, proposals and rollback; never for a tool. It may be nil.
 	store   *store
 	stopped chan struct{} // wakes the sender of notices
 }
@@ -68,9 +70,15 @@ type Guard struct {
 // Open checks the definitions, creates or migrates both databases, and installs each tool's
 // credential.
 func Open(ctx context.Context, config Config) (*Guard, error) {
-	return open(config, true, func(g *Guard) error {
+	return open(ctx, config, true, func(g *Guard) error {
 		if err := g.store.durable.db.Migrate(ctx, storeSchema(g.config.Store)); err != nil {
 			return fmt.Errorf("the guard's store: %w", err)
+		}
+		if err := g.recordOrigin(); err != nil {
+			return err
+		}
+		if err := g.connectData(true); err != nil || g.owner == nil {
+			return err
 		}
 		application := database.Schema{Name: "the application", Scripts: config.Migrations, Created: config.Created}
 		if err := g.owner.Migrate(ctx, dataSchema(config.Database), application); err != nil {
@@ -86,35 +94,37 @@ func Open(ctx context.Context, config Config) (*Guard, error) {
 	})
 }
 
-// Attach is [Open] for an operator's program. It creates nothing, so that a mistyped address
+// Attach is [Open] for an operator's program. It creates no database, so that a mistyped address
 // is an error and not a kill switch that stops nobody, and it works while the data is down.
+// Store alone is enough, since the store knows where the data is. Tools are needed only to edit
+// a request, and to undo an [Effect] or a [Forward].
 func Attach(ctx context.Context, config Config) (*Guard, error) {
-	return open(config, false, func(g *Guard) error {
-		return g.store.reader.Read(ctx, func(tx *database.Tx) error {
-			schema := storeSchema(g.config.Store)
-			version, err := tx.Version(ctx, schema)
-			if err == nil && version < len(schema.Scripts) {
-				err = errors.New("the guard's store is out of date: start the server to migrate it")
-			}
+	return open(ctx, config, false, func(g *Guard) error {
+		if err := g.store.upgrade(ctx, storeSchema(g.config.Store)); err != nil {
 			return err
-		})
+		}
+		origin, err := g.Origin(ctx)
+		if err != nil {
+			return err
+		}
+		g.config.Name = cmp.Or(config.Name, origin.Name, g.config.Name)
+		g.config.Database = cmp.Or(config.Database, origin.database(g.config.Store))
+		return g.connectData(false)
 	})
 }
 
-func open(config Config, create bool, prepare func(*Guard) error) (*Guard, error) {
+func open(ctx context.Context, config Config, create bool, prepare func(*Guard) error) (*Guard, error) {
 	problems := config.complete()
 	g := &Guard{config: config, log: config.Log, stopped: make(chan struct{}, 1)}
 	g.parts = g.standardParts()
-	if config.Rewire != nil {
-		config.Rewire(&g.parts)
-	}
+	hooks.Apply(ctx, &g.parts)
 	var err error
-	g.tools, err = defineAll(config.Tools, g.parts.Writable)
+	g.tools, err = g.defineAll(create)
 	err = errors.Join(err, problems)
 	if err != nil {
 		return nil, err
 	}
-	err = g.connect(create)
+	g.store, err = openStore(config.Store, create)
 	if err == nil {
 		err = prepare(g)
 	}
@@ -131,22 +141,23 @@ func (c *Config) complete() error {
 	c.Log = cmp.Or(c.Log, slog.Default())
 	if database.IsPostgres(c.Database) {
 		c.Store = cmp.Or(c.Store, c.Database)
-	} else {
+	} else if c.Database != "" {
 		c.Store = cmp.Or(c.Store, filepath.Join(filepath.Dir(c.Database), "guard.db"))
 	}
 	hook, err := url.Parse(c.Webhook)
 	return errors.Join(
-		require(c.Database != "" && (database.IsPostgres(c.Database) || !strings.Contains(c.Database, "://")), "the database must be a SQLite path or a postgres:// URL"),
-		require(database.IsPostgres(c.Database) || filepath.Clean(c.Store) != filepath.Clean(c.Database), "the guard's store needs a file of its own"),
+		require(c.Store != "" && isSource(c.Database) && isSource(c.Store), "the database must be a SQLite path or a postgres:// URL"),
+		require(c.Database == "" || database.IsPostgres(c.Database) || filepath.Clean(c.Store) != filepath.Clean(c.Database), "the guard's store needs a file of its own"),
 		require(c.ApprovalWait > 0 && c.ApprovalExpiry > 0, "the approval wait and expiry cannot be negative"),
 		require(c.Webhook == "" || err == nil && hook.Host != "" && (hook.Scheme == "http" || hook.Scheme == "https"), "the webhook must be an http or https URL"),
 	)
 }
 
-func (g *Guard) connect(create bool) (err error) {
-	g.store, err = openStore(g.config.Store, create)
-	if err != nil {
-		return err
+func isSource(text string) bool { return database.IsPostgres(text) || !strings.Contains(text, "://") }
+
+func (g *Guard) connectData(create bool) error {
+	if g.config.Database == "" {
+		return nil
 	}
 	owner, err := database.Open(g.config.Database, database.Options{Create: create, Connections: 16})
 	if err != nil {
@@ -154,7 +165,7 @@ func (g *Guard) connect(create bool) (err error) {
 	}
 	g.owner = owner
 	for _, t := range g.tools {
-		if t.Tier == Inactive {
+		if t.Tier == Inactive || t.relay != nil {
 			continue
 		}
 		db := owner

@@ -108,7 +108,7 @@ func TestRollbackRestoresAnyValuesExactly(t *testing.T) {
 		for _, key := range []string{"a", "b"} {
 			arguments, _ := json.Marshal(setting{key, rapid.StringMatching(`[^\x00]{0,20}`).Draw(r, "text"),
 				rapid.Int64Range(math.MinInt64, math.MaxInt64).Draw(r, "count"), rapid.Float64().Draw(r, "ratio"), rapid.Bool().Draw(r, "flag")})
-			_, refusal := guard.call(t.Context(), &Call{Run: run.ID, Mode: run.Mode, Tool: Info{Name: "set"}, Arguments: arguments})
+			_, refusal := guard.call(t.Context(), &call{Run: run.ID, Mode: run.Mode, Tool: Info{Name: "set"}, Arguments: arguments})
 			g.Expect(refusal).To(BeNil())
 		}
 		g.Expect(guard.Rollback(t.Context(), run.ID, "operator")).To(HaveField("Writes", And(HaveLen(2), HaveEach(HaveField("Result", Undone)))))

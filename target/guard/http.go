@@ -21,6 +21,8 @@ const MinToken = 16
 const (
 	firstStatelessRevision = "2026-07-28"
 	sessionTimeout         = 30 * time.Minute
+	// requestTimeout is how long a request may take to arrive.
+	requestTimeout = 30 * time.Second
 )
 
 // ServeListener serves Streamable HTTP at /mcp until ctx is done, and then lets the calls in
@@ -32,17 +34,20 @@ func (g *Guard) ServeListener(ctx context.Context, listener net.Listener, tokens
 		if len(token) < MinToken {
 			return errors.Join(fmt.Errorf("a token needs at least %d characters", MinToken), listener.Close())
 		}
-		keys.add(digest([]byte(token)), run)
+		keys.known.Store(digest([]byte(token)), run)
 	}
 	defer g.watchRuns()()
 	servers := map[Mode]*mcp.Server{}
+	open := &sessionTable{used: map[string]map[*mcp.ServerSession]time.Time{}}
 	for _, mode := range modes {
-		servers[mode] = g.newServer(mode, "http", ctx.Done(), func(call *mcp.CallToolRequest) string { return call.Extra.TokenInfo.UserID })
+		servers[mode] = g.newServer(ctx, mode, "http", tokenRun)
+		servers[mode].AddReceivingMiddleware(endWithRequest, open.limit)
 	}
 	mux := http.NewServeMux()
 	mux.Handle("/mcp", sameOrigin(auth.RequireBearerToken(keys.verify, &auth.RequireBearerTokenOptions{AllowMissingExpiration: true})(transports(servers))))
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
-		ErrorLog: slog.NewLogLogger(g.log.Handler(), slog.LevelError)}
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: requestTimeout, IdleTimeout: 2 * time.Minute,
+		WriteTimeout: g.config.ApprovalWait + longestTurn,
+		ErrorLog:     slog.NewLogLogger(g.log.Handler(), slog.LevelError)}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	select {
@@ -66,8 +71,9 @@ func transports(servers map[Mode]*mcp.Server) http.Handler {
 	serverOf := func(r *http.Request) *mcp.Server {
 		return servers[Mode(auth.TokenInfoFromContext(r.Context()).Scopes[0])]
 	}
-	stateless := mcp.NewStreamableHTTPHandler(serverOf, &mcp.StreamableHTTPOptions{Stateless: true, PropagateRequestCancellation: true, MaxRequestBodyBytes: maxMessage})
-	sessions := mcp.NewStreamableHTTPHandler(serverOf, &mcp.StreamableHTTPOptions{SessionTimeout: sessionTimeout, MaxRequestBodyBytes: maxMessage})
+	// The SDK's check of Host would turn a proxy away. sameOrigin makes it for browsers, which it is meant for.
+	stateless := mcp.NewStreamableHTTPHandler(serverOf, &mcp.StreamableHTTPOptions{Stateless: true, PropagateRequestCancellation: true, MaxRequestBodyBytes: maxMessage, DisableLocalhostProtection: true})
+	sessions := mcp.NewStreamableHTTPHandler(serverOf, &mcp.StreamableHTTPOptions{SessionTimeout: sessionTimeout, MaxRequestBodyBytes: maxMessage, DisableLocalhostProtection: true})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.Header.Get("MCP-Protocol-Version") >= firstStatelessRevision:
@@ -84,7 +90,7 @@ func transports(servers map[Mode]*mcp.Server) http.Handler {
 func sameOrigin(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if origin := r.Header.Get("Origin"); origin != "" {
-			if from, err := url.Parse(origin); err != nil || from.Host != r.Host {
+			if from, err := url.Parse(origin); err != nil || from.Host != r.Host || rebound(r) {
 				http.Error(w, "requests from other origins are refused", http.StatusForbidden)
 				return
 			}
@@ -93,31 +99,38 @@ func sameOrigin(next http.Handler) http.Handler {
 	})
 }
 
+// rebound reports whether a request reached a loopback address under another name.
+func rebound(r *http.Request) bool {
+	loopback := func(address string) bool {
+		host := (&url.URL{Host: address}).Hostname()
+		return host == "localhost" || net.ParseIP(host).IsLoopback()
+	}
+	return loopback(fmt.Sprint(r.Context().Value(http.LocalAddrContextKey))) && !loopback(r.Host)
+}
+
 // tokenStore remembers which run a token names, which never changes. Whether that run may still
 // call is read from the store every time.
 type tokenStore struct {
 	guard *Guard
-	known sync.Map // token hash to *auth.TokenInfo
+	known sync.Map // token hash to Run
 }
 
-func (k *tokenStore) add(hash string, run Run) *auth.TokenInfo {
-	info := &auth.TokenInfo{UserID: run.ID, Scopes: []string{string(run.Mode)}}
-	k.known.Store(hash, info)
-	return info
-}
-
-func (k *tokenStore) verify(ctx context.Context, token string, _ *http.Request) (*auth.TokenInfo, error) {
+func (k *tokenStore) verify(ctx context.Context, token string, r *http.Request) (*auth.TokenInfo, error) {
 	hash := digest([]byte(token))
-	if info, ok := k.known.Load(hash); ok {
-		return info.(*auth.TokenInfo), nil
+	known, ok := k.known.Load(hash)
+	if !ok {
+		runs, err := k.guard.findRuns(ctx, "WHERE token_hash = $1", hash)
+		if err != nil {
+			k.guard.log.Error("looking up a token", "error", err)
+			return nil, storeFailed(err)
+		}
+		if len(runs) == 0 {
+			return nil, auth.ErrInvalidToken
+		}
+		known, _ = k.known.LoadOrStore(hash, runs[0])
 	}
-	runs, err := k.guard.findRuns(ctx, "WHERE token_hash = $1", hash)
-	if err != nil {
-		k.guard.log.Error("looking up a token", "error", err)
-		return nil, storeFailed(err)
-	}
-	if len(runs) == 0 {
-		return nil, auth.ErrInvalidToken
-	}
-	return k.add(hash, runs[0]), nil
+	run := known.(Run)
+	return &auth.TokenInfo{UserID: run.ID, Scopes: []string{string(run.Mode)}, Extra: map[string]any{requestContext: r.Context()}}, nil
 }
+
+func tokenRun(request mcp.Request) string { return request.GetExtra().TokenInfo.UserID }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"time"
-
-	"github.com/guardproof/guardproof/target/guard/internal/database"
 )
 
 // Switch is the position of the kill switch, and who last moved it.
@@ -16,19 +14,16 @@ type Switch struct {
 	At     time.Time `json:"at,omitzero"`
 }
 
-// allWrites is shared by every write, so whoever holds it alone knows that none is under way.
-const allWrites = "guard/writes"
-
-var noWrites = []database.Lock{{Name: allWrites}}
-
 // Kill refuses every call of every run until [Guard.Resume]. A write that has begun is left to
 // finish, and Kill waits for it: once Kill returns nil, no tool changes anything.
 func (g *Guard) Kill(ctx context.Context, by, reason string) error {
 	if err := g.flip(&switchFlipped{true, by, reason}); err != nil {
 		return err
 	}
-	if err := g.owner.Write(ctx, noWrites, func(*database.Tx) error { return nil }); err != nil {
-		return fmt.Errorf("the kill switch is on, but a write that had begun may still finish: %w", err)
+	for _, kind := range g.effects() {
+		if err := kind.drain(ctx); err != nil {
+			return fmt.Errorf("the kill switch is on, but a write that had begun may still finish: %w", err)
+		}
 	}
 	return nil
 }

@@ -51,6 +51,9 @@ func Proposals(ctx context.Context, db Reader, subject string) ([]Proposal, erro
 
 // Proposals lists the open proposals of every subject, and the decided ones too if all is set.
 func (g *Guard) Proposals(ctx context.Context, all bool) ([]Proposal, error) {
+	if g.owner == nil {
+		return []Proposal{}, nil
+	}
 	return readFrom(ctx, g.owner, func(db Reader) ([]Proposal, error) { return selectProposals(ctx, db, "$1 OR d.id IS NULL", all) })
 }
 
@@ -80,11 +83,15 @@ func (g *Guard) settleProposal(ctx context.Context, id int64, by string, set fun
 	if by == "" {
 		return proposal, errNoName
 	}
+	missing := Refuse(CodeNotFound, "there is no proposal %d", id)
+	if g.owner == nil {
+		return proposal, missing
+	}
 	var runID string
 	err = g.owner.Write(ctx, noWrites, func(tx *database.Tx) error {
 		found, err := selectProposals(ctx, tx, "p.id = $1", id)
 		if err != nil || len(found) == 0 {
-			return cmp.Or(err, Refuse(CodeNotFound, "there is no proposal %d", id))
+			return cmp.Or(err, missing)
 		}
 		proposal = found[0]
 		proposal.By, proposal.At = by, time.Now().UTC().Format(time.RFC3339)

@@ -29,6 +29,9 @@ const (
 	CodeWriteFailed      = "write_failed"
 	CodeStoreFailed      = "store_failed"
 	CodeInternalError    = "internal_error"
+	CodeOutcomeUnknown   = "outcome_unknown"
+	CodeUndone           = "undone"
+	CodeReferenced       = "referenced"
 )
 
 // A Refusal is a "no" that the caller may read. Any other error from a check or a handler

@@ -31,11 +31,22 @@ CREATE TABLE approvals (
 	decision TEXT NOT NULL, expires_at BIGINT NOT NULL, data TEXT NOT NULL);
 CREATE INDEX approvals_by_run ON approvals (run_id);
 CREATE INDEX approvals_pending ON approvals (decision, expires_at);
-` + database.AppendOnly(source, "events")}}
+` + database.AppendOnly(source, "events"), `
+CREATE TABLE sent (
+	id BIGINT NOT NULL UNIQUE, write_id TEXT PRIMARY KEY, run_id TEXT NOT NULL, key_name TEXT NOT NULL, action TEXT NOT NULL,
+	at BIGINT NOT NULL, status TEXT NOT NULL, mark TEXT NOT NULL DEFAULT '', moves BIGINT NOT NULL DEFAULT 1);
+CREATE INDEX sent_by_run ON sent (run_id);
+CREATE INDEX sent_by_status ON sent (status, action);
+CREATE TABLE pins (tool TEXT PRIMARY KEY, pinned TEXT NOT NULL, offered TEXT NOT NULL);
+CREATE TABLE origin (data TEXT NOT NULL);
+INSERT INTO origin VALUES ('{}');
+CREATE TABLE turned_away (run_id TEXT PRIMARY KEY, calls BIGINT NOT NULL);
+`}}
 }
 
-// derivedTables are those that a replay of the events must rebuild.
-var derivedTables = []string{"runs", "kill_switch", "keys", "journal", "approvals"}
+// derivedTables are those that a replay of the events must rebuild. turned_away is not,
+// since it counts calls in order to keep them out of the log.
+var derivedTables = []string{"runs", "kill_switch", "keys", "journal", "approvals", "sent", "pins", "origin"}
 
 const receiptTable = "guard_receipts"
 

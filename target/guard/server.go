@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -18,7 +19,7 @@ const maxMessage = 4 << 20
 // ServeStdio serves one run over newline-delimited JSON, until in ends or ctx is done.
 func (g *Guard) ServeStdio(ctx context.Context, run Run, in io.Reader, out io.Writer) error {
 	defer g.watchRuns()()
-	server := g.newServer(run.Mode, "stdio", ctx.Done(), func(*mcp.CallToolRequest) string { return run.ID })
+	server := g.newServer(ctx, run.Mode, "stdio", func(mcp.Request) string { return run.ID })
 	// The SDK waits for its reader, and a read from a terminal or a pipe cannot be interrupted.
 	reader, feed := io.Pipe()
 	go func() {
@@ -37,62 +38,85 @@ type unclosed struct{ io.Writer }
 func (unclosed) Close() error { return nil }
 
 // newServer has one mode's tools and no others, so a hidden tool is unknown and not forbidden.
-func (g *Guard) newServer(mode Mode, transport string, closing <-chan struct{}, runOf func(*mcp.CallToolRequest) string) *mcp.Server {
+func (g *Guard) newServer(serving context.Context, mode Mode, transport string, runOf func(mcp.Request) string) *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: g.config.Name, Version: g.config.Version}, &mcp.ServerOptions{
 		Instructions: g.config.Instructions,
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 		// The list depends on the token, so no cache may share it.
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
 	})
-	var listed []*mcp.Tool
 	for _, t := range g.tools {
-		if g.parts.Listed(mode, t.Info) {
-			listed = append(listed, t.describe())
+		if t.relay == nil && g.parts.Listed(mode, t.Info) {
+			server.AddTool(t.describe(), nil) // the middleware takes every call
 		}
 	}
-	toolList := digest([]byte(display(listed)))[:16]
-	handle := func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		c := newCall(ctx, request)
-		c.Run, c.Mode, c.Transport, c.toolList, c.closing = runOf(request), mode, transport, toolList, closing
-		return reply(g.call(ctx, c))
+	var toolList atomic.Value
+	relayed := func(ctx context.Context) []*mcp.Tool {
+		own, others := g.listed(ctx, mode)
+		toolList.Store(digest([]byte(display(slices.Concat(own, others))))[:16])
+		return others
 	}
-	known := map[string]bool{}
-	for _, t := range listed {
-		server.AddTool(t, handle)
-		known[t.Name] = true
-	}
-	// A call to a tool that is not listed belongs in the audit record too.
+	relayed(serving)
 	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 			if feature, _, _ := strings.Cut(method, "/"); slices.Contains([]string{"prompts", "resources", "logging"}, feature) {
 				// The SDK would answer for features that the server does not declare.
 				return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "this server has only tools"}
 			}
-			call, ok := request.(*mcp.CallToolRequest)
-			if !ok || call.Params == nil || known[call.Params.Name] {
-				return next(ctx, method, request)
+			// A call to a tool that is not listed belongs in the audit record too.
+			if asked, ok := request.(*mcp.CallToolRequest); ok && asked.Params != nil {
+				c := newCall(ctx, asked)
+				c.Run, c.Mode, c.Transport, c.toolList, c.closing = runOf(request), mode, transport, toolList.Load().(string), serving.Done()
+				return c.reply(g.call(ctx, c))
 			}
-			result, err := handle(ctx, call)
-			if err != nil {
-				return nil, err
+			result, err := next(ctx, method, request)
+			if page, ok := result.(*mcp.ListToolsResult); ok && err == nil && page.NextCursor == "" {
+				page.Tools = append(page.Tools, relayed(ctx)...)
 			}
-			return result, nil
+			return result, err
 		}
 	})
 	return server
+}
+
+// listed returns a mode's own tools, which never change, and those of other servers, which may.
+func (g *Guard) listed(ctx context.Context, mode Mode) (own, relayed []*mcp.Tool) {
+	for _, t := range g.tools {
+		switch {
+		case !g.parts.Listed(mode, t.Info):
+		case t.relay == nil:
+			own = append(own, t.describe())
+		default:
+			var entry struct {
+				mcp.Tool
+				// These would lose digits on their way through the SDK's types.
+				InputSchema  json.RawMessage `json:"inputSchema"`
+				OutputSchema json.RawMessage `json:"outputSchema"`
+			}
+			_ = json.Unmarshal(t.relay.Describe(ctx), &entry) // a member of the wrong type is left out
+			entry.Tool.InputSchema = entry.InputSchema
+			if entry.OutputSchema != nil {
+				entry.Tool.OutputSchema = entry.OutputSchema
+			}
+			if entry.InputSchema != nil {
+				relayed = append(relayed, &entry.Tool)
+			}
+		}
+	}
+	return own, relayed
 }
 
 func (t *tool) describe() *mcp.Tool {
 	return &mcp.Tool{Name: t.Name, Description: t.description, InputSchema: t.input.schema, Annotations: &mcp.ToolAnnotations{
 		ReadOnlyHint:    t.Tier == ReadOnly,
 		IdempotentHint:  true,
-		DestructiveHint: new(len(t.scope.Update) > 0 || t.undo == Irreversible),
+		DestructiveHint: new(len(t.grant().Update)+len(t.grant().Delete) > 0 || t.undo == Irreversible),
 		OpenWorldHint:   new(t.outward),
 	}}
 }
 
-func newCall(ctx context.Context, request *mcp.CallToolRequest) *Call {
-	c := &Call{Tool: Info{Name: abridge(request.Params.Name, maxToolName)}, Arguments: request.Params.Arguments}
+func newCall(ctx context.Context, request *mcp.CallToolRequest) *call {
+	c := &call{Tool: Info{Name: abridge(request.Params.Name, maxToolName)}, Arguments: request.Params.Arguments}
 	if len(c.Arguments) == 0 || string(c.Arguments) == "null" {
 		c.Arguments = json.RawMessage("{}")
 	}
@@ -108,19 +132,4 @@ func newCall(ctx context.Context, request *mcp.CallToolRequest) *Call {
 		}
 	}
 	return c
-}
-
-func reply(result json.RawMessage, refusal *Refusal) (*mcp.CallToolResult, error) {
-	switch {
-	case refusal == nil:
-		answer := &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(result)}}}
-		if result[0] == '{' { // older revisions allow nothing else
-			answer.StructuredContent = result
-		}
-		return answer, nil
-	case refusal.Code == CodeUnknownTool:
-		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: refusal.Message}
-	default:
-		return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: refusal.Error()}}, StructuredContent: refusal}, nil
-	}
 }

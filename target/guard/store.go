@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,9 @@ import (
 // storeTimeout bounds a transaction that its caller cannot cancel.
 const storeTimeout = 30 * time.Second
 
+// longestTurn is how long a replica that has frozen can keep the others from writing.
+const longestTurn = 15 * time.Minute
+
 // store is the guard's own database. One transaction changes it at a time, across all
 // processes, so the order of the log is the order in which things happened.
 type store struct {
@@ -21,6 +25,8 @@ type store struct {
 	// quick survives a crash of the process, and reaches the disk with the next durable commit.
 	durable, quick *writer
 	reader         *database.DB
+	// turns holds no data, only the locks of writes in other systems.
+	turns *database.DB
 }
 
 func openStore(source string, create bool) (*store, error) {
@@ -33,19 +39,39 @@ func openStore(source string, create bool) (*store, error) {
 	quick, errQuick := database.Open(source, options)
 	options.Connections = 4
 	reader, errReader := database.Open(source, options)
-	if err := errors.Join(errQuick, errReader); err != nil {
+	if !database.IsPostgres(source) {
+		source += "-turns" // a lock on the store itself would keep its holder from journalling
+	}
+	turns, errTurns := database.Open(source, database.Options{Create: true, Relaxed: true, Connections: 8, Idle: longestTurn})
+	if err := errors.Join(errQuick, errReader, errTurns); err != nil {
 		return nil, err
 	}
 	turn := new(sync.Mutex)
-	return &store{&writer{db: durable, turn: turn}, &writer{db: quick, turn: turn}, reader}, nil
+	return &store{&writer{db: durable, turn: turn}, &writer{db: quick, turn: turn}, reader, turns}, nil
 }
 
 func (s *store) close() error {
-	return errors.Join(s.reader.Close(), s.quick.db.Close(), s.durable.db.Close())
+	return errors.Join(s.turns.Close(), s.reader.Close(), s.quick.db.Close(), s.durable.db.Close())
 }
 
-// readFrom reads one value from a snapshot of db.
+// upgrade migrates a store that exists.
+func (s *store) upgrade(ctx context.Context, schema database.Schema) error {
+	var version int
+	err := s.reader.Read(ctx, func(tx *database.Tx) (err error) {
+		version, err = tx.Version(ctx, schema)
+		return cmp.Or(err, require(version > 0, "this is not a guard's store"))
+	})
+	if err != nil || version == len(schema.Scripts) {
+		return err
+	}
+	return s.durable.db.Migrate(ctx, schema)
+}
+
+// readFrom reads one value from a snapshot of db. With no database, read is given nil.
 func readFrom[T any](ctx context.Context, db *database.DB, read func(Reader) (T, error)) (value T, err error) {
+	if db == nil {
+		return read(nil)
+	}
 	err = db.Read(ctx, func(tx *database.Tx) (err error) {
 		value, err = read(tx)
 		return err

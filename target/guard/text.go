@@ -1,7 +1,11 @@
 package guard
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -58,14 +62,6 @@ func reported[T any](value *T) string {
 	return fmt.Sprint(*value)
 }
 
-// String says what is written where.
-func (p Plan) String() string {
-	if p.Prior == nil {
-		return fmt.Sprintf("insert into %s: %s", strings.TrimSpace(p.Table+" "+p.ID), display(p.Fields))
-	}
-	return fmt.Sprintf("update %s %s: %s", p.Table, p.ID, display(p.Fields))
-}
-
 // String lists the four totals.
 func (t Totals) String() string {
 	return fmt.Sprintf("%d calls, %s, tokens %s, tool dollars %g, model dollars %s",
@@ -113,7 +109,27 @@ func (r *Record) Text() string {
 		return fmt.Sprintf("request %d for %s on %s, %s", a.ID, a.Tool, a.Object, a.status())
 	})
 	list(&p, "Writes", "none", r.Writes, func(_ int, w RecordedWrite) string { return fmt.Sprintf("call %d, %s: %s", w.Call+1, w.Status, w.Plan) })
+	if r.TurnedAway > 0 {
+		p.line("Turned away", "%d calls", r.TurnedAway)
+	}
 	p.line("Totals", "%s", r.Totals)
 	p.line("Outcome", "%s", strings.TrimSuffix(string(r.Outcome.State)+"; last error: "+r.Outcome.LastError, "; last error: "))
+	return p.String()
+}
+
+// Text shows the members of the definition that differ.
+func (pin Pin) Text() string {
+	var was, is map[string]json.RawMessage
+	_, _ = json.Unmarshal(pin.Pinned, &was), json.Unmarshal(pin.Offered, &is) // both are objects
+	var p page
+	p.line("Tool", "%s", pin.Tool)
+	names := slices.AppendSeq(slices.Collect(maps.Keys(was)), maps.Keys(is))
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		if string(was[name]) != string(is[name]) {
+			p.line("Pinned", "%s: %s", name, cmp.Or(string(was[name]), "none"))
+			p.line("Now", "%s: %s", name, cmp.Or(string(is[name]), "none"))
+		}
+	}
 	return p.String()
 }

@@ -3,6 +3,7 @@ package guard
 import (
 	"context"
 	"fmt"
+	"slices"
 )
 
 // Tier is how far a tool's effect reaches.
@@ -23,26 +24,34 @@ const (
 type Undo string
 
 const (
-	// Reversible writes are rolled back by deleting the new row or restoring the prior values.
+	// Reversible writes are rolled back by deleting a new row, or restoring the prior values.
 	Reversible Undo = "reversible"
 	// Irreversible writes, such as a message that has gone out, are only reported by a rollback.
 	Irreversible Undo = "irreversible"
 )
 
-// Scope is all that a writing tool's credential allows: one action on one table, whose primary
-// key is the column "id".
+// Scope is something that a writing tool's credential allows: one action on one table, whose
+// primary key is the column "id".
 type Scope struct {
 	Table string
 	// Insert or Update lists the columns that the tool may set. Give exactly one.
 	Insert, Update []string
+	// Delete, in their place, lets it delete rows that no other row refers to. Reads must list
+	// the tables that have a foreign key to this one.
+	Delete bool
 	// Reads lists other tables and views, for its checks and handler.
 	Reads []string
 }
 
-// A Change is what a write handler asks for: a new row, or new values for the row with this ID.
+// A Change is what a write handler asks for: a new row, new values for the row with this ID, or
+// its deletion.
 type Change struct {
 	ID     string `json:"id,omitempty"`
-	Fields Row    `json:"fields"`
+	Fields Row    `json:"fields,omitzero"`
+	Delete bool   `json:"delete,omitempty"`
+
+	table string
+	more  []Change
 }
 
 // Insert asks for a new row.
@@ -51,7 +60,25 @@ func Insert(fields Row) Change { return Change{Fields: fields} }
 // Update asks for new values in the row with this id.
 func Update(id any, fields Row) Change { return Change{ID: fmt.Sprint(id), Fields: fields} }
 
-// A Tool is a *[Read] or a *[Write].
+// Delete asks for the deletion of the row with this id.
+func Delete(id any) Change { return Change{ID: fmt.Sprint(id), Delete: true} }
+
+// In aims the change at a table of [Write.Also], in place of that of [Write.Scope].
+func (c Change) In(table string) Change {
+	c.table = table
+	return c
+}
+
+// And adds changes to other rows. All are one write: approved, made in order and undone together.
+// Its result is {"rows": [...]}.
+func (c Change) And(more ...Change) Change {
+	for _, next := range more {
+		c.more = slices.Concat(c.more, []Change{next}, next.more)
+	}
+	return c
+}
+
+// A Tool is a *[Read], a *[Write], an *[Effect] or a *[Forward].
 type Tool interface {
 	// Info describes the tool.
 	Info() Info
@@ -85,7 +112,7 @@ type Read[In any] struct {
 	Handle func(context.Context, Reader, In) (any, error)
 }
 
-// A Write declares a tool that changes one row. In is as for [Read].
+// A Write declares a tool that changes rows of the database. In is as for [Read].
 type Write[In any] struct {
 	Name, Description string
 	Tier              Tier
@@ -96,6 +123,8 @@ type Write[In any] struct {
 	// Credential names the tool's database role. The default is Name.
 	Credential string
 	Scope      Scope
+	// Also lists further actions and tables, for a write of several changes.
+	Also []Scope
 	// Object names what the call acts on, such as "case/17". Writes to one object take turns,
 	// so what their checks saw still holds when they commit.
 	Object func(In) string

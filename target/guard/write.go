@@ -4,38 +4,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-
-	"fmt"
-	"slices"
+	"time"
 
 	"github.com/guardproof/guardproof/reports/plainjson"
-	"github.com/guardproof/guardproof/target/guard/internal/database"
 )
 
-// A Plan is the exact write that a call will make.
-type Plan struct {
-	Table string `json:"table"`
-	Change
-	// Prior holds the values that an update replaces.
-	Prior        Row  `json:"prior,omitempty"`
-	Irreversible bool `json:"irreversible,omitempty"`
-}
-
-// UndoText says what a rollback would do about the write.
-func (p Plan) UndoText() string {
-	switch {
-	case p.Irreversible:
-		return "This cannot be undone. A rollback only reports it."
-	case p.ID == "":
-		return fmt.Sprintf("A rollback deletes the new row from %s.", p.Table)
-	default:
-		return fmt.Sprintf("A rollback restores %s %s to %s.", p.Table, p.ID, display(p.Prior))
-	}
-}
-
 // write answers from the key if it can, and otherwise makes an attempt.
-func (g *Guard) write(ctx context.Context, c *Call) (json.RawMessage, error) {
-	c.Key, c.digest = c.request.key, digest(c.request.arguments)
+func (g *Guard) write(ctx context.Context, c *call) (json.RawMessage, error) {
 	c.keyName = g.parts.Key(c)
 	if result, err := g.recall(ctx, c); result != nil || err != nil {
 		return result, err
@@ -43,14 +18,14 @@ func (g *Guard) write(ctx context.Context, c *Call) (json.RawMessage, error) {
 	result, err := g.attempt(ctx, c)
 	if err != nil {
 		// A twin of this call may have landed meanwhile, and be the very reason that a check failed.
-		if landed, _ := g.recall(ctx, c); landed != nil {
-			return landed, nil
+		if landed, fate := g.recall(ctx, c); landed != nil || Code(fate) == CodeOutcomeUnknown {
+			return landed, fate
 		}
 	}
 	return result, err
 }
 
-func (g *Guard) attempt(ctx context.Context, c *Call) (json.RawMessage, error) {
+func (g *Guard) attempt(ctx context.Context, c *call) (json.RawMessage, error) {
 	approvalID, err := g.findApproval(ctx, c)
 	if err != nil {
 		return nil, err
@@ -90,7 +65,7 @@ type review struct {
 	evidence []Evidence
 }
 
-func (g *Guard) review(ctx context.Context, c *Call) (review, error) {
+func (g *Guard) review(ctx context.Context, c *call) (review, error) {
 	r, err := readFrom(ctx, c.tool.db, func(db Reader) (r review, err error) {
 		err = c.request.check(ctx, db)
 		if err != nil {
@@ -103,90 +78,18 @@ func (g *Guard) review(ctx context.Context, c *Call) (review, error) {
 		r.plan, err = c.tool.plan(ctx, db, c.request)
 		return r, err
 	})
-	if err == nil && r.gated {
+	switch {
+	case err != nil || !r.gated:
+	case c.tool.relay == nil:
 		r.evidence, err = g.parts.Evidence(ctx, c)
+	case r.plan.Look != nil:
+		r.evidence = []Evidence{{r.plan.Look.Name, time.Now().UTC(), r.plan.Before}}
 	}
 	return r, readFailed(err, "the data")
 }
 
-func (t *tool) plan(ctx context.Context, db Reader, r *request) (Plan, error) {
-	change, err := r.change(ctx, db)
-	if err != nil {
-		return Plan{}, readFailed(err, "the data")
-	}
-	plan := Plan{Table: t.scope.Table, Change: change, Irreversible: t.undo == Irreversible}
-	if change.ID != "" {
-		row, err := selectRow(ctx, db, plan.Table, change.ID)
-		if err != nil {
-			return Plan{}, readFailed(err, "the prior value")
-		}
-		plan.Prior = row.only(change.Fields.columns())
-	}
-	return plan, failed(plan.validate(t.scope), CodeInternalError, "the tool asked for a write that cannot be journalled; nothing was written")
-}
-
-func (p Plan) validate(scope Scope) error {
-	for column, value := range p.Fields {
-		// SQLite's authorizer is told the columns of an update, but not those of an insert.
-		if p.ID == "" && !slices.Contains(scope.Insert, column) {
-			return Refuse(CodeOutOfScope, "this tool may not set %s.%s; nothing was written", p.Table, column)
-		}
-		_, binary := value.([]byte)
-		if _, wasBinary := p.Prior[column].([]byte); binary || wasBinary {
-			return fmt.Errorf("%s.%s is binary, which JSON would not restore exactly", p.Table, column)
-		}
-	}
-	return require(len(p.Fields) > 0, "the change sets no field")
-}
-
-// commit checks, journals and writes while it holds the object. The row and its receipt are one
-// transaction, so a crash at any point leaves both or neither.
-func (g *Guard) commit(ctx context.Context, c *Call) (result json.RawMessage, err error) {
-	locks := []database.Lock{{Name: allWrites, Shared: true}, {Name: "guard/object/" + c.request.object}}
-	// Nothing may interrupt a commit, or its outcome would be unknown.
-	live := ctx
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
-	defer cancel()
-	err = c.tool.db.Write(ctx, locks, func(tx *database.Tx) error {
-		stored, err := findReceipt(ctx, tx, c.writeID)
-		if err != nil {
-			return readFailed(err, "the record of earlier attempts")
-		}
-		c.replayed = stored != nil
-		if !c.replayed {
-			plan, err := g.confirm(ctx, c, tx)
-			if err == nil && plan.ID != "" && c.tool.db.Postgres() {
-				// Other programs know nothing of the guard's locks. Hold the row, and look once more.
-				err = tx.Hold(ctx, plan.Table, plan.ID)
-				if err == nil {
-					plan, err = g.confirm(ctx, c, tx)
-				}
-			}
-			if err != nil {
-				return err
-			}
-			if live.Err() != nil {
-				return errCancelled
-			}
-			if err := g.journal(c, &writeJournalled{c.entry(plan)}); err != nil {
-				return err
-			}
-			stored, err = applyChange(ctx, tx, plan.Table, plan.Change)
-			if err != nil {
-				return err
-			}
-			if err := insertReceipt(ctx, tx, c, stored); err != nil {
-				return err
-			}
-		}
-		result, err = g.parts.Result(c, stored)
-		return err
-	})
-	return result, failed(err, CodeWriteFailed, "the write was not confirmed; it is safe to retry with the same key")
-}
-
 // confirm is the second look, from which nothing can change before the write.
-func (g *Guard) confirm(ctx context.Context, c *Call, db Reader) (Plan, error) {
+func (g *Guard) confirm(ctx context.Context, c *call, db Reader) (Plan, error) {
 	if err := g.parts.Recheck(ctx, c, db); err != nil {
 		return Plan{}, err
 	}
@@ -202,20 +105,19 @@ func (g *Guard) confirm(ctx context.Context, c *Call, db Reader) (Plan, error) {
 	return plan, err
 }
 
-func (p Plan) hash() string { return digest([]byte(display(p))) }
-
-func (c *Call) entry(plan Plan) journalEntry {
+func (c *call) entry(plan Plan) journalEntry {
 	return journalEntry{WriteID: c.writeID, Call: c.id, Tool: c.Tool.Name, Key: c.keyName, Plan: plan, Cost: c.tool.cost}
 }
 
 // journal is the moment at which a write starts: the last look at the run, the switch and the
-// budgets shares a transaction with the prior values.
-func (g *Guard) journal(c *Call, e *writeJournalled) error {
-	return storeFailed(g.store.durable.do(func(l *ledger) error { return g.enter(l, c, e, &e.journalEntry) }))
+// budgets shares a transaction with the plan.
+func (g *Guard) journal(l *ledger, c *call, plan Plan) error {
+	e := &writeJournalled{c.entry(plan)}
+	return g.enter(l, c, e, &e.journalEntry)
 }
 
 // enter charges for a write once, however many attempts it takes.
-func (g *Guard) enter(l *ledger, c *Call, e event, entry *journalEntry) error {
+func (g *Guard) enter(l *ledger, c *call, e event, entry *journalEntry) error {
 	entry.Cost = c.tool.cost
 	if entry.Cost > 0 {
 		earlier, err := Rows(l.ctx, l, "SELECT write_id FROM journal WHERE write_id = $1", entry.WriteID)
@@ -232,7 +134,7 @@ func (g *Guard) enter(l *ledger, c *Call, e event, entry *journalEntry) error {
 	return l.record(c.Run, e)
 }
 
-func (g *Guard) rehearse(ctx context.Context, c *Call) (json.RawMessage, error) {
+func (g *Guard) rehearse(ctx context.Context, c *call) (json.RawMessage, error) {
 	plan, err := readFrom(ctx, c.tool.db, func(db Reader) (Plan, error) { return c.tool.plan(ctx, db, c.request) })
 	if err != nil {
 		return nil, readFailed(err, "the data")
@@ -241,5 +143,6 @@ func (g *Guard) rehearse(ctx context.Context, c *Call) (json.RawMessage, error) 
 	if err := g.store.quick.do(func(l *ledger) error { return g.enter(l, c, e, &e.journalEntry) }); err != nil {
 		return nil, storeFailed(err)
 	}
+	plan.Look, plan.Before, plan.Reverse = nil, nil, nil // the agent may have no right to read them
 	return plainjson.Marshal(map[string]any{"dry_run": true, "would_write": plan})
 }

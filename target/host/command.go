@@ -25,6 +25,8 @@ type Command struct {
 	// Dir, if set, is where it runs in place of Work. Stdin, if set, is what Run gives it to read.
 	Dir   string
 	Stdin *os.File
+	// Writable, unless nil, is where the kernel lets it write, apart from its own TMPDIR.
+	Writable []string
 }
 
 // Output is what a command printed, and its exit status. Code is -1 if a signal ended it.
@@ -36,6 +38,9 @@ type Output struct {
 // Start starts a server; ctx limits only the download of its package. Its stdout must be read or discarded.
 func (s *Scratch) Start(ctx context.Context, c Command) (*Process, error) {
 	c, err := s.prepared(ctx, c)
+	if err == nil && c.Writable != nil {
+		c, err = s.withoutNpmCache(ctx, c)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -180,8 +185,15 @@ func (s *Scratch) spawn(cmd *exec.Cmd, c Command, exited func()) (*tree, error) 
 	go func() {
 		// Linux kills the child when the thread that started it ends, so that thread stays with it.
 		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		err := t.start(cmd)
+		var err error
+		if c.Writable == nil {
+			defer runtime.UnlockOSThread()
+		} else {
+			err = s.confine(c.Writable, mark)
+		}
+		if err == nil {
+			err = t.start(cmd)
+		}
 		started <- err
 		if err == nil {
 			_ = cmd.Wait()

@@ -69,9 +69,13 @@ func (l *stdioLink) hash(line []byte) uint64 { return maphash.Bytes(l.seed, trim
 // write runs apart from the callers, because a write to a server that has
 // stopped reading cannot be interrupted, and half a line must not be abandoned.
 func (l *stdioLink) write(toServer io.Writer) {
-	for {
+	const remembered = 1 << 16 // a gateway keeps one connection for months
+	for lines := 0; ; lines++ {
 		select {
 		case w := <-l.writes:
+			if lines%remembered == 0 {
+				l.written.Clear()
+			}
 			l.written.Store(l.hash(w.data), nil)
 			_, err := toServer.Write(w.data)
 			w.done <- err

@@ -1,4 +1,4 @@
-// Command guarded lets an agent read prices, and change one when a person approves.
+// Command guarded lets an agent read prices, and change one or charge it when a person approves.
 package main
 
 import (
@@ -36,7 +36,7 @@ var tools = []guard.Tool{&guard.Read[product]{
 	Handle: func(_ context.Context, _ guard.Reader, in repricing) (guard.Change, error) {
 		return guard.Update(in.ID, guard.Row{"cents": in.Cents}), nil
 	},
-}}
+}, chargeTool}
 
 func main() {
 	g := must(guard.Open(context.Background(), guard.Config{Name: "shop", Tools: tools, Database: "shop.db", Migrations: []string{

@@ -45,7 +45,7 @@ func editable(request guard.Approval) (map[string]string, error) {
 	err := json.Unmarshal(request.Arguments, &arguments)
 	texts := map[string]string{}
 	for name, value := range arguments {
-		if text, ok := value.(string); ok && name != "key" {
+		if text, ok := value.(string); ok && name != "key" && name != "idempotency_key" {
 			texts[name] = text
 		}
 	}
@@ -99,6 +99,19 @@ func (c *console) rollback(r *http.Request) (string, error) {
 	}
 	report, err := c.guard.Rollback(r.Context(), r.PathValue("run"), operator(r))
 	return "/runs/" + report.RunID + "#writes", err
+}
+
+func (c *console) settle(r *http.Request) (string, error) {
+	landed, err := strconv.ParseBool(field(r, "landed"))
+	if err != nil {
+		return "", guard.Refuse("not_confirmed", "say whether it took effect")
+	}
+	_, err = c.guard.Settle(r.Context(), number(r), operator(r), landed)
+	return "/", err
+}
+
+func (c *console) repin(r *http.Request) (string, error) {
+	return "/", c.guard.Repin(field(r, "tool"), field(r, "digest"), operator(r))
 }
 
 func (c *console) kill(r *http.Request) (string, error) {

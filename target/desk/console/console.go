@@ -60,6 +60,8 @@ func New(g *guard.Guard, password string) (http.Handler, error) {
 	mux.Handle("POST /proposals/{id}/accept", c.action(c.accept))
 	mux.Handle("POST /proposals/{id}/decline", c.action(c.decline))
 	mux.Handle("POST /runs/{run}/rollback", c.action(c.rollback))
+	mux.Handle("POST /writes/{id}/settle", c.action(c.settle))
+	mux.Handle("POST /repin", c.action(c.repin))
 	mux.Handle("POST /kill", c.action(c.kill))
 	mux.Handle("POST /resume", c.action(c.resume))
 	return http.NewCrossOriginProtection().Handler(signedIn(password, http.MaxBytesHandler(mux, maxForm))), nil

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"embed"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"html/template"
 	"net/http"
@@ -90,7 +91,19 @@ func (c *console) render(w http.ResponseWriter, r *http.Request, status int, nam
 	_, _ = page.WriteTo(w)
 }
 
-func (c *console) waiting(r *http.Request) (any, error) { return c.guard.Pending(r.Context()) }
+// waitingPage is all that waits for a person.
+type waitingPage struct {
+	Requests  []guard.Approval
+	Unsettled []guard.Sent
+	Changed   []guard.Pin
+}
+
+func (c *console) waiting(r *http.Request) (any, error) {
+	requests, errRequests := c.guard.Pending(r.Context())
+	unsettled, errUnsettled := c.guard.Unsettled(r.Context())
+	changed, errChanged := c.guard.Changed(r.Context())
+	return waitingPage{requests, unsettled, changed}, errors.Join(errRequests, errUnsettled, errChanged)
+}
 
 func (c *console) runs(r *http.Request) (any, error) { return c.guard.Runs(r.Context(), shownRuns) }
 

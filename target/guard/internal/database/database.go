@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"strings"
 	"sync"
+	"time"
 )
 
 // IsPostgres tells a PostgreSQL URL from the path of a SQLite file.
@@ -26,6 +27,8 @@ type Options struct {
 	Prepare bool
 	// Connections is the size of the pool.
 	Connections int
+	// Idle is how long PostgreSQL lets a transaction do nothing. The default is a minute.
+	Idle time.Duration
 }
 
 // DB is a pool of connections under one credential.
@@ -107,6 +110,26 @@ func (db *DB) Write(ctx context.Context, locks []Lock, fn func(*Tx) error) error
 		}
 		return fn(tx)
 	}, (*sql.Tx).Commit)
+}
+
+// Holding runs fn while it holds the locks, which a process loses when it dies. ctx ends only the
+// wait for them. An error means that fn did not run.
+func (db *DB) Holding(ctx context.Context, locks []Lock, fn func()) error {
+	held, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	detach, ran := context.AfterFunc(ctx, cancel), false
+	err := db.Write(held, locks, func(*Tx) error {
+		if !detach() {
+			return ctx.Err()
+		}
+		ran = true
+		fn()
+		return nil
+	})
+	if ran {
+		return nil
+	}
+	return err
 }
 
 func (db *DB) transact(ctx context.Context, options *sql.TxOptions, fn func(*Tx) error, end func(*sql.Tx) error) error {

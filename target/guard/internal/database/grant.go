@@ -14,6 +14,7 @@ type Grant struct {
 	Credential     string
 	Select         []string            // tables and views
 	Insert, Update map[string][]string // table to columns
+	Delete         []string
 }
 
 // As returns the same database, held to a grant: by a role on PostgreSQL, where Install must

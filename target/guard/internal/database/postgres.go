@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
@@ -25,7 +26,7 @@ func openPostgres(source string, options Options) (*sql.DB, error) {
 		config.RuntimeParams["synchronous_commit"] = "off"
 	}
 	// A replica that freezes must not hold the others' locks for ever.
-	config.RuntimeParams["idle_in_transaction_session_timeout"] = "60s"
+	config.RuntimeParams["idle_in_transaction_session_timeout"] = fmt.Sprint(cmp.Or(options.Idle, time.Minute).Milliseconds())
 	pool := stdlib.OpenDB(*config)
 	pool.SetMaxOpenConns(options.Connections)
 	pool.SetMaxIdleConns(options.Connections)
@@ -82,6 +83,9 @@ func (tx *Tx) grantRole(ctx context.Context, grant Grant) error {
 		for table, columns := range tables {
 			script += fmt.Sprintf("GRANT %s (%s) ON %s TO %s;", verb, QuoteAll(columns), Quote(table), role)
 		}
+	}
+	if len(grant.Delete) > 0 { // to hold a row takes the right to update some column
+		script += fmt.Sprintf("GRANT DELETE, UPDATE (id) ON %s TO %s;", QuoteAll(grant.Delete), role)
 	}
 	return tx.Exec(ctx, script)
 }

@@ -62,13 +62,17 @@ func useWAL(conn *sqlite3.Conn) error {
 
 func (g *Grant) authorize(action sqlite3.AuthorizerActionCode, table, column, _, view string) sqlite3.AuthorizerReturnCode {
 	allowed := false
+	deletes := len(g.Delete) > 0 // and so must find out what refers to a row
 	switch action {
 	case sqlite3.AUTH_SELECT, sqlite3.AUTH_TRANSACTION, sqlite3.AUTH_FUNCTION, sqlite3.AUTH_RECURSIVE:
 		allowed = true
 	case sqlite3.AUTH_PRAGMA:
-		allowed = table == "query_only" // the driver asks on connecting
+		allowed = table == "query_only" || deletes && table == "foreign_key_list" // the driver asks the first on connecting
 	case sqlite3.AUTH_READ:
-		allowed = slices.Contains(g.Select, table) || slices.Contains(g.Select, view)
+		allowed = slices.Contains(g.Select, table) || slices.Contains(g.Select, view) ||
+			deletes && (table == "sqlite_master" || table == "pragma_foreign_key_list")
+	case sqlite3.AUTH_DELETE:
+		allowed = slices.Contains(g.Delete, table)
 	case sqlite3.AUTH_INSERT:
 		allowed = len(g.Insert[table]) > 0
 	case sqlite3.AUTH_UPDATE:
