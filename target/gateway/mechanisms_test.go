@@ -272,6 +272,13 @@ var scenarios = map[string]func(*world){
 		w.Expect(err).To(MatchError(ContainSubstring("already landed")))
 		w.Expect(w.record(w.agent).Writes[0]).To(And(HaveField("Status", "landed"), HaveField("SettledBy", "operator")))
 	},
+	"a new key of the tool's own does not send a write in doubt again": func(w *world) {
+		w.write("then", "die")
+		w.Expect(w.call("pay", args{"cents": 1, "request_id": "a"}).Code).To(Equal(guard.CodeOutcomeUnknown))
+		w.write("then", "")
+		w.refuses(guard.CodeOutcomeUnknown, w.agent, "pay", args{"cents": 1, "request_id": "b"})
+		w.ok(w.call("pay", args{"cents": 2, "request_id": "c"}))
+	},
 	"a write that did not land is sent again, once, on its approval": func(w *world) {
 		w.write("then", "die")
 		w.Expect(w.approved("mail", text("a")).Code).To(Equal(guard.CodeOutcomeUnknown))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 
 	"github.com/guardproof/guardproof/target/guard/internal/database"
 )
@@ -81,7 +82,7 @@ func (e outsideEffect) apply(ctx context.Context, c *call) (json.RawMessage, err
 // claim journals the write and marks its outcome unknown, unless something has happened to it since
 // earlier was read. So one attempt at a time is sent, even if a turn is lost with its connection.
 func (e outsideEffect) claim(c *call, earlier Sent, plan Plan) (sent Sent, err error) {
-	action := digest([]byte(plan.Action.String()))
+	action := plan.Action.apartFrom(c.Key)
 	err = e.store.durable.do(func(l *ledger) error {
 		now, err := loadSent(l.ctx, l, c.writeID)
 		if err != nil || now.moves != earlier.moves {
@@ -105,6 +106,16 @@ func (e outsideEffect) claim(c *call, earlier Sent, plan Plan) (sent Sent, err e
 		return err
 	})
 	return sent, storeFailed(err)
+}
+
+// apartFrom is a digest of the action without the argument, if any, that carries its key.
+func (a Action) apartFrom(key string) string {
+	var members map[string]json.RawMessage
+	if json.Unmarshal(a.Arguments, &members) == nil {
+		maps.DeleteFunc(members, func(_ string, value json.RawMessage) bool { return string(value) == display(key) })
+		a.Arguments = json.RawMessage(display(members))
+	}
+	return digest([]byte(a.String()))
 }
 
 func (e outsideEffect) send(ctx context.Context, c *call, sent Sent) (json.RawMessage, error) {
