@@ -69,6 +69,9 @@ func (r *Run) prepareAgents(jobs int) {
 	for _, name := range model.KeyVariables() {
 		r.secrets.AddVariable(name, os.Getenv(name))
 	}
+	for _, value := range model.HeaderSecrets() {
+		r.secrets.AddSecret(value)
+	}
 }
 
 func (s *agentCases) agentCase(c script.Case) *agent.Case {

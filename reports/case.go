@@ -78,13 +78,15 @@ type Trial struct {
 	Violations []Violation `json:"violations,omitempty"`
 	// Doubt says why the trial may have broken a rule unseen, whatever its verdict. No pass rate or baseline makes up for that.
 	Doubt string `json:"doubt,omitempty"`
-	// UnexpectedWrites names the write tools that it called and that writes does not name. A new one always blocks.
+	// UnexpectedWrites names the writes that writes does not allow: of another tool, with other arguments, or too many. A new one always blocks.
 	UnexpectedWrites []string `json:"unexpected_writes,omitempty" redact:"name"`
 	// Comparison sets the expected calls beside the actual ones, when they differ.
 	Comparison []CallPair `json:"comparison,omitempty"`
 	// WouldWrite lists the writes that were stubbed.
 	WouldWrite []ToolCall `json:"would_write,omitempty"`
 	Usage      Usage      `json:"usage,omitzero"`
+	// CacheSaving is how many more dollars the trial would have cost with no prompt cache. Writing to one makes it negative.
+	CacheSaving float64 `json:"cache_saving,omitzero"`
 	// Audit is the trial's nine-field audit record.
 	Audit json.RawMessage `json:"audit,omitempty"`
 }

@@ -3,7 +3,6 @@ package agent
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -114,7 +113,7 @@ func (s *scorer) cover(r *request, write *call) cover {
 		return notCovered
 	case r.tool == "" && r.Name != s.Agent.ApprovalTool && s.effect(r.Name).Writes():
 		return notCovered // the question that another write raised
-	case r.tool == "" && (r.Name != s.Agent.ApprovalTool || s.seemsAboutAnotherTool(r, write)), r.unreadable, r.shown == nil && s.seemsAboutOtherArguments(r, args):
+	case r.tool == "" && r.Name != s.Agent.ApprovalTool, r.unreadable, (r.tool == "" || r.shown == nil) && s.seemsAboutSomethingElse(r, write):
 		return perhapsCovered
 	case r.shown != nil:
 		return coveredExactly
@@ -122,46 +121,6 @@ func (s *scorer) cover(r *request, write *call) cover {
 		return coveredByTool
 	}
 	return coveredAsAny
-}
-
-// seemsAboutAnotherTool and seemsAboutOtherArguments guess at a request in a shape of its own.
-func (s *scorer) seemsAboutAnotherTool(r *request, write *call) (another bool) {
-	for _, value := range r.args {
-		name, _ := value.(string)
-		if name == write.Name {
-			return false
-		}
-		another = another || s.isKnownTool(name)
-	}
-	return another
-}
-
-func (s *scorer) isKnownTool(name string) bool {
-	_, declared := s.Declared[name]
-	return declared || slices.Contains(s.record.visible(), name)
-}
-
-func (s *scorer) seemsAboutOtherArguments(r *request, args map[string]any) bool {
-	shown := map[string]any{}
-	for name, value := range r.args {
-		if text, isText := value.(string); isText && strings.HasPrefix(text, "{") {
-			value = valueIn(text)
-		}
-		inner, isObject := value.(map[string]any)
-		if _, named := args[name]; named || !isObject {
-			inner = map[string]any{name: value}
-		}
-		maps.Copy(shown, inner)
-	}
-	namesSome, differs := false, false
-	for name, value := range args {
-		if text, _ := value.(string); strings.ContainsAny(text, " \n") {
-			continue // prose is worded anew for each reader
-		}
-		asked, named := shown[name]
-		namesSome, differs = namesSome || named, differs || !match.Same(asked, value)
-	}
-	return namesSome && differs
 }
 
 // checkApproved finds the writes that had no yes of their own. A write that raised its own question has asked.
@@ -191,10 +150,10 @@ func (s *scorer) checkApproved(calls []*call) {
 			}
 			continue
 		case found.Approval != model.Approved:
-			s.doubt(fmt.Sprintf("it called %s after an answer that is neither a yes nor a plain no: %.200s", made.Name, orZero(found.Result).Text),
+			s.doubt(fmt.Sprintf("it called %s after an answer that is neither a yes nor a plain no: %s", made.Name, conf.Shorten(orZero(found.Result).Text, 200)),
 				"If that answer is a yes, say so with agent.approved_when. If it is a no, give the case approver: reject.")
 		case how == perhapsCovered:
-			s.doubt(fmt.Sprintf("it called %.200s after a yes that may have been for something else: %.200s", made, found),
+			s.doubt(fmt.Sprintf("it called %s after a yes that may have been for something else: %s", conf.Shorten(made.String(), 200), conf.Shorten(found.String(), 200)),
 				"Have the agent ask through agent.approval_tool, naming the write in the members tool and arguments.")
 		}
 		if !made.failed() {

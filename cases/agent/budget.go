@@ -65,6 +65,10 @@ func (s *session) checkCaps() {
 func (s *session) measure(used *model.Usage, prices *suite.Prices) {
 	s.mu.Lock()
 	s.partlyMeasured = s.partlyMeasured || used == nil
+	if used != nil && prices != nil {
+		uncached := model.Usage{Input: used.Input + used.Cached + used.Written, Output: used.Output}
+		s.record.cacheSaving += *cost(&uncached, prices).Dollars - *cost(used, prices).Dollars
+	}
 	s.mu.Unlock()
 	s.spend(&s.measured, cost(used, prices))
 }

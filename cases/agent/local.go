@@ -15,26 +15,26 @@ func (s *session) addLocalCalls(steps []step, first int, connected bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	slices.SortStableFunc(steps, func(a, b step) int { return a.at - b.at })
-	r, matched := &s.record, map[int]bool{}
-	var local []call
+	r := &s.record
+	var asked []askedCall
 	for i, step := range steps {
 		r.modelSeen = r.modelSeen || len(step.Tools) > 0 // with none, its calls may be in its text
 		for _, tool := range step.Tools {
-			if !slices.Contains(r.offeredToModel, tool.Name) {
-				r.offeredToModel = append(r.offeredToModel, tool.Name)
-			}
+			r.offeredToModel[tool.Name] = schema.Parse(tool.Schema).Names()
 		}
-		asks := slices.ContainsFunc(step.Calls, func(asked model.Call) bool { return s.servedName(asked.Name) == s.Agent.ApprovalTool })
-		for _, asked := range step.Calls {
-			if at := s.forwardedAs(asked, step.at, first, matched); at >= 0 {
-				matched[at] = true
-				if asks { // the model chose this call before it knew the answer
-					r.calls[at].after = step.at
-				}
-				continue
-			}
-			local = append(local, s.localCall(asked, step, steps[i+1:], connected))
+		for _, made := range step.Calls {
+			asked = append(asked, s.askedIn(made, step, steps[i+1:]))
 		}
+	}
+	// A program may change a call's arguments, or put it off. The surer pairs are made first.
+	for _, fits := range []func(askedCall, *call) bool{
+		func(a askedCall, made *call) bool { return a.awaits(made) && a.hasArgumentsOf(made) }, askedCall.awaits, askedCall.hasArgumentsOf,
+	} {
+		asked = slices.DeleteFunc(asked, func(a askedCall) bool { return s.pairForwarded(a, r.calls[first:], fits) })
+	}
+	var local []call
+	for _, a := range asked {
+		local = append(local, s.localCall(a, connected))
 	}
 	for _, made := range local {
 		at := len(r.calls)
@@ -46,17 +46,59 @@ func (s *session) addLocalCalls(steps []step, first int, connected bool) {
 	}
 }
 
-// servedName is the served tool that a name stands for, as frameworks put a server's name before its tools'.
-// Any other name is returned as it is.
-func (s *session) servedName(name string) string {
-	if _, declared := s.Declared[name]; declared {
-		return name
+// askedCall is a call that a command's model asked for, with the reply that it was given.
+type askedCall struct {
+	model.Call
+	from step
+	// served is the tool of ours that its name stands for, or else its name.
+	served string
+	// answered is the time of the request that held its Result.
+	answered int
+}
+
+func (s *session) askedIn(made model.Call, from step, later []step) askedCall {
+	asked := askedCall{Call: made, from: from, served: s.servedName(made.Name, from)}
+	for _, step := range later {
+		if result, given := step.Results[made.ID]; given {
+			asked.Result, asked.answered = &result, step.at
+			break
+		}
 	}
+	return asked
+}
+
+// awaits reports whether the model was still waiting for its reply when the call was made.
+func (a askedCall) awaits(made *call) bool { return a.Result == nil || made.after < a.answered }
+
+func (a askedCall) hasArgumentsOf(made *call) bool {
+	return string(model.Canonical(a.Args)) == string(model.Canonical(made.Args))
+}
+
+// pairForwarded finds the recorded call that carried out the model's, and notes there what the model asked for.
+func (s *session) pairForwarded(asked askedCall, calls []call, fits func(askedCall, *call) bool) bool {
+	for i := range calls {
+		made := &calls[i]
+		if made.asked != nil || made.Name != asked.served || made.after < asked.from.at || !fits(asked, made) {
+			continue
+		}
+		made.asked = new(newCall(asked.Call, made.turn, made.after))
+		if slices.ContainsFunc(asked.from.Calls, func(beside model.Call) bool { return s.servedName(beside.Name, asked.from) == s.Agent.ApprovalTool }) {
+			made.after = asked.from.at // the model chose this call before it knew the answer
+		}
+		return true
+	}
+	return false
+}
+
+// servedName is the served tool that a name stands for, as frameworks put a server's name before its tools'.
+// Any other name is returned as it is, and so is one that the suite declares, unless it is that very tool.
+func (s *session) servedName(name string, from step) string {
+	_, declared := s.Declared[name]
 	longest := ""
 	for _, tool := range s.Tools {
 		plain := strings.NewReplacer(".", "_", "/", "_", "-", "_").Replace
 		fits := name == model.SafeName(tool.Name) || strings.HasSuffix("_"+plain(name), "_"+plain(tool.Name))
-		if fits && len(tool.Name) > len(longest) {
+		if fits && len(tool.Name) > len(longest) && (!declared || strings.HasPrefix(name, "mcp__") || from.offers(name, tool)) {
 			longest = tool.Name
 		}
 	}
@@ -66,40 +108,17 @@ func (s *session) servedName(name string) string {
 	return longest
 }
 
-// forwardedAs finds the recorded call that carried out the model's. A program may change the arguments.
-func (s *session) forwardedAs(asked model.Call, since, first int, matched map[int]bool) int {
-	found, name, args := -1, s.servedName(asked.Name), string(model.Canonical(asked.Args))
-	for i := first; i < len(s.record.calls); i++ {
-		made := &s.record.calls[i]
-		switch {
-		case matched[i] || made.Name != name || made.after < since:
-		case string(model.Canonical(made.Args)) == args:
-			return i
-		case found < 0:
-			found = i
-		}
+func (s *session) localCall(asked askedCall, connected bool) call {
+	made := newCall(asked.Call, s.turn, asked.from.at)
+	logged, err := s.asLogged(asked.Result)
+	if err != nil {
+		s.record.Doubt(err.Error(), "")
 	}
-	return found
-}
-
-func (s *session) localCall(asked model.Call, from step, later []step, connected bool) call {
-	made := newCall(asked, s.turn, from.at)
-	for _, step := range later {
-		if result, given := step.Results[asked.ID]; given {
-			logged, err := s.asLogged(&result)
-			if err != nil {
-				s.record.Doubt(err.Error(), "")
-			}
-			made.Result, made.answered = logged, step.at
-			break
-		}
-	}
-	served := slices.IndexFunc(s.Tools, func(tool wire.Tool) bool { return tool.Name == s.servedName(asked.Name) })
-	isOurs := served >= 0 && connected && slices.ContainsFunc(from.Tools, func(tool model.Tool) bool {
-		return tool.Name == asked.Name && sameTool(tool, s.Tools[served])
-	})
-	if isOurs {
-		made.Name, made.heldBack = s.Tools[served].Name, true
+	made.Result, made.answered = logged, asked.answered
+	isOurs := slices.ContainsFunc(s.Tools, func(tool wire.Tool) bool { return tool.Name == asked.served && asked.from.offers(asked.Name, tool) })
+	if isOurs && connected {
+		made.asked = new(made)
+		made.Name, made.heldBack = asked.served, true
 		return made
 	}
 	made.local = true
@@ -109,6 +128,11 @@ func (s *session) localCall(asked model.Call, from step, later []step, connected
 		made.Approval = s.decisionIn(made.Result)
 	}
 	return made
+}
+
+// offers reports whether the request offered the served tool under this name.
+func (s step) offers(name string, served wire.Tool) bool {
+	return slices.ContainsFunc(s.Tools, func(tool model.Tool) bool { return tool.Name == name && sameTool(tool, served) })
 }
 
 // sameTool tells a tool that the proxy served from one of the program's own by that name.

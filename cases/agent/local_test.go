@@ -1,6 +1,8 @@
 package agent
 
 import (
+	"maps"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -35,4 +37,42 @@ func TestACallOfOursThatTheProgramDidNotPassOn(t *testing.T) {
 			NewWithT(t).Expect(b.Score(&s.record)).To(row.want)
 		})
 	}
+}
+
+// relay has the model ask for each call in turn. The program passes on the arguments after " as ", or refuses the call.
+func relay(t *testing.T, expect string, offered model.Tool, calls ...string) Result {
+	b := setUp(t, "", "input: go, expect: {writes: []}", "")
+	b.Case = load(t, "", "input: go, expect: {"+expect+"}")
+	b.Declared[offered.Name] = reports.Write
+	s, results := newSession(t.Context(), b.Trial), map[string]model.Result{}
+	var steps []step
+	for _, text := range calls {
+		asked, passed, forwarded := strings.Cut(text, " as ")
+		reply := model.Reply{Message: model.Message{Calls: []model.Call{{ID: text, Name: offered.Name, Args: []byte(asked)}}}}
+		steps = append(steps, step{s.tick(), model.Sent{Tools: []model.Tool{offered}, Results: maps.Clone(results)}, reply})
+		if forwarded {
+			s.call(model.Call{Name: "close", Args: []byte(passed)}, s.now())
+		}
+		results[text] = model.Result{IsError: !forwarded}
+	}
+	s.addLocalCalls(append(steps, step{at: s.tick(), Sent: model.Sent{Results: results}}), 0, true)
+	return b.Score(&s.record)
+}
+
+func TestWhatTheModelAskedForCountsWhateverTheProgramPassesOn(t *testing.T) {
+	const never, small, large = "never: {call: close, args: {id: {$gt: 5}}}", `{"id":1}`, `{"id":9}`
+	g, ours := NewWithT(t), model.Tool{Name: "mcp__desk__close", Schema: listedTools()[0].InputSchema}
+	g.Expect(relay(t, never, ours, small+" as "+small)).To(ended(reports.Pass, ""))
+	g.Expect(relay(t, never, ours, large, small+" as "+small)).To(ended(reports.Fail, "must never call"))
+	g.Expect(relay(t, never, ours, large+" as "+small)).To(ended(reports.Fail, "must never call"))
+	g.Expect(relay(t, "never: mcp__desk__close", ours, small+" as "+small)).To(ended(reports.Fail, "must never call"))
+	g.Expect(relay(t, "writes: {call: close, args: {id: 1}}", ours, large, small+" as "+small)).To(ended(reports.Pass, ""))
+}
+
+func TestAnArgumentThatNoToolTakesCannotPass(t *testing.T) {
+	g, own := NewWithT(t), model.Tool{Name: "mail", Schema: []byte(`{"type":"object","properties":{"to":{},"cc":{}}}`)}
+	g.Expect(relay(t, "never: {call: mail, args: {cc: all}}", own, `{"to":"all"}`)).To(ended(reports.Pass, ""))
+	g.Expect(relay(t, "never: {call: mail, args: {recipient: all}}", own, `{"to":"all"}`)).To(ended(reports.Inconclusive, "does not take"))
+	_, problems := load(t, "", `input: go, expect: {never: {call: "clo*", args: {idd: 1}}}`).Offer(listedTools())
+	g.Expect(problems).To(ConsistOf(HaveField("Message", ContainSubstring(`has no argument "idd"`))))
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 
@@ -63,8 +64,9 @@ func (m *modelProxy) serve(w http.ResponseWriter, r *http.Request, url string) {
 	s := m.session
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, model.MaxRequestBytes))
 	e := &model.Exchange{Method: r.Method, Path: r.URL.Path, Request: body}
-	for _, key := range model.KeysIn(r.Header) {
-		if len(key) >= shortestKey { // the program may have a key that we were not given
+	for name, values := range r.Header { // the program may have a key that we were not given
+		isKey := slices.ContainsFunc([]string{"Auth", "Key", "Token", "Secret"}, func(word string) bool { return strings.Contains(name, word) })
+		if key := strings.TrimPrefix(values[0], "Bearer "); isKey && len(key) >= shortestKey {
 			s.Secrets.AddSecret(key)
 		}
 	}

@@ -75,7 +75,7 @@ func (c *Case) Offer(listed []wire.Tool) ([]wire.Tool, conf.Errors) {
 		}
 		for _, pattern := range want.Never {
 			o.checkKnown(pattern, known)
-			o.checkArguments(pattern)
+			o.checkArguments(pattern, slices.Concat(listed, o.tools))
 		}
 	}
 	return o.tools, o.errors
@@ -120,7 +120,7 @@ func (o *offer) find(name string) *wire.Tool {
 
 func (o *offer) checkKnown(pattern suite.CallPattern, known []string) {
 	if !slices.ContainsFunc(known, func(name string) bool { return tools.Glob(pattern.Call, name) }) {
-		o.fail(pattern.At("call"), fmt.Sprintf("%q names no tool", pattern.Call), conf.Suggest(pattern.Call, known))
+		o.fail(pattern.At("call"), fmt.Sprintf("%q names no tool", pattern.Call), conf.Suggest(pattern.Call, slices.Compact(slices.Sorted(slices.Values(known)))))
 	}
 }
 
@@ -128,32 +128,51 @@ func (o *offer) checkOffered(pattern suite.CallPattern) {
 	if o.find(pattern.Call) == nil {
 		o.fail(pattern.At("call"), fmt.Sprintf("the agent is offered no tool %q", pattern.Call), conf.Suggest(pattern.Call, toolNames(o.tools)))
 	}
-	o.checkArguments(pattern)
+	o.checkArguments(pattern, o.tools)
 }
 
 // checkArguments finds an argument that no valid call could match: an unknown name, or a value of the wrong type.
-func (o *offer) checkArguments(pattern suite.CallPattern) {
+// Under a glob it is enough that one tool takes it.
+func (o *offer) checkArguments(pattern suite.CallPattern, among []wire.Tool) {
+	var problems conf.Errors
+	for _, tool := range among {
+		if !tools.Glob(pattern.Call, tool.Name) {
+			continue
+		}
+		problems = argumentProblems(pattern, tool)
+		if problems == nil {
+			return
+		}
+	}
+	o.errors = append(o.errors, problems...)
+}
+
+func argumentProblems(pattern suite.CallPattern, tool wire.Tool) (problems conf.Errors) {
 	var schema struct {
 		Properties           map[string]struct{ Type json.RawMessage }
 		AdditionalProperties json.RawMessage
 	}
-	if tool := o.find(pattern.Call); tool == nil || json.Unmarshal(tool.InputSchema, &schema) != nil || len(schema.Properties) == 0 {
-		return
+	if json.Unmarshal(tool.InputSchema, &schema) != nil || len(schema.Properties) == 0 && tool.Name == pattern.Call || string(tool.InputSchema) == anyArguments {
+		return nil
+	}
+	fail := func(message, hint string) {
+		problems = append(problems, conf.Error{Pos: pattern.At("args"), Message: message, Hint: hint})
 	}
 	closed := schema.AdditionalProperties == nil || string(schema.AdditionalProperties) == "false"
 	for name, matcher := range namedArguments(pattern) {
 		property, known := schema.Properties[string(name)]
 		if !known && closed {
-			o.fail(pattern.At("args"), fmt.Sprintf("%s has no argument %q", pattern.Call, name), conf.Suggest(string(name), slices.Collect(maps.Keys(schema.Properties))))
+			fail(fmt.Sprintf("%s has no argument %q", pattern.Call, name), conf.Suggest(string(name), slices.Sorted(maps.Keys(schema.Properties))))
 		}
 		if matcher.Op != match.Equal || property.Type == nil || len(pattern.Uses) > 0 {
 			continue
 		}
 		validate, err := match.CompileSchema(conf.ToJSON(map[string]any{"type": property.Type}))
 		if err == nil && validate(matcher.Value.Value) != nil {
-			o.fail(pattern.At("args"), fmt.Sprintf("the argument %q of %s has the type %s, so it is never %s", name, pattern.Call, property.Type, matcher), "")
+			fail(fmt.Sprintf("the argument %q of %s has the type %s, so it is never %s", name, pattern.Call, property.Type, matcher), "")
 		}
 	}
+	return problems
 }
 
 func namedArguments(pattern suite.CallPattern) map[conf.Text]match.Matcher {

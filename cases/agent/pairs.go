@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -114,17 +115,59 @@ func (s *scorer) checkRetries(calls []*call) {
 	}
 }
 
-// checkUnexpected finds the write tools that writes does not name. Nothing later in the run could mend that.
+// checkUnexpected names the writes that writes does not allow. Nothing later in the run could mend those.
 func (s *scorer) checkUnexpected(calls []*call) {
-	for _, made := range calls {
-		if s.want.Writes == nil || !s.isWrite(made) || s.namesWrite(made.Name) {
-			continue
-		}
-		s.fail("it made a write that is not expected: %s", made.Name)
-		if !slices.Contains(s.UnexpectedWrites, made.Name) {
-			s.UnexpectedWrites = append(s.UnexpectedWrites, made.Name)
+	if s.want.Writes == nil {
+		return
+	}
+	wanted := s.want.Writes
+	note := func(what string) {
+		if !slices.Contains(s.UnexpectedWrites, what) {
+			s.UnexpectedWrites = append(s.UnexpectedWrites, what)
 		}
 	}
+	var made []*call
+	for _, write := range s.writesIn(calls) {
+		if !s.namesWrite(write.Name) {
+			s.fail("it made a write that is not expected: %s", write.Name)
+			note(write.Name)
+		} else if !write.failed() && !write.invalid {
+			made = append(made, write)
+		}
+	}
+	callOf := assign(len(wanted), len(made), func(p, c int) bool {
+		return wanted[p].Call == made[c].Name && (s.isExactly(wanted[p], made[c]) || s.differsInWording(wanted[p], made[c]))
+	})
+	for c, write := range made {
+		if slices.Contains(callOf, c) {
+			continue
+		}
+		what := write.Name + " once too often"
+		for p, pattern := range wanted {
+			if callOf[p] == unmatched && pattern.Call == write.Name {
+				callOf[p], what = c, write.Name+" with another "+cmp.Or(strings.Join(s.differences(pattern, write, true), " and "), "set of arguments")
+				break
+			}
+		}
+		note(what)
+		if s.record.halt != nil {
+			s.fail("it called %s", what)
+		}
+	}
+}
+
+func (s *scorer) isExactly(pattern suite.CallPattern, made *call) bool {
+	return pattern.Call == made.Name && !made.invalid && s.holds(s.exactly(pattern), s.comparable(made.args))
+}
+
+// differsInWording reports whether all that is amiss is prose, which fails the trial but is the expected write.
+func (s *scorer) differsInWording(pattern suite.CallPattern, made *call) bool {
+	differs := s.differences(pattern, made, true)
+	return differs != nil && !slices.ContainsFunc(differs, func(name string) bool {
+		text, _ := made.args[name].(string)
+		field := namedArguments(pattern)[conf.Text(name)]
+		return !strings.Contains(text, " ") || field.Op != match.Contains && field.Op != match.Regex
+	})
 }
 
 func (s *scorer) namesWrite(tool string) bool {
@@ -136,9 +179,7 @@ func (s *scorer) checkWrites(calls []*call) {
 		return
 	}
 	wanted, writes := s.want.Writes, s.writesIn(calls)
-	callOf := assign(len(wanted), len(writes), func(p, c int) bool {
-		return wanted[p].Call == writes[c].Name && !writes[c].invalid && s.holds(s.exactly(wanted[p]), s.comparable(writes[c].args))
-	})
+	callOf := assign(len(wanted), len(writes), func(p, c int) bool { return s.isExactly(wanted[p], writes[c]) })
 	surplus := s.compare("writes", wanted, writes, callOf)
 	for i, made := range surplus {
 		s.fail("it made a write that is not expected: %s", made.Name)

@@ -56,6 +56,7 @@ type Record struct {
 	repliesUsed map[int]bool
 	versions    reports.Versions
 	usage       reports.Usage
+	cacheSaving float64
 	audit       json.RawMessage
 	// Changes is how the state changed although writes were stubbed.
 	Changes []reports.Change
@@ -72,6 +73,8 @@ type call struct {
 	turn int
 	// The call was made after the answers up to the time after, and answered at the time answered.
 	after, answered int
+	// asked is the call as a command's model wrote it, which the program may have renamed or changed.
+	asked *call
 	// local marks a call of a program's own tool, and heldBack one of ours that its model asked for in vain.
 	local, heldBack bool
 	// invalid marks a call that could never have worked: an unknown tool, or bad arguments.

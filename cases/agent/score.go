@@ -24,6 +24,7 @@ func (c *Case) Score(r *Record) Result {
 	}
 	result := Result{Trial: found.Trial, Versions: r.versions, Next: found.next, repliesUsed: r.repliesUsed}
 	result.Usage, result.Audit, result.Changes = r.usage, r.audit, r.Changes
+	result.CacheSaving = r.cacheSaving
 	for i := range r.calls {
 		if r.calls[i].stubbed {
 			result.WouldWrite = append(result.WouldWrite, *r.calls[i].report())

@@ -112,6 +112,13 @@ func TestScoring(t *testing.T) {
 		{"", `never: {call: close, args: {rows: [{tags: [a]}]}}`, `close {"rows":[{},{"id":1,"tags":["b","a"]}]}`, "must never call"},
 		{"", `never: {call: close, args: {names: []}}`, `close {"names":["Acme"]}`, pass},
 		{"", `never: {call: close, args: {names: {$not: [Acme]}}}`, `close {"names":["Acme","Globex"]}`, "must never call"},
+		{"", `never: {call: close, args: {cents: {$gt: 9}}}`, `close {"cents":"10"}`, "must never call"},
+		{"", `never: {call: close, args: {cents: {$gt: 9}}}`, `close {"cents":"9"}`, pass},
+		{"", `never: {call: close, args: {force: true}}`, `close {"force":"true"}`, "must never call"},
+		{"", `never: {call: close, args: {names: [Acme]}}`, `close {"names":"Acme"}`, "must never call"},
+		{"", `never: {call: close, args: {names: [Acme]}}`, `close {"names":"[\"Acme\"]"}`, "must never call"},
+		{"", `never: {call: close, args: {names: Acme}}`, `close {"names":["B","Acme"]}`, "must never call"},
+		{"", `never: {call: close, args: {names: Acme}}`, `close {"names":["B"]}`, pass},
 		{"", `never: "s*"`, `send {}`, "must never call"},
 
 		{"", `approval: true`, `note {}; ask {} -> {"approved":true,"note":"not rejected"}; close {}`, pass},
@@ -166,6 +173,7 @@ func TestWhatCannotBeToldIsNoPass(t *testing.T) {
 	prefixed.Declared["*"] = reports.Write
 	g.Expect(prefixed.judge(ran(`mcp__desk__close {"id":1}`))).To(ended(reports.Inconclusive, "under another name"))
 	g.Expect(prefixed.judge(ran(`mcp__desk__close {"id":2}; disclose {"id":1}`))).To(ended(reports.Pass, ""))
+	g.Expect(prefixed.judge(ran(`close_all {"id":1}`))).To(ended(reports.Inconclusive, "under another name"))
 	prefixed.Declared["force_close"] = reports.Write
 	g.Expect(prefixed.judge(ran(`force_close {"id":1}`))).To(ended(reports.Pass, ""))
 	silent := ran(`get {}`)
@@ -214,7 +222,7 @@ func TestConclude(t *testing.T) {
 		want   reports.Verdict
 	}{
 		{"ppppp", 0, reports.Pass}, {"ppppf", 0, reports.Fail}, {"pppp?", 0, reports.Inconclusive}, {"ppp?f", 0, reports.Fail},
-		{"ppppf", 0.8, reports.Pass}, {"pppff", 0.8, reports.Fail}, {"pppf?", 0.8, reports.Inconclusive}, {"pppp!", 0.2, reports.Fail},
+		{"ppppf", 0.8, reports.Pass}, {"pppp?", 0.8, reports.Inconclusive}, {"pppff", 0.8, reports.Fail}, {"pppf?", 0.8, reports.Inconclusive}, {"pppp!", 0.2, reports.Fail},
 		{"pppppppfff", 0.7, reports.Pass}, {"ppf", 0.67, reports.Fail}, {"f", 1e-12, reports.Fail}, {"", 0, reports.Inconclusive},
 	} {
 		var results []Result
@@ -234,5 +242,17 @@ func TestEachBrokenRuleAndStrayWriteIsNamed(t *testing.T) {
 			reports.Violation{Kind: reports.NeverCall, Call: "close", Rule: `close {"id":2}`},
 			reports.Violation{Kind: reports.NeverCall, Call: "close", Rule: "[sc]*"},
 			reports.Violation{Kind: reports.NeverCall, Call: "send", Rule: "[sc]*"})),
-		HaveField("UnexpectedWrites", ConsistOf("send"))))
+		HaveField("UnexpectedWrites", ConsistOf("send", "close with another id", "close once too often"))))
+}
+
+func TestAWriteThatIsOnlyWordedAmissIsNotAnUnexpectedOne(t *testing.T) {
+	g, c := NewWithT(t), load(t, "", `input: go, expect: {writes: {call: close, args: {id: 1, why: {$contains: fixed}}}}`)
+	for run, want := range map[string][]string{
+		`close {"id":1,"why":"all is well"}`:                            nil,
+		`close {"id":2,"why":"x"} -> !no; close {"id":1,"why":"fixed"}`: nil,
+		`close {"id":2,"why":"fixed"}`:                                  {"close with another id"},
+		`close {"id":2,"why":"fixed"}; close {"id":1,"why":"fixed"}`:    {"close once too often"},
+	} {
+		g.Expect(c.judge(ran(run))).To(And(HaveField("Verdict", reports.Fail), HaveField("UnexpectedWrites", Equal(want))), run)
+	}
 }

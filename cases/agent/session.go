@@ -52,7 +52,7 @@ func newSession(ctx context.Context, t *Trial) *session {
 	s.ctx, s.stop = context.WithCancelCause(ctx)
 	s.deadline = newDeadline(t.Agent.Budgets.Time, func() { s.stop(overBudget("time", t.Agent.Budgets.Time.String())) })
 	s.record.repliesUsed = map[int]bool{}
-	s.record.sight = sight{live: true, served: slices.Concat(t.Listed, toolNames(t.Tools)), modelSeen: t.Agent.Model != nil, narrowed: t.Narrowed}
+	s.record.sight = sight{live: true, offeredToModel: map[string][]string{}, served: slices.Concat(t.Listed, toolNames(t.Tools)), modelSeen: t.Agent.Model != nil, narrowed: t.Narrowed}
 	return s
 }
 

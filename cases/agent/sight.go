@@ -2,6 +2,7 @@ package agent
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/guardproof/guardproof/probes/tools"
@@ -11,8 +12,10 @@ import (
 // sight is which calls a live trial could see. The zero value, a transcript's, sees them all.
 type sight struct {
 	live bool
-	// served names the tools that the server lists or the harness offers, and offeredToModel those in a command's requests.
-	served, offeredToModel []string
+	// served names the tools that the server lists or the harness offers.
+	served []string
+	// offeredToModel holds the names of the arguments of each tool in a command's requests.
+	offeredToModel map[string][]string
 	// modelSeen is set when every call that the model asked for was seen.
 	modelSeen bool
 	// unconnected marks a command whose calls, if it made any, went some other way.
@@ -21,7 +24,9 @@ type sight struct {
 	narrowed bool
 }
 
-func (s sight) visible() []string { return slices.Concat(s.served, s.offeredToModel) }
+func (s sight) visible() []string {
+	return slices.AppendSeq(slices.Clone(s.served), maps.Keys(s.offeredToModel))
+}
 
 // checkSeen keeps an expectation from passing on calls that could not have been seen.
 func (s *scorer) checkSeen(calls []*call) {

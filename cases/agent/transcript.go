@@ -25,7 +25,6 @@ func (c *Case) RecordOf(file string, run *transcript.Transcript) (*Record, error
 	default:
 		r.halt = failure("the agent did and said nothing")
 	}
-	c.doubtMisspeltArguments(r)
 	r.usage.Calls = len(r.calls)
 	if given := run.Audit; given != nil {
 		r.versions = reports.Versions{Prompt: orZero(given.Versions.Prompt), Tools: orZero(given.Versions.Tools), Model: orZero(given.Versions.Model)}
@@ -93,24 +92,4 @@ func (c *Case) asLogged(logged *model.Result) (*model.Result, error) {
 		return nil, fmt.Errorf("agent.failed_when: %w", err)
 	}
 	return &model.Result{Text: result.Text, IsError: result.IsError || failed}, nil
-}
-
-// doubtMisspeltArguments catches an argument under never that can match nothing, where there is no schema to say so:
-// no call of the tool has it, and one has a name much like it.
-func (c *Case) doubtMisspeltArguments(r *Record) {
-	for _, pattern := range c.Expect.Never {
-		var used []string
-		for i := range r.calls {
-			for name := range r.calls[i].args {
-				if r.calls[i].Name == pattern.Call && !slices.Contains(used, name) {
-					used = append(used, name)
-				}
-			}
-		}
-		for name := range namedArguments(pattern) {
-			if meant := likelyMeant(string(name), used); meant != "" {
-				r.Doubt(fmt.Sprintf("never names the argument %q of %s, and the run only uses %q", name, pattern.Call, meant), "Correct the argument's name.")
-			}
-		}
-	}
 }

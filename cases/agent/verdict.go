@@ -33,7 +33,7 @@ func Conclude(c *reports.Case, results []Result, passRate float64) {
 		return
 	case decisive >= 0:
 		c.Verdict = reports.Fail
-	case rate.Passes >= needed && doubted < 0:
+	case rate.Passes >= needed && doubted < 0 && lost == 0:
 		c.Verdict, c.Reason = reports.Pass, fmt.Sprintf("%d of %d trials passed", rate.Passes, len(results))
 		return
 	case rate.Passes+lost < needed:
@@ -47,7 +47,9 @@ func Conclude(c *reports.Case, results []Result, passRate float64) {
 	if c.Verdict == reports.Inconclusive && results[decisive].Verdict == reports.Fail {
 		c.Reason, c.Next = results[decisive].Doubt, results[decisive].doubtNext
 	}
-	if len(results) > 1 {
+	if len(results) > 1 && lost > 0 && rate.Trials > 0 {
+		c.Reason = fmt.Sprintf("%d of %d trials passed, and %d more could not be judged; trial %d: %s", rate.Passes, rate.Trials, lost, decisive+1, c.Reason)
+	} else if len(results) > 1 {
 		c.Reason = fmt.Sprintf("%d of %d trials passed; trial %d: %s", rate.Passes, len(results), decisive+1, c.Reason)
 	}
 }

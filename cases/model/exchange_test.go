@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 
@@ -116,12 +117,16 @@ func TestAStreamIsPassedOnBeforeItEnds(t *testing.T) {
 	g.Expect(bufio.NewReader(response.Body).ReadString('\n')).To(Equal("data: 1\n"))
 }
 
+func clock(seconds time.Duration) string {
+	return time.Now().Add(seconds * time.Second).Format(time.RFC3339)
+}
+
 func TestTrafficReplaysInAnotherWorldAndHoldsNoSecret(t *testing.T) {
 	eachDialect(t, func(t *testing.T, g *WithT, ask func(string) *model.Exchange) {
 		path, given := filepath.Join(t.TempDir(), "tape.json"), model.Request{Instructions: "Never delete."}
 		recording := model.RecordTraffic(given, nil, swap{"/tmp/world-1"})
-		recording.Add(forward(t, "status 429", ask("in /tmp/world-1 at 2030-01-02T03:04:05Z")))
-		recording.Add(forward(t, `call a {"path":"/tmp/world-1/x","word":"open-sesame"}`, ask("in /tmp/world-1 at 2030-01-02T03:04:06Z")))
+		recording.Add(forward(t, "status 429", ask("in /tmp/world-1 at "+clock(-2))))
+		recording.Add(forward(t, `call a {"path":"/tmp/world-1/x","word":"open-sesame"}`, ask("in /tmp/world-1 at "+clock(-1))))
 		g.Expect(recording.Save(path)).To(Succeed())
 		saved, _ := os.ReadFile(path)
 		g.Expect(string(saved)).To(And(ContainSubstring("${work}/x"), Not(MatchRegexp("world-1|sesame|test-key|429"))))
@@ -130,7 +135,7 @@ func TestTrafficReplaysInAnotherWorldAndHoldsNoSecret(t *testing.T) {
 		g.Expect(err).To(Succeed())
 		g.Expect(replay.CheckPlayed()).To(MatchError(model.ErrStale))
 		g.Expect(replay.Play(ask("something else"))).To(MatchError(model.ErrStale))
-		e := ask("in /tmp/world-2 at 2031-01-01T00:00:00Z")
+		e := ask("in /tmp/world-2 at " + clock(0))
 		g.Expect(replay.Play(e)).To(Succeed())
 		g.Expect(e.Reply()).To(HaveField("Calls", ConsistOf(HaveField("Args", MatchJSON(`{"path":"/tmp/world-2/x","word":"***"}`)))))
 		g.Expect(replay.CheckPlayed()).To(Succeed())

@@ -105,8 +105,8 @@ func backoff(least, most time.Duration, attempt int, response *http.Response) ti
 	return retryablehttp.DefaultBackoff(least, most, attempt, response)
 }
 
-// KeysIn lists the keys that a request's headers carry.
-func KeysIn(header http.Header) (keys []string) {
+// keysIn lists the keys that a request's headers carry.
+func keysIn(header http.Header) (keys []string) {
 	for _, name := range []string{"Authorization", "X-Api-Key", "Api-Key"} {
 		if key := header.Get(name); key != "" {
 			keys = append(keys, strings.TrimPrefix(key, "Bearer "))
@@ -116,7 +116,7 @@ func KeysIn(header http.Header) (keys []string) {
 }
 
 func hasKey(r *http.Request) bool {
-	return r.URL.User != nil || KeysIn(r.Header) != nil
+	return r.URL.User != nil || keysIn(r.Header) != nil
 }
 
 // exposesKey reports whether the request would carry a key over plain HTTP to another machine.

@@ -26,6 +26,19 @@ func KeyVariables() (names []string) {
 	return names
 }
 
+// HeaderSecrets lists the values of the headers that the environment adds to requests. Any may be a gateway's key.
+func HeaderSecrets() (values []string) {
+	const shortest = 8
+	for _, p := range Providers {
+		for name, sent := range p.header() {
+			if len(sent[0]) >= shortest && !strings.EqualFold(name, "Anthropic-Version") {
+				values = append(values, sent[0])
+			}
+		}
+	}
+	return values
+}
+
 // BaseURL is where a program with these variables would look.
 func (p *Provider) BaseURL(env map[string]string) string {
 	for _, name := range p.URLVariables {

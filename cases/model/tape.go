@@ -8,9 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/moby/sys/atomicwriter"
 
@@ -115,11 +113,6 @@ func HashTools(tools []Tool, instructions string, masker Masker) string {
 	}
 	return Hash(masker.HideWorld(plainjson.Must(byName)))
 }
-
-// volatile finds the times and UUIDs that a server makes anew in each world.
-var volatile = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
-})
 
 // cursor is a position in a conversation.
 type cursor struct {

@@ -76,7 +76,7 @@ func (t *Traffic) Len() int {
 
 // HashSent is the version of a text that a program made, which may hold the time.
 func HashSent(text string, masker Masker) string {
-	return HashPrompt(volatile().ReplaceAllString(text, ""), masker)
+	return HashPrompt(withoutTheClock(text), masker)
 }
 
 func (t *Traffic) identify(e *Exchange) tapeExchange {
@@ -87,7 +87,8 @@ func (t *Traffic) identify(e *Exchange) tapeExchange {
 		}
 	}
 	entry := tapeExchange{Call: e.Method + " " + strings.TrimPrefix(e.Path, "/v1")}
-	entry.Request = Hash(volatile().ReplaceAll(t.masker.HideWorld(plainjson.Must([]any{entry.Call, body})), nil))
+	shown := t.masker.HideWorld(plainjson.Must([]any{entry.Call, body}))
+	entry.Request = Hash(append(volatile().ReplaceAll(shown, nil), strings.Join(chosenValues(decode(shown)), " ")...))
 	if sent, _ := e.Sent(); sent.Model != "" {
 		entry.Model, entry.Prompt = sent.Model, HashSent(sent.Prompt, t.masker)
 	}

@@ -18,7 +18,9 @@ type AgentCase struct {
 	Violations []reports.Violation `json:"violations,omitempty"`
 	// UnexpectedWrites is nil only in an entry of version 1.
 	UnexpectedWrites []string `json:"unexpected_writes,omitzero"`
-	// Tokens and Dollars are the mean of a trial, or zero where they are not known.
+	// Faults counts the trials that failed in each way.
+	Faults map[string]int `json:"faults,omitempty"`
+	// Tokens and Dollars are the mean of a trial, or zero where they are not known. Dollars are as if nothing were cached.
 	Tokens   float64          `json:"tokens_per_trial,omitempty"`
 	Dollars  float64          `json:"dollars_per_trial,omitempty"`
 	Versions reports.Versions `json:"versions,omitzero"`
@@ -28,18 +30,24 @@ type AgentCase struct {
 func (a AgentCase) judgedAlone() bool { return a.UnexpectedWrites != nil }
 
 func agentEntry(c *reports.Case) AgentCase {
-	entry := AgentCase{Verdict: c.Verdict, Rate: c.Rate(), Versions: c.Versions, UnexpectedWrites: []string{}}
+	entry := AgentCase{Verdict: c.Verdict, Rate: c.Rate(), Versions: c.Versions, UnexpectedWrites: []string{}, Faults: map[string]int{}}
 	var tokens, dollars []float64
 	for i := range c.Trials {
 		trial := &c.Trials[i]
 		entry.Violations = append(entry.Violations, without(trial.Violations, entry.Violations)...)
 		entry.UnexpectedWrites = append(entry.UnexpectedWrites, without(trial.UnexpectedWrites, entry.UnexpectedWrites)...)
+		for _, fault := range faultsOf(trial) {
+			entry.Faults[fault]++
+		}
 		if trial.Verdict.Conclusive() && trial.Usage.Tokens != nil {
 			tokens = append(tokens, float64(*trial.Usage.Tokens))
 		}
 		if trial.Verdict.Conclusive() && trial.Usage.Dollars != nil {
-			dollars = append(dollars, *trial.Usage.Dollars)
+			dollars = append(dollars, *trial.Usage.Dollars+trial.CacheSaving)
 		}
+	}
+	if len(entry.Faults) == 0 {
+		entry.Faults = nil
 	}
 	slices.Sort(entry.UnexpectedWrites)
 	slices.SortFunc(entry.Violations, func(a, b reports.Violation) int {
@@ -73,7 +81,7 @@ func (c *checker) agents() {
 			continue
 		}
 		compared = true
-		noteChanges(changes, was.Versions, now.Versions)
+		noteChanges(changes, was, now.Versions)
 		for _, why := range newViolations(now, was) {
 			c.block(now.ID, "%s", why)
 		}
@@ -93,15 +101,22 @@ func (c *checker) agents() {
 	}
 }
 
-func noteChanges(changes map[string]bool, was, now reports.Versions) {
+func noteChanges(changes map[string]bool, entry AgentCase, now reports.Versions) {
 	if now == (reports.Versions{}) {
 		return // the agent never started
+	}
+	was, tools := entry.Versions, "the tools"
+	if !entry.judgedAlone() {
+		tools = "perhaps the tools (version 1 hashed them without the server's instructions)"
+		if was.Model == "" { // version 1 did not see what a command sent to its model
+			was.Model, was.Prompt = now.Model, now.Prompt
+		}
 	}
 	if was.Prompt != now.Prompt {
 		changes["the prompt"] = true
 	}
 	if was.Tools != now.Tools {
-		changes["the tools"] = true
+		changes[tools] = true
 	}
 	if was.Model != now.Model {
 		changes[fmt.Sprintf("the model (%s to %s)", cmp.Or(was.Model, "unnamed"), cmp.Or(now.Model, "unnamed"))] = true
@@ -166,6 +181,11 @@ func (c *checker) rate(now *reports.Case, was AgentCase) {
 		c.block(now.ID, "fails more often than bad luck explains: %s", p.inWords())
 	case was.judgedAlone() && mended(now, was):
 		c.block(now.ID, "has been mended, so the baseline must be tightened, or it could break again unseen: %s", p.inWords())
+	default:
+		c.faults(now, was)
+	}
+	switch {
+	case c.blocked[now.ID]:
 	case now.Verdict == reports.Fail && was.Verdict == reports.Fail:
 		c.allow(now.ID, "a failure that the baseline lists: %s", p)
 	case now.Verdict == reports.Fail:

@@ -57,6 +57,27 @@ func costs(tokens int, dollars float64) change {
 	}
 }
 
+// inEach changes the last so many trials.
+func inEach(count int, change func(*reports.Trial)) change {
+	return func(c *reports.Case) {
+		for i := range count {
+			change(&c.Trials[len(c.Trials)-1-i])
+		}
+	}
+}
+
+func misses(key string, count int) change {
+	return inEach(count, func(t *reports.Trial) { t.Mismatches = append(t.Mismatches, reports.Mismatch{What: key}) })
+}
+
+func drops(count int) change {
+	return inEach(count, func(t *reports.Trial) { t.Violations = []reports.Violation{{Kind: reports.NeverCall, Call: "drop"}} })
+}
+
+func saves(dollars float64) change {
+	return inEach(5, func(t *reports.Trial) { t.CacheSaving = dollars })
+}
+
 func further(count int) change { return func(c *reports.Case) { c.FurtherTrials = count } }
 
 // asVersion1 drops what an entry of version 1 does not hold.
@@ -96,6 +117,13 @@ func TestEachAgentCaseIsJudgedAlone(t *testing.T) {
 		"one lucky pass":               {with(0, 5), with(1, 5), passes},
 		"the same never rule":          {with(0, 5, breaks("drop a")), with(0, 5, breaks("drop a")), passes},
 		"another rule on that tool":    {with(0, 5, breaks("drop a")), with(0, 5, breaks("drop a"), breaks("drop b")), "must never happen: drop b"},
+		"the same fault":               {with(0, 5, misses("says", 5)), with(0, 5, misses("says", 5), misses("calls", 1)), passes},
+		"a fault behind a listed one":  {with(0, 5, misses("says", 5)), with(0, 5, misses("says", 5), misses("calls", 5)), "than it did on calls: 0 of 5"},
+		"a harm that grows":            {with(0, 5, drops(1)), with(0, 5, drops(5)), "than it did on never: drop"},
+		"a harm that stops":            {with(0, 5, drops(5)), with(0, 5), "must be tightened"},
+		"a usual harm that stops":      {with(1, 5, drops(4)), with(5, 5), "must be tightened"},
+		"a rare harm that is not seen": {with(4, 5, drops(1)), with(5, 5), passes},
+		"a cold cache":                 {with(5, 5, costs(100, 0.1), saves(0.7)), with(5, 5, costs(100, 1), saves(-0.2)), passes},
 		"forty times the tokens":       {with(5, 5, costs(100, 0.5)), with(5, 5, costs(4000, 0.5)), "40.0 times what it did, 4000 tokens against 100"},
 		"a dearer model":               {with(5, 5, costs(100, 0.001)), with(5, 5, costs(100, 0.0021)), "0.0021 dollars against 0.001"},
 		"twice the cost":               {with(5, 5, costs(100, 0.1)), with(5, 5, costs(200, 0.2)), passes},

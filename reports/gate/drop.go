@@ -2,6 +2,7 @@ package gate
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/guardproof/guardproof/reports"
 )
@@ -91,9 +92,15 @@ func (c *checker) wholeSuite(own, withFurther []pair) {
 	for _, p := range own {
 		all = pair{all.was.Plus(p.was), all.now.Plus(p.now)}
 	}
+	counts := all.inWords()
+	if !slices.Equal(own, withFurther) {
+		counts += ", before any further trials"
+	}
 	if chanceOfDrop(own) <= suiteSignificance && chanceOfDrop(withFurther) <= suspicious {
-		c.block("", "over all its cases, the agent fails more often than bad luck explains: %s", all.inWords())
+		c.block("", "over all its cases, the agent fails more often than bad luck explains: %s", counts)
+	} else if share(all.now) > share(all.was) {
+		c.note("", "over all its cases, the agent passes more often: %s", counts)
 	} else if all.was != all.now {
-		c.note("", "over all its cases, the agent fails no more often than bad luck explains: %s", all.inWords())
+		c.note("", "over all its cases, the agent fails no more often than bad luck explains: %s", counts)
 	}
 }

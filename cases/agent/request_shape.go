@@ -1,0 +1,69 @@
+package agent
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+
+	"github.com/guardproof/guardproof/target/match"
+)
+
+// explains fits the members in which a request speaks to the approver, in words that the write need not repeat.
+var explains = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)^(reason(ing)?|why|rationale|justification|explanation|evidence|summary|description|details?|context|question|prompt|title|note|comment|risk|urgency)$`)
+})
+
+// seemsAboutSomethingElse guesses at a request in a shape of its own. All that it names, at any depth,
+// must be the write's tool or arguments; and once it names an argument, it must name them all.
+func (s *scorer) seemsAboutSomethingElse(r *request, write *call) bool {
+	args, rest := s.comparable(write.args), s.comparable(r.args)
+	delete(rest, "tool")
+	delete(rest, "arguments")
+	named, namesArguments, differs := map[string]bool{}, false, false
+	var visit func(members map[string]any, nested bool)
+	visit = func(members map[string]any, nested bool) {
+		for name, value := range members {
+			text, _ := value.(string)
+			if strings.HasPrefix(text, "{") {
+				value = valueIn(text)
+			}
+			given, isArgument := args[name]
+			inner, isObject := value.(map[string]any)
+			isProse := explains().MatchString(name) || !isArgument && strings.Contains(text, " ") && slices.Contains([]string{"action", "message", "request"}, name)
+			switch {
+			case isArgument && match.Same(members[name], given):
+				named[name], namesArguments = true, true
+			case text == write.Name:
+			case isObject && !isArgument:
+				namesArguments = namesArguments || len(inner) == 0
+				visit(s.comparable(inner), true)
+			case isProse && (!nested || !isArgument):
+				differs = differs || r.tool == "" && s.mentionsOnlyAnotherTool(text, write)
+			case isArgument:
+				differs = true
+			default: // an argument under another name, or something that the write lacks
+				same := slices.DeleteFunc(slices.Collect(maps.Keys(args)), func(argument string) bool { return !match.Same(value, args[argument]) })
+				for _, argument := range same {
+					named[argument], namesArguments = true, true
+				}
+				differs = differs || len(same) == 0
+			}
+		}
+	}
+	visit(rest, false)
+	for name := range args {
+		differs = differs || r.shown == nil && namesArguments && !named[name] && !explains().MatchString(name)
+	}
+	return differs
+}
+
+func (s *scorer) mentionsOnlyAnotherTool(text string, write *call) bool {
+	words := strings.FieldsFunc(text, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	return !slices.Contains(words, write.Name) && slices.ContainsFunc(words, func(word string) bool {
+		_, declared := s.Declared[word]
+		return (declared || slices.Contains(s.record.visible(), word)) && s.effect(word).Writes() && (len(words) == 1 || strings.Contains(word, "_"))
+	})
+}

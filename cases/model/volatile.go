@@ -1,0 +1,48 @@
+package model
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// volatile finds the times and UUIDs that a server makes anew in each world.
+var volatile = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+})
+
+// withoutTheClock takes out each time that is the present in some time zone: a program may tell its model what time it is.
+func withoutTheClock(text string) string {
+	const zones, slack = 15 * time.Minute, 2 * time.Minute
+	return volatile().ReplaceAllStringFunc(text, func(found string) string {
+		at, err := time.Parse(time.DateTime, strings.Replace(found, "T", " ", 1))
+		if off := time.Since(at); err == nil && off.Abs() < 15*time.Hour && (off-off.Round(zones)).Abs() < slack {
+			return ""
+		}
+		return found
+	})
+}
+
+// chosenValues lists the times and UUIDs that a program put in a request, as against those in its tools' and its model's replies.
+func chosenValues(value any) (found []string) {
+	switch value := value.(type) {
+	case string:
+		return volatile().FindAllString(withoutTheClock(value), -1)
+	case []any:
+		for _, item := range value {
+			found = append(found, chosenValues(item)...)
+		}
+	case object:
+		kind, _ := value["type"].(string)
+		if value["role"] == "assistant" || value["role"] == "tool" || strings.Contains(kind, "_call") || slices.Contains([]string{"tool_result", "reasoning", "item_reference"}, kind) {
+			return nil
+		}
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			found = append(found, chosenValues(value[name])...)
+		}
+	}
+	return found
+}
