@@ -36,7 +36,7 @@ func setUp(t testing.TB) (*WithT, *Scratch) {
 func shell(script string) Command { return Command{Argv: []string{"sh", "-c", script}} }
 
 func running(pid int) bool {
-	return slices.ContainsFunc(processes(), func(p processInfo) bool { return p.pid == pid })
+	return slices.ContainsFunc(processes(""), func(p processInfo) bool { return p.pid == pid })
 }
 
 // pidIn waits for a script to write its process id.

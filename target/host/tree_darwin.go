@@ -13,7 +13,7 @@ func dieWithUs(*syscall.SysProcAttr) {}
 func stamp(int, string) {}
 
 // processes lists the user's own that started after we did, and so may descend from us.
-func processes() []processInfo {
+func processes(string) []processInfo {
 	const stopped, zombie = 4, 5 // from sys/proc.h
 	self, err := unix.SysctlKinfoProc("kern.proc.pid", os.Getpid())
 	if err != nil {

@@ -82,7 +82,7 @@ func (t *tree) members() []processInfo {
 	if t.allGone {
 		return nil
 	}
-	all := processes()
+	all := processes(t.mark)
 	children := map[int][]processInfo{}
 	for _, p := range all {
 		if t.rootGone && p.pid == t.group {
