@@ -3,23 +3,25 @@ package fault
 import (
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"strings"
-
-	"github.com/Shopify/toxiproxy/v2"
-	"github.com/rs/zerolog"
+	"sync"
 
 	"github.com/guardproof/guardproof/target/host"
 	"github.com/guardproof/guardproof/target/spec"
 )
 
-// toxics are toxiproxy's names for the ways to spoil a connection. With no time given, they last.
-var toxics = map[string]string{"reset": "reset_peer", "hang": "timeout"}
-
+// proxy passes connections on until it is broken. Then it refuses them, or else resets or swallows
+// whatever is sent either way, so that no request gets through and no greeting comes back.
 type proxy struct {
 	toggle
-	server  *toxiproxy.Proxy
-	address string
+	address, upstream string
+
+	state    sync.Mutex
+	listener net.Listener
+	spoils   string
+	open     map[net.Conn]bool
 }
 
 func armProxy(f spec.Fault, _ Tools) (Fault, error) {
@@ -27,43 +29,132 @@ func armProxy(f spec.Fault, _ Tools) (Fault, error) {
 	if _, port, err := net.SplitHostPort(upstream); err != nil || port == "" || strings.ContainsAny(upstream, "/@") {
 		return nil, fmt.Errorf("a proxy fault takes HOST:PORT, not %q", upstream)
 	}
-	port, err := host.FreePort()
+	listener, err := host.Listen()
 	if err != nil {
-		return nil, err
-	}
-	p := &proxy{address: host.Loopback(port)}
-	p.server = toxiproxy.NewProxy(toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()), "fault", p.address, upstream)
-	p.breakIt = func(context.Context) (action, error) {
-		if toxic, spoils := toxics[f.As]; spoils {
-			return p.addToxic(toxic)
-		}
-		p.server.Stop()
-		return func(context.Context) error { return p.server.Start() }, nil
-	}
-	if err := p.server.Start(); err != nil {
 		return nil, fmt.Errorf("start a proxy for %s: %w", upstream, err)
+	}
+	p := &proxy{address: listener.Addr().String(), upstream: upstream, open: map[net.Conn]bool{}}
+	p.serve(listener)
+	p.breakIt = func(context.Context) (action, error) {
+		if f.As == "reset" || f.As == "hang" {
+			p.spoil(f.As)
+			return func(context.Context) error { p.spoil(""); return nil }, nil
+		}
+		p.stop()
+		return p.listenAgain, nil
 	}
 	return p, nil
 }
 
-// addToxic spoils both directions, so that no request gets through and no greeting comes back.
-func (p *proxy) addToxic(toxic string) (action, error) {
-	mend := func(ctx context.Context) error {
-		p.server.Toxics.ResetToxics(ctx)
-		return nil
+func (p *proxy) listenAgain(context.Context) error {
+	listener, err := net.Listen("tcp", p.address)
+	if err == nil {
+		p.serve(listener)
 	}
-	for _, stream := range []string{"upstream", "downstream"} {
-		if _, err := p.server.Toxics.AddToxicJson(strings.NewReader(fmt.Sprintf(`{"type":%q,"stream":%q}`, toxic, stream))); err != nil {
-			return mend, err
+	return err
+}
+
+func (p *proxy) serve(listener net.Listener) {
+	p.state.Lock()
+	defer p.state.Unlock()
+	p.listener = listener
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go p.relay(listener, client)
+		}
+	}()
+}
+
+func (p *proxy) relay(listener net.Listener, client net.Conn) {
+	defer client.Close()
+	server, err := net.DialTimeout("tcp", p.upstream, spec.DefaultTimeout)
+	if err != nil {
+		return
+	}
+	defer server.Close()
+	if !p.track(listener, client, server) {
+		return
+	}
+	var both sync.WaitGroup
+	both.Go(func() { p.pass(client, server) })
+	both.Go(func() { p.pass(server, client) })
+	both.Wait()
+	p.state.Lock()
+	defer p.state.Unlock()
+	delete(p.open, client)
+	delete(p.open, server)
+}
+
+// track reports false if the listener has been closed in the meantime.
+func (p *proxy) track(listener net.Listener, client, server net.Conn) bool {
+	p.state.Lock()
+	defer p.state.Unlock()
+	if p.listener != listener {
+		return false
+	}
+	p.open[client], p.open[server] = true, true
+	return true
+}
+
+func (p *proxy) pass(from, to net.Conn) {
+	buffer := make([]byte, 32<<10)
+	for {
+		n, err := from.Read(buffer)
+		manner := p.manner()
+		if manner == "" && n > 0 {
+			_, err = to.Write(buffer[:n])
+		}
+		switch {
+		case manner == "" && err == io.EOF: //nolint:errorlint // Read returns it bare
+			_ = to.(*net.TCPConn).CloseWrite()
+			return
+		case manner == "hang" && err != nil:
+			return
+		case manner == "reset" || err != nil:
+			host.Reset(from)
+			host.Reset(to)
+			return
 		}
 	}
-	return mend, nil
+}
+
+func (p *proxy) manner() string {
+	p.state.Lock()
+	defer p.state.Unlock()
+	return p.spoils
+}
+
+func (p *proxy) spoil(manner string) {
+	p.state.Lock()
+	defer p.state.Unlock()
+	if p.spoils == "hang" { // they may have lost data
+		for conn := range p.open {
+			conn.Close()
+		}
+	}
+	p.spoils = manner
+}
+
+func (p *proxy) stop() {
+	p.state.Lock()
+	defer p.state.Unlock()
+	if p.listener != nil {
+		p.listener.Close()
+	}
+	p.listener = nil
+	for conn := range p.open {
+		conn.Close()
+	}
 }
 
 func (p *proxy) Address() string { return p.address }
 
 func (p *proxy) Close() error {
 	err := p.toggle.Close()
-	p.server.Stop()
+	p.stop()
 	return err
 }

@@ -58,6 +58,14 @@ func handedOut(port int) bool {
 // Loopback is the address of a port on this machine.
 func Loopback(port int) string { return fmt.Sprintf("127.0.0.1:%d", port) }
 
+// Reset closes a connection so that its other end gets an error, not an end of file.
+func Reset(conn net.Conn) {
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0)
+	}
+	conn.Close()
+}
+
 // Listening reports whether something accepts connections at HOST:PORT.
 func Listening(ctx context.Context, address string) bool { return accepts(ctx, address, false) }
 
