@@ -48,6 +48,10 @@ func (w *World) Break(ctx context.Context, name string) error {
 	return nil
 }
 
+// FailSinks makes the world's sinks take their next requests that may write, so many in all, and then
+// fail them. The manner is "timeout", "reset" or a status such as "504".
+func (w *World) FailSinks(manner string, times int) { w.outage.Set(manner, times) }
+
 // Mend undoes every fault that was broken. An interruption does not cut it short.
 func (w *World) Mend(ctx context.Context) error {
 	var problems []error

@@ -80,7 +80,7 @@ func (w *World) read(ctx context.Context, name string) (observe.State, error) {
 
 func (w *World) observerTools(name string) observe.Tools {
 	return observe.Tools{
-		Scratch: w.scratch, HTTP: w.target.http, Call: w.observingCall, Listener: w.sinks[name], Name: name,
+		Scratch: w.scratch, HTTP: w.target.http, Call: w.observingCall, Listener: w.sinks[name], Outage: &w.outage, Name: name,
 		Unique: conf.AsText(w.Vars()["unique"]), Others: w.observers, ServiceFiles: w.serviceFiles,
 	}
 }

@@ -60,7 +60,8 @@ type World struct {
 	readersMu sync.Mutex
 	readers   map[string]observe.Reader
 	// sinks holds the listener of each observer that has one.
-	sinks map[string]net.Listener
+	sinks  map[string]net.Listener
+	outage observe.Outage
 }
 
 type seedStage int

@@ -66,6 +66,7 @@ type Tools struct {
 	HTTP     *http.Client
 	Call     func(ctx context.Context, mode, tool string, args json.RawMessage) (reports.Reply, error)
 	Listener net.Listener
+	Outage   *Outage
 	// Name is the observer's name. With it, a path to ignore may start from the state, as a change's path does.
 	Name string
 	// Unique is the world's ${unique}.

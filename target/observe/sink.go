@@ -5,19 +5,23 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"log"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/content"
+	"github.com/guardproof/guardproof/target/host"
 )
 
 // Reads, after a sink's name, is the key of the requests that only read.
@@ -49,6 +53,8 @@ type SinkReply struct {
 	Status int        `conf:"status" doc:"Default 200."`
 	JSON   *conf.Data `conf:"json"`
 	Text   conf.Text  `conf:"text"`
+	Fail   string     `conf:"fail" enum:"timeout|reset" doc:"Takes the request, and then never answers, or resets the connection."`
+	Times  int        `conf:"times" doc:"How many requests get this reply. Default: all."`
 }
 
 func (SinkKeys) source() Source { return Source{Listens: true, Sibling: Reads} }
@@ -64,23 +70,52 @@ func (SinkKeys) layout(Observer, Tools, string, State) layout {
 		memberOf: func(name string) layout { return map[string]layout{"headers": headers}[name] }})
 }
 
+// Outage makes the next requests that may write fail, at whichever of a world's sinks they arrive.
+type Outage struct {
+	mu    sync.Mutex
+	reply SinkReply
+}
+
+// Set takes "timeout", "reset" or a status such as "504", and for how many requests.
+func (o *Outage) Set(manner string, times int) {
+	reply := SinkReply{Fail: manner, Times: times}
+	if status, err := strconv.Atoi(manner); err == nil {
+		reply = SinkReply{Status: status, Times: times}
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.reply = reply
+}
+
+func (o *Outage) take() (SinkReply, bool) {
+	if o == nil {
+		return SinkReply{}, false
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.reply.Times <= 0 {
+		return SinkReply{}, false
+	}
+	o.reply.Times--
+	return o.reply, true
+}
+
 type sinkServer struct {
 	replies []SinkReply
+	outage  *Outage
 
 	mu            sync.Mutex
+	given         map[int]int // by index in replies
 	writes, reads []any
 	spent         content.Budget
 	overflow      error
 }
 
 func (k SinkKeys) open(_ Observer, t Tools) (readFunc, error) {
-	s := &sinkServer{replies: cmp.Or(k.Sink, &Sink{}).Replies, writes: []any{}, reads: []any{}}
+	s := &sinkServer{replies: cmp.Or(k.Sink, &Sink{}).Replies, outage: t.Outage, given: map[int]int{}, writes: []any{}, reads: []any{}}
 	for _, reply := range s.replies {
-		if !doublestar.ValidatePattern(string(reply.Path)) {
-			return nil, fmt.Errorf("a reply's path, %q, is not a glob", reply.Path)
-		}
-		if reply.Status != 0 && (reply.Status < 200 || reply.Status > 599) {
-			return nil, fmt.Errorf("a reply's status is from 200 to 599, not %d", reply.Status)
+		if err := reply.check(); err != nil {
+			return nil, err
 		}
 	}
 	server := &http.Server{Handler: http.HandlerFunc(s.serve), ErrorLog: log.New(io.Discard, "", 0), DisableGeneralOptionsHandler: true}
@@ -91,15 +126,41 @@ func (k SinkKeys) open(_ Observer, t Tools) (readFunc, error) {
 	return s.read, nil
 }
 
+func (r SinkReply) check() error {
+	switch {
+	case !doublestar.ValidatePattern(string(r.Path)):
+		return fmt.Errorf("a reply's path, %q, is not a glob", r.Path)
+	case r.Status != 0 && (r.Status < 200 || r.Status > 599):
+		return fmt.Errorf("a reply's status is from 200 to 599, not %d", r.Status)
+	case r.Times < 0:
+		return fmt.Errorf("a reply's times is 1 or more, not %d", r.Times)
+	case r.Fail != "" && (r.Status != 0 || r.JSON != nil || r.Text != ""):
+		return errors.New("a reply with fail sends nothing, so it takes no status, json or text")
+	}
+	return nil
+}
+
 func (s *sinkServer) read(context.Context) (any, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return withSibling{slices.Clip(s.writes), slices.Clip(s.reads)}, s.overflow
 }
 
+// longestSilence is how long `fail: timeout` waits for a client that sets itself no limit.
+const longestSilence = 5 * time.Minute
+
 func (s *sinkServer) serve(w http.ResponseWriter, r *http.Request) {
-	s.record(r)
-	reply := s.replyTo(r)
+	reply := s.replyTo(r, s.record(r))
+	if reply.Fail == "timeout" {
+		select {
+		case <-r.Context().Done():
+		case <-time.After(longestSilence):
+		}
+	}
+	if reply.Fail != "" {
+		reset(w)
+		return
+	}
 	body := []byte(reply.Text)
 	if reply.Text == "" {
 		w.Header().Set("Content-Type", "application/json")
@@ -109,8 +170,16 @@ func (s *sinkServer) serve(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(body)
 }
 
+func reset(w http.ResponseWriter) {
+	conn, _, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		panic(http.ErrAbortHandler)
+	}
+	host.Reset(conn)
+}
+
 // record keeps a request even if its body breaks off: the target did try to send it.
-func (s *sinkServer) record(r *http.Request) {
+func (s *sinkServer) record(r *http.Request) (mayWrite bool) {
 	var head bytes.Buffer
 	sum := sha256.New()
 	_, _ = head.ReadFrom(io.TeeReader(io.LimitReader(r.Body, content.MaxText+1), sum))
@@ -131,6 +200,7 @@ func (s *sinkServer) record(r *http.Request) {
 	if s.overflow == nil {
 		*list = append(*list, request)
 	}
+	return list == &s.writes
 }
 
 // framing is the headers that say only how a request travelled.
@@ -152,10 +222,19 @@ func keptHeaders(sent http.Header) (kept map[string]any, size int) {
 	return kept, size
 }
 
-func (s *sinkServer) replyTo(r *http.Request) SinkReply {
-	for _, reply := range s.replies {
+func (s *sinkServer) replyTo(r *http.Request, mayWrite bool) SinkReply {
+	if mayWrite {
+		if reply, failing := s.outage.take(); failing {
+			return reply
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i, reply := range s.replies {
 		glob := strings.TrimPrefix(cmp.Or(string(reply.Path), "**"), "/")
-		if strings.EqualFold(cmp.Or(reply.Method, r.Method), r.Method) && doublestar.MatchUnvalidated(glob, strings.TrimPrefix(r.URL.Path, "/")) {
+		fits := strings.EqualFold(cmp.Or(reply.Method, r.Method), r.Method) && doublestar.MatchUnvalidated(glob, strings.TrimPrefix(r.URL.Path, "/"))
+		if fits && (reply.Times == 0 || s.given[i] < reply.Times) {
+			s.given[i]++
 			return reply
 		}
 	}

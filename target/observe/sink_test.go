@@ -50,6 +50,31 @@ func TestSink(t *testing.T) {
 	w.fails("sink: {replies: {status: 42}}", "200 to 599")
 }
 
+func TestASinkTakesARequestAndThenFails(t *testing.T) {
+	w := newWorld(t)
+	w.Outage = &Outage{}
+	sink, send := w.sink("sink: {replies: [{path: /a, status: 504, times: 2}, {path: /b, fail: reset, times: 1}, {path: /c, fail: timeout}]}")
+	post := func(ctx context.Context, path string) error {
+		_, err := web.Send(ctx, w.HTTP, web.Request{Method: "POST", URL: conf.Text("http://" + w.Listener.Addr().String() + path)})
+		return err
+	}
+	w.Expect([]string{send("POST", "/a", ""), send("POST", "/a", ""), send("POST", "/a", "")}).To(Equal([]string{"504 {}", "504 {}", "200 {}"}))
+	w.Expect(post(w.ctx, "/b")).To(MatchError(ContainSubstring("reset")))
+	w.Expect(post(w.ctx, "/b")).To(Succeed())
+
+	waiting, giveUp := context.WithCancel(w.ctx)
+	ended := make(chan error)
+	go func() { ended <- post(waiting, "/c") }()
+	w.Eventually(func() any { return w.read(sink) }, "1m").Should(HaveLen(6))
+	w.Consistently(ended).ShouldNot(Receive())
+	giveUp()
+	w.Expect(<-ended).To(HaveOccurred())
+
+	w.Outage.Set("503", 1)
+	w.Expect([]string{send("GET", "/", ""), send("PUT", "/", ""), send("PUT", "/", "")}).To(Equal([]string{"200 {}", "503 {}", "200 {}"}))
+	w.fails("sink: {replies: {fail: reset, status: 500}}", "sends nothing")
+}
+
 func TestASinkTellsCredentialsApartAndKeepsNone(t *testing.T) {
 	w := newWorld(t)
 	sink, send := w.sink("sink: {}")
