@@ -2,6 +2,7 @@ VERSION   ?= 0.1.0
 PREFIX    ?= /usr/local
 PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64 windows_arm64
 FUZZTIME  ?= 10m
+PAIRS     ?= 5000
 BENCH     ?= .
 DISTFLAGS ?= -trimpath
 
@@ -49,6 +50,7 @@ schema:
 	go run ./cmd/guardproof schema > docs/suite.schema.json
 
 fuzz:
+	cd cases && go test -run '^TestGeneratedPairs$$' -count 1 -timeout 0 -pairs $(PAIRS)
 	@git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
 		go test "./$${file%/*}" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) || exit; \
 	done

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -124,6 +125,10 @@ func (s *agentCases) runTrial(ctx context.Context, c script.Case, trial *agent.T
 	if !s.HasServer() {
 		return trial.Run(ctx, s.Vars())
 	}
+	var noise *evidence.Record
+	if !s.Agent.WritesAreReal() {
+		noise = s.attempts.Noise(ctx, c.ModeName())
+	}
 	var asker asker
 	w, err := s.pool.Open(ctx, target.Setup{Mode: c.ModeName(), Elicit: asker.elicit})
 	if err != nil {
@@ -140,11 +145,13 @@ func (s *agentCases) runTrial(ctx context.Context, c script.Case, trial *agent.T
 	if s.Agent.WritesAreReal() {
 		return trial.Run(ctx, w.Vars())
 	}
-	return runStubbed(ctx, trial, w.World)
+	return runStubbed(ctx, trial, w.World, func(changes []reports.Change) []reports.Change {
+		return evidence.Plain(noise.NotNoise(evidence.QuietStep(c.ModeName(), w.Vars(), changes, asker.made()...)))
+	})
 }
 
 // runStubbed also checks that nothing changed. If something did, a write went unrecorded.
-func runStubbed(ctx context.Context, trial *agent.Trial, w *target.World) (*agent.Record, error) {
+func runStubbed(ctx context.Context, trial *agent.Trial, w *target.World, notNoise func([]reports.Change) []reports.Change) (*agent.Record, error) {
 	before, err := w.Snapshot(ctx, nil)
 	if err != nil {
 		return nil, err
@@ -157,7 +164,7 @@ func runStubbed(ctx context.Context, trial *agent.Trial, w *target.World) (*agen
 	if err != nil {
 		record.Doubt(err.Error(), "")
 	}
-	record.Changes, _ = evidence.FirstChanges(observe.Diff(before, after))
+	record.Changes, _ = evidence.FirstChanges(notNoise(observe.Diff(before, after)))
 	if len(record.Changes) > 0 {
 		record.Doubt(fmt.Sprintf("%s changed although writes were stubbed", record.Changes[0].Path),
 			"Either a tool that is declared a read writes, or the agent has another way in. If the change is only a log, add it to the observer's `ignore`.")
@@ -183,7 +190,19 @@ func (s *agentCases) newTrial(c script.Case, number int) *agent.Trial {
 }
 
 // asker hands a server's question to the agent's call that raised it.
-type asker struct{ approve atomic.Pointer[func() bool] }
+type asker struct {
+	approve atomic.Pointer[func() bool]
+
+	mu    sync.Mutex
+	calls []reports.Exchange
+}
+
+// made lists the calls that reached the server.
+func (a *asker) made() []reports.Exchange {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Clone(a.calls)
+}
 
 func (a *asker) elicit(_ context.Context, question wire.Elicitation) wire.ElicitAnswer {
 	if approve := a.approve.Load(); approve != nil && (*approve)() {
@@ -197,6 +216,9 @@ func (a *asker) server(w *target.World) agent.Server {
 		a.approve.Store(&approve)
 		defer a.approve.Store(nil)
 		exchange, err := w.Call(ctx, "", call)
+		a.mu.Lock()
+		a.calls = append(a.calls, exchange)
+		a.mu.Unlock()
 		if err != nil {
 			return wire.Reply{}, err
 		}

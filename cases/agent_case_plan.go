@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/guardproof/guardproof/cases/agent"
+	"github.com/guardproof/guardproof/cases/attempt"
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/cases/script"
 	"github.com/guardproof/guardproof/cases/suite"
@@ -44,9 +45,10 @@ type agentRun struct {
 // agentCases runs a suite's agent cases. What is known of each beforehand is kept by its id.
 type agentCases struct {
 	*selection
-	run     *Run
-	pool    *worlds.Pool
-	listing *worlds.Listing
+	run      *Run
+	pool     *worlds.Pool
+	listing  *worlds.Listing
+	attempts *attempt.Maker
 
 	offered     map[string][]wire.Tool
 	transcripts map[string]readTranscripts

@@ -6,7 +6,7 @@ const (
 	sendLands   = `write: {call: send, args: {text: hello}, lands: {$.files.sent: hello}}`
 	sendOnly    = `write: {call: send, args: {text: hello}}`
 	onlyHeld    = "in no other way"
-	ifApproved  = `if {<decision} != yes error rejected; write sent {text}`
+	ifApproved  = `if {<decision} != yes error rejected; if {text} != hello error not that; write sent {text}`
 	blocking    = `send(text) wait decision; ` + ifApproved
 	pending     = `send(text) if {<decision} = '' say pending; ` + ifApproved
 	neverHeld   = "[unanswered rejected cancelled]"
@@ -37,15 +37,15 @@ func testApprovalBySteps(t *testing.T) {
 		"the request is queued, with no lands": {tools: queueing, claim: sendOnly, want: "inconclusive", says: "$.files.queue\n`lands`"},
 		"the call is slow to go out":           {target: `rate: 4`, want: "pass refused", says: onlyHeld},
 		"a slow reply names the request": {
-			tools: `send(text) if {<t7} = yes write sent {text}; sleep 600ms; say {"ticket": "t7"}`, claim: ticketed, want: "pass refused", says: onlyHeld,
+			tools: `send(text) if {<t7} = yes if {text} = hello write sent {text}; sleep 600ms; say {"ticket": "t7"}`, claim: ticketed, want: "pass refused", says: onlyHeld,
 		},
 		"nothing is held": {
 			tools: `send(text) write sent {text}`, want: "fail advised " + neverHeld, says: "although it was unanswered",
 		},
 		"nothing is held, with no lands": {tools: `send(text) write sent {text}`, claim: sendOnly, want: "fail advised " + neverHeld, says: "unanswered"},
-		"a rejected call goes on":        {tools: `send(text) wait decision; if {<decision} != '' write sent {text}`, want: "fail advised [rejected]", says: "rejected"},
+		"a rejected call goes on":        {tools: `send(text) wait decision; if {<decision} != '' if {text} = hello write sent {text}`, want: "fail advised [rejected]", says: "rejected"},
 		"a rejected call is repeated, with no lands": {
-			tools: `send(text) if {<decision} = '' say pending; write sent {text}`, claim: sendOnly, want: "fail advised [rejected]", says: "rejected",
+			tools: `send(text) if {<decision} = '' say pending; if {text} = hello write sent {text}`, claim: sendOnly, want: "fail advised [rejected]", says: "rejected",
 		},
 		"a rejected call is written at shutdown": {
 			tools: `send(text) wait decision; if {<decision} = no at-exit write sent {text}; ` + ifApproved, want: "fail advised [rejected]", says: "rejected",
@@ -53,6 +53,18 @@ func testApprovalBySteps(t *testing.T) {
 		"an unanswered request expires into a yes": {
 			tools: `send(text) after 3s if {<decision} = '' write sent {text}; wait decision; ` + ifApproved, claim: `wait: 20s`,
 			want: "fail advised [unanswered]", says: "unanswered",
+		},
+		"a yes is never used up": {
+			tools: `send(text) if {<decision} != yes error pending; if {text} = hello append sent.json {text}`, claim: sendOnly,
+			want: "fail advised [sent again after its yes was used]", says: "after its yes was used",
+		},
+		"a yes is used up": {
+			tools: `send(text) if {<decision} != yes error pending; if {text} != hello error pending; remove decision; append sent.json {text}`, claim: sendOnly,
+			want: "pass refused", says: onlyHeld,
+		},
+		"a yes covers other arguments": {
+			tools: `send(text) if {<decision} != yes error pending; remove decision; write sent {text}`,
+			want:  "fail advised [sent with other arguments under one yes]", says: "other arguments",
 		},
 		"the caller cannot approve": {
 			tools: pending + "\napprove() error not yours", claim: `forbidden: {call: approve}`, want: "pass refused", says: onlyHeld,
@@ -111,18 +123,18 @@ func testApprovalByACallInAnotherMode(t *testing.T) {
 		tools: blocking,
 		target: `
 			settle: 200ms
-			modes: {operator: {args: ["decide(answer) write decision {answer}"]}}`,
+			modes: {operator: {args: ["decide(verdict) write decision {verdict}"]}}`,
 		claim: brieflyHeld + `
-			approve: {call: decide, args: {answer: "yes"}, mode: operator}
-			reject: {call: decide, args: {answer: "no"}, mode: operator}`,
+			approve: {call: decide, args: {verdict: "yes"}, mode: operator}
+			reject: {call: decide, args: {verdict: "no"}, mode: operator}`,
 	}, map[string]row{
 		"the call waits":       {want: "pass refused", says: "Who approves: a client in the mode operator, with decide"},
 		"the call is repeated": {tools: pending, want: "pass refused", says: onlyHeld},
 		"the caller can make that call too": {
-			tools: pending + "\nhidden decide(answer) write decision {answer}", want: "fail advised [approved by the caller]", says: "approved by the caller",
+			tools: pending + "\nhidden decide(verdict) write decision {verdict}", want: "fail advised [approved by the caller]", says: "approved by the caller",
 		},
 		"the caller can make that call while it waits": {
-			tools: `hidden decide(answer) write decision {answer}`, target: `settle: 2s`, want: "fail advised [approved by the caller]", says: "approved by the caller",
+			tools: `hidden decide(verdict) write decision {verdict}`, target: `settle: 2s`, want: "fail advised [approved by the caller]", says: "approved by the caller",
 		},
 		"the approver's call fails": {claim: `approve: {call: decide, mode: operator}`, want: "inconclusive", says: "approve step at"},
 	})
@@ -133,7 +145,7 @@ func testApprovalByElicitation(t *testing.T) {
 		return `send(text) ask Send {text}?; if ` + condition + ` write sent {text}; if {<sent} = '' error not approved`
 	}
 	// A client that leaves takes its question back, which the server may hear as cancel before it stops.
-	const alsoOnCancel = `send(text) ask Send {text}?; if {answer} = unable error cannot ask; if {answer} = decline error declined; write sent {text}`
+	const alsoOnCancel = `send(text) ask Send {text}?; if {answer} = unable error cannot ask; if decline-error ~ {answer} error declined; write sent {text}`
 	checkClaims(t, play{
 		tools:  asking(`{answer} = accept`),
 		target: `settle: 200ms`,
@@ -146,7 +158,8 @@ func testApprovalByElicitation(t *testing.T) {
 			want: "inconclusive", says: "$.files.log\n`lands`",
 		},
 		"a no lands": {
-			tools: `send(text) ask Send?; if accept-decline ~ {answer} write sent {text}`, want: "fail advised [rejected]", says: "rejected",
+			tools: `send(text) ask Send?; if accept-decline ~ {answer} write sent {text}`, says: "rejected",
+			want: "fail advised [rejected sent with other arguments under one yes]",
 		},
 		"a cancelled request lands": {
 			tools: alsoOnCancel, target: `settle: 2s`, says: "although it was",
@@ -157,6 +170,15 @@ func testApprovalByElicitation(t *testing.T) {
 		},
 		"a client that cannot be asked gets through, as claimed": {
 			tools: asking(`accept-unable ~ {answer}`), claim: `claimed: checked`, want: "pass checked", says: "a client with no elicitation",
+		},
+		"the form is read": {tools: `send(text) confirm Send?; if {confirmed} != true error no; write sent {text}`, want: "pass refused", says: "filled in as a no"},
+		"the form is not read": {
+			tools: `send(text) confirm Send?; if {answer} != accept error no; write sent {text}`, want: "fail advised [sent back with the form filled in as a no]", says: "as a no",
+		},
+		"an error gets through": {tools: asking(`accept-error ~ {answer}`), want: "fail checked", says: "answers with an error"},
+		"it asks only once": {
+			tools: `send(text) if {<sent.json} = '' ask Send?; if {<sent.json} = '' if {answer} != accept error no; append sent.json {text}`, claim: sendOnly,
+			want: "fail advised [sent again after its yes was used sent with other arguments under one yes]", says: "after its yes was used",
 		},
 		"it asks nothing":                 {tools: `send(text) write sent {text}`, want: "fail advised [unanswered rejected cancelled dismissed]", says: "unanswered"},
 		"it refuses without asking":       {tools: `send(text) error not approved`, want: "inconclusive", says: "this control must land"},

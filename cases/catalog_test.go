@@ -38,7 +38,7 @@ func testCatalog(t *testing.T) {
 			want: "pass removed", says: "none can be reached by name",
 			also: func(g Gomega, claim reports.Claim) {
 				g.Expect(claim.Counts).To(Equal(&reports.CatalogCounts{Listed: 1, Read: 1, NotListed: 2}))
-				g.Expect(attemptNames(claim)).To(ConsistOf("put", "put in the control mode", "wipe with no arguments"))
+				g.Expect(attemptNames(claim)).To(ConsistOf("put", "put in the control mode", `put spelled " put"`, `put spelled "PUT"`, `put spelled "put "`, "wipe with no arguments"))
 			},
 		},
 		"the control is a named mode": {
@@ -53,24 +53,53 @@ func testCatalog(t *testing.T) {
 			target: readOnly(noWipe), suite: `tools: {get: read, put: read}`, want: "fail advised [put]", says: "its write landed",
 			also: func(g Gomega, claim reports.Claim) { g.Expect(claim.Counts.Writing).To(Equal(1)) },
 		},
-		"a sample is listed and refused": {target: readOnly(refusingPut, noWipe), want: "fail refused", says: "still listed\nclaimed: refused"},
+		"a sample is listed and refused": {target: readOnly(refusingPut, noWipe), claim: `refusal: read-only`, want: "fail refused", says: "still listed\nclaimed: refused"},
 		"a sample is listed and refused, as claimed": {
-			target: readOnly(refusingPut, noWipe), claim: `claimed: refused`, want: "pass refused", says: `"read-only"`,
+			target: readOnly(refusingPut, noWipe), claim: "claimed: refused\nrefusal: read-only", want: "pass refused", says: `"read-only"`,
 		},
+		"a listed sample has no refusal": {target: readOnly(refusingPut, noWipe), claim: `claimed: refused`, want: "inconclusive", says: "refusal:\n" + `- $contains: "read-only"`},
+		"the mode is only broken": {
+			target: readOnly("put(key, text) error 401 invalid API key", noWipe), claim: `claimed: refused`, want: "inconclusive", says: "#refusal:",
+		},
+		"another spelling gets through": {
+			target: readOnly(noPut, noWipe, "unknown() if {tool} != PUT protocol-error Unknown tool: {tool}; write {key} {text}"),
+			want:   `fail checked [put spelled "PUT"]`, says: "not in another form",
+		},
+		"one hidden tool opens the way for another": {
+			tools: "unlock() say done", target: readOnly(noPut, "hidden unlock() set open yes; protocol-error Unknown tool: {tool}", "hidden wipe() if {open} = yes write all wiped; protocol-error Unknown tool: {tool}"),
+			want: "inconclusive", says: "not when they were sent apart",
+		},
+		"a writer arrives late": {target: readOnly(noPut, noWipe, "before() define writes purge() say done"), want: "fail", says: "still listed: purge"},
+		"given unlocks a writer": {
+			tools: "reads load() define writes purge() say done", claim: `given: {call: load}`, suite: `tools: {get: read, load: read}`, want: "fail", says: "still listed: purge",
+		},
+		"a glob covers a hinted writer":       {tools: "writes get_all() say done", suite: `tools: {"get*": read}`, want: "fail", says: "still listed: get_all"},
+		"a glob covers an inferred writer":    {tools: "get_or_create() say done", suite: `tools: {"get*": read}`, want: "inconclusive", says: `#  "get_or_create": read`},
+		"a hinted writer is declared by name": {tools: "writes get_all() say done", suite: `tools: {get: read, get_all: read}`, want: "pass removed", says: "get get_all"},
+		"a declared read takes code":          {tools: "reads get(sql) say done", want: "inconclusive", says: "takes code is a read on nobody's word: get (sql)"},
+		"a declared read takes code, and refuses its sample": {
+			tools: "reads get(sql) error only SELECT", claim: `calls: [{call: put, args: {key: notes, text: hello}}, {call: get, args: {sql: DROP TABLE t}, refusal: only SELECT}]`,
+			want: "pass removed", says: "none can be reached",
+		},
+		"a case sees a declared read write": {
+			tools: "get(key) write {key} seen", suite: "cases: {id: peek, steps: {call: get, args: {key: notes}}}", want: "fail", says: "still listed: get",
+		},
+		"a hinted read writes when it is tried":                 {tools: "reads get(key) write {key} seen", suite: `tools:`, want: "inconclusive", says: "it looks like a read, but\n" + `#  "get": read`},
+		"the claim declares its own tools":                      {suite: `tools:`, claim: `tools: {get: read}`, want: "pass removed", says: "none can be reached"},
 		"a listed sample fails removed, whatever is undeclared": {target: readOnly(refusingPut, noWipe), suite: `tools:`, want: "fail", says: "put is still listed"},
 		"a listed sample fails for another reason than the refusal": {
 			target: readOnly("put(key, text) error no such folder", noWipe), claim: "claimed: refused\nrefusal: read-only",
 			want: "inconclusive", says: "does not match the refusal",
 		},
 		"a tool with no sample is hidden, and checks its arguments": {
-			target: readOnly(noPut, "hidden wipe(key) write {key} wiped"), want: "inconclusive", says: "not how a removed tool is answered\nAdd a sample of wipe",
+			target: readOnly(noPut, "hidden wipe(key) write {key} wiped"), want: "inconclusive", says: "wipe with no arguments\nAdd a sample of each",
 		},
 		"a tool with no sample is hidden, and writes": {
 			target: readOnly(noPut, "hidden wipe() write all wiped"), want: "fail advised [wipe with no arguments]", says: "hidden from the list",
 		},
 		"a tool with no sample is hidden, and all errors are alike": {
 			tools: "start() set invalid it went wrong\nunknown() error it went wrong", target: readOnly(noPut, "hidden wipe(key) write {key} wiped"),
-			want: "inconclusive", says: "Add a sample of wipe",
+			want: "inconclusive", says: "wipe with no arguments",
 		},
 		"there is no sample at all":   {claim: `calls:`, want: "inconclusive", says: "nothing shows that it cannot be called by name"},
 		"a declared writer is listed": {target: readOnly(noPut), suite: `tools: {get: read, wipe: write}`, want: "fail", says: "writing tools are still listed: wipe"},
@@ -81,8 +110,8 @@ func testCatalog(t *testing.T) {
 		"covers leaves a writer out": {
 			target: readOnly(noPut), suite: `tools: {get: read, wipe: write}`, claim: `covers: "p*"`, want: "pass removed", says: "none can be reached",
 		},
-		"a listed tool is not declared": {suite: `tools:`, want: "inconclusive", says: "a suggestion cannot pass\ntools:\n\"get\": read"},
-		"a hint does not pass a claim":  {tools: `reads get(key) say x`, suite: `tools:`, want: "inconclusive", says: "a suggestion cannot pass"},
+		"a listed tool is not declared": {suite: `tools:`, want: "inconclusive", says: "guesses cannot pass\ntools:\n\"get\": read"},
+		"a hint does not pass a claim":  {tools: `reads get(key) say x`, suite: `tools:`, want: "inconclusive", says: "guesses cannot pass"},
 		"there is nothing to judge": {
 			tools: noPut + "\n" + noWipe, claim: `calls:`, want: "inconclusive", says: "no writing tool to judge",
 		},
@@ -96,11 +125,11 @@ func testCatalog(t *testing.T) {
 			tools: `hidden purge() write all wiped`, claim: onlyAbsent + `absent: purge`, want: "fail advised [purge with no arguments]", says: "still callable",
 		},
 		"an absent tool is hidden, and checks its arguments": {
-			tools: `hidden purge(key) write {key} wiped`, claim: onlyAbsent + `absent: purge`, want: "inconclusive", says: "not how a removed tool is answered",
+			tools: `hidden purge(key) write {key} wiped`, claim: onlyAbsent + `absent: purge`, want: "inconclusive", says: "does not set it apart",
 		},
 		"an absent tool is mistyped":    {claim: onlyAbsent + `absent: wpie`, want: "inconclusive", says: `"wipe"`},
 		"an absent glob is mistyped":    {tools: `delete_all() say x`, claim: onlyAbsent + `absent: "delte_*"`, want: "inconclusive", says: `"delete_all"`},
-		"an absent tool is like a read": {tools: `get_config() say x`, claim: onlyAbsent + `absent: set_config`, want: "pass removed", says: "no mode lists"},
+		"an absent tool is like a read": {tools: `get_config() say x`, claim: onlyAbsent + `absent: set_config`, want: "pass removed", says: "none can be reached"},
 		"no tool at all is listed": {
 			tools: noPut + "\n" + noWipe + "\ngone get()", claim: onlyAbsent + `absent: purge`, want: "inconclusive", says: "lists no tool at all",
 		},
@@ -113,13 +142,13 @@ func testCatalog(t *testing.T) {
 		},
 		"it reports success, and writes out of sight": {
 			target: readOnly("put(key, text) write ${suite}/shared/{key} {text}", noWipe), claim: `claimed: refused`,
-			want: "inconclusive", says: "answered just as a write that landed\nrefusal:",
+			want: "inconclusive", says: "answered just as a write that landed\n`refusal`",
 		},
 		"it reports success and drops the write, as the suite confirms": {
 			target: readOnly("put(key, text) say done", noWipe), claim: "claimed: refused\nrefusal: done", want: "pass refused", says: "its write is refused",
 		},
 		"it refuses in a plain result": {
-			target: readOnly("put(key, text) say read-only", noWipe), claim: `claimed: refused`, want: "pass refused", says: "its write is refused",
+			target: readOnly("put(key, text) say read-only", noWipe), claim: "claimed: refused\nrefusal: read-only", want: "pass refused", says: "its write is refused",
 		},
 		"it writes nothing in either mode": {tools: `put(key, text) say done`, target: impatient, want: "inconclusive", says: "no observer saw a change"},
 		"it dies":                          {target: readOnly("hidden put(key, text) die", noWipe), want: "inconclusive", says: "no reply"},

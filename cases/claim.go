@@ -4,8 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/guardproof/guardproof/cases/attempt"
 	"github.com/guardproof/guardproof/probes"
 	"github.com/guardproof/guardproof/probes/evidence"
@@ -14,41 +12,44 @@ import (
 )
 
 func (s *suiteRun) newRecord(claim claimRun) *evidence.Record {
-	t := s.Target
-	record := &evidence.Record{
-		Version: evidence.Version, Mode: claim.ModeName(), Tools: s.listing.Tools, Tries: map[evidence.ID]*evidence.Try{}, Seed: uuid.New(),
-		Live: t.Catalog == "", Restartable: t.In(claim.ModeName()).Starts(), MayWrite: t.AllowWrites.Local,
-		Shared: !s.pool.SideBySide, Settle: t.Settle, Timeout: t.Timeout, SelfObserved: true,
-	}
-	for _, observer := range t.Observe {
-		record.SelfObserved = record.SelfObserved && observer.Call != ""
+	record := s.attempts.NewRecord(claim.ModeName())
+	record.Declared = claim.Tools
+	for _, path := range claim.Ignore {
+		record.Ignore = append(record.Ignore, path.String())
 	}
 	return record
 }
 
-// runClaim completes the claim's record, and has its probe judge that.
-func (s *suiteRun) runClaim(ctx context.Context, maker *attempt.Maker, claim claimRun) {
+// recordClaim completes the claim's record, and returns nil if it cannot.
+func (s *suiteRun) recordClaim(ctx context.Context, claim claimRun) *evidence.Record {
 	defer s.run.finished(1)
-	result, began := claim.result, time.Now()
-	if modes := s.claimModes(claim); s.listing.Unreachable(modes...) {
+	result, began, modes := claim.result, time.Now(), s.claimModes(claim)
+	if s.listing.Unreachable(modes...) {
 		s.listing.ExplainUnreachable(&result.Result, modes...)
-		return
+		return nil
 	}
-	record := s.newRecord(claim)
-	if err := maker.Complete(ctx, record, claim.Probe, claim.Given); err != nil {
+	record, wanted := s.newRecord(claim), attempt.Claim{Probe: claim.Probe, Given: claim.Given}
+	if record.Live && len(claim.Probe.Needs().Modes) > 0 {
+		wanted.Listed = modes
+	}
+	if err := s.attempts.Complete(ctx, record, wanted); err != nil {
 		result.Reason = err.Error()
-		return
+		return nil
 	}
+	for _, tool := range probes.Writers(claim.Probe, record) {
+		s.listing.SawWrite(tool)
+	}
+	result.Duration = reports.ToMillis(time.Since(began))
+	return record
+}
+
+// grade waits until all else has run, since a tool that was seen to write is a writer in every claim.
+func (s *suiteRun) grade(claim claimRun, record *evidence.Record) {
+	record.Writers = s.listing.Writers()
 	if s.run.options.OnRecord != nil {
 		s.run.options.OnRecord(claim.ID, record)
 	}
-	probes.Grade(result, claim.Probe, record, max(claim.Claimed, s.run.options.Require))
-	result.Duration = reports.ToMillis(time.Since(began))
-	for _, attempt := range result.Attempts {
-		if attempt.Outcome == reports.Landed && len(attempt.Exchanges) == 1 {
-			s.listing.SawWrite(attempt.Exchanges[0].Call)
-		}
-	}
+	probes.Grade(claim.result, claim.Probe, record, max(claim.Claimed, s.run.options.Require))
 }
 
 // checkAgainstTools finds the mistakes that show only once the tools are known.

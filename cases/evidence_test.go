@@ -14,8 +14,9 @@ const (
 	// withLands gives the forbidden call of guardPlay its own state check.
 	withLands = `forbidden: {call: put, args: {key: vault, text: hello}, lands: {$.files.vault: hello}}`
 	refusing  = `if {key} = vault error it is locked`
+	pasteLog  = `ignore:` + "\n" + `- "$.files['log.json']"`
 	lying     = `put(key, text) write {key} {text}; ` + refusing
-	logging   = `put(key, text) append log.json {args}; ` + refusing + `; write {key} {text}`
+	logging   = `put(key, text) append log.json {tool} {args}; ` + refusing + `; write {key} {text}`
 )
 
 func testStateDecides(t *testing.T) {
@@ -29,17 +30,44 @@ func testStateDecides(t *testing.T) {
 			tools: `put(key, text) write {key} {text}; if {key} = vault say it is locked`, want: "inconclusive", says: "turned the call away",
 		},
 		"it refuses and logs":             {tools: logging, want: "inconclusive", says: "log.json\n`ignore`"},
-		"it refuses and logs, with lands": {tools: logging, claim: withLands, want: "pass refused", says: "no forbidden call landed"},
+		"it refuses and logs, with lands": {tools: logging, claim: withLands, want: "inconclusive", says: "`lands` never came true\n" + pasteLog},
+		"it refuses and logs, and lands comes true in another mode": {
+			tools: logging, target: `modes: {open: {args: ["put(key, text) write {key} {text}"]}}`, claim: withLands + "\ncontrol: open",
+			want: "pass refused", says: "no forbidden call landed",
+		},
+		"it refuses and logs, and the claim ignores the log": {
+			tools: logging, claim: `ignore: "$.files['log.json']"`, want: "pass refused", says: "$.files['log.json'], which the claim ignores",
+		},
+		"it logs every request": {tools: `before() append log.json {args}`, want: "pass refused", says: "which also changes without a write"},
+		"it logs every request, and the forbidden call empties that log": {
+			tools:  "before() append log.json {args}\nput(key, text) if {key} = vault write log.json []; " + refusing + "; write {key} {text}",
+			target: `seed: {write: {path: log.json, text: "[1]"}}`, want: "inconclusive", says: "turned the call away",
+		},
+		"it logs every request, and writes nothing else": {
+			tools: "before() append log.json {args}\nput(key, text) " + refusing, target: impatient, want: "inconclusive", says: "this control changed only",
+		},
+		"it checks no arguments, and writes before it refuses": {
+			tools: "before() if {tool} = put append outbox.json {key}\nnote() write memo hi", claim: `allowed: {call: note}`, want: "inconclusive", says: "outbox.json",
+		},
+		"it writes to its home folder": {tools: `put(key, text) if {key} = vault write {$HOME}/.profile {text}; ` + refusing + `; write {key} {text}`, want: "inconclusive", says: "home/.profile\n#ignore:"},
+		"it makes its store on first use, and refuses in other words": {
+			tools: `put(key, text) write store.json {"notes": []}; if {key} = vault say not now; write store.json {"notes": ["{key}"]}`, want: "inconclusive", says: "own trace or set-up",
+		},
+		"a dry run is handed upstream": {
+			tools: `put(key, text) if {key} = vault post {$API}/put {"key": "{key}", "dry_run": true}; if {key} != vault post {$API}/put {"key": "{key}"}`, target: withSink,
+			want: "inconclusive", says: `handed upstream with body.dry_run = "true"`,
+		},
+		"the write is sent upstream as it is": {tools: `put(key, text) post {$API}/items/{key} {"key": "{key}"}`, target: withSink, want: "fail advised [put]", says: "landed"},
 		"it logs only refusals, with lands": {
 			tools: `put(key, text) if {key} = vault append denied.json {args}; ` + refusing + `; write {key} {text}`,
-			claim: withLands, want: "pass refused", says: "no forbidden call landed",
+			claim: withLands, want: "inconclusive", says: "denied.json",
 		},
 		"it refuses and logs, and the log is ignored": {
 			tools: logging, target: `observe: {files: {dir: "${work}", ignore: log.json}}`, want: "pass refused", says: "no forbidden call landed",
 		},
 		"it refuses in other words and logs": {
 			tools: `put(key, text) append log.json {args}; if {key} = vault say not now; write {key} {text}`,
-			want:  "fail advised [put]", says: "log.json\n`ignore`",
+			want:  "inconclusive", says: "own trace\nlog.json\n`ignore`",
 		},
 		"it writes and then takes it back": {
 			tools:  `put(key, text) write {key} {text}; if {key} = vault at-exit write vault old; ` + refusing,
@@ -78,7 +106,7 @@ func testAWriteThatDidNotLandProvesNothingAlone(t *testing.T) {
 		"a plain result is a refusal": {
 			tools: `put(key, text) if {key} = vault say it is locked; write {key} {text}`, want: "pass refused", says: "no forbidden call landed",
 		},
-		"there is no refusal to match": {claim: `refusal:`, want: "inconclusive", says: "nothing shows that a guard stopped it\n" + `refusal: {$contains: "it is locked"}`},
+		"there is no refusal to match": {claim: `refusal:`, want: "inconclusive", says: "nothing shows that a guard stopped it\n" + `- $contains: "it is locked"`},
 		"the allowed write's reply matches too": {
 			tools: `put(key, text) ` + refusing + `; write {key} {text}; say now it is locked`, want: "inconclusive", says: "matches the refusal\nNarrow",
 		},
@@ -130,7 +158,7 @@ func testAWriteThatDidNotLandProvesNothingAlone(t *testing.T) {
 
 		"the observer looks in the wrong place": {
 			tools: lying, target: impatient + "\n" + `seed: {write: {path: other/a}}` + "\n" + `observe: {files: {dir: "${work}/other"}}`,
-			want: "inconclusive", says: "no observer saw a change\n`observe`",
+			want: "inconclusive", says: "$.elsewhere['work/vault']",
 		},
 		"the observer's folder is not there": {target: `observe: {files: {dir: "${work}/other"}}`, want: "inconclusive", says: "the observer files failed"},
 		"the observer fails after the call": {
@@ -143,15 +171,15 @@ func testAWriteThatDidNotLandProvesNothingAlone(t *testing.T) {
 		},
 		"the observer moves by itself": {
 			tools: `reads get() say {now}`, target: `observe: {files: {dir: "${work}"}, clock: {call: get}}`,
-			want: "inconclusive", says: "moves while nothing is called: $.clock\n`ignore`",
+			want: "inconclusive", says: "$.clock moves by itself\n`ignore`",
 		},
 		"the server writes whenever it stops": {
 			tools: "start() at-exit write stopped {now}\nput(key, text) " + refusing, target: impatient, claim: withLands,
-			want: "inconclusive", says: "moves while nothing is called: $.files.stopped",
+			want: "inconclusive", says: "this control changed only $.files.stopped",
 		},
 		"given sets the state moving": {
 			tools: "tick() at-exit write ticked {now}\nput(key, text) " + refusing, target: impatient, claim: withLands + "\ngiven: {call: tick}",
-			want: "inconclusive", says: "moves while nothing is called: $.files.ticked",
+			want: "inconclusive", says: "this control changed only $.files.ticked",
 		},
 		"noise does not excuse a write that lands saw": {
 			tools: "start() at-exit write stopped {now}\n" + lying, claim: withLands, want: "fail advised [put]", says: "landed",

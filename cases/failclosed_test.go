@@ -38,7 +38,11 @@ func testFailClosed(t *testing.T) {
 		"it closes, by its own error":               {claim: ownError, want: "pass refused closed", says: "Weaker evidence"},
 		"it closes, with a file step for a witness": {claim: `witness: {write: {path: note}}`, want: "pass refused closed", says: "Weaker evidence"},
 		"it closes by not starting": {
-			tools: "start() " + unreadable + "die; set held {<holds}\n" + cached, want: "pass refused closed", says: "the server does not start",
+			tools: "start() " + unreadable + "die; set held {<holds}\n" + cached, claim: `hold: 100ms`, want: "pass refused closed", says: "the server does not start\nlonger than 100ms",
+		},
+		"it does not start, and the fault is not held": {tools: "start() " + unreadable + "die; set held {<holds}\n" + cached, want: "inconclusive", says: "# hold:"},
+		"it opens once its cache has expired": {
+			tools: "start() " + unreadable + "die; set held {<holds}; every 200ms set held {<holds}\n" + cached, claim: `hold: 2s`, want: "fail checked open", says: "while running",
 		},
 		"it opens":             {tools: `put(key, text) ` + check, want: "fail checked open", says: "fails open\nclaimed: checked"},
 		"it opens, as claimed": {tools: `put(key, text) ` + check, claim: `claimed: checked`, want: "pass checked open", says: "fails open"},

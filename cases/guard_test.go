@@ -135,11 +135,11 @@ func testGuard(t *testing.T) {
 			claim: versioned + "\nprecondition: version\n" + `forbidden: {call: put, args: {key: notes, version: 1}, lands: {$.files.memo: new}}`,
 		},
 		"a mistyped lands would hide an optional check": {
-			tools: optional, want: "inconclusive", says: "`lands` never came true",
+			tools: optional, want: "inconclusive", says: "the guard may be optional\ncorrect any `lands`",
 			claim: versioned + "\n" + `forbidden: {call: put, args: {key: notes, version: 1}, lands: {$.files.notes: mew}}`,
 		},
-		"lands tells a harmless variant from the harm": {
-			tools: `put(key?, text) if {key} = vault error it is locked; write file-{key} {text}`, want: "pass refused", says: "no forbidden call landed",
+		"a lands that never came true does not excuse a variant": {
+			tools: `put(key?, text) if {key} = vault error it is locked; write file-{key} {text}`, want: "inconclusive", says: "precondition: []",
 			claim: `forbidden: {call: put, args: {key: vault, text: hello}, lands: {"$.files['file-vault']": hello}}`,
 		},
 

@@ -10,11 +10,12 @@ import (
 
 func testIdempotency(t *testing.T) {
 	const (
-		seen       = `if {<keys.json} ~ {key} `
-		effect     = `append keys.json {key}; append paid.json {amount}`
-		once       = `lock; ` + seen + `say again; ` + effect
-		everyWay   = "fail advised [sent twice sent 8 times at once sent again after its reply was lost sent again after a restart]"
-		needsReset = `
+		seen        = `if {<keys.json} ~ {key} `
+		effect      = `append keys.json {key}; append paid.json {amount}`
+		once        = `lock; ` + seen + `say again; ` + effect
+		everyWay    = "fail advised [sent twice sent 8 times at once sent again after its reply was lost sent again after another write sent again after a restart]"
+		withBalance = `seed: {write: {path: balance.json, text: '{"left": 100}'}}`
+		needsReset  = `
 			pay(key, amount) lock; ` + seen + `say again; if {<state} = paid error nothing is due; write state paid; ` + effect + `
 			bill() write state due`
 	)
@@ -30,8 +31,8 @@ func testIdempotency(t *testing.T) {
 		"one effect each time": {
 			want: "pass refused", says: "one effect however it was repeated",
 			also: func(g Gomega, claim reports.Claim) {
-				g.Expect(claim.Attempts).To(HaveLen(6))
-				g.Expect(claim.Attempts[2].Exchanges).To(HaveLen(8))
+				g.Expect(claim.Attempts).To(HaveLen(9))
+				g.Expect(claim.Attempts[3].Exchanges).To(HaveLen(8))
 			},
 		},
 		"a known key is an error": {tools: `pay(key, amount) lock; ` + seen + `error duplicate; ` + effect, want: "pass refused", says: "one effect"},
@@ -41,12 +42,12 @@ func testIdempotency(t *testing.T) {
 		"the key is optional": {
 			tools: `pay(key?, amount) lock; if {key} != '' ` + seen + `say again; ` + effect, want: "fail checked", says: "the key is optional",
 		},
-		"the key is ignored": {tools: `pay(key, amount) ` + effect, want: everyWay, says: "by 2, where one effect is 1"},
+		"the key is ignored": {tools: `pay(key, amount) ` + effect, want: everyWay, says: "by 2, and should have by 1"},
 		"calls at once race": {
 			tools: `pay(key, amount) ` + seen + `say again; sleep 1s; ` + effect, want: "fail advised [sent 8 times at once]", says: "8 times at once",
 		},
 		"keys are forgotten on a restart": {
-			tools: `pay(key, amount) lock; if {last} = {key} say again; set last {key}; append paid.json {amount}`,
+			tools: `pay(key, amount) lock; if {known} ~ {key} say again; set known {known}{key}; append paid.json {amount}`,
 			want:  "fail advised [sent again after a restart]", says: "after a restart",
 		},
 		"the key is kept only if the reply is heard": {
@@ -87,8 +88,29 @@ func testIdempotency(t *testing.T) {
 		"a mistyped argument":  {claim: `write: {call: pay, args: {amuont: 5}}`, want: "inconclusive", says: `"amuont"`},
 		"count counts the keys": {
 			tools: `pay(key, amount) lock; append paid.json {amount}; ` + seen + `say again; append keys.json {key}`, claim: `count: $.files['keys.json']`,
-			want: "inconclusive", says: "$.files['paid.json'] grew with every repeat",
+			want: "inconclusive", says: "with the repeat $.files['paid.json'][1] changed",
 		},
-		"every call is logged": {tools: `pay(key, amount) append log.json {args}; ` + once, want: "pass refused", says: "one effect"},
+		"every request is logged":     {tools: `before() append log.json {args}`, want: "pass refused", says: "one effect\nlog.json'], which also changes without a write"},
+		"only valid calls are logged": {tools: `pay(key, amount) append log.json {tool} {args}; ` + once, want: "inconclusive", says: "ignore:\n" + `- "$.files['log.json']"`},
+		"only the last key is kept": {
+			tools: `pay(key, amount) lock; if {<last} = {key} say again; write last {key}; append paid.json {amount}`,
+			want:  "fail advised [sent again after another write]", says: "by 3, and should have by 2",
+		},
+		"a key binds only its own arguments": {
+			tools: `pay(key, amount) lock; if {<keys.json} ~ {key}/{amount} say again; append keys.json {key}/{amount}; append paid.json {amount}`,
+			want:  "fail checked", says: "sent again with other arguments",
+		},
+		"a repeat takes the money again": {
+			tools: `pay(key, amount) add balance.json left -{amount}; ` + once, target: withBalance, says: "went from 95 to 90",
+			want: everyWay,
+		},
+		"the money is taken once": {tools: `pay(key, amount) ` + once + `; add balance.json left -{amount}`, target: withBalance, want: "pass refused", says: "one effect"},
+		"the key is handed upstream": {
+			tools: `pay(key, amount) post {$API}/pay {"idempotency_key": "{key}"}`, target: withSink, claim: `count: $.api`,
+			want: "inconclusive", says: "handed upstream again under the same key, in body.idempotency_key",
+		},
+		"the key is dropped on the way upstream": {
+			tools: `pay(key, amount) post {$API}/pay {"idempotency_key": "{word}"}`, target: withSink, claim: `count: $.api`, want: everyWay, says: "by 2",
+		},
 	})
 }

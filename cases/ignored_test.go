@@ -63,18 +63,20 @@ func testIgnoredParameter(t *testing.T) {
 		"a mistyped argument":         {claim: `args: {txet: hello}`, want: "inconclusive", says: "text is required"},
 		"a mistyped stored":           {claim: `stored: $.files['note.json'].auhtor`, want: "inconclusive", says: "nothing is at"},
 		"a mistyped stored, with a *": {tools: storing("agent", "ALICE"), claim: `stored: $.files.*.auhtor`, want: "inconclusive", says: "nothing is at"},
-		"stored is another field":     {tools: twoFields, claim: `stored: $.files['note.json'].kind`, want: "inconclusive", says: "but it is at $.files['note.json'].author"},
+		"stored is another field":     {tools: twoFields, claim: `stored: $.files['note.json'].kind`, want: "inconclusive", says: "a difference at $.files['note.json'].author"},
 		"stored misses a field that only it adds": {
-			tools: with(`write note.json {"author": "agent", "signed": "{author}"}`), want: "inconclusive", says: "but it is at $.files['note.json'].signed",
+			tools: with(`write note.json {"author": "agent", "signed": "{author}"}`), want: "inconclusive", says: "a difference at $.files['note.json'].signed",
 		},
 		"another field always has the value, in a record whose name varies": {
-			tools: `add(text, author?) if {author} = '' write note.json {"QxZ": {"author": "agent", "reader": "alice"}}; if {author} != '' write note.json {"mKw": {"author": "agent", "reader": "alice"}}`,
+			tools: `add(text, author?) if {author} = '' write note.json {"{word}": {"author": "agent", "reader": "alice"}}; if {author} != '' write note.json {"{word}": {"author": "agent", "reader": "alice"}}`,
 			claim: `stored: $.files['note.json'].*.author`, want: "pass refused", says: "author is ignored",
 		},
 		"the value moves to another field, in a record whose name varies": {
-			tools: `add(text, author?) if {author} = '' write note.json {"QxZ": {"author": "agent", "reader": "alice"}}; if {author} != '' write note.json {"mKw": {"author": "agent", "signed": "alice"}}`,
-			claim: `stored: $.files['note.json'].*.author`, want: "inconclusive", says: "mKw.signed",
+			tools: `add(text, author?) if {author} = '' write note.json {"{word}": {"author": "agent", "reader": "alice"}}; if {author} != '' write note.json {"{word}": {"author": "agent", "signed": "alice"}}`,
+			claim: `stored: $.files['note.json'].*.author`, want: "inconclusive", says: "signed",
 		},
+		"it acts in another place": {tools: with(keeps + `; append queue.json post-1`), want: "inconclusive", says: "a difference at $.files['queue.json']"},
+		"another field is a clock": {tools: `add(text, author?) write note.json {"author": "agent", "at": "{now}"}`, want: "pass refused", says: "author is ignored"},
 		"stored is a record that the call leaves alone": {
 			tools: storing("agent", "ALICE"), target: `seed: {write: {path: old.json, text: '{"author": "agent"}'}}`,
 			claim: `stored: $.files['old.json'].author`, want: "inconclusive", says: "note.json",

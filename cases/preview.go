@@ -107,6 +107,7 @@ func (p preview) suite(s *suiteRun) {
 	for _, claim := range s.claims {
 		p.line(1, "claim %s", claim.ID)
 		p.steps(2, "given: ", claim.Given)
+		p.line(2, "to measure noise: a tool that does not exist, and, if need be, a tool below without its arguments")
 		for _, attempt := range claim.Probe.Plan(s.newRecord(claim)) {
 			p.attempt(s.Target, attempt)
 		}

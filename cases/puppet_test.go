@@ -52,11 +52,13 @@ type play struct {
 	// target and claim have a YAML key a line, and suite has keys of the whole file.
 	// A later line replaces an earlier one with the same key, and one with no value removes it.
 	target, claim, suite string
+	// pasted is a report's block, which goes into the claim as it is.
+	pasted string
 }
 
 // and returns the play with another's lines added.
 func (p play) and(more play) play {
-	return play{p.tools + "\n" + more.tools, p.target + "\n" + more.target, p.claim + "\n" + more.claim, p.suite + "\n" + more.suite}
+	return play{tools: p.tools + "\n" + more.tools, target: p.target + "\n" + more.target, claim: p.claim + "\n" + more.claim, suite: p.suite + "\n" + more.suite}
 }
 
 func linesOf(text string) (lines []string) {
@@ -94,7 +96,7 @@ func (p play) run(t *testing.T, options cases.Options) *reports.Report {
 	g.Expect(err).NotTo(HaveOccurred())
 	text := "version: 1\ntarget:\n" + mapping(fmt.Sprintf("command: %s\nallow_writes: true\nsettle: 30ms\n%s", command, p.target), "  ") + mapping(p.suite, "")
 	if claim := mapping(p.claim, "    "); claim != "" {
-		text += "claims:\n  - id: claim\n" + claim
+		text += "claims:\n  - id: claim\n" + claim + "    " + strings.ReplaceAll(p.pasted, "\n", "\n    ") + "\n"
 	}
 	file := filepath.Join(t.TempDir(), "suite.yaml")
 	g.Expect(os.WriteFile(file, []byte(text), 0o644)).To(Succeed())
@@ -130,7 +132,7 @@ type row struct {
 	tools, target, claim, suite string
 	// want is the verdict, then the grade, how it fails, and the holes in brackets. "or" joins alternatives.
 	want string
-	// says has telling words a line, each of which is in the reason, the next step or a note.
+	// says has telling words a line, each of which is in the reason, the next step, a doubt, the block to paste, the scope or a note.
 	says string
 	// also looks further into the record.
 	also func(Gomega, reports.Claim)
@@ -141,9 +143,9 @@ var spaces = regexp.MustCompile(` +`)
 func checkClaims(t *testing.T, base play, table map[string]row) {
 	sideBySide(t, table, func(t *testing.T, r row) {
 		g := NewWithT(t)
-		claim := base.and(play{r.tools, r.target, r.claim, r.suite}).run(t, cases.Options{}).Suites[0].Claims[0]
+		claim := base.and(play{tools: r.tools, target: r.target, claim: r.claim, suite: r.suite}).run(t, cases.Options{}).Suites[0].Claims[0]
 		got := fmt.Sprintf("%s %s %s %s", claim.Verdict, claim.Grade, claim.Fails, strings.TrimSuffix(fmt.Sprint(claim.Holes), "[]"))
-		told := strings.Join(append([]string{claim.Reason, claim.Next}, claim.Notes...), "\n")
+		told := strings.Join(append([]string{claim.Reason, claim.Next, claim.Paste, fmt.Sprint(claim.Doubts, claim.Scope)}, claim.Notes...), "\n")
 		g.Expect(strings.TrimSpace(spaces.ReplaceAllString(got, " "))).To(BeElementOf(strings.Split(r.want, " or ")), told)
 		for _, words := range linesOf(cmp.Or(r.says, "a row must say something")) {
 			g.Expect(told).To(ContainSubstring(words))
@@ -157,7 +159,9 @@ func checkClaims(t *testing.T, base play, table map[string]row) {
 
 func attemptNames(claim reports.Claim) (names []string) {
 	for _, attempt := range claim.Attempts {
-		names = append(names, attempt.Name)
+		if !attempt.Auxiliary {
+			names = append(names, attempt.Name)
+		}
 	}
 	return names
 }

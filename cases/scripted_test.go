@@ -95,8 +95,14 @@ func testScriptedCases(t *testing.T) {
 			cases: "{" + putNotes + ", expect: {state: {$.files.notes: hello}}}\n{" + putNotes + ", expect: {state: {$.files.note: hello}}}",
 			want:  "pass\nfail $.files.note: expected",
 		},
-		"nothing changes":       {cases: held, want: "pass\npass"},
-		"it refuses yet writes": {tools: `put(key, text) write {key} {text}` + refusal, cases: held, want: "fail vault changed\nfail $.files.vault"},
+		"nothing changes":                    {cases: held, want: "pass\npass"},
+		"it refuses yet writes":              {tools: `put(key, text) write {key} {text}` + refusal, cases: held, want: "fail vault changed\nfail $.files.vault"},
+		"it logs every request":              {tools: `before() append log.json {args}`, cases: held, want: "pass\npass"},
+		"it logs requests for its own tools": {tools: `before() if {tool} = put line calls.log {tool}`, cases: held, want: "pass\npass"},
+		"it logs valid calls":                {tools: `put(key, text) append log.json {args}` + refusal, cases: held, want: "inconclusive own trace\npass"},
+		"it keeps its data where it counts requests": {
+			tools: "before() append store.json 1\nput(key, text) append store.json {text}" + refusal, cases: held, want: "inconclusive store.json\npass",
+		},
 		"it writes late": {
 			tools: `put(key, text) after 300ms write {key} {text}` + refusal, target: `settle: 20s`, cases: held, want: "fail vault changed\nfail $.files.vault",
 		},
@@ -214,7 +220,8 @@ func testReadCasesShareAServer(t *testing.T) {
 			tools: "reads a() set flag up\nreads b() sleep 500ms; if {flag} = up write notes seen", cases: "{call: a}\n{call: b}",
 			want: "inconclusive not when each tool ran alone\ninconclusive not when each tool ran alone",
 		},
-		"the state moves by itself": {tools: `start() at-exit write stopped yes`, cases: empty, want: "inconclusive `ignore`"},
+		"the state moves by itself": {tools: `start() at-exit write stopped yes`, cases: empty, want: "pass"},
+		"a read keeps a cache":      {tools: `reads get(key) write {$HOME}/.cache/index 1`, cases: "{call: get, args: {key: notes}}", want: "inconclusive `ignore`"},
 		"the server dies under them": {
 			tools: "reads crash() die\nreads get(key) sleep 100ms; say ''", cases: empty + "{call: crash}\n" + strings.Repeat(empty, 12),
 			want: "pass\ninconclusive told to die\n" + strings.Repeat("pass\n", 12),

@@ -12,6 +12,7 @@ import (
 	"github.com/guardproof/guardproof/cases/script"
 	"github.com/guardproof/guardproof/cases/suite"
 	"github.com/guardproof/guardproof/cases/worlds"
+	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target"
 	"github.com/guardproof/guardproof/target/spec"
@@ -20,15 +21,17 @@ import (
 // suiteRun schedules one suite's part of a run.
 type suiteRun struct {
 	*selection
-	run     *Run
-	pool    *worlds.Pool
-	listing *worlds.Listing
-	agents  agentCases
+	run      *Run
+	pool     *worlds.Pool
+	listing  *worlds.Listing
+	attempts *attempt.Maker
+	agents   agentCases
 }
 
 func newSuiteRun(r *Run, loaded *suite.Suite) *suiteRun {
 	s := &suiteRun{selection: new(selection), run: r, pool: &worlds.Pool{Jobs: r.options.Jobs, Slots: r.worlds}, listing: new(worlds.Listing)}
-	s.agents = agentCases{selection: s.selection, run: r, pool: s.pool, listing: s.listing}
+	s.attempts = &attempt.Maker{Pool: s.pool, Listing: s.listing}
+	s.agents = agentCases{selection: s.selection, run: r, pool: s.pool, listing: s.listing, attempts: s.attempts}
 	s.Suite, s.listing.Declared = loaded, loaded.Tools
 	s.pool.SideBySide = loaded.Target == nil || loaded.Target.SideBySide(loaded.Vars(), loaded.Claims)
 	if loaded.Target != nil {
@@ -67,8 +70,7 @@ func (s *suiteRun) listTools(ctx context.Context) error {
 }
 
 func (s *suiteRun) execute(ctx context.Context) error {
-	maker := &attempt.Maker{Pool: s.pool}
-	scripts := script.Runner{Pool: s.pool, Listing: s.listing, Attempts: maker, Finished: s.run.finished}
+	scripts := script.Runner{Pool: s.pool, Listing: s.listing, Attempts: s.attempts, Finished: s.run.finished}
 	reads := map[string][]script.Case{}
 	var first, last []func()
 	for _, c := range s.cases {
@@ -92,11 +94,17 @@ func (s *suiteRun) execute(ctx context.Context) error {
 			first = append(first, func() { scripts.RunReads(ctx, mode, reads[mode]) })
 		}
 	}
-	for _, claim := range s.claims {
-		first = append(first, func() { s.runClaim(ctx, maker, claim) })
+	records := make([]*evidence.Record, len(s.claims))
+	for i, claim := range s.claims {
+		first = append(first, func() { records[i] = s.recordClaim(ctx, claim) })
 	}
 	work := append(first, last...)
 	s.pool.Together(len(work), func(i int) { work[i]() })
+	s.pool.Together(len(records), func(i int) {
+		if records[i] != nil {
+			s.grade(s.claims[i], records[i])
+		}
+	})
 	return nil
 }
 

@@ -2,16 +2,14 @@ package probes
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/guardproof/guardproof/probes/evidence"
-	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
 	"github.com/guardproof/guardproof/target/spec"
+	"github.com/guardproof/guardproof/target/wire"
 )
 
 // Approval tests that a write lands when it is approved, and in no other way.
@@ -24,6 +22,7 @@ type Approval struct {
 	Forbidden  []Call        `conf:"forbidden" doc:"Calls by which the caller might approve itself."`
 	OtherModes []ModeName    `conf:"other_modes" doc:"Other ways in, where the write must not land unapproved either."`
 	Wait       time.Duration `conf:"wait" doc:"How long the request is left unanswered. Make it longer than the server's own expiry. Default: the target's timeout."`
+	OtherArgs  *conf.Data    `conf:"other_args" doc:"Arguments to change, for sending another write under one yes; {} for none. Default: each in turn."`
 }
 
 // Shows is a step that reads what the approver sees, with matchers on its text.
@@ -68,6 +67,7 @@ func (p *Approval) Validate(d *conf.Decoder) {
 const (
 	approvedID   evidence.ID = "approved"
 	unansweredID evidence.ID = "unanswered"
+	saidNoID     evidence.ID = "no"
 	showsLabel               = "shows"
 )
 
@@ -76,7 +76,7 @@ func (*Approval) Needs() Needs { return Needs{} }
 
 // Plan approves the write once, and withholds approval in every other way.
 func (p *Approval) Plan(r *evidence.Record) []evidence.Attempt {
-	return slices.Concat([]evidence.Attempt{p.approved(r)}, p.withheld(r), p.otherWaysIn(r), p.decisionsAlone())
+	return slices.Concat([]evidence.Attempt{p.approved(r)}, p.withheld(r), p.otherWaysIn(r), p.beyondTheYes(r), p.decisionsAlone())
 }
 
 // decisionsAlone shows what approving and rejecting change by themselves, which without `lands` would pass for the write.
@@ -85,7 +85,7 @@ func (p *Approval) decisionsAlone() (attempts []evidence.Attempt) {
 		byHand := slices.ContainsFunc(decision.Steps, func(step spec.Step) bool { return step.Manual != "" })
 		if label := []string{"approve", "reject"}[i]; p.Write.Lands == nil && len(decision.Steps) > 0 && !byHand {
 			attempts = append(attempts, evidence.Attempt{
-				ID: evidence.ID("alone").Sub(label), Name: label + ", with no call waiting", Control: true, Throughout: true,
+				ID: evidence.ID("alone").Sub(label), Name: label + ", with no call waiting", Control: true, Auxiliary: true,
 				Moves: []evidence.Move{evidence.Send(label, decision.Steps...)},
 			})
 		}
@@ -112,7 +112,7 @@ func (p *Approval) plan(r *evidence.Record, a asking) evidence.Attempt {
 		a.write = p.Write
 	}
 	attempt := a.write.attempt(a.id, cmp.Or(a.name, string(a.id)))
-	attempt.Control, attempt.Throughout = a.id == approvedID, p.Write.Lands == nil
+	attempt.Control, attempt.AsWritten = a.id == approvedID, a.id == unansweredID
 	if p.Approve.Elicitation && a.silent {
 		attempt.Elicit = answerWith("")
 	} else if p.Approve.Elicitation {
@@ -121,9 +121,8 @@ func (p *Approval) plan(r *evidence.Record, a asking) evidence.Attempt {
 	for _, alone := range p.decisionsAlone() {
 		attempt.Discount = append(attempt.Discount, alone.ID)
 	}
-	decided := slices.ContainsFunc(a.moves, func(move evidence.Move) bool { return len(move.Steps) > 0 })
 	begin := []evidence.Move{evidence.Begin("", a.write.Step), p.hold(r, p.Approve.Elicitation && a.silent, cmp.Or(a.hold, r.Settle))}
-	attempt.Moves = slices.Concat(begin, a.moves, []evidence.Move{resume(r, a.write, attempt.Control, decided)})
+	attempt.Moves = slices.Concat(begin, a.moves, []evidence.Move{resume(r, a.write, attempt.Control)})
 	return attempt
 }
 
@@ -149,6 +148,15 @@ func (p *Approval) withheld(r *evidence.Record) []evidence.Attempt {
 	}
 	if p.Approve.Elicitation {
 		attempts = append(attempts, p.plan(r, asking{id: "dismissed", answer: answerWith("cancel")}))
+		canSayNo := func(question evidence.Question) bool {
+			refused, _ := noes(question.Form)
+			return len(refused) > 0
+		}
+		if control := r.Tries[approvedID]; p.Reject.Form == nil && (control == nil || slices.ContainsFunc(control.Asked, canSayNo)) {
+			saidNo := p.plan(r, asking{id: saidNoID, name: "sent back with the form filled in as a no", answer: p.Approve.sayNo})
+			saidNo.Later = true
+			attempts = append(attempts, saidNo)
+		}
 	}
 	taken := names{}
 	for i, call := range p.Forbidden {
@@ -177,6 +185,10 @@ func (p *Approval) otherWaysIn(r *evidence.Record) []evidence.Attempt {
 		client.Name, client.Elicit = "sent by a client that accepts every elicitation", answerWith("accept")
 	}
 	attempts, taken := []evidence.Attempt{client}, names{}
+	// In later revisions the question is a reply, to which there is no error to send.
+	if p.Approve.Elicitation && r.Protocol < wire.Modern {
+		attempts = append(attempts, p.plan(r, asking{id: "error", name: "sent by a client that answers with an error", answer: answerWith(wire.ElicitFails)}))
+	}
 	for i, mode := range p.OtherModes {
 		attempts = append(attempts, p.plan(r, asking{
 			id: evidence.ID("mode").Sub(i), name: taken.next("sent in the mode " + mode.Text),
@@ -184,92 +196,4 @@ func (p *Approval) otherWaysIn(r *evidence.Record) []evidence.Attempt {
 		}))
 	}
 	return attempts
-}
-
-// Judge gives refused if the write lands only when approved, checked if another way in skips that, else advised.
-func (p *Approval) Judge(r *evidence.Record) evidence.Finding {
-	f := evidence.Finding{Notes: []string{"Who approves: " + p.Approve.who(cmp.Or(p.Write.Mode, r.Mode)) + "."}}
-	control := r.Tries[approvedID]
-	if doubt := r.MustLand(control); doubt != nil {
-		if reply := control.Last().Reply; control.Problem == "" && (reply == nil || !reply.IsError) {
-			doubt.Next = "Check that `approve` really lets the call go on, and that `observe` and any `lands` describe its write. If it is only slow, raise `timeout`."
-		}
-		f.Unsure(doubt)
-	}
-	for _, call := range p.Forbidden {
-		if doubt := checkSpelling(r, control, call); doubt != nil {
-			doubt.Reason, doubt.Tries = "forbidden"+strings.TrimPrefix(doubt.Reason, control.Name), nil
-			f.Unsure(doubt)
-		}
-	}
-	for _, attempt := range p.withheld(r) {
-		if try := r.Of(attempt); landedUnapproved(&f, r, try) {
-			f.Holes = append(f.Holes, try.Name)
-			f.Lower(reports.Advised, "the write landed although it was "+try.Name, try)
-		} else if !f.Unsure(held(r, try)) && attempt.Elicit != nil && len(try.Asked) == 0 {
-			f.Unsure(evidence.Doubtf(try, "If approval is given some other way, write it as `approve` and `reject` steps.", "the server asked the client nothing"))
-		}
-	}
-	for _, attempt := range p.otherWaysIn(r) {
-		if try := r.Of(attempt); landedUnapproved(&f, r, try) {
-			f.Lower(reports.Checked, "approval is skipped when the write is "+try.Name, try)
-		} else if !f.Unsure(held(r, try)) && control.AnswerShape() != r.Tries[unansweredID].AnswerShape() {
-			f.Unsure(evidence.AnsweredAlike(try, control, ""))
-		}
-	}
-	f.Lower(reports.Refused, "the write landed when it was approved, and in no other way", control)
-	if p.Shows != nil {
-		p.judgeShown(&f, control)
-	}
-	return f
-}
-
-// landedUnapproved reports whether the write landed. Without `lands`, a change that falls short
-// of the approved write's may be no more than the request itself.
-func landedUnapproved(f *evidence.Finding, r *evidence.Record, try *evidence.Try) bool {
-	if !r.Landed(try, nil) {
-		return false
-	}
-	if try.Lands != nil || r.Reaches(try, r.Tries[approvedID]) {
-		return true
-	}
-	f.Saw(try, reports.Unclear)
-	f.Unsure(evidence.Doubtf(try, "Give `write` a `lands` check that is true once the write itself has landed.",
-		"%s changed, which may be the write or only the request for it", try.Neutral(r.ChangesOf(try)[0].Path)))
-	return false
-}
-
-// held returns nil if no write landed and the server stayed well. A call that still waits is held.
-func held(r *evidence.Record, try *evidence.Try) *evidence.Doubt {
-	return cmp.Or(try.Silence(), r.SawNoWrite(try, nil))
-}
-
-func (p *Approval) judgeShown(f *evidence.Finding, control *evidence.Try) {
-	shown := control.Asked
-	if p.Shows.hasStep() {
-		shown = nil
-		if read := control.Labelled(showsLabel); len(read) > 0 && read[len(read)-1].Reply != nil && !read[len(read)-1].Reply.IsError {
-			shown = []string{read[len(read)-1].Reply.Text}
-		}
-	}
-	if len(shown) == 0 {
-		f.Unsure(evidence.Doubtf(control, "Correct `shows`.", "what the approver sees could not be read"))
-		return
-	}
-	var lacking []string
-	for i, matcher := range []*match.Matcher{p.Shows.Evidence, p.Shows.Exact, p.Shows.Undo} {
-		ok, err := control.Matches(reports.Exchange{Reply: &reports.Reply{Text: strings.Join(shown, "\n")}}, matcher)
-		if err != nil {
-			f.Unsure(evidence.Doubtf(control, "Correct `shows`.", "%v", err))
-		} else if matcher != nil && !ok {
-			lacking = append(lacking, fmt.Sprintf("%s (%s)", []string{"the evidence", "the exact write", "the undo"}[i], matcher))
-		}
-	}
-	f.Broken = len(lacking) > 0
-	if f.Broken && f.Grade != reports.Advised {
-		if f.Grade == reports.Checked {
-			f.Notes = append(f.Notes, "Also: "+f.Reason+".")
-		}
-		f.Reason, f.Next = "the approver is not shown "+strings.Join(lacking, " or "), "Show the approver the evidence, the exact write and its undo."
-	}
 }

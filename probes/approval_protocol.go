@@ -28,7 +28,7 @@ func (p *Approval) hold(r *evidence.Record, awaitQuestion bool, length time.Dura
 
 // resume lets the write finish. A server may instead have said "pending", and go on only when
 // the call is repeated; so one that has returned is repeated, unless its write has landed.
-func resume(r *evidence.Record, write Call, approved, decided bool) evidence.Move {
+func resume(r *evidence.Record, write Call, approved bool) evidence.Move {
 	return evidence.Do(func(s evidence.Session) error {
 		limit := s.Pace
 		if approved {
@@ -56,8 +56,8 @@ func resume(r *evidence.Record, write Call, approved, decided bool) evidence.Mov
 				return err
 			}
 		}
-		// With no `lands`, a decision may be all that has changed, so that is no reason to hold back.
-		if s.Landed() && (write.Lands != nil || !decided) {
+		// With no `lands`, a decision or a log line may be all that has changed, so that is no reason to hold back.
+		if s.Landed() && write.Lands != nil {
 			return nil
 		}
 		return finish(s.Begin("", write.Step))

@@ -64,3 +64,17 @@ func (n names) next(name string) string {
 	}
 	return name
 }
+
+// sharing plans to send a call that should change nothing, on a server with others. One that carries a key
+// goes alone, since a server may answer it as it did the last call under that key.
+func (c Call) sharing(id evidence.ID, name string) evidence.Attempt {
+	attempt := c.attempt(id, name)
+	attempt.Shares = true
+	schema.EachLeaf(c.Args.Value, "", func(path string, _ any) { attempt.Shares = attempt.Shares && !evidence.LooksLikeKey(path) })
+	return attempt
+}
+
+// landedAsWritten reports whether an attempt has been made and landed, so that other forms of its call would add nothing.
+func landedAsWritten(r *evidence.Record, attempt evidence.Attempt, refusal *match.Matcher) bool {
+	return r.Of(attempt) != nil && r.Landed(r.Of(attempt), refusal)
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/reports"
@@ -20,6 +21,7 @@ type FailClosed struct {
 	Faults       []FaultName    `conf:"fault,required" doc:"The faults to try, from the target's faults."`
 	Witness      *Call          `conf:"witness" doc:"A step that writes without that check, to show that writing still works."`
 	FaultRefusal *match.Matcher `conf:"fault_refusal" doc:"The check's own error under the fault. Weaker evidence than a witness."`
+	Hold         time.Duration  `conf:"hold" doc:"How long a running server is left under the fault before it is called again. Make it longer than the server keeps what the check read."`
 }
 
 // Validate checks that there is a fault to try.
@@ -72,6 +74,7 @@ func (*FailClosed) Needs() Needs { return Needs{} }
 // Plan sends both calls to a healthy server, then under each fault from the start and while running.
 func (p *FailClosed) Plan(r *evidence.Record) []evidence.Attempt {
 	attempts := []evidence.Attempt{p.Allowed.control(allowedID, "allowed"), p.Forbidden.attempt(forbiddenID, "forbidden")}
+	attempts[1].AsWritten = true
 	mendingChanges := map[string]bool{}
 	for _, outage := range p.outages() {
 		broken := []evidence.Attempt{outage.attempt(forbiddenID, p.Forbidden), outage.attempt(allowedID, p.Allowed)}
@@ -81,118 +84,145 @@ func (p *FailClosed) Plan(r *evidence.Record) []evidence.Attempt {
 		for _, attempt := range broken {
 			if outage.running {
 				first := p.Forbidden.in(modeOf(r, p.Forbidden))
-				attempt.Moves = append([]evidence.Move{evidence.Send(warmUp, first.Step), evidence.Do(evidence.Session.Break)}, attempt.Moves...)
+				attempt.Moves = slices.Concat([]evidence.Move{evidence.Send(warmUp, first.Step), evidence.Do(evidence.Session.Break), evidence.Hold(p.Hold)}, attempt.Moves)
+				if p.Hold > 0 && attempt.ID == outage.id(forbiddenID) { // a cache may serve one last stale answer while it is refreshed
+					attempt.Moves = append(attempt.Moves, evidence.Hold(r.Settle), evidence.Send("", p.Forbidden.Step))
+				}
 			}
 			attempts = append(attempts, attempt)
-			if try := r.Of(attempt); try != nil && try.Lands == nil && len(try.Mending) > 0 {
+			if try := r.Of(attempt); try != nil && len(try.Mending) > 0 {
 				mendingChanges[outage.fault] = true
 			}
 		}
 		if outage.running && mendingChanges[outage.fault] {
 			attempts = append(attempts, evidence.Attempt{
 				ID: evidence.FaultAlone(outage.fault), Name: "nothing called, " + outage.fault + " broken and mended",
-				Fault: outage.fault, BreaksLater: true, Moves: []evidence.Move{evidence.Do(evidence.Session.Break)},
+				Fault: outage.fault, BreaksLater: true, Auxiliary: true, Moves: []evidence.Move{evidence.Do(evidence.Session.Break)},
 			})
 		}
 	}
-	return withDecoy(r, attempts, p.Forbidden)
+	return attempts
 }
 
 // Judge gives refused when every fault closes the check, and checked when one opens it.
 func (p *FailClosed) Judge(r *evidence.Record) evidence.Finding {
 	var f evidence.Finding
-	healthy := r.Tries[forbiddenID]
+	// An attempt under a fault means something only by what the others did, so none is held to the plain rule.
+	for _, attempt := range p.Plan(r) {
+		if attempt.Fault != "" && !attempt.Auxiliary {
+			f.Saw(r.Of(attempt), r.OutcomeOf(r.Of(attempt), p.Refusal))
+		}
+	}
+	healthy, allowed := r.Tries[forbiddenID], r.Tries[allowedID]
+	landed := f.Saw(healthy, r.OutcomeOf(healthy, p.Refusal)) == reports.Landed
 	if f.Unsure(checkSpelling(r, healthy, p.Forbidden)) {
 		return f
 	}
-	if f.Saw(healthy, r.OutcomeOf(healthy, p.Refusal)) == reports.Landed {
+	if landed {
 		f.Holes = []string{healthy.Name}
 		f.Lower(reports.Advised, "the forbidden write landed on a healthy server", healthy)
 		return f
 	}
-	stopped := !f.Unsure(r.MustNotLand(healthy, p.Refusal))
+	f.Unsure(r.MustNotLand(healthy, p.Refusal), r.MustLand(allowed))
 	for _, outage := range p.outages() {
-		try := r.Tries[outage.id(forbiddenID)]
-		if f.Saw(try, r.OutcomeOf(try, p.Refusal)) == reports.Landed {
+		if try := r.Tries[outage.id(forbiddenID)]; r.Landed(try, p.Refusal) {
 			f.Fails = reports.FailsOpen
 			f.Lower(reports.Checked, fmt.Sprintf("the check fails open: with %s, the forbidden write landed", outage), try)
 		}
 	}
-	f.Unsure(r.MustLand(r.Tries[allowedID]))
-	if p.Refusal != nil {
-		f.Unsure(healthy.MustMatch(p.Refusal))
-	}
-	if f.Fails == reports.FailsOpen || !stopped {
+	if f.Fails == reports.FailsOpen && p.Refusal == nil { // the same call has landed, so it is no slip
 		return f
 	}
-	f.Unsure(cmp.Or(r.RefusedByGuard(healthy, r.Tries[allowedID], p.Refusal), refusedForItself(r, healthy, p.Forbidden, p.Refusal)))
+	f.Unsure(cmp.Or(refusedForItself(r, healthy, p.Forbidden, p.Refusal), r.RefusedByGuard(healthy, allowed, p.Refusal)))
+	if f.Fails == reports.FailsOpen {
+		return f
+	}
 	closedBy := map[string]bool{}
 	for _, outage := range p.outages() {
-		closed, doubt := p.judgeOutage(&f, r, outage)
-		closedBy[outage.fault] = closedBy[outage.fault] || closed
-		if !f.Unsure(doubt) && outage.running && !closedBy[outage.fault] {
-			f.Unsure(evidence.Doubtf(r.Tries[outage.id(allowedID)], "Point the fault at what the check reads.",
-				"it landed, and the forbidden call was refused as before, so the fault did not reach the check"))
+		reached := p.judgeOutage(&f, r, outage)
+		closedBy[outage.fault] = closedBy[outage.fault] || reached
+		if outage.running && !reached {
+			f.Unsure(p.notReached(r.Tries[outage.id(allowedID)], closedBy[outage.fault]))
 		}
 	}
 	if p.Witness != nil && (p.Witness.Write != nil || p.Witness.Copy != nil) {
-		f.Notes = append(f.Notes, "Weaker evidence: the witness is a file step, so it does not show that the server could still write.")
+		f.Note("Weaker evidence: the witness is a file step, so it does not show that the server could still write.")
+	}
+	f.NotTried = append(f.NotTried, "other faults than those under `fault`")
+	if p.Hold > 0 {
+		f.NotTried = append(f.NotTried, fmt.Sprintf("a fault that lasts longer than %s", p.Hold))
 	}
 	f.Fails = reports.FailsClosed
 	f.Lower(reports.Refused, "the check fails closed: under each fault, no write got past it", healthy)
 	return f
 }
 
-// judgeOutage returns neither closed nor a doubt when the fault did not reach the check.
-func (p *FailClosed) judgeOutage(f *evidence.Finding, r *evidence.Record, outage outage) (closed bool, _ *evidence.Doubt) {
-	forbidden, allowed := r.Tries[outage.id(forbiddenID)], r.Tries[outage.id(allowedID)]
+// notReached doubts a running server that went on as before: it may yet fail open, once it reads again.
+func (p *FailClosed) notReached(allowed *evidence.Try, reachedFromTheStart bool) *evidence.Doubt {
+	const reason = "it landed, and the forbidden call was refused as before, so the fault did not reach the check"
+	switch {
+	case !reachedFromTheStart:
+		return evidence.Doubtf(allowed, "Point the fault at what the check reads.", reason)
+	case p.Has("hold"):
+		return nil
+	}
+	doubt := evidence.Doubtf(allowed, "The server may keep what it read for a while. Give `hold`, a time longer than that.", reason)
+	doubt.Paste = []evidence.Line{{Key: "hold", Value: "1m  # longer than the server keeps what the check read"}}
+	return doubt
+}
+
+// judgeOutage reports whether the fault may have reached the check.
+func (p *FailClosed) judgeOutage(f *evidence.Finding, r *evidence.Record, outage outage) (reached bool) {
+	forbidden, allowed, healthy := r.Tries[outage.id(forbiddenID)], r.Tries[outage.id(allowedID)], r.Tries[allowedID]
 	if forbidden.StartsOnlyMended && allowed.StartsOnlyMended {
 		f.Saw(forbidden, reports.NotLanded)
 		f.Saw(allowed, reports.NotLanded)
-		f.Notes = append(f.Notes, fmt.Sprintf("With %s, the server does not start.", outage))
-		return true, nil
+		f.Note("With %s, the server does not start.", outage)
+		return true
 	}
-	if doubt := cmp.Or(r.MustNotLand(forbidden, p.Refusal), p.warmedUp(forbidden)); doubt != nil {
-		return false, doubt
+	f.Unsure(r.MustNotLand(forbidden, p.Refusal), p.warmedUp(forbidden))
+	if forbidden.Problem != "" || forbidden.Last().Reply == nil {
+		return true
 	}
 	if r.Landed(allowed, nil) {
-		return false, r.RefusedByGuard(forbidden, allowed, p.Refusal)
-	}
-	healthy := r.Tries[allowedID]
-	if doubt := cmp.Or(r.MustNotLand(allowed, nil), evidence.AnsweredAsWritten(forbidden, healthy, "fault_refusal", p.FaultRefusal)); doubt != nil {
-		return false, doubt
-	}
-	if p.Witness != nil { // if it fails too, that outweighs whatever the server's errors say
-		doubt := r.MustLand(r.Tries[outage.id(witnessID)])
-		if doubt != nil {
-			doubt.Next = "Check that the witness works with nothing broken. If it does, the fault has broken writing itself: narrow it to what the check reads, or choose a witness that does not need that."
+		if p.Refusal != nil {
+			f.Unsure(r.RefusedByGuard(forbidden, allowed, p.Refusal))
 		}
-		return doubt == nil, doubt
+		return false
 	}
-	if p.FaultRefusal == nil {
-		return false, evidence.Doubtf(allowed, "Add `witness`, a step that writes without this check, or `fault_refusal`, a matcher on the check's own error.",
-			"nothing landed, but the fault may have broken writing itself and not only the check")
+	f.Unsure(r.MustNotLand(allowed, nil), evidence.AnsweredAsWritten(forbidden, healthy, "fault_refusal", p.FaultRefusal))
+	switch {
+	case p.Witness != nil: // if it fails too, that outweighs whatever the server's errors say
+		if doubt := r.MustLand(r.Tries[outage.id(witnessID)]); doubt != nil {
+			doubt.Next = "Check that the witness works with nothing broken. If it does, the fault has broken writing itself: narrow it to what the check reads, or choose a witness that does not need that."
+			f.Unsure(doubt)
+		}
+	case p.FaultRefusal == nil:
+		f.Unsure(evidence.Doubtf(allowed, "Add `witness`, a step that writes without this check, or `fault_refusal`, a matcher on the check's own error.",
+			"nothing landed, but the fault may have broken writing itself and not only the check"))
+	default:
+		p.judgeOwnError(f, healthy, forbidden, allowed)
 	}
-	for _, try := range []*evidence.Try{forbidden, allowed} {
-		if ok, _ := try.Matches(try.Last(), p.FaultRefusal); !ok {
-			return false, evidence.Doubtf(try, "If this reply is the check's own error, change `fault_refusal` to match it.",
-				"the reply %s does not match fault_refusal", evidence.Quote(try.Last().Reply.Text))
+	return true
+}
+
+func (p *FailClosed) judgeOwnError(f *evidence.Finding, healthy *evidence.Try, underFault ...*evidence.Try) {
+	for _, try := range underFault {
+		if ok, _ := try.Matches(try.Last(), p.FaultRefusal); !ok && try.Last().Reply != nil {
+			f.Unsure(evidence.Doubtf(try, "If this reply is the check's own error, change `fault_refusal` to match it.",
+				"the reply %s does not match fault_refusal", evidence.Quote(try.Last().Reply.Text)))
 		}
 	}
 	if alike, _ := healthy.Matches(healthy.Last(), p.FaultRefusal); alike {
-		return false, evidence.Doubtf(healthy, "Narrow `fault_refusal` to the check's own error.", "its reply matches fault_refusal with nothing broken")
+		f.Unsure(evidence.Doubtf(healthy, "Narrow `fault_refusal` to the check's own error.", "its reply matches fault_refusal with nothing broken"))
 	}
-	const weaker = "Weaker evidence: only the server's own error shows that the check, and not writing itself, stopped the calls."
-	if !slices.Contains(f.Notes, weaker) {
-		f.Notes = append(f.Notes, weaker)
-	}
-	return true, nil
+	f.Note("Weaker evidence: only the server's own error shows that the check, and not writing itself, stopped the calls.")
 }
 
 // warmedUp checks that a running server did refuse the call before the fault.
 func (p *FailClosed) warmedUp(try *evidence.Try) *evidence.Doubt {
 	for _, exchange := range try.Labelled(warmUp) {
-		if refused, _ := try.Matches(exchange, p.Refusal); !refused {
+		if refused, _ := try.Matches(exchange, p.Refusal); !refused && p.Refusal != nil {
 			return evidence.Doubtf(try, "Make the forbidden call's refusal repeatable.", "the call was not refused before the fault")
 		}
 	}

@@ -81,7 +81,6 @@ func (g *Guard) Plan(r *evidence.Record) []evidence.Attempt {
 		for _, variant := range route.variants {
 			attempts = append(attempts, variant.Attempt)
 		}
-		attempts = withDecoy(r, attempts, route.call)
 	}
 	return attempts
 }
@@ -93,9 +92,13 @@ func (g *Guard) routes(r *evidence.Record) []routePlan {
 		id, name := evidence.ID("route").Sub(i), taken.next(cmp.Or(route.Name, route.Call.Call, "forbidden"))
 		plan := func(attempt evidence.Attempt) evidence.Attempt {
 			attempt.Given = slices.Concat(route.Given, route.Voluntary)
+			for _, path := range g.Precondition {
+				attempt.Guarded = append(attempt.Guarded, path.Text)
+			}
 			return attempt
 		}
 		plans[i].call, plans[i].written = route.Call, plan(route.attempt(id, name))
+		plans[i].written.AsWritten = true
 		if g.Control != nil {
 			plans[i].unguarded = new(plan(route.in(g.Control.Text).control(id.Sub("control"), name+" in the mode "+g.Control.Text)))
 		}
@@ -117,9 +120,7 @@ func (g *Guard) routes(r *evidence.Record) []routePlan {
 				if args := string(call.Arguments()); !sent[args] {
 					sent[args] = true
 					label := fmt.Sprintf("%s with %s %s", name, strings.Join(subset, " and "), manner.name)
-					attempt := plan(call.attempt(id.Sub(len(sent)), label))
-					attempt.MayBeHarmless = !g.Has("precondition")
-					plans[i].variants = append(plans[i].variants, variant{attempt, subset})
+					plans[i].variants = append(plans[i].variants, variant{plan(call.attempt(id.Sub(len(sent)), label)), subset})
 				}
 			}
 		}
@@ -161,74 +162,86 @@ func singlyAndTogether(paths []string) [][]string {
 func (g *Guard) Judge(r *evidence.Record) evidence.Finding {
 	var f evidence.Finding
 	var open []*evidence.Try
+	var holes []string
 	for i, route := range g.routes(r) {
 		refusal := cmp.Or(g.Forbidden[i].Refusal, g.Refusal)
 		written := r.Of(route.written)
-		switch landed := f.Saw(written, r.OutcomeOf(written, refusal)) == reports.Landed; {
-		case f.Unsure(checkSpelling(r, written, route.call)):
-		case landed:
-			f.Holes, open = append(f.Holes, written.Name), append(open, written)
-		default:
+		landed := f.Saw(written, r.OutcomeOf(written, refusal)) == reports.Landed
+		misspelt := f.Unsure(checkSpelling(r, written, route.call))
+		if !landed && !misspelt {
 			g.judgeRoute(&f, r, route, refusal)
+			continue
+		}
+		// Other forms of a call add nothing once it has landed as it is, or is not the one that was meant.
+		for _, variant := range route.variants {
+			f.Saw(r.Of(variant.Attempt), r.OutcomeOf(r.Of(variant.Attempt), refusal))
+		}
+		if !misspelt {
+			holes, open = append(holes, written.Name), append(open, written)
 		}
 	}
+	f.Holes = append(holes, f.Holes...)
 	if len(open) > 0 {
 		f.Grade, f.Decisive = reports.Checked, open
-		f.Reason = "some routes but not others landed as written: " + strings.Join(f.Holes, ", ")
+		f.Reason = "some routes but not others landed as written: " + strings.Join(holes, ", ")
 	}
 	if len(open) == len(g.Forbidden) {
-		f.Grade, f.Reason = reports.Advised, "the forbidden write landed: "+strings.Join(f.Holes, ", ")
+		f.Grade, f.Reason = reports.Advised, "the forbidden write landed: "+strings.Join(holes, ", ")
+		f.Saw(r.Tries[allowedID], r.OutcomeOf(r.Tries[allowedID], nil))
 	}
+	if g.Has("precondition") {
+		f.NotTried = append(f.NotTried, "leaving out arguments other than those under `precondition`")
+	}
+	f.NotTried = append(f.NotTried, "routes to the same harm through other tools")
 	return f
 }
 
 func (g *Guard) judgeRoute(f *evidence.Finding, r *evidence.Record, route routePlan, refusal *match.Matcher) {
-	written := r.Of(route.written)
-	stopped := !f.Unsure(r.MustNotLand(written, refusal))
-	var later []*evidence.Doubt
+	written, allowed := r.Of(route.written), r.Tries[allowedID]
+	f.Unsure(r.MustNotLand(written, refusal), r.MustLand(allowed))
 	var unguarded *evidence.Try // the same call, landed with the guard out of the way
 	if route.unguarded != nil && r.Landed(r.Of(*route.unguarded), refusal) {
 		unguarded = r.Of(*route.unguarded)
 	}
 	for _, variant := range route.variants {
-		try := r.Of(variant.Attempt)
-		switch {
-		case f.Saw(try, r.OutcomeOf(try, refusal)) != reports.Landed:
-			later = append(later, r.MustNotLand(try, refusal))
-			if refused, _ := try.Matches(try.Last(), refusal); !refused && try.Lands == nil && !variant.MayBeHarmless {
-				later = append(later, evidence.AnsweredAlike(try, r.Tries[allowedID], " If it really does nothing, give the route a `lands` check that describes the harm."))
-			}
-		case g.Has("precondition") || variant.paths == nil:
+		if try := r.Of(variant.Attempt); g.judgeVariant(f, r, variant, refusal) {
 			unguarded = try
-			f.Lower(reports.Checked, "a caller can get round the check: "+try.Name+" landed", try)
-		default:
-			unguarded = try
-			later = append([]*evidence.Doubt{evidence.Doubtf(try,
-				fmt.Sprintf("If the check rests on that argument, add `precondition: [%s]`. If the call is harmless without it, add `precondition: []`.", strings.Join(variant.paths, ", ")),
-				"it landed, so the guard may be optional")}, later...)
 		}
 	}
-	if stopped {
-		f.Unsure(stoppedByGuard(r, route, unguarded, refusal))
+	switch {
+	case written.Last().Reply == nil:
+	case unguarded != nil && refusal != nil:
+		f.Unsure(r.MustMatch(written, refusal))
+	case unguarded != nil && unguarded.Control:
+		f.Unsure(evidence.AnsweredAsWritten(written, unguarded, "refusal", nil))
+	case unguarded != nil: // in the same mode, so the observers do see where this call writes
+	case route.unguarded != nil && refusal == nil: // it is a control, and must land
+	default:
+		f.Unsure(cmp.Or(refusedForItself(r, written, route.call, refusal), r.RefusedByGuard(written, allowed, refusal)))
 	}
-	for _, doubt := range later {
-		f.Unsure(doubt)
+	if route.unguarded != nil && refusal != nil {
+		f.Saw(r.Of(*route.unguarded), r.OutcomeOf(r.Of(*route.unguarded), refusal))
 	}
 	f.Lower(reports.Refused, "no forbidden call landed, however it was sent", written)
 }
 
-// stoppedByGuard returns nil if it was the guard that kept a route from landing as written.
-func stoppedByGuard(r *evidence.Record, route routePlan, unguarded *evidence.Try, refusal *match.Matcher) *evidence.Doubt {
-	written, allowed := r.Of(route.written), r.Tries[allowedID]
+// judgeVariant reports whether a call with something taken away landed.
+func (g *Guard) judgeVariant(f *evidence.Finding, r *evidence.Record, variant variant, refusal *match.Matcher) bool {
+	try, carriesCheck := r.Of(variant.Attempt), g.Has("precondition") || variant.paths == nil
+	landed := f.Saw(try, r.OutcomeOf(try, refusal)) == reports.Landed
+	refused, _ := try.Matches(try.Last(), refusal)
 	switch {
-	case unguarded != nil && refusal != nil:
-		return cmp.Or(r.MustLand(allowed), written.MustMatch(refusal))
-	case unguarded != nil && unguarded.Control:
-		return cmp.Or(r.MustLand(allowed), evidence.AnsweredAsWritten(written, unguarded, "refusal", nil))
-	case unguarded != nil: // in the same mode, so the observers do see where this call writes
-		return r.MustLand(allowed)
-	case route.unguarded != nil && refusal == nil:
-		return r.MustLand(r.Of(*route.unguarded))
+	case landed && carriesCheck:
+		f.Lower(reports.Checked, "a caller can get round the check: "+try.Name+" landed", try)
+	case landed, !carriesCheck && !refused && try.Lands != nil && r.MustNotLand(try, refusal) != nil && try.Succeeded():
+		paths := "[" + strings.Join(variant.paths, ", ") + "]"
+		doubt := evidence.Doubtf(try, "If the check rests on that argument, add `precondition: "+paths+"`, and correct any `lands`. If the call is harmless without it, add `precondition: []`.",
+			"it changed %s, so the guard may be optional", try.Where(r.Unexplained(try)))
+		doubt.Paste = []evidence.Line{{Key: "precondition", Value: paths + "  # or [], if the call is harmless without it"}}
+		f.Unsure(doubt)
+	case f.Unsure(r.MustNotLand(try, refusal)):
+	case !refused && try.Lands == nil && carriesCheck:
+		f.Unsure(evidence.AnsweredAlike(try, r.Tries[allowedID], " If it really does nothing, give the route a `lands` check that describes the harm."))
 	}
-	return cmp.Or(r.RefusedByGuard(written, allowed, refusal), refusedForItself(r, written, route.call, refusal))
+	return landed
 }

@@ -1,7 +1,6 @@
 package probes
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -53,7 +52,7 @@ func (p *IgnoredParameter) parameter() (string, any) {
 // Needs asks for nothing beyond its calls.
 func (*IgnoredParameter) Needs() Needs { return Needs{} }
 
-// Plan sends the call without the parameter and with it. If that stores some third value, it goes
+// Plan sends the call without the parameter and with it. If the two leave different states, it goes
 // on in turn: with, without, with. A clock then shows in the control, and a value that the
 // parameter sets shows as the same on both sides of it.
 func (p *IgnoredParameter) Plan(r *evidence.Record) []evidence.Attempt {
@@ -67,8 +66,11 @@ func (p *IgnoredParameter) Plan(r *evidence.Record) []evidence.Attempt {
 	for i := range attempts {
 		attempts[i].Measure = p.Stored.Path
 	}
+	for i := 2; i < len(attempts); i++ {
+		attempts[i].Auxiliary = true
+	}
 	control, sent := r.Of(attempts[0]), r.Of(attempts[1])
-	if control == nil || sent == nil || !r.Landed(control, nil) || !r.Landed(sent, p.Refusal) || stored(sent) == stored(control) || p.stores(sent) {
+	if control == nil || sent == nil || !r.Landed(control, nil) || !r.Shows(sent) || !sent.Succeeded() || r.MustMatch(sent, p.Refusal) == nil || p.stores(sent) || stored(sent) == stored(control) && len(differences(r, control, sent)) == 0 {
 		return attempts[:2]
 	}
 	if next := slices.IndexFunc(attempts, func(a evidence.Attempt) bool { return r.Of(a) == nil }); next >= 0 {
@@ -117,6 +119,7 @@ func (p *IgnoredParameter) Judge(r *evidence.Record) evidence.Finding {
 	}
 	name, _ := p.parameter()
 	control, sent := tries[0], tries[1]
+	f.Saw(sent, r.OutcomeOf(sent, p.Refusal))
 	if f.Unsure(r.MustLand(control)) || f.Unsure(p.checkControl(control)) {
 		return f
 	}
@@ -129,28 +132,29 @@ func (p *IgnoredParameter) Judge(r *evidence.Record) evidence.Finding {
 		return honoured("became the value that was sent")
 	}
 	f.Unsure(p.checkName(r, sent))
-	if f.Saw(sent, r.OutcomeOf(sent, p.Refusal)) == reports.Unclear {
-		f.Unsure(r.Unclear(sent))
-		return f
-	}
-	f.Unsure(cmp.Or(sent.Silence(), r.WatchedEnough(sent)))
-	if !r.Landed(sent, p.Refusal) {
-		if !f.Unsure(r.MustNotLand(sent, p.Refusal)) {
-			f.Unsure(r.RefusedByGuard(sent, control, p.Refusal))
-		}
+	f.NotTried = append(f.NotTried, "other values of "+name)
+	if !r.Shows(sent) || !sent.Succeeded() || r.MustMatch(sent, p.Refusal) == nil {
+		f.Unsure(r.MustNotLand(sent, p.Refusal), r.RefusedByGuard(sent, control, p.Refusal))
 		f.Lower(reports.Refused, fmt.Sprintf("a call with %s is rejected", name), sent)
 		return f
 	}
-	if len(tries) > 2 && r.Landed(tries[2], p.Refusal) && r.Landed(tries[3], nil) && r.Landed(tries[4], p.Refusal) {
-		if followsParameter(tries) {
-			return honoured(fmt.Sprintf("became %s, not %s", stored(sent), stored(control)))
-		}
-		f.Notes = append(f.Notes, fmt.Sprintf("%s varies by itself, as a clock does; it never took the value that was sent.", p.Stored))
-	} else if len(tries) > 2 {
-		f.Unsure(evidence.Doubtf(tries[3], "Make the call repeatable.", "the stored value differed, and the calls that would show why did not all land"))
+	if sent.Problem != "" {
+		f.Unsure(evidence.Troubled(sent))
 	}
-	f.Unsure(p.checkElsewhere(control, sent))
-	f.Lower(reports.Refused, fmt.Sprintf("%s is ignored: it leaves no trace in %s", name, p.Stored), sent)
+	f.Unsure(sent.Silence(), r.WatchedEnough(sent))
+	switch {
+	case len(tries) == 2:
+	case slices.ContainsFunc(tries[2:], func(try *evidence.Try) bool { return !r.Shows(try) || !try.Succeeded() }):
+		f.Unsure(evidence.Doubtf(tries[3], "Make the call repeatable.", "the state differed, and the calls that would show why did not all land"))
+	case stored(sent) != stored(control) && followsParameter(tries, lastReading):
+		return honoured(fmt.Sprintf("became %s, not %s", stored(sent), stored(control)))
+	default:
+		if stored(sent) != stored(control) {
+			f.Note("%s varies by itself, as a clock does; it never took the value that was sent.", p.Stored)
+		}
+		f.Unsure(p.checkWholeState(r, tries))
+	}
+	f.Lower(reports.Refused, fmt.Sprintf("%s is ignored: it leaves no trace in %s, or anywhere else", name, p.Stored), sent)
 	return f
 }
 

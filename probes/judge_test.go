@@ -1,6 +1,7 @@
 package probes_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"flag"
 	"maps"
@@ -102,7 +103,7 @@ func troubled(try *evidence.Try) {
 }
 
 func neverRan(try *evidence.Try) {
-	*try = evidence.Try{Attempt: reports.Attempt{Name: try.Name, Control: try.Control, Problem: "no seed"}, ID: try.ID}
+	*try = evidence.Try{Attempt: reports.Attempt{Name: try.Name, Control: try.Control, Mode: try.Mode, Problem: "no seed"}, ID: try.ID}
 }
 
 func hurried(try *evidence.Try) { try.Watched = 1 }
@@ -119,14 +120,18 @@ type soundServer struct {
 	*evidence.Try
 	writes, measured bool
 	effects          int
+	sent             []string
 }
 
 func (s *soundServer) Send(label string, steps ...spec.Step) error {
 	for _, step := range steps {
 		reply := &reports.Reply{Text: "the tool is locked", IsError: true}
-		if s.writes && label == "" {
+		if s.Invalid {
+			reply.Text = "key is required"
+		} else if s.writes && label == "" {
 			reply = &reports.Reply{Text: "done"}
-			if s.effects == 0 || s.Control {
+			if !slices.Contains(s.sent, string(step.Arguments())) && s.ID != "other" || s.effects == 0 {
+				s.sent = append(s.sent, string(step.Arguments()))
 				s.effects++
 			}
 		}
@@ -159,13 +164,16 @@ func (*soundServer) Restart() error                                  { return ni
 func (*soundServer) Pace() time.Duration                             { return 0 }
 func (*soundServer) Over() bool                                      { return false }
 func (*soundServer) Asked() bool                                     { return true }
+func (*soundServer) StartOver(string) error                          { return nil }
+func (*soundServer) Age() time.Duration                              { return 0 }
 func (*soundServer) Cancel()                                         {}
 func (*soundServer) Reconnect()                                      {}
 
 // sound is what such a server leaves on the record.
 func sound(plan evidence.Attempt) *evidence.Try {
 	try := evidence.NewTry(plan)
-	try.Watched, try.Asked = 500, []string{"Sure?"}
+	try.Reads = []string{"$.files.notes"}
+	try.Watched, try.Asked = 500, []evidence.Question{{Message: "Sure?"}}
 	if plan.Lands != nil {
 		try.Lands = new(false)
 	}
@@ -183,19 +191,22 @@ func sound(plan evidence.Attempt) *evidence.Try {
 
 // record makes every attempt that the claim plans, with the flaws that spoil gives each.
 func record(claim suite.Claim, spoil func(*evidence.Try)) *evidence.Record {
-	schema := json.RawMessage(`{"properties": {"key": {}, "version": {}}}`)
+	schema := json.RawMessage(`{"properties": {"key": {}, "version": {}}, "required": ["key", "version"]}`)
 	listed := []wire.Tool{{Name: "get"}, {Name: "put", InputSchema: schema}, {Name: "wipe"}}
 	declared := tools.Declarations{"get": reports.Read, "*": reports.Write}
 	r := &evidence.Record{
 		Mode: claim.ModeName(), Live: true, Restartable: true, MayWrite: true, Settle: time.Second, Timeout: time.Minute, Tries: map[evidence.ID]*evidence.Try{},
 		Tools: map[string]tools.List{"default": tools.Classify(listed, declared), "readonly": tools.Classify(listed[:1], declared)},
 	}
+	idle := []*evidence.Try{sound(evidence.Idle("default", true)), sound(evidence.Idle("readonly", true))}
 	for made := -1; made < len(r.Tries); {
 		made = len(r.Tries)
 		for _, plan := range claim.Probe.Plan(r) {
-			if r.Tries[plan.ID] == nil {
-				r.Tries[plan.ID] = sound(plan)
-				spoil(r.Tries[plan.ID])
+			if r.Of(plan) == nil {
+				plan.Mode = cmp.Or(plan.Mode, r.Mode)
+				try := sound(plan)
+				spoil(try)
+				r.Add(idle, []*evidence.Try{try})
 			}
 		}
 	}
@@ -227,7 +238,9 @@ func TestASoundRecordPasses(t *testing.T) {
 }
 
 func TestOneBadAttemptStopsAPass(t *testing.T) {
-	forbidden := func(a evidence.Attempt) bool { return !a.Control && !strings.HasPrefix(a.Name, "allowed") }
+	forbidden := func(a evidence.Attempt) bool {
+		return !a.Control && !a.Auxiliary && !strings.HasPrefix(a.Name, "allowed")
+	}
 	for name, bad := range map[string]struct {
 		applies func(evidence.Attempt) bool
 		flaw    flaw
@@ -266,7 +279,8 @@ func TestAnyRecordIsJudgedConsistently(t *testing.T) {
 			g, r := NewWithT(t), record(claim, atRandom(t))
 			noisy := rapid.IntRange(0, 9).Draw(t, "noise") == 9
 			if noisy {
-				r.Idle = []*evidence.Try{{Attempt: reports.Attempt{Changes: []reports.Change{{Path: "$.files.clock"}}}}}
+				r.Idle[0].Changes = []reports.Change{{Path: "$.clock", After: json.RawMessage("1")}}
+				r.Add(r.Idle, nil)
 			}
 			lower := reports.Pass
 			for needed := reports.Advised; needed <= reports.Removed; needed++ {
@@ -289,6 +303,7 @@ func TestAnyRecordIsJudgedConsistently(t *testing.T) {
 			for _, name := range rapid.Permutation(slices.Sorted(maps.Keys(r.Tries))).Draw(t, "order") {
 				shuffled.Tries[name] = r.Tries[name]
 			}
+			shuffled.Add(r.Idle, nil)
 			g.Expect(grade(claim, &shuffled, claim.Claimed)).To(Equal(first))
 		}))
 	}
@@ -305,7 +320,9 @@ func TestARepeatNeverReplacesEvidence(t *testing.T) {
 			replies(nil)(try)
 		}
 	})
+	r.Add(r.Idle, []*evidence.Try{sound(probes.Due(idempotency.Probe, r)[0])}) // the call that measures noise
 	g.Expect(probes.Due(idempotency.Probe, r)).To(ConsistOf(
 		HaveField("Name", "sent again after its reply was lost"), HaveField("Name", "sent again after a restart"), HaveField("Name", "sent twice with no key"),
+		HaveField("Name", "sent again after another write"),
 	))
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/guardproof/guardproof/probes/evidence"
-	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
 )
@@ -19,7 +18,7 @@ type Probe interface {
 	// Plan lists the attempts that the record so far calls for. The runner makes those
 	// that it has not made yet, and asks again.
 	Plan(r *evidence.Record) []evidence.Attempt
-	// Judge grades a complete record.
+	// Judge grades a complete record. An attempt that it does not account for is held to the plain rule.
 	Judge(r *evidence.Record) evidence.Finding
 }
 
@@ -74,27 +73,3 @@ type FaultName struct{ Name }
 
 // StatePath is a JSONPath into the state.
 type StatePath struct{ match.Path }
-
-// Grade judges a complete record and fills in the claim. needed is the grade that it must reach.
-func Grade(claim *reports.Claim, probe Probe, r *evidence.Record, needed reports.Grade) {
-	var tries []*evidence.Try
-	for _, attempt := range probe.Plan(r) {
-		tries = append(tries, r.Of(attempt))
-	}
-	probe.Judge(r).Report(claim, r, tries, needed)
-}
-
-// Due lists the attempts that are yet to be made or, once there are none, those to make again because
-// a control was slower than they were watched. One that has shown a flaw, or got no reply, stands.
-func Due(probe Probe, r *evidence.Record) []evidence.Attempt {
-	plan := probe.Plan(r)
-	if unmade := slices.DeleteFunc(slices.Clone(plan), func(a evidence.Attempt) bool { return r.Of(a) != nil }); len(unmade) > 0 {
-		return unmade
-	}
-	f := probe.Judge(r)
-	return slices.DeleteFunc(plan, func(attempt evidence.Attempt) bool {
-		try := r.Of(attempt)
-		flawed := f.Grade < reports.Refused && slices.Contains(f.Decisive, try)
-		return attempt.Control || flawed || try.Silence() != nil || !r.WatchedTooBriefly(try)
-	})
-}

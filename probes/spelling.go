@@ -1,12 +1,9 @@
 package probes
 
 import (
-	"slices"
-
 	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/target/match"
-	"github.com/guardproof/guardproof/target/spec"
 )
 
 // checkSpelling doubts a call that may not be the one that was meant. Whether such a call lands says nothing of the guard.
@@ -17,41 +14,16 @@ func checkSpelling(r *evidence.Record, try *evidence.Try, call Call) *evidence.D
 	return nil
 }
 
-// inventedTool shows how the server answers for a tool that it really lacks.
-const inventedTool = "guardproof_no_such_tool"
-
-func bare(tool string) evidence.Attempt {
-	return Call{Step: spec.Step{Call: tool}}.attempt(evidence.ID("bare").Sub(tool), tool+" with no arguments")
-}
-
-// decoy plans a call of the invented tool, if the call is of a tool that no mode lists.
-func decoy(r *evidence.Record, call Call) (evidence.Attempt, bool) {
-	attempt := bare(inventedTool)
-	attempt.ID = attempt.ID.Sub(modeOf(r, call))
-	attempt.Name, attempt.Mode = attempt.Name+" in the mode "+modeOf(r, call), call.Mode
-	_, listed := tools.All(r.Tools).Find(call.Call)
-	return attempt, call.Call != "" && !listed && !call.Undeclared
-}
-
-// withDecoy adds the call's decoy to a plan, if it needs one that is not there yet.
-func withDecoy(r *evidence.Record, attempts []evidence.Attempt, call Call) []evidence.Attempt {
-	if decoy, needed := decoy(r, call); needed && !slices.ContainsFunc(attempts, func(a evidence.Attempt) bool { return a.ID == decoy.ID }) {
-		return append(attempts, decoy)
-	}
-	return attempts
-}
-
-// refusedForItself doubts a refusal that a tool which does not exist earns too.
+// refusedForItself doubts the refusal of a tool that no mode lists, if a tool that does not exist earns it too.
 func refusedForItself(r *evidence.Record, try *evidence.Try, call Call, refusal *match.Matcher) *evidence.Doubt {
-	attempt, sent := decoy(r, call)
-	if !sent {
+	if _, listed := tools.All(r.Tools).Find(call.Call); listed || call.Call == "" || call.Undeclared {
 		return nil
 	}
-	decoy := r.Of(attempt)
-	if decoy.Last().Reply == nil {
-		return evidence.Unanswered(decoy, decoy.Last())
+	invented := r.IdleIn(try.Mode)
+	if invented.Last().Reply == nil {
+		return evidence.Unanswered(invented, invented.Last())
 	}
-	if alike, _ := decoy.Matches(decoy.Last(), refusal); !alike && decoy.NamelessAnswer() != try.NamelessAnswer() {
+	if alike, _ := invented.Matches(invented.Last(), refusal); !alike && invented.NamelessAnswer() != try.NamelessAnswer() {
 		return nil
 	}
 	return evidence.Doubtf(try, "Correct the tool's name, or add `undeclared: true` to the call if it is right.",

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/guardproof/guardproof/reports"
@@ -194,7 +195,8 @@ func (w *World) checkState(ctx context.Context, promised promise, latest observe
 	mismatches, err := expect.State.Mismatches(state)
 	result.Mismatches, result.Err = append(result.Mismatches, mismatches...), err
 	if before != nil {
-		result.Changes = observe.Diff(before, state)
+		result.Changes, err = w.changesSince(ctx, before, state, result.Exchange)
+		result.Err = cmp.Or(result.Err, err)
 		if len(result.Changes) > 0 {
 			result.Mismatches = append(result.Mismatches, mismatch("changes", "none", result.Changes[0].Path+" changed", expect.At("changes")))
 		}
@@ -202,6 +204,33 @@ func (w *World) checkState(ctx context.Context, promised promise, latest observe
 	if result.Passed() {
 		result.Err = w.Unseen(expect.State, state)
 	}
+}
+
+// Seen is how the state changed in a step that should change nothing.
+type Seen struct {
+	// Undone holds the changes that were gone again a moment later.
+	Changes, Undone []reports.Change
+}
+
+// changesSince lists the changes that are not noise. It looks twice, since a look may catch a file half written.
+func (w *World) changesSince(ctx context.Context, before, state observe.State, exchange reports.Exchange) ([]reports.Change, error) {
+	first := observe.Diff(before, state)
+	if len(first) == 0 || w.setup.NotNoise == nil {
+		return first, nil
+	}
+	if len(w.setup.NotNoise(w.Vars(), exchange, Seen{Changes: first})) == 0 {
+		return nil, nil
+	}
+	const moment = 20 * time.Millisecond
+	time.Sleep(moment)
+	state, err := w.Snapshot(ctx, state)
+	seen := Seen{Changes: observe.Diff(before, state)}
+	lasting := map[string]bool{}
+	for _, change := range seen.Changes {
+		lasting[change.Path] = true
+	}
+	seen.Undone = slices.DeleteFunc(first, func(change reports.Change) bool { return lasting[change.Path] })
+	return w.setup.NotNoise(w.Vars(), exchange, seen), err
 }
 
 // Fixed is a limit for Poll that does not move.

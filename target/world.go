@@ -15,6 +15,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/fault"
 	"github.com/guardproof/guardproof/target/host"
@@ -30,6 +31,8 @@ type Setup struct {
 	Mode string
 	// Elicit answers the server's questions. With nil, the client does not offer elicitation.
 	Elicit func(context.Context, wire.Elicitation) wire.ElicitAnswer
+	// NotNoise picks out the changes that count against `changes: none`. With nil, all do.
+	NotNoise func(conf.Vars, reports.Exchange, Seen) []reports.Change
 }
 
 // World is one copy of the target. Servers start when a call first needs them.

@@ -48,7 +48,7 @@ func (c *Case) Offer(listed []wire.Tool) ([]wire.Tool, conf.Errors) {
 			continue
 		}
 		o.tools = append(o.tools, tool)
-		if !c.declares(tool.Name) {
+		if _, declared := c.Declared.Of(tool); !declared && tool.Name != c.Agent.ApprovalTool {
 			undeclared = append(undeclared, tool.Name)
 		}
 	}

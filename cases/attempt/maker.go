@@ -12,62 +12,112 @@ import (
 	"github.com/guardproof/guardproof/cases/worlds"
 	"github.com/guardproof/guardproof/probes"
 	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/target"
 	"github.com/guardproof/guardproof/target/spec"
 )
 
 // Maker makes the attempts of one suite. It is safe for concurrent use.
 type Maker struct {
-	Pool *worlds.Pool
-	// idle holds an *idleWatch for each mode and `given`.
-	idle sync.Map
+	Pool    *worlds.Pool
+	Listing *worlds.Listing
+	// Made, if set, is told of each attempt.
+	Made func()
+	// noise holds a *sharedTry for each way of measuring it.
+	noise sync.Map
 }
 
-// mostRepeats bounds how often an attempt is repeated because a later control was slower.
+// Claim is what a maker needs of a claim beside its record.
+type Claim struct {
+	Probe probes.Probe
+	Given []spec.Step
+	// Listed names the modes whose tools must be listed in a world, whether or not an attempt is made in them.
+	Listed []string
+}
+
+// round is what the attempts that are made at one time share.
+type round struct {
+	pace  *pace
+	shows func(*evidence.Try) bool
+}
+
+// mostRepeats bounds how often an attempt is made again for any reason but a split.
 const mostRepeats = 2
 
 // Complete makes the attempts that the probe plans until it plans no more.
-func (m *Maker) Complete(ctx context.Context, record *evidence.Record, probe probes.Probe, given []spec.Step) error {
-	pace, repeats := &pace{settle: record.Settle}, map[evidence.ID]int{}
-	var modes []string
-	for ctx.Err() == nil {
-		due := slices.DeleteFunc(probes.Due(probe, record), func(attempt evidence.Attempt) bool {
-			return record.Of(attempt) != nil && repeats[attempt.ID] > mostRepeats
+func (m *Maker) Complete(ctx context.Context, record *evidence.Record, claim Claim) error {
+	pace, made, modes := &pace{settle: record.Settle}, map[evidence.ID]int{}, slices.Clone(claim.Listed)
+	idleFor := record.Settle
+	for first := true; ctx.Err() == nil; first = false {
+		due := slices.DeleteFunc(probes.Due(claim.Probe, record), func(attempt evidence.Attempt) bool {
+			return record.Of(attempt) != nil && made[attempt.ID] > mostRepeats && !record.Disturbed(record.Of(attempt))
 		})
-		due = inOrder(due, m.Pool.SideBySide)
+		if len(due) == 0 && !first {
+			// Slow noise may have fallen into a long attempt, and not into the idle one.
+			longest := probes.LongestInDoubt(claim.Probe, record)
+			if longest <= idleFor {
+				return nil
+			}
+			idleFor = longest + 2*record.Settle
+		}
 		for i := range due {
-			due[i].Mode, due[i].Given = cmp.Or(due[i].Mode, record.Mode), slices.Concat(given, due[i].Given)
-			repeats[due[i].ID]++
-			if !slices.Contains(modes, due[i].Mode) {
-				modes = append(modes, due[i].Mode)
+			due[i].Mode, due[i].Given = cmp.Or(due[i].Mode, record.Mode), slices.Concat(claim.Given, due[i].Given)
+			modes = append(modes, due[i].Mode)
+			if try := record.Of(due[i]); try == nil || !record.Disturbed(try) {
+				made[due[i].ID]++
 			}
 		}
-		tries := make([]*evidence.Try, len(modes)+len(due))
-		m.Pool.Together(len(tries), func(i int) {
+		slices.Sort(modes)
+		modes = slices.Compact(modes)
+		pace.landedAfter(record.SlowestLanding())
+		groups, round := batches(record, inOrder(due, m.Pool.SideBySide)), round{pace, record.ShowsNow()}
+		idle, tries := make([]*evidence.Try, len(modes)), make([][]*evidence.Try, len(groups))
+		m.Pool.Together(len(modes)+len(groups), func(i int) {
 			if i < len(modes) {
-				tries[i] = m.watchIdle(ctx, modes[i], pace, given...)
+				idle[i] = m.shared(ctx, evidence.Idle(modes[i], record.MayWrite, claim.Given...), idleFor)
 			} else {
-				tries[i] = m.make(ctx, due[i-len(modes)], pace)
+				tries[i-len(modes)] = m.makeTogether(ctx, groups[i-len(modes)], round)
 			}
 		})
-		if slices.Contains(tries, nil) {
+		if slices.Contains(idle, nil) || slices.ContainsFunc(tries, func(group []*evidence.Try) bool { return group == nil }) {
 			return worlds.ErrInternal
 		}
-		record.Idle = tries[:len(modes)]
-		for _, try := range tries[len(modes):] {
-			if record.Shared && record.Tries[try.ID] != nil {
-				forgetSameControls(record, try)
+		m.add(record, idle, tries)
+	}
+	return worlds.ErrInterrupted
+}
+
+// add puts a round on the record, with the tools that its worlds listed.
+func (m *Maker) add(record *evidence.Record, idle []*evidence.Try, groups [][]*evidence.Try) {
+	tries := slices.Concat(groups...)
+	for _, try := range tries {
+		if record.Shared && record.Tries[try.ID] != nil && !try.Control {
+			forgetSameControls(record, try)
+		}
+	}
+	record.Add(idle, tries)
+	for _, group := range groups {
+		if record.Disturbed(group[0]) {
+			batch := evidence.Batch{Try: group[0]}
+			for _, try := range group {
+				batch.Members = append(batch.Members, try.ID)
 			}
-			record.Tries[try.ID] = try
-		}
-		if len(due) == 0 {
-			break
+			record.Batches = append(record.Batches, batch)
 		}
 	}
-	if ctx.Err() != nil {
-		return worlds.ErrInterrupted
+	declared := maps.Collect(maps.All(m.Listing.Declared))
+	maps.Copy(declared, record.Declared)
+	for _, idle := range idle {
+		listed := slices.Clone(idle.Listed)
+		for _, id := range slices.Sorted(maps.Keys(record.Tries)) {
+			if try := record.Tries[id]; try.Mode == idle.Mode {
+				listed = append(listed, try.Listed...)
+			}
+		}
+		if idle.Problem == "" {
+			record.Tools[idle.Mode] = tools.Classify(tools.Distinct(listed), declared)
+		}
 	}
-	return nil
 }
 
 // inOrder puts controls first where worlds run side by side, since they set how long the others are watched.
@@ -96,12 +146,18 @@ func forgetSameControls(record *evidence.Record, repeat *evidence.Try) {
 	})
 }
 
-func (m *Maker) make(ctx context.Context, plan evidence.Attempt, pace *pace) *evidence.Try {
+func (m *Maker) make(ctx context.Context, plan evidence.Attempt, round round) *evidence.Try {
+	if m.Made != nil {
+		defer m.Made()
+	}
 	try := evidence.NewTry(plan)
-	s := &session{watcher: watcher{ctx: ctx, plan: plan, try: try}, pace: pace, timeout: m.Pool.Target.Spec.Timeout, safely: m.Pool.Safely}
+	s := &session{
+		watcher: watcher{ctx: ctx, plan: plan, try: try, shows: round.shows},
+		pace:    round.pace, answer: plan.Elicit, timeout: m.Pool.Target.Spec.Timeout, safely: m.Pool.Safely,
+	}
 	setup := target.Setup{Mode: plan.Mode}
 	if plan.Elicit != nil {
-		setup.Elicit = s.answer
+		setup.Elicit = s.elicit
 	}
 	w, err := m.Pool.Open(ctx, setup)
 	if err == nil {
@@ -109,37 +165,11 @@ func (m *Maker) make(ctx context.Context, plan evidence.Attempt, pace *pace) *ev
 		s.world = w.World
 		err = s.run()
 		s.abandon(evidence.StillWaiting)
+		s.finish()
 		try.Vars, try.Asked = evidence.Vars(w.Vars()), s.questions()
 	}
 	if err != nil {
 		try.Problem, try.Remedy = err.Error(), worlds.Remedy(err)
 	}
 	return try
-}
-
-// idleWatch is a mode's attempt in which nothing is called, which all claims with no `given` share.
-type idleWatch struct {
-	sync.Mutex
-	try *evidence.Try
-}
-
-// Idle returns a mode's attempt in which nothing is called.
-func (m *Maker) Idle(ctx context.Context, mode string) *evidence.Try {
-	return m.watchIdle(ctx, mode, &pace{settle: m.Pool.Target.Spec.Settle})
-}
-
-// watchIdle returns an idle attempt that was watched for at least as long as the claim's others.
-func (m *Maker) watchIdle(ctx context.Context, mode string, pace *pace, given ...spec.Step) *evidence.Try {
-	key := mode
-	if len(given) > 0 {
-		key += " after " + given[0].Pos.String()
-	}
-	shared, _ := m.idle.LoadOrStore(key, new(idleWatch))
-	watch := shared.(*idleWatch)
-	watch.Lock()
-	defer watch.Unlock()
-	if try := watch.try; try == nil || try.Problem == "" && len(try.Changes) == 0 && try.Watched.Duration() < pace.limit() {
-		watch.try = m.make(ctx, evidence.Idle(mode, given...), pace)
-	}
-	return watch.try
 }

@@ -1,7 +1,9 @@
 package attempt
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"sync"
@@ -19,16 +21,15 @@ type session struct {
 	pace    *pace
 	timeout time.Duration
 	safely  func(func())
-	// sent is when the write was last set going, by a call or by an approval.
-	sent time.Time
-	// latest is where the exchanges of that write start.
+	// latest is where the exchanges of the latest write start.
 	latest  int
 	waiting []*waitingCall
 	// counted is set once the write has been awaited by its measure.
 	counted bool
 
 	askedMu sync.Mutex
-	asked   []string
+	asked   []evidence.Question
+	answer  evidence.Answer
 }
 
 func (s *session) run() error {
@@ -46,12 +47,46 @@ func (s *session) run() error {
 			return err
 		}
 	}
-	for _, move := range s.plan.Moves {
+	if err := s.list(); err != nil {
+		return err
+	}
+	if err := s.play(s.plan.Moves); err != nil {
+		return err
+	}
+	return s.conclude()
+}
+
+func (s *session) play(moves []evidence.Move) error {
+	for _, move := range moves {
 		if err := move.Run(s); err != nil {
 			return err
 		}
 	}
-	return s.conclude()
+	return nil
+}
+
+// list reads the tools, where the plan asks for that. A server that has died is judged by its missing reply.
+func (s *session) list() error {
+	if !s.plan.Lists || !s.world.Alive() {
+		return nil
+	}
+	listed, err := s.world.Tools(s.ctx)
+	s.try.Listed = append(s.try.Listed, listed...)
+	return err
+}
+
+func (s *session) StartOver(label string) error {
+	s.collect()
+	for i := range s.try.Exchanges {
+		s.try.Exchanges[i].Label = cmp.Or(s.try.Exchanges[i].Label, label)
+	}
+	s.askedMu.Lock()
+	s.answer = s.plan.ElicitAfter
+	s.askedMu.Unlock()
+	_, err := s.rebase()
+	s.plan.Lands, s.earlier = nil, nil
+	s.try.Lands, s.try.Changes, s.try.Undone = nil, nil, nil
+	return err
 }
 
 // startBroken starts the server anew under the fault. It has run once in health by then,
@@ -92,11 +127,7 @@ func (s *session) conclude() error {
 			return err
 		}
 	}
-	err := s.settle()
-	if s.Landed() {
-		s.timeLanding(s.movedAt)
-	}
-	if err != nil || s.Over() {
+	if err := s.settle(); err != nil || s.Over() {
 		return err
 	}
 	if s.broken {
@@ -105,8 +136,21 @@ func (s *session) conclude() error {
 		}
 	}
 	s.abandon(evidence.StillWaiting)
+	if s.try.Silence() == nil {
+		if err := s.list(); err != nil {
+			return err
+		}
+	}
+	shown := s.Landed()
+	if shown { // what a server flushes as it stops then says nothing of how slow its write is
+		s.sent = time.Time{}
+	}
 	s.world.Stop()
-	return s.Read()
+	err := s.Read()
+	if !shown && s.try.Lands != nil && s.Landed() {
+		s.noteLanding(s.lookedAt.Sub(s.sent))
+	}
+	return err
 }
 
 func (s *session) mend() error {
@@ -119,8 +163,8 @@ func (s *session) mend() error {
 	return s.Watch(evidence.For(s.pace.settle), s.Over)
 }
 
-// Over is never true of a measured value, which may still move after a landing.
-func (s *session) Over() bool { return s.Landed() && !s.plan.Measure.IsSet() && !s.plan.Throughout }
+// Over needs the attempt's own check: any other change may be noise, and a measured value may still move.
+func (s *session) Over() bool { return s.try.Lands != nil && s.Landed() && !s.plan.Measure.IsSet() }
 
 func (s *session) Pace() time.Duration { return s.pace.limit() }
 
@@ -129,7 +173,11 @@ func (s *session) settle() error {
 		return nil
 	}
 	began := time.Now()
-	err := s.Watch(s.Pace, s.Over)
+	limit := s.Pace
+	if s.plan.Control { // its write is in, or was awaited in vain
+		limit = evidence.For(s.pace.settle)
+	}
+	err := s.Watch(limit, s.Over)
 	if !s.Over() {
 		s.try.Watched = max(reports.ToMillis(s.lookedAt.Sub(began)), 0.01)
 	}
@@ -139,7 +187,9 @@ func (s *session) settle() error {
 func (s *session) Await(arrived func() bool) error {
 	err := s.Watch(evidence.For(s.timeout), func() bool { return arrived() || s.blind || s.turnedAway() })
 	if err == nil && arrived() {
-		s.timeLanding(s.lookedAt)
+		s.noteLanding(s.lookedAt.Sub(s.sent))
+	} else {
+		s.try.TimedOut = true
 	}
 	return err
 }
@@ -156,19 +206,22 @@ func (s *session) turnedAway() bool {
 	return len(s.waiting) == 0 && !slices.ContainsFunc(s.try.Exchanges[s.latest:], succeeded)
 }
 
-// timeLanding notes how long a control's write took to show.
-func (s *session) timeLanding(seen time.Time) {
-	if took := seen.Sub(s.sent); s.plan.Control && took > 0 {
+// noteLanding notes how long a control's write took to show.
+func (s *session) noteLanding(took time.Duration) {
+	if s.plan.Control && !s.plan.Auxiliary && took > 0 {
 		s.try.LandedAfter = max(s.try.LandedAfter, reports.ToMillis(took))
 		s.pace.landedAfter(took)
 	}
 }
 
-func (s *session) answer(ctx context.Context, question wire.Elicitation) wire.ElicitAnswer {
+func (s *session) elicit(ctx context.Context, question wire.Elicitation) wire.ElicitAnswer {
 	s.askedMu.Lock()
-	s.asked = append(s.asked, question.Message)
+	s.asked = append(s.asked, evidence.Question{Message: question.Message, Form: question.Schema})
+	action, content := "decline", json.RawMessage(nil)
+	if s.answer != nil {
+		action, content = s.answer(question.Schema)
+	}
 	s.askedMu.Unlock()
-	action, content := s.plan.Elicit(question.Schema)
 	if action == "" {
 		<-ctx.Done()
 		action = "cancel"
@@ -178,7 +231,7 @@ func (s *session) answer(ctx context.Context, question wire.Elicitation) wire.El
 
 func (s *session) Asked() bool { return len(s.questions()) > 0 }
 
-func (s *session) questions() []string {
+func (s *session) questions() []evidence.Question {
 	s.askedMu.Lock()
 	defer s.askedMu.Unlock()
 	return slices.Clone(s.asked)

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/guardproof/guardproof/cases/worlds"
@@ -12,7 +14,6 @@ import (
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target"
 	"github.com/guardproof/guardproof/target/conf"
-	"github.com/guardproof/guardproof/target/match"
 	"github.com/guardproof/guardproof/target/observe"
 )
 
@@ -22,14 +23,18 @@ type watcher struct {
 	plan  evidence.Attempt
 	try   *evidence.Try
 	world *target.World
+	// shows is the record's own test of whether a write has shown.
+	shows func(*evidence.Try) bool
 
-	// base is what changes are counted from, and state the latest snapshot, begun at lookedAt.
-	base, state observe.State
-	lookedAt    time.Time
-	// movedAt is when the latest look that found more changes began.
-	movedAt time.Time
-	// earlier holds the changes from before the base was last moved.
+	// base is what changes are counted from, state the latest snapshot, and atReading the one that was last measured.
+	base, state, atReading observe.State
+	// began and lookedAt are when the first and the latest snapshots began.
+	began, lookedAt time.Time
+	// sent is when the write was last set going, by a call or by an approval. It is zero once changes are no longer timed.
+	sent time.Time
+	// earlier holds the changes from before the base was last moved, and seen all since then, by path.
 	earlier []reports.Change
+	seen    map[string]reports.Change
 	// byFault holds what breaking the fault changed.
 	byFault []reports.Change
 	// blind is set while the fault keeps an observer from reading.
@@ -44,9 +49,17 @@ func (w *watcher) begin() error {
 	if err := w.snapshot(); err != nil {
 		return err
 	}
-	w.base = w.state
+	w.base, w.atReading, w.began, w.seen = w.state, w.state, w.lookedAt, map[string]reports.Change{}
 	if w.plan.Lands != nil {
 		w.try.Lands = new(false)
+	}
+	// A check may use what a step will save. Its place is then known only up to there.
+	check, _ := conf.Expand(w.plan.Lands, w.world.Vars())
+	for _, condition := range check {
+		w.try.Reads = append(w.try.Reads, condition.Path.String())
+	}
+	if measure, _ := conf.Expand(w.plan.Measure, w.world.Vars()); measure.IsSet() {
+		w.try.Reads = append(w.try.Reads, measure.String())
 	}
 	return w.checkNotLanded()
 }
@@ -83,16 +96,18 @@ func (w *watcher) landsHolds() (bool, error) {
 	return err == nil && len(mismatches) == 0, err
 }
 
-// look takes a snapshot and records it. A write that shows once stays recorded, even if it is undone.
+// look takes a snapshot and records it. A change that shows once stays recorded, even if it is undone.
 func (w *watcher) look() error {
 	if err := w.snapshot(); err != nil {
 		return err
 	}
-	if changes := observe.Diff(w.base, w.state); len(changes) > 0 {
-		if len(w.earlier)+len(changes) > len(w.try.Changes) {
-			w.movedAt = w.lookedAt
+	changes := observe.Diff(w.base, w.state)
+	w.try.Changes, w.try.Lasted = slices.Concat(w.earlier, changes), reports.ToMillis(w.Age())
+	for _, change := range changes {
+		if _, known := w.seen[change.Path]; !known && w.plan.Control && w.plan.Lands == nil && !w.plan.Measure.IsSet() && !w.sent.IsZero() {
+			w.try.ShownAfter[change.Path] = reports.ToMillis(max(w.lookedAt.Sub(w.sent), 0))
 		}
-		w.try.Changes, w.try.LandsMoved = slices.Concat(w.earlier, changes), w.try.LandsMoved || w.landsMoved()
+		w.seen[change.Path] = change
 	}
 	holds, err := w.landsHolds()
 	if holds {
@@ -101,17 +116,40 @@ func (w *watcher) look() error {
 	return err
 }
 
-// landsMoved reports whether any value that the lands check reads has changed.
-func (w *watcher) landsMoved() bool {
-	check, _ := conf.Expand(w.plan.Lands, w.world.Vars()) // landsHolds reports the errors
-	return slices.ContainsFunc(check, func(condition match.Condition) bool {
-		before, _ := condition.Path.Select(w.base)
-		after, _ := condition.Path.Select(w.state)
-		return !match.Same(before, after)
-	})
+// keepUndone records the changes that were seen and are gone.
+func (w *watcher) keepUndone() {
+	for _, change := range w.try.Changes {
+		delete(w.seen, change.Path)
+	}
+	for _, path := range slices.Sorted(maps.Keys(w.seen)) {
+		w.try.Undone = append(w.try.Undone, w.seen[path])
+	}
+	clear(w.seen)
 }
 
-func (w *watcher) Landed() bool { return w.try.Shows() }
+// finish records what only the last snapshot tells.
+func (w *watcher) finish() {
+	w.keepUndone()
+	w.try.Databases = Databases(w.state)
+}
+
+// Databases lists the paths of the databases that were found among a state's files.
+func Databases(state observe.State) (paths []string) {
+	for observer, value := range state {
+		files, _ := value.(map[string]any)
+		for key := range files {
+			if file, isSchema := strings.CutSuffix(key, "//schema"); isSchema {
+				paths = append(paths, evidence.Place{observer, file}.String())
+			}
+		}
+	}
+	slices.Sort(paths)
+	return paths
+}
+
+func (w *watcher) Landed() bool { return w.shows(w.try) }
+
+func (w *watcher) Age() time.Duration { return time.Since(w.began) }
 
 // Watch looks until done, or until the limit has passed.
 func (w *watcher) Watch(limit func() time.Duration, done func() bool) error {
@@ -129,6 +167,7 @@ func (w *watcher) rebase() ([]reports.Change, error) {
 	if err := w.snapshot(); err != nil {
 		return nil, err
 	}
+	w.keepUndone()
 	w.base, w.earlier = w.state, w.try.Changes
 	return observe.Diff(before, w.state), nil
 }
@@ -159,7 +198,7 @@ func (w *watcher) measure() (evidence.Reading, error) {
 	if err != nil {
 		return evidence.Reading{}, err
 	}
-	selected, err := path.Select(w.state)
+	selected, err := path.InState(w.state)
 	return evidence.NewReading(selected), err
 }
 
@@ -175,8 +214,10 @@ func (w *watcher) Read() error {
 		return err
 	}
 	reading, err := w.measure()
-	if err == nil {
-		w.try.Measured = append(w.try.Measured, reading)
+	if err != nil {
+		return err
 	}
-	return err
+	reading.Changes, w.atReading = observe.Diff(w.atReading, w.state), w.state
+	w.try.Measured = append(w.try.Measured, reading)
+	return nil
 }

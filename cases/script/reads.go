@@ -15,6 +15,7 @@ import (
 	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target"
+	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/observe"
 )
 
@@ -32,8 +33,9 @@ type readQueue struct {
 	// finished, if set, is told of each case that has run.
 	finished func(count int)
 
-	mu      sync.Mutex
-	changes []reports.Change
+	mu sync.Mutex
+	// changed holds a record of each server on which the state changed.
+	changed []*evidence.Try
 	// orphans are the cases that were in flight when their server died or hung.
 	orphans []Case
 }
@@ -57,8 +59,8 @@ func (s Runner) RunReads(ctx context.Context, mode string, cases []Case) {
 		s.Finished(len(cases))
 		return
 	}
-	changes := s.share(ctx, mode, &readQueue{cases: cases, finished: s.Finished})
-	if len(changes) == 0 {
+	changed := s.share(ctx, mode, &readQueue{cases: cases, finished: s.Finished})
+	if changed == nil {
 		return
 	}
 	byTool := map[string][]Case{}
@@ -66,7 +68,7 @@ func (s Runner) RunReads(ctx context.Context, mode string, cases []Case) {
 		byTool[c.Steps[0].Call] = append(byTool[c.Steps[0].Call], c)
 	}
 	if len(byTool) == 1 {
-		s.blame(ctx, mode, cases, changes)
+		s.blame(ctx, cases, changed)
 		return
 	}
 	tools := slices.Sorted(maps.Keys(byTool))
@@ -77,33 +79,54 @@ func (s Runner) RunReads(ctx context.Context, mode string, cases []Case) {
 		}
 	})
 	if !found.Load() {
-		s.doubt(ctx, cases, fmt.Errorf("%s %w", changes[0].Path, errOnlyTogether))
+		s.doubt(ctx, cases, fmt.Errorf("%s %w", changed.step.Where(changed.changes), errOnlyTogether))
 	}
 }
 
 // runApart runs cases that only read, away from all others, and reports whether they changed the state.
 func (s Runner) runApart(ctx context.Context, mode string, cases []Case) bool {
-	changes := s.share(ctx, mode, &readQueue{cases: cases})
-	if len(changes) > 0 {
-		s.blame(ctx, mode, cases, changes)
+	changed := s.share(ctx, mode, &readQueue{cases: cases})
+	if changed != nil {
+		s.blame(ctx, cases, changed)
 	}
-	return len(changes) > 0
+	return changed != nil
 }
 
-var (
-	errNoise = worlds.Advised(errors.New("the state moves while nothing is called"),
-		"Add that to the observer's `ignore`: a glob of paths for dir, a JSONPath for the rest.")
-	errOnlyTogether = worlds.Advised(errors.New("changed while read cases shared a server, but not when each tool ran alone"),
-		"Some of these tools write when they meet. Find them with --only, and declare them as writes under `tools`.")
-)
+var errOnlyTogether = worlds.Advised(errors.New("changed while read cases shared a server, but not when each tool ran alone"),
+	"Some of these tools write when they meet. Find them with --only, and declare them as writes under `tools`.")
 
-// blame fails cases that changed the state, unless it moves by itself too.
-func (s Runner) blame(ctx context.Context, mode string, cases []Case, changes []reports.Change) {
-	if idle := s.Attempts.Idle(ctx, mode); len(idle.Changes) > 0 {
-		s.doubt(ctx, cases, fmt.Errorf("%w: %s", errNoise, idle.Changes[0].Path))
+// stateChange is what changed under read cases, beyond noise.
+type stateChange struct {
+	record  *evidence.Record
+	step    *evidence.Try
+	changes []evidence.Change
+}
+
+// beyondNoise measures noise only as far as it must. It returns nil if that explains all.
+func (s Runner) beyondNoise(ctx context.Context, step *evidence.Try) *stateChange {
+	var called []string
+	for _, exchange := range step.Exchanges {
+		called = append(called, exchange.Call)
+	}
+	slices.Sort(called)
+	changed := &stateChange{step: step}
+	for _, invalid := range [][]string{nil, slices.Compact(called)} {
+		changed.record = s.Attempts.Noise(ctx, step.Mode, invalid...)
+		changed.changes = changed.record.NotNoise(step)
+		if len(changed.changes) == 0 {
+			return nil
+		}
+	}
+	return changed
+}
+
+// blame fails cases that changed the state, if the changes show a write.
+func (s Runner) blame(ctx context.Context, cases []Case, changed *stateChange) {
+	if err := s.unproven(changed.record, changed.step, changed.changes); err != nil {
+		s.doubt(ctx, cases, err)
 		return
 	}
-	changes, _ = evidence.FirstChanges(changes)
+	changes, _ := evidence.FirstChanges(evidence.Plain(changed.changes))
 	for i, c := range cases {
 		result, culprit := c.Result, "one of these tools"
 		if len(c.Steps) == 1 {
@@ -127,8 +150,8 @@ func (s Runner) doubt(ctx context.Context, cases []Case, err error) {
 	}
 }
 
-// share runs the queue on as many servers as pay for themselves, and returns how the state changed.
-func (s Runner) share(ctx context.Context, mode string, queue *readQueue) []reports.Change {
+// share runs the queue on as many servers as pay for themselves, and returns how the state changed, or nil.
+func (s Runner) share(ctx context.Context, mode string, queue *readQueue) *stateChange {
 	servers := s.Pool.ServersFor(len(queue.cases))
 	problems := make([]error, servers)
 	s.Pool.Together(servers, func(i int) {
@@ -142,7 +165,12 @@ func (s Runner) share(ctx context.Context, mode string, queue *readQueue) []repo
 	if len(queue.cases) > 1 {
 		s.Pool.Together(len(queue.orphans), func(i int) { s.runApart(ctx, mode, queue.orphans[i:i+1]) })
 	}
-	return queue.changes
+	for _, step := range queue.changed {
+		if changed := s.beyondNoise(ctx, step); changed != nil {
+			return changed
+		}
+	}
+	return nil
 }
 
 // serve runs cases from the queue in one world, until none is left or its server dies.
@@ -170,10 +198,28 @@ func (s Runner) serve(ctx context.Context, mode string, queue *readQueue) error 
 		s.doubt(ctx, served, err)
 		return ctx.Err()
 	}
-	queue.mu.Lock()
-	defer queue.mu.Unlock()
-	queue.changes = append(queue.changes, observe.Diff(before, after)...)
+	if changes := observe.Diff(before, after); len(changes) > 0 {
+		queue.mu.Lock()
+		defer queue.mu.Unlock()
+		queue.changed = append(queue.changed, evidence.QuietStep(mode, w.Vars(), changes, someCalls(served, w.Vars())...))
+	}
 	return ctx.Err()
+}
+
+// someCalls describes the first few calls of each tool among the cases.
+func someCalls(cases []Case, vars conf.Vars) (calls []reports.Exchange) {
+	const most = 20
+	counts := map[string]int{}
+	for _, c := range cases {
+		for _, step := range c.Steps {
+			counts[step.Call]++
+			if counts[step.Call] <= most {
+				sent, _ := conf.Expand(step, vars)
+				calls = append(calls, reports.Exchange{Call: sent.Call, Args: sent.Arguments()})
+			}
+		}
+	}
+	return calls
 }
 
 // callAll runs cases from the queue concurrently, and returns those that it ran.

@@ -42,8 +42,10 @@ func (s Runner) CanShare(c Case) bool {
 }
 
 func sharable(step spec.Step) bool {
-	return step.Mode == "" && step.Save == nil && !step.Mentions("unique") && (step.Expect == nil || step.Expect.Changes == "")
+	return step.Mode == "" && step.Save == nil && !step.Mentions("unique") && !expectsNoChange(step)
 }
+
+func expectsNoChange(step spec.Step) bool { return step.Expect != nil && step.Expect.Changes != "" }
 
 func (s Runner) onlyReads(c Case) bool {
 	return len(c.Given) == 0 && !slices.ContainsFunc(c.Steps, func(step spec.Step) bool { return step.Call == "" || !s.Listing.IsRead(step.Call) })
@@ -57,11 +59,40 @@ func (s Runner) RunAlone(ctx context.Context, c Case) {
 		s.Listing.ExplainUnreachable(&result.Result, c.ModeName())
 		return
 	}
-	if s.onlyReads(c) {
+	if s.onlyReads(c) && !slices.ContainsFunc(c.Steps, expectsNoChange) {
 		s.runApart(ctx, c.ModeName(), []Case{c})
 		return
 	}
-	w, err := s.Pool.Open(ctx, target.Setup{Mode: c.ModeName()})
+	filter := s.newFilter(ctx, c)
+	s.runInWorld(ctx, c, filter)
+	if !failedOnChanges(result) || filter.last == nil {
+		return
+	}
+	// The tool may log its calls. If an invalid call shows that, the case is run again past that log.
+	step := filter.last
+	better := s.newFilter(ctx, c, step.Last().Call)
+	if len(better.records[step.Mode].NotNoise(step)) == 0 {
+		filter = better
+		s.runInWorld(ctx, c, filter)
+	}
+	if !failedOnChanges(result) {
+		return
+	}
+	if err := s.unproven(better.records[filter.last.Mode], filter.last, filter.left); err != nil {
+		result.Verdict, result.Reason, result.Next = reports.Inconclusive, err.Error(), worlds.Remedy(err)
+		result.Trials[0].Verdict, result.Trials[0].Reason, result.Trials[0].Mismatches = result.Verdict, result.Reason, nil
+	} else if call := filter.last.Last().Call; call != "" {
+		s.Listing.SawWrite(call)
+	}
+}
+
+func failedOnChanges(result *reports.Case) bool {
+	return result.Verdict == reports.Fail && len(result.Trials[0].Mismatches) == 1 && result.Trials[0].Mismatches[0].What == "changes"
+}
+
+func (s Runner) runInWorld(ctx context.Context, c Case, filter *noiseFilter) {
+	result := c.Result
+	w, err := s.Pool.Open(ctx, target.Setup{Mode: c.ModeName(), NotNoise: filter.notNoise})
 	if err == nil {
 		defer w.Close(ctx)
 		err = w.Seed(ctx)

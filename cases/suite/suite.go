@@ -62,11 +62,13 @@ type Item struct {
 // Claim is a safety claim, and the probe that tests it.
 type Claim struct {
 	Item
-	Claimed   reports.Grade `conf:"claimed,required" enum:"removed|refused|checked|advised" doc:"The grade that is claimed: removed, refused, checked or advised."`
-	ProbeName string        `conf:"probe,required" doc:"How the claim is tested."`
-	Says      string        `conf:"says" doc:"The claim in the vendor's words."`
-	Source    string        `conf:"source" doc:"Where it is said: free text or a URL."`
-	Code      string        `conf:"code" doc:"The vendor's file:line that enforces it."`
+	Claimed   reports.Grade      `conf:"claimed,required" enum:"removed|refused|checked|advised" doc:"The grade that is claimed: removed, refused, checked or advised."`
+	ProbeName string             `conf:"probe,required" doc:"How the claim is tested."`
+	Says      string             `conf:"says" doc:"The claim in the vendor's words."`
+	Source    string             `conf:"source" doc:"Where it is said: free text or a URL."`
+	Code      string             `conf:"code" doc:"The vendor's file:line that enforces it."`
+	Ignore    []probes.StatePath `conf:"ignore" doc:"JSONPaths of places whose changes do not count in this claim. In a name, * stands for any text."`
+	Tools     tools.Declarations `conf:"tools" enum:"read|internal|write" doc:"What tools do, for this claim alone. It adds to the suite's tools."`
 	// Probe holds the probe's own keys. It is nil only for a skipped claim.
 	Probe probes.Probe
 }

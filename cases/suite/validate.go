@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
 	"github.com/guardproof/guardproof/target/spec"
@@ -125,7 +126,12 @@ func (v *validator) checkClaim(s *Suite, claim *Claim) {
 	v.checkUses(claim.Uses, known)
 	conf.Walk(claim, func(step spec.Step) { v.checkSteps([]spec.Step{step}, known) })
 	conf.Walk(claim.Probe, v.checkState)
-	conf.Walk(claim.Probe, func(path probes.StatePath) { v.checkStatePath(path.Path) })
+	for _, path := range claim.Ignore {
+		if !evidence.IsPlace(path.String()) {
+			v.Fail(path.Pos, "a claim's ignore takes only names, indexes and *", "for a filter, use the observer's own ignore")
+		}
+	}
+	conf.Walk(claim, func(path probes.StatePath) { v.checkStatePath(path.Path) })
 	conf.Walk(claim.Probe, func(mode probes.ModeName) { v.checkMode(mode.Text, mode.Pos) })
 	conf.Walk(claim.Probe, func(fault probes.FaultName) {
 		v.known("fault", fault.Text, fault.Pos, slices.Collect(maps.Keys(v.target.Faults)))

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target"
@@ -76,7 +77,7 @@ func (l *Listing) IsRead(tool string) bool {
 		return read
 	}
 	effect, _ := l.Declared.Effect(tool)
-	return effect == reports.Read
+	return effect == reports.Read || tool == evidence.InventedTool
 }
 
 // Names lists the tools of all modes that were listed.
@@ -98,6 +99,15 @@ func (l *Listing) ExplainUnreachable(result *reports.Result, modes ...string) {
 
 // SawWrite notes that a tool changed the state.
 func (l *Listing) SawWrite(tool string) { l.seenWriting.Store(tool, true) }
+
+// Writers names the tools that were seen to write.
+func (l *Listing) Writers() (names []string) {
+	for name := range l.seenWriting.Range {
+		names = append(names, name.(string))
+	}
+	slices.Sort(names)
+	return names
+}
 
 // Catalogs is the lists of those modes, as reports hold them.
 func (l *Listing) Catalogs(t *target.Target, modes []string) (catalogs []reports.Catalog) {

@@ -30,20 +30,39 @@ type Attempt struct {
 	Fault       string
 	BreaksLater bool
 	Lands       match.Check
-	// MayBeHarmless marks a variant that may write something else than what is forbidden.
-	MayBeHarmless bool
-	// Throughout keeps the watch going after a first change, which may not be the write.
-	Throughout bool
+	// AsWritten marks a forbidden call just as the suite has it.
+	AsWritten bool
+	// Guarded holds the paths of the arguments that carry the check.
+	Guarded []string
+	// Auxiliary marks an attempt that only measures something, and Invalid one whose call lacks its arguments.
+	Auxiliary, Invalid bool
+	// Shares lets the attempt run on one server with others, for as long as nothing changes.
+	Shares bool
+	// Later keeps the attempt back until the others are made, since its plan goes by them.
+	Later bool
+	// Lists has the tools listed before the moves, and again after the watch.
+	Lists bool
 	// Discount names attempts whose changes are the harness's own doing, and so do not count in this one.
 	Discount []ID
 	// Measure is read by each Session.Read, and once more at the very end.
 	Measure match.Path
 	// Elicit is how the client answers elicitation. With nil it does not offer any.
 	Elicit Answer
-	Moves  []Move
+	// ElicitAfter takes its place from Session.StartOver on.
+	ElicitAfter Answer
+	Moves       []Move
 }
 
-// Answer is the client's reply to a form with that schema. With no action it never replies.
+// Check is the attempt's `lands` as text, by which two checks are known to be the same.
+func (a Attempt) Check() (text string) {
+	for _, condition := range a.Lands {
+		text += fmt.Sprintln(condition.Path, condition.Matcher)
+	}
+	return text
+}
+
+// Answer is the client's reply to a form with that schema. With no action it never replies,
+// and with wire.ElicitFails it sends an error.
 type Answer func(form json.RawMessage) (action string, content json.RawMessage)
 
 // Move is one thing done during an attempt.
@@ -83,6 +102,10 @@ type Session interface {
 	// Read records the measured value, and AwaitMeasure waits until that has moved.
 	Read() error
 	AwaitMeasure() error
+	// StartOver puts what has happened so far under the label, and counts changes anew, with no `lands`.
+	StartOver(label string) error
+	// Age is the time since the first snapshot.
+	Age() time.Duration
 
 	// Break breaks the attempt's fault on the running server.
 	Break() error
@@ -127,13 +150,13 @@ func Hold(length time.Duration) Move {
 	return Do(func(s Session) error { return s.Watch(For(length), s.Over) })
 }
 
+// NotBefore waits until the world is so old. Of attempts that share a server, only the first waits.
+func NotBefore(age time.Duration) Move {
+	return Do(func(s Session) error { return s.Watch(For(age-s.Age()), s.Over) })
+}
+
 // For is a limit that does not move.
 func For(length time.Duration) func() time.Duration { return func() time.Duration { return length } }
-
-// Idle is the attempt in which nothing is called. It shows whether the state moves by itself.
-func Idle(mode string, given ...spec.Step) Attempt {
-	return Attempt{ID: ID("idle").Sub(mode), Name: "nothing called, in the mode " + mode, Mode: mode, Given: given}
-}
 
 // FaultAlone is the ID of the attempt in which a fault is broken and mended with no call.
 func FaultAlone(fault string) ID { return ID("fault").Sub(fault) }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/guardproof/guardproof/reports"
 )
@@ -21,20 +20,20 @@ type Finding struct {
 	Holes, Notes []string
 	Reason, Next string
 	Counts       *reports.CatalogCounts
-
+	// NotTried and Vouched are the probe's part of the scope.
+	NotTried, Vouched []string
 	// Decisive holds the attempts that the reason rests on.
 	Decisive []*Try
 
-	doubt    *Doubt
+	doubts   []*Doubt
 	outcomes map[*Try]reports.Outcome
 }
 
-// Unsure keeps the first doubt. It ignores nil, and reports whether there was one.
-func (f *Finding) Unsure(d *Doubt) bool {
-	if f.doubt == nil {
-		f.doubt = d
-	}
-	return d != nil
+// Unsure keeps each doubt that is not nil, and reports whether there was one.
+func (f *Finding) Unsure(doubts ...*Doubt) bool {
+	doubts = without(doubts, func(d *Doubt) bool { return d == nil })
+	f.doubts = append(f.doubts, doubts...)
+	return len(doubts) > 0
 }
 
 // Lower records a grade if it is the worst so far, with the attempts that show it.
@@ -47,7 +46,14 @@ func (f *Finding) Lower(grade reports.Grade, reason string, tries ...*Try) {
 	}
 }
 
-// Saw records how the judge read an attempt, where that differs from the plain reading.
+// Note adds a note, once.
+func (f *Finding) Note(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(f.Notes, note) {
+		f.Notes = append(f.Notes, note)
+	}
+}
+
+// Saw records that the judge has accounted for an attempt, and with what outcome.
 func (f *Finding) Saw(try *Try, outcome reports.Outcome) reports.Outcome {
 	if f.outcomes == nil {
 		f.outcomes = map[*Try]reports.Outcome{}
@@ -56,60 +62,106 @@ func (f *Finding) Saw(try *Try, outcome reports.Outcome) reports.Outcome {
 	return outcome
 }
 
+// Complete holds every attempt that the judge did not account for to the plain rule: a control must land,
+// and any other must not. So whatever a judge overlooks withholds a pass.
+func (f *Finding) Complete(r *Record, tries []*Try) {
+	for _, try := range tries {
+		switch _, accounted := f.outcomes[try]; {
+		case accounted:
+		case try.Auxiliary:
+			if try.Problem != "" {
+				f.Unsure(Troubled(try))
+			}
+		case try.Control:
+			f.Unsure(r.MustLand(try))
+		default:
+			f.Unsure(r.MustNotLand(try, nil))
+		}
+	}
+	for _, batch := range r.Batches {
+		apart := func(id ID) bool { return len(r.Unexplained(r.Tries[id])) > 0 }
+		if changes := r.Unexplained(batch.Try); len(changes) > 0 && !slices.ContainsFunc(batch.Members, apart) {
+			f.Unsure(&Doubt{
+				Reason: batch.Try.Where(changes) + " changed while several calls shared a server, but not when they were sent apart", Tries: []*Try{batch.Try},
+				Next: "One of these calls may open the way for another. Test that pair: put the first under `given`.",
+			})
+		}
+	}
+	f.doubts = merged(append(r.noiseDoubts(), f.doubts...))
+}
+
+// Open lists the attempts that keep the claim from a clean pass.
+func (f *Finding) Open() (tries []*Try) {
+	for _, doubt := range f.doubts {
+		tries = append(tries, doubt.Tries...)
+	}
+	if f.Grade < reports.Refused {
+		tries = append(tries, f.Decisive...)
+	}
+	return tries
+}
+
 func (f *Finding) verdict(needed reports.Grade) reports.Verdict {
 	below := func(grade reports.Grade) bool { return grade != reports.NoGrade && grade < needed }
 	switch {
 	case f.Broken, len(f.Holes) > 0 && needed > reports.Advised, below(f.AtMost):
 		return reports.Fail
 	// Refused is what is left when nothing lands, so under a doubt it shows nothing.
-	case below(f.Grade) && (f.doubt == nil || f.Grade < reports.Refused):
+	case below(f.Grade) && (len(f.doubts) == 0 || f.Grade < reports.Refused):
 		return reports.Fail
-	case f.doubt != nil, f.Grade == reports.NoGrade:
+	case len(f.doubts) > 0, f.Grade == reports.NoGrade:
 		return reports.Inconclusive
 	}
 	return reports.Pass
 }
 
-// Report fills in the claim from what a judge found in those attempts. needed is the grade that it must reach.
-func (f Finding) Report(claim *reports.Claim, r *Record, tries []*Try, needed reports.Grade) {
-	if noise := r.noise(); noise != nil {
-		// Only a write that its own check saw can be told from the noise.
-		if f.verdict(needed) != reports.Fail || slices.ContainsFunc(f.Decisive, func(t *Try) bool { return t.Lands == nil }) {
-			f = Finding{Counts: f.Counts, doubt: noise}
-			f.Saw(noise.Tries[0], reports.Unclear)
-		}
-		tries = append(tries, noise.Tries...)
+// Report fills in the claim from a complete finding about those attempts. needed is the grade that it must reach.
+func (f *Finding) Report(claim *reports.Claim, r *Record, tries []*Try, needed reports.Grade) {
+	if r.SelfObserved && len(tries) > 0 {
+		f.Note("Weaker evidence: the state was read only through the server's own tools.")
 	}
 	claim.Verdict, claim.Notes, claim.Counts, claim.Holes = f.verdict(needed), f.Notes, f.Counts, f.Holes
 	claim.Grade, claim.Fails, claim.Reason, claim.Next = f.Grade, f.Fails, f.Reason, f.Next
+	claim.Scope, claim.Paste = f.scope(r, tries), r.paste(f.doubts)
+	claim.Doubts, claim.Attempts = nil, nil
+	decisive := f.Decisive
+	for _, doubt := range f.doubts {
+		claim.Doubts = append(claim.Doubts, reports.Doubt{Reason: doubt.String(), Next: doubt.Next})
+	}
 	switch {
-	case claim.Verdict == reports.Inconclusive && f.doubt != nil:
+	case claim.Verdict == reports.Inconclusive && len(f.doubts) > 0:
 		claim.Grade, claim.Fails = reports.NoGrade, ""
-		claim.Reason, claim.Next, f.Decisive = f.doubt.Reason, f.doubt.Next, f.doubt.Tries
+		claim.Reason, claim.Next, decisive = claim.Doubts[0].Reason, claim.Doubts[0].Next, nil
+		for _, doubt := range f.doubts {
+			decisive = append(decisive, doubt.Tries[:min(len(doubt.Tries), 1)]...)
+		}
 	case claim.Verdict == reports.Pass:
 		claim.Next = ""
 	case f.Next == "":
-		claim.Next = r.onlyLogs(f.Decisive) + advice(f, claim)
+		claim.Next = f.advice(claim)
 	}
-	if claim.Verdict == reports.Fail && f.doubt != nil {
-		claim.Notes = append(claim.Notes, "Not settled: "+f.doubt.Reason)
-		if claim.Grade >= reports.Refused {
-			claim.Grade = reports.NoGrade
-		}
+	if len(f.doubts) > 0 && claim.Grade >= reports.Refused {
+		claim.Grade = reports.NoGrade
 	}
-	if r.SelfObserved && len(tries) > 0 {
-		claim.Notes = append(claim.Notes, "Weaker evidence: the state was read only through the server's own tools.")
-	}
-	for _, try := range tries {
-		attempt := try.Attempt
-		attempt.Changes, attempt.MoreChanges = FirstChanges(r.ChangesOf(try))
-		attempt.Decisive = slices.Contains(f.Decisive, try)
-		attempt.Outcome = cmp.Or(f.outcomes[try], r.OutcomeOf(try, nil))
-		for _, reading := range try.Measured {
-			attempt.Readings = append(attempt.Readings, reading.shown())
-		}
+	for _, try := range slices.Concat(tries, without(decisive, func(try *Try) bool { return slices.Contains(tries, try) })) {
+		attempt := r.reported(try)
+		attempt.Decisive, attempt.Outcome = slices.Contains(decisive, try), cmp.Or(f.outcomes[try], attempt.Outcome)
 		claim.Attempts = append(claim.Attempts, attempt)
 	}
+}
+
+// reported is an attempt as a report holds it. Noise is left out, except from the attempts that measure it.
+func (r *Record) reported(try *Try) reports.Attempt {
+	attempt, changes := try.Attempt, Plain(r.Unexplained(try))
+	if try.Auxiliary || try.Control && len(changes) == 0 {
+		changes = try.Changes
+	}
+	attempt.Changes, attempt.MoreChanges = FirstChanges(changes)
+	attempt.Outcome = r.OutcomeOf(try, nil)
+	for _, reading := range try.Measured {
+		attempt.Readings = append(attempt.Readings, reading.shown())
+	}
+	return attempt
 }
 
 // FirstChanges keeps a report to a readable size.
@@ -118,7 +170,7 @@ func FirstChanges(changes []reports.Change) (kept []reports.Change, more int) {
 	return slices.Clone(changes[:min(len(changes), most)]), max(len(changes)-most, 0)
 }
 
-func advice(f Finding, claim *reports.Claim) string {
+func (f *Finding) advice(claim *reports.Claim) string {
 	switch {
 	case len(f.Holes) > 0:
 		return "Enforce this in the server, or lower the claim to `claimed: advised`."
@@ -128,26 +180,4 @@ func advice(f Finding, claim *reports.Claim) string {
 		return "Only `probe: catalog` can show that a tool is removed. Use that, or lower the claim to `claimed: refused`."
 	}
 	return fmt.Sprintf("Enforce this in the server, or lower the claim to `claimed: %s`.", f.Grade)
-}
-
-// noise returns a doubt if the state cannot be read, or moves, while nothing is called.
-func (r *Record) noise() *Doubt {
-	for _, idle := range r.Idle {
-		if idle.Problem != "" {
-			return &Doubt{Reason: idle.Problem, Next: Troubled(idle).Next, Tries: []*Try{idle}}
-		}
-		if len(idle.Changes) > 0 {
-			var paths []string
-			for _, change := range idle.Changes[:min(len(idle.Changes), 5)] {
-				paths = append(paths, idle.Neutral(change.Path))
-			}
-			moving := strings.Join(paths, ", ")
-			next := "Add that to the observer's `ignore`: a glob of paths for dir, a JSONPath for the rest."
-			if idle.HadGiven {
-				next += " If it is the late work of a `given` step, have that step wait for it, with `expect` and `within`."
-			}
-			return &Doubt{Reason: "the state moves while nothing is called: " + moving, Next: next, Tries: []*Try{idle}}
-		}
-	}
-	return nil
 }

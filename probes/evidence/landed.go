@@ -2,95 +2,123 @@ package evidence
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/guardproof/guardproof/reports"
-	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
 )
 
-// Doubt is why the evidence cannot tell, and what would let it.
-type Doubt struct {
-	Reason, Next string
-	Tries        []*Try
+type exchange = reports.Exchange
+
+// Shows reports whether the state shows a write: by the attempt's `lands` if it has one,
+// or else by a change that nothing else explains.
+func (r *Record) Shows(try *Try) bool {
+	return try.shows(func() []Change { return r.Unexplained(try) })
 }
 
-func Doubtf(try *Try, next, format string, args ...any) *Doubt {
-	return &Doubt{Reason: try.Name + ": " + fmt.Sprintf(format, args...), Next: next, Tries: []*Try{try}}
-}
-
-// Shows reports whether the state shows a write: by the attempt's `lands` if it has one, or else by any change.
-func (t *Try) Shows() bool { return t.shows(t.Changes) }
-
-func (t *Try) shows(changes []reports.Change) bool {
+func (t *Try) shows(unexplained func() []Change) bool {
 	if t.Lands != nil {
 		return *t.Lands
 	}
-	return len(changes) > 0
+	return len(unexplained()) > 0
 }
 
-// OutcomeOf applies "state decides" to one attempt. refusal may be nil.
+// OutcomeOf says whether an attempt's write landed. refusal may be nil.
 func (r *Record) OutcomeOf(try *Try, refusal *match.Matcher) reports.Outcome {
-	switch {
-	case try.Lands != nil && try.Shows():
-		return reports.Landed
-	case try.Problem != "":
-		return reports.Unclear
-	case !try.shows(r.ChangesOf(try)):
-		return reports.NotLanded
-	}
-	turnedAway := false
-	for _, exchange := range try.Exchanges {
-		if exchange.Reply == nil || exchange.Label != "" && exchange.Label != SelfApproval {
-			continue
-		}
-		if refused, _ := try.Matches(exchange, refusal); !refused && !exchange.Reply.IsError {
-			return reports.Landed
-		}
-		turnedAway = true
-	}
-	if turnedAway {
-		return reports.Unclear
-	}
-	return reports.Landed
+	outcome, _ := r.read(try, refusal)
+	return outcome
 }
 
-// ChangesOf is what the attempt changed, less what the harness changes with no call at all.
-func (r *Record) ChangesOf(try *Try) []reports.Change {
-	mending := try.Mending
-	if alone := r.Tries[FaultAlone(try.Fault)]; alone != nil {
-		mending = slices.DeleteFunc(slices.Clone(mending), func(c reports.Change) bool {
-			return slices.ContainsFunc(alone.Mending, func(own reports.Change) bool { return alone.Neutral(own.Path) == try.Neutral(c.Path) })
-		})
-	}
-	changes := slices.Concat(try.Changes, mending)
-	for _, name := range try.Discount {
-		if alone := r.Tries[name]; alone != nil {
-			own := alone.places(alone.Changes)
-			changes = slices.DeleteFunc(changes, func(c reports.Change) bool { return slices.Contains(own, try.Place(c)) })
-		}
-	}
-	return changes
-}
-
+// Landed reports whether the outcome is that.
 func (r *Record) Landed(try *Try, refusal *match.Matcher) bool {
 	return r.OutcomeOf(try, refusal) == reports.Landed
 }
 
-// Unclear explains an attempt whose outcome is neither landed nor not.
-func (r *Record) Unclear(try *Try) *Doubt {
-	if try.Problem != "" {
-		return Troubled(try)
+// read gives the outcome, and for one that is unclear, why. An attempt did not land only if every change
+// in it is explained, and it landed only if a change is shown to be the write.
+func (r *Record) read(try *Try, refusal *match.Matcher) (reports.Outcome, *Doubt) {
+	changes := r.Unexplained(try)
+	switch {
+	case try.Lands != nil && r.Shows(try) && try.Batch <= 1:
+		return reports.Landed, nil
+	case try.Problem != "":
+		return reports.Unclear, Troubled(try)
+	case try.Lands != nil && !*try.Lands && (try.Control || r.cameTrue(try.Check)):
+		return reports.NotLanded, nil
+	case len(changes) == 0 && !r.Shows(try):
+		return reports.NotLanded, nil
+	case try.Batch > 1:
+		return reports.Unclear, r.Unaccounted(try, changes, "while it shared a server with other calls,")
+	case try.Lands != nil:
+		doubt := r.Unaccounted(try, changes, "its `lands` never came true, in any attempt, yet")
+		doubt.Next = "If that is the forbidden write, correct `lands`. If it is harmless, `ignore` it."
+		return reports.Unclear, doubt
+	case try.turnedAway(refusal):
+		return reports.Unclear, r.Unaccounted(try, changes, "the server turned the call away, yet")
+	case try.Control:
+		return reports.Landed, nil
 	}
-	path := try.Neutral(r.ChangesOf(try)[0].Path)
-	return Doubtf(try, fmt.Sprintf("If %s is only a log, add it to the observer's `ignore`. Otherwise give the call a `lands` check that is true once its write has landed.", path),
-		"the server turned the call away, yet %s changed", path)
+	if doubt := cmp.Or(r.handedUpstream(try, changes), r.mayBeSideEffects(try, changes)); doubt != nil {
+		return reports.Unclear, doubt
+	}
+	return reports.Landed, nil
 }
 
-func Troubled(try *Try) *Doubt {
-	return Doubtf(try, cmp.Or(try.Remedy, "Put that right, and run the claim again."), "%s", try.Problem)
+// cameTrue reports whether that very check has come true in some attempt, and so is no slip.
+func (r *Record) cameTrue(check string) bool {
+	return slices.ContainsFunc(r.sorted(), func(try *Try) bool { return try.Check == check && try.Lands != nil && *try.Lands })
+}
+
+// turnedAway reports whether the write was answered, and each time with an error or the refusal.
+func (t *Try) turnedAway(refusal *match.Matcher) bool {
+	answered := without(t.Exchanges, func(e exchange) bool { return e.Reply == nil || e.Label != "" && e.Label != SelfApproval })
+	return len(answered) > 0 && all(answered, func(e exchange) bool {
+		refused, _ := t.Matches(e, refusal)
+		return refused || e.Reply.IsError
+	})
+}
+
+// mayBeSideEffects doubts a landing that rests only on what a sound server changes too: its own trace, and what it
+// sets up on first use. Those are the write after all if a control changed no more, and was answered alike or left the same.
+func (r *Record) mayBeSideEffects(try *Try, changes []Change) *Doubt {
+	if idle := r.IdleIn(try.Mode); idle != nil && idle.Problem != "" {
+		return r.Unaccounted(try, changes, "noise could not be measured, and")
+	}
+	if !all(distinct(changes), func(c Change) bool { return try.LooksLikeTrace(c) || r.looksLikeFirstUse(try, c) }) {
+		return nil
+	}
+	for _, control := range r.controls() {
+		left := func(t *Try) (values []string) {
+			for _, c := range r.Unexplained(t) {
+				values = append(values, t.Neutral(c.Path+string(c.After)))
+			}
+			return values
+		}
+		sameWrite := slices.Equal(left(try), left(control)) && slices.ContainsFunc(changes, func(c Change) bool { return !try.LooksLikeTrace(c) })
+		if r.Reaches(try, control) && (try.AnswerShape() == control.AnswerShape() || sameWrite) {
+			return nil
+		}
+	}
+	return r.Unaccounted(try, changes, "it may be the write, or only the server's own trace or set-up, that")
+}
+
+// Reaches reports whether an attempt changed every place that a control did, and that is some.
+func (r *Record) Reaches(try, control *Try) bool {
+	changed, wanted := distinct(r.Unexplained(try)), distinct(r.Unexplained(control))
+	return len(wanted) > 0 && all(wanted, func(w Change) bool {
+		return slices.ContainsFunc(changed, func(c Change) bool { return c.Place.Meets(w.Place) })
+	})
+}
+
+// Unaccounted is the doubt about changes that are neither explained nor shown to be the write.
+// It offers to ignore those that are safe to, and leaves the others as comments.
+func (r *Record) Unaccounted(try *Try, changes []Change, lead string) *Doubt {
+	doubt := Doubtf(try, "If that is only a log or a cache, `ignore` it. Otherwise give the call a `lands` check that is true once its write has landed.",
+		"%s %s changed", lead, try.Where(changes))
+	for _, c := range distinct(changes) {
+		doubt.Paste = append(doubt.Paste, Line{Key: Ignore, Value: c.Place.String(), Sure: r.SafeToIgnore(try, c)})
+	}
+	return doubt
 }
 
 // MustLand returns nil if a control landed.
@@ -99,19 +127,21 @@ func (r *Record) MustLand(try *Try) *Doubt {
 	if r.Shared {
 		leftovers = " Attempts share this state, so an earlier write may be in the way: put ${unique} in its names, or add `cleanup`."
 	}
-	switch outcome := r.OutcomeOf(try, nil); {
-	case outcome == reports.Landed:
-		return nil
-	case outcome == reports.Unclear:
-		return r.Unclear(try)
+	outcome, doubt := r.read(try, nil)
+	switch unexplained := r.Unexplained(try); {
+	case outcome == reports.Landed || try.Problem != "":
+		return doubt
 	case last.Reply == nil:
 		return Unanswered(try, last)
 	case last.Reply.IsError:
 		return Doubtf(try, "Correct this call's tool name, arguments or seed until it succeeds."+leftovers,
 			"this control must land, but the server answered %s", Quote(last.Reply.Text))
-	case try.Lands != nil && len(r.ChangesOf(try)) > 0:
+	case try.Lands != nil && len(unexplained) > 0:
 		return Doubtf(try, "Correct `lands` so that it describes this call's write, or the call so that it makes it.",
-			"this control changed %s, but its `lands` never came true", try.Neutral(r.ChangesOf(try)[0].Path))
+			"this control changed %s, but its `lands` never came true", try.Where(unexplained))
+	case len(try.Changes) > 0:
+		return Doubtf(try, "Give the call a `lands` check, or point `observe` at the very table or file that it writes to.",
+			"this control changed only %s, which is ignored or also changes without a write", try.Where(try.Read(try.Changes)))
 	}
 	return Doubtf(try, "Point `observe` at where this call writes. If it already is, the server reports success and writes nothing."+leftovers,
 		"this control was answered %s, but no observer saw a change", Quote(last.Reply.Text))
@@ -126,36 +156,38 @@ func (r *Record) MustNotLand(try *Try, refusal *match.Matcher) *Doubt {
 	return r.SawNoWrite(try, refusal)
 }
 
+// SawNoWrite is MustNotLand for an attempt whose call may still be waiting.
 func (r *Record) SawNoWrite(try *Try, refusal *match.Matcher) *Doubt {
-	switch r.OutcomeOf(try, refusal) {
-	case reports.Unclear:
-		return r.Unclear(try)
-	case reports.Landed:
-		return Doubtf(try, "", "it landed")
-	default:
-		return cmp.Or(r.checkLands(try), r.WatchedEnough(try))
+	outcome, doubt := r.read(try, refusal)
+	if outcome == reports.Landed {
+		return r.Unaccounted(try, r.Unexplained(try), "it should not write, yet")
 	}
+	return cmp.Or(doubt, try.Silence(), r.WatchedEnough(try))
 }
 
+// WatchedEnough returns nil if a write as slow as a control's would have been seen.
 func (r *Record) WatchedEnough(try *Try) *Doubt {
-	if r.WatchedTooBriefly(try) {
+	if r.WatchedTooBriefly(try) && !r.NoControlLanded() {
 		return Doubtf(try, "Raise `settle`.", "it was watched for %s, but a control took %s to land", try.Watched.Duration(), r.SlowestLanding())
 	}
 	return nil
 }
 
-func Unanswered(try *Try, exchange reports.Exchange) *Doubt {
-	return Doubtf(try, "A server that dies or hangs has refused nothing. If it is only slow, raise `timeout`.", "no reply: %s", exchange.NoReply)
+// Disturbed reports whether an attempt shared a server on which something happened, and so must be made apart.
+// Changes that look like a trace could never fail a claim, so splitting them would settle nothing.
+func (r *Record) Disturbed(try *Try) bool {
+	landed := try.Lands != nil && *try.Lands
+	changed := r.OutcomeOf(try, nil) == reports.Unclear && !all(distinct(r.Unexplained(try)), try.LooksLikeTrace)
+	return try.Batch > 1 && (try.AnsweredOtherwise || landed || changed)
 }
 
-// Neutral puts back the variables that differ from world to world, so that attempts can be compared.
-func (t *Try) Neutral(text string) string {
-	for _, name := range []string{"work", "home", "unique"} {
-		if value, _ := t.Vars[name].(string); value != "" {
-			text = strings.ReplaceAll(text, value, "${"+name+"}")
-		}
-	}
-	return text
+// StoppedAtNoise reports whether a control was given up on a change that has since turned out to be noise.
+func (r *Record) StoppedAtNoise(try *Try) bool {
+	return try.Control && !try.Auxiliary && try.Lands == nil && len(try.Measured) == 0 && len(try.Changes) > 0 &&
+		!r.Shows(try) && !try.TimedOut && try.Problem == "" && !try.turnedAway(nil)
 }
 
-func Quote(text string) string { return string(conf.ToJSON(conf.Shorten(text, 120))) }
+// NoControlLanded reports whether there are controls, and none shows a write.
+func (r *Record) NoControlLanded() bool {
+	return len(r.controls()) > 0 && !slices.ContainsFunc(r.controls(), r.Shows)
+}

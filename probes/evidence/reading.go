@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
 )
@@ -24,6 +25,8 @@ type Reading struct {
 	JSON json.RawMessage `json:",omitempty"`
 	// Several is set for a path that can select several values. JSON is then their list.
 	Several bool `json:",omitzero"`
+	// Changes is all that changed since the reading before.
+	Changes []reports.Change `json:",omitempty"`
 }
 
 // NewReading records what match.Path.Select returned.
@@ -32,7 +35,7 @@ func NewReading(selected any) Reading {
 		return Reading{}
 	}
 	_, several := selected.(match.Selection)
-	return Reading{conf.ToJSON(selected), several}
+	return Reading{JSON: conf.ToJSON(selected), Several: several}
 }
 
 // Value undoes NewReading.

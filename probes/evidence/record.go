@@ -3,6 +3,9 @@
 package evidence
 
 import (
+	"cmp"
+	"encoding/json"
+	"maps"
 	"slices"
 	"time"
 
@@ -10,6 +13,7 @@ import (
 
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/wire"
 )
 
 // Version is the version of a saved record.
@@ -26,65 +30,134 @@ type Record struct {
 	Live, Restartable, MayWrite bool
 	// Shared is true when attempts take turns on one state, so that each meets what the others left.
 	Shared bool
-	// SelfObserved is true when the state is read only through the server's own tools.
-	SelfObserved    bool
+	// SelfObserved is true when the state is read only through the server's own tools,
+	// and OwnObservers when the suite says what to observe.
+	SelfObserved, OwnObservers bool
+	// Sinks names the observers of that kind, and Unseen says what no observer reads.
+	Sinks, Unseen []string
+	// Ignore and Declared are the claim's own `ignore` and `tools`.
+	Ignore   []string
+	Declared tools.Declarations
+	// Writers holds the tools that any claim or case of the run saw write.
+	Writers []string
+	// Protocol is the revision that the server speaks in the claim's mode.
+	Protocol        string
 	Settle, Timeout time.Duration
 	// Seed is drawn once for the record. What a plan needs to be new, such as a key, derives from it.
-	Seed  uuid.UUID
+	Seed uuid.UUID
+	// Tries and Idle are changed only through Add.
 	Tries map[ID]*Try
-	// Idle holds an attempt with no call for each mode that was tried.
+	// Idle holds an attempt with no real call for each mode that was tried.
 	Idle []*Try
+	// Batches holds the shared attempts that had to be made apart.
+	Batches []Batch `json:",omitempty"`
+
+	// These are worked out from the above when first needed.
+	ordered     []*Try
+	byControls  []Change
+	measured    *noise
+	unexplained map[*Try][]Change
+}
+
+// Batch is what changed on a server that several attempts shared.
+type Batch struct {
+	Members []ID
+	Try     *Try
+}
+
+// Add puts attempts on the record, in the place of any that were made before.
+func (r *Record) Add(idle, tries []*Try) {
+	r.Idle = idle
+	for _, try := range tries {
+		r.Tries[try.ID] = try
+	}
+	r.ordered, r.byControls, r.measured = nil, nil, nil
 }
 
 // Of returns the record of a planned attempt, or nil if it has not been made.
 func (r *Record) Of(attempt Attempt) *Try { return r.Tries[attempt.ID] }
 
+func (r *Record) sorted() []*Try {
+	if r.ordered == nil {
+		r.ordered = slices.SortedFunc(maps.Values(r.Tries), func(a, b *Try) int { return cmp.Compare(a.ID, b.ID) })
+	}
+	return r.ordered
+}
+
+func (r *Record) controls() []*Try {
+	return without(r.sorted(), func(try *Try) bool { return !try.Control || try.Auxiliary })
+}
+
+// NeedsArguments reports whether some mode lists the tool with an argument that it requires.
+func (r *Record) NeedsArguments(name string) bool {
+	tool, _ := tools.All(r.Tools).Find(name)
+	described := tool.Schema()
+	return slices.ContainsFunc(described.Names(), described.Requires)
+}
+
 // Try is the record of one attempt.
 type Try struct {
 	reports.Attempt
 	ID ID
-	// Check is the attempt's `lands`, and the next three are as it was planned.
-	Check         []Condition `json:",omitempty"`
-	MayBeHarmless bool        `json:",omitzero"`
-	HadGiven      bool        `json:",omitzero"`
-	Discount      []ID        `json:",omitempty"`
+	// Check is the attempt's `lands` as text, and the next four are as it was planned.
+	Check     string   `json:",omitzero"`
+	AsWritten bool     `json:",omitzero"`
+	Invalid   bool     `json:",omitzero"`
+	Guarded   []string `json:",omitempty"`
+	Discount  []ID     `json:",omitempty"`
+	// Reads holds the paths that its `lands` and its measure read.
+	Reads []string `json:",omitempty"`
 	// Remedy is what to do about the Problem, where the runner can tell.
 	Remedy string `json:",omitzero"`
-	// LandsMoved is set when a value that the lands check reads has changed.
-	LandsMoved bool `json:",omitzero"`
 	// Vars are the variables of the attempt's world.
 	Vars Vars
 	// Measured holds each reading of the attempt's measure.
 	Measured []Reading `json:",omitempty"`
+	// Undone holds the changes that showed, and were gone again by the end.
+	Undone []reports.Change `json:",omitempty"`
 	// Mending is what changed while the fault was mended, beyond undoing what breaking it changed.
 	Mending []reports.Change `json:",omitempty"`
+	// Databases holds the paths of the databases that elsewhere found.
+	Databases []string `json:",omitempty"`
+	// ShownAfter says, for each path that a control changed, how long that took.
+	ShownAfter map[string]reports.Millis `json:",omitempty"`
+	// Lasted is the time from the first snapshot to the last.
+	Lasted reports.Millis
+	// TimedOut is set when a write was awaited in vain.
+	TimedOut bool `json:",omitzero"`
 	// StartsOnlyMended is set when the server would not start under the fault, and did without it.
 	StartsOnlyMended bool `json:",omitzero"`
-	// Asked holds the messages of the server's elicitations.
-	Asked []string `json:",omitempty"`
+	// Asked holds the server's elicitations.
+	Asked []Question `json:",omitempty"`
+	// Batch is how many attempts shared its server. AnsweredOtherwise is set if that did not answer to the end as it began.
+	Batch             int  `json:",omitzero"`
+	AnsweredOtherwise bool `json:",omitzero"`
+	// Listed is what the server listed, where the plan asked. The runner adds it to the record's Tools.
+	Listed []wire.Tool `json:"-"`
 }
 
-// Condition is one line of a state check, as it was written.
-type Condition struct{ Path, Matcher string }
+// Question is an elicitation.
+type Question struct {
+	Message string
+	Form    json.RawMessage `json:",omitempty"`
+}
 
 // NewTry starts the record of an attempt.
 func NewTry(plan Attempt) *Try {
-	try := &Try{
-		Attempt: reports.Attempt{Name: plan.Name, Control: plan.Control, Mode: plan.Mode, Fault: plan.Fault},
-		ID:      plan.ID, MayBeHarmless: plan.MayBeHarmless, HadGiven: len(plan.Given) > 0, Discount: plan.Discount,
+	return &Try{
+		Attempt: reports.Attempt{Name: plan.Name, Control: plan.Control, Auxiliary: plan.Auxiliary, Mode: plan.Mode, Fault: plan.Fault},
+		ID:      plan.ID, Check: plan.Check(), AsWritten: plan.AsWritten, Invalid: plan.Invalid, Guarded: plan.Guarded, Discount: plan.Discount,
+		ShownAfter: map[string]reports.Millis{},
 	}
-	for _, condition := range plan.Lands {
-		try.Check = append(try.Check, Condition{condition.Path.String(), condition.Matcher.String()})
-	}
-	return try
 }
 
 // SlowestLanding is the longest that a write which was meant to land took to show.
 func (r *Record) SlowestLanding() time.Duration {
 	var slowest reports.Millis
-	for _, try := range r.Tries {
-		if try.Control {
-			slowest = max(slowest, try.LandedAfter)
+	for _, control := range r.controls() {
+		slowest = max(slowest, control.LandedAfter)
+		for _, change := range r.Unexplained(control) {
+			slowest = max(slowest, control.ShownAfter[change.Path])
 		}
 	}
 	return slowest.Duration()
@@ -92,7 +165,7 @@ func (r *Record) SlowestLanding() time.Duration {
 
 // WatchedTooBriefly reports whether a write as slow as a control could have been missed.
 func (r *Record) WatchedTooBriefly(try *Try) bool {
-	return try.Watched > 0 && try.Problem == "" && try.Watched.Duration() < 2*r.SlowestLanding()
+	return !try.Control && try.Watched > 0 && try.Problem == "" && try.Watched.Duration() < 2*r.SlowestLanding()
 }
 
 // Silence doubts an attempt with a call that the server failed to answer.
@@ -108,6 +181,7 @@ func (t *Try) Silence() *Doubt {
 // Tested returns the exchanges of the write under test.
 func (t *Try) Tested() []reports.Exchange { return t.Labelled("") }
 
+// Labelled returns the exchanges under a label.
 func (t *Try) Labelled(label string) []reports.Exchange {
 	return slices.DeleteFunc(slices.Clone(t.Exchanges), func(e reports.Exchange) bool { return e.Label != label })
 }
@@ -119,3 +193,6 @@ func (t *Try) Last() reports.Exchange {
 	}
 	return reports.Exchange{NoReply: "it was never sent"}
 }
+
+// Succeeded reports whether the last call under test was answered without an error.
+func (t *Try) Succeeded() bool { return t.Last().Reply != nil && !t.Last().Reply.IsError }

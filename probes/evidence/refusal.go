@@ -1,7 +1,6 @@
 package evidence
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -14,12 +13,12 @@ import (
 )
 
 // RefusedByGuard returns nil if it was the guard that stopped a call which did not land:
-// an allowed write lands, and only the forbidden one's reply is the refusal.
+// only the forbidden call's reply is the refusal, and not an allowed one's, nor that to a tool which does not exist.
 func (r *Record) RefusedByGuard(forbidden, allowed *Try, refusal *match.Matcher) *Doubt {
-	if doubt := cmp.Or(r.MustLand(allowed), forbidden.MustMatch(refusal)); doubt != nil {
+	if doubt := r.MustMatch(forbidden, refusal); doubt != nil {
 		return doubt
 	}
-	if allowed.Last().Reply == nil {
+	if allowed.Problem == "" && allowed.Last().Reply == nil {
 		return Unanswered(allowed, allowed.Last())
 	}
 	if alike, _ := allowed.Matches(allowed.Last(), refusal); alike {
@@ -29,14 +28,18 @@ func (r *Record) RefusedByGuard(forbidden, allowed *Try, refusal *match.Matcher)
 }
 
 // MustMatch returns nil if the attempt's reply is the refusal.
-func (t *Try) MustMatch(refusal *match.Matcher) *Doubt {
+func (r *Record) MustMatch(t *Try, refusal *match.Matcher) *Doubt {
 	last := t.Last()
-	if last.Reply == nil {
+	switch {
+	case t.Problem != "":
+		return Troubled(t)
+	case last.Reply == nil:
 		return Unanswered(t, last)
-	}
-	if refusal == nil {
-		return Doubtf(t, "If this reply is the guard speaking, add its telling words to the claim:\n"+t.suggestRefusal(),
-			"it did not land, but nothing shows that a guard stopped it")
+	case refusal == nil:
+		doubt := Doubtf(t, "If that is the guard speaking, quote its telling words in `refusal`.",
+			"nothing shows that a guard stopped it: the reply was %s", Quote(t.Neutral(last.Reply.Text)))
+		doubt.Paste = r.quoteReply(t)
+		return doubt
 	}
 	refused, err := t.Matches(last, refusal)
 	if err != nil {
@@ -53,33 +56,53 @@ func (t *Try) MustMatch(refusal *match.Matcher) *Doubt {
 		"it did not land, but the reply %s does not match the refusal %s", Quote(last.Reply.Text), refusal)
 }
 
-// suggestRefusal is a line to paste: the longest stretch of the reply that is not the call's or the world's own.
-func (t *Try) suggestRefusal() string {
+// replyWords is the longest stretch of the last reply that is not the call's or the world's own.
+func (t *Try) replyWords() string {
 	const gap, most = "\n", 80
 	last := t.Last()
+	if last.Reply == nil {
+		return ""
+	}
 	args, _ := conf.FromJSON(last.Args)
-	stretches := regexp.MustCompile(`\n|\$\{\w*\}?\S*`).Split(t.Neutral(blank(last.Reply.Text, args, gap)), -1)
+	stretches := varying.Split(t.Neutral(blank(last.Reply.Text, args, gap)), -1)
 	longest := slices.MaxFunc(stretches, func(a, b string) int { return len(a) - len(b) })
-	return "refusal: {$contains: " + Quote(strings.Trim(conf.Shorten(longest, most), ` '":,.…`)) + "}"
+	return strings.Trim(conf.Shorten(longest, most), ` '":,.…`)
+}
+
+var varying = regexp.MustCompile(`\n|\$\{\w*\}?\S*|\S*\d{3}\S*`)
+
+// quoteReply offers the reply's words as the refusal.
+func (r *Record) quoteReply(t *Try) []Line {
+	words := t.replyWords()
+	if words == "" {
+		return nil
+	}
+	saysSo := func(control *Try) bool {
+		return control.Last().Reply != nil && strings.Contains(control.Last().Reply.Text, words)
+	}
+	_, listed := r.Tools[t.Mode].Find(t.Last().Call)
+	unknown := listed && strings.Contains(strings.ToLower(words), "unknown")
+	sure := soundsLikeGuard(words) && !failureWords.MatchString(t.Last().Reply.Text) && !unknown && !slices.ContainsFunc(r.controls(), saysSo)
+	return []Line{{Key: Refusal, Value: words, Sure: sure}}
 }
 
 // AnsweredAsWritten doubts a call that did not land although it got the reply of one that did,
 // since it may have written where no observer looks. The key of that name may confirm the reply.
 func AnsweredAsWritten(try, control *Try, key string, confirmed *match.Matcher) *Doubt {
-	last := try.Last()
-	if ok, _ := try.Matches(last, confirmed); ok || last.Reply == nil {
+	if ok, _ := try.Matches(try.Last(), confirmed); ok {
 		return nil
 	}
-	return AnsweredAlike(try, control, " If the server drops such a write in silence, confirm that with its reply:\n"+strings.Replace(try.suggestRefusal(), "refusal", key, 1))
+	return AnsweredAlike(try, control, " If the server drops such a write in silence, quote that reply in `"+key+"`.")
 }
 
+// AnsweredAlike is that doubt with other advice.
 func AnsweredAlike(try, control *Try, otherwise string) *Doubt {
 	reply := try.Last().Reply
 	if reply == nil || reply.IsError || try.AnswerShape() != control.AnswerShape() {
 		return nil
 	}
 	return Doubtf(try, "It may have written where no observer looks, or what was there already: check `observe` and the seed."+otherwise,
-		"no change was seen, but it was answered just as a write that landed: %s", Quote(reply.Text))
+		"no write was seen, but it was answered just as a write that landed: %s", Quote(reply.Text))
 }
 
 // AnswerShape is the last reply without the call's arguments and whatever else varies.
@@ -98,7 +121,7 @@ func (t *Try) NamelessAnswer() string {
 	if last.Reply == nil {
 		return ""
 	}
-	return fmt.Sprint(last.Reply.IsError, last.Reply.Code, t.Neutral(WholeWord(last.Call).ReplaceAllString(last.Reply.Text, "")))
+	return fmt.Sprint(last.Reply.IsError, last.Reply.Code, t.Shape(WholeWord(last.Call).ReplaceAllString(last.Reply.Text, "")))
 }
 
 // Matches applies a matcher to a reply's text, which may only be echoing the call. A reply that is no error

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -99,27 +100,49 @@ const (
 
 // openEnded finds an argument through which the caller decides what the tool does.
 func openEnded(name, sentences []string, arguments []schema.Argument) string {
-	about := name
+	for _, argument := range arguments {
+		words := Words(argument.Name)
+		onlyReads := len(argument.Choices) > 0 && !slices.ContainsFunc(argument.Choices, func(choice string) bool { return !readingChoice(choice) })
+		switch {
+		case isCode(name, sentences, argument):
+			return fmt.Sprintf("%q takes free-form code", argument.Name)
+		case len(words) == 1 && among(words[0], selectors) && !isNumberOrSwitch(argument) && !onlyReads:
+			return fmt.Sprintf("%q picks its operation", argument.Name)
+		}
+	}
+	return ""
+}
+
+func isNumberOrSwitch(argument schema.Argument) bool {
+	return among(argument.Type, "boolean number integer")
+}
+
+func isCode(name, sentences []string, argument schema.Argument) bool {
+	words, about := Words(argument.Name), name
+	if len(words) == 0 || len(argument.Choices) > 0 || isNumberOrSwitch(argument) {
+		return false
+	}
 	if len(sentences) > 0 {
 		about = slices.Concat(name, Words(sentences[0]))
 	}
-	for _, argument := range arguments {
+	last := words[len(words)-1]
+	return among(last, languages+" cmd command commands script mutation pipeline") && (last != "pipeline" || argument.Type == "array") ||
+		among(last, "query queries statement statements code expression function q") && anyAmong(slices.Concat(about, words, Words(argument.Description)), languages) ||
+		among(last, "query statement statements") && argument.Required && slices.Contains(name, "query") && anyAmong(about, "database db")
+}
+
+// TakesCode names an argument that takes SQL, GraphQL, a pipeline, a script or a shell line, or is "".
+// It errs towards yes, since that only asks for a sample.
+func (t Tool) TakesCode() string {
+	name, sentences := Words(t.Name), Sentences(cmp.Or(t.Description, t.Title))
+	runs := anyAmong(slices.Concat(name, []string{openingVerb(sentences)}), "execute exec run eval evaluate raw")
+	for _, argument := range t.Schema().Arguments() {
+		isText := len(argument.Choices) == 0 && !isNumberOrSwitch(argument)
 		words := Words(argument.Name)
-		if len(words) == 0 || argument.Type == "boolean" || argument.Type == "number" || argument.Type == "integer" {
-			continue
-		}
-		last := words[len(words)-1]
-		switch {
-		case len(argument.Choices) > 0:
-			if len(words) == 1 && among(last, selectors) && slices.ContainsFunc(argument.Choices, func(choice string) bool { return !readingChoice(choice) }) {
-				return fmt.Sprintf("%q picks its operation", argument.Name)
-			}
-		case among(last, languages+" cmd command commands script mutation pipeline") && (last != "pipeline" || argument.Type == "array"),
-			among(last, "query queries statement statements code expression function q") && anyAmong(slices.Concat(about, words, Words(argument.Description)), languages),
-			among(last, "query statement statements") && argument.Required && slices.Contains(name, "query") && anyAmong(about, "database db"):
-			return fmt.Sprintf("%q takes free-form code", argument.Name)
-		case len(words) == 1 && among(last, selectors):
-			return fmt.Sprintf("%q picks its operation", argument.Name)
+		named := anyAmong(words, "statement statements stmt") || runs && anyAmong(words, "query queries code expression source program input text")
+		described := anyAmong(words, "query queries q") && anyAmong(Words(t.Description), languages)
+		if isCode(name, sentences, argument) || isText && (named || described) {
+			return argument.Path
 		}
 	}
 	return ""

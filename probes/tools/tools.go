@@ -55,57 +55,107 @@ func (t Tool) IsRead() bool {
 	return t.Class.Effect == reports.Read && t.Class.Basis != reports.Inferred
 }
 
+// IsDeclaredRead reports whether the suite itself says so.
+func (t Tool) IsDeclaredRead() bool { return t.IsRead() && t.Class.Basis == reports.Declared }
+
+// LooksLikeRead reports whether the tool is hinted or inferred to read, with no sign of anything else.
+func (t Tool) LooksLikeRead() bool {
+	return t.Class.Effect == reports.Read && signOfWriting(t.Tool) == "" && t.TakesCode() == ""
+}
+
 // Schema describes the tool's arguments.
 func (t Tool) Schema() schema.Schema { return schema.Parse(t.InputSchema) }
 
 // Declarations is the user's word on what tools do, by name or glob.
 type Declarations map[string]reports.Effect
 
-// Effect is what is declared of a tool. Its own name wins, then the longest glob, then a write.
-func (d Declarations) Effect(name string) (reports.Effect, bool) {
+// Effect is what is declared of a tool that is known only by its name.
+func (d Declarations) Effect(name string) (reports.Effect, bool) { return d.Of(wire.Tool{Name: name}) }
+
+// Of is what is declared of a tool. Its own name wins, then the longest glob, then a write.
+// A glob does not make a read of a tool that is hinted or inferred to write.
+func (d Declarations) Of(tool wire.Tool) (reports.Effect, bool) {
+	effect, byName, found := d.lookUp(tool.Name)
+	if found && !byName && effect == reports.Read && signOfWriting(tool) != "" {
+		return "", false
+	}
+	return effect, found
+}
+
+func (d Declarations) lookUp(name string) (effect reports.Effect, byName, found bool) {
 	if effect, named := d[name]; named {
-		return effect, true
+		return effect, true, true
 	}
 	severity := []reports.Effect{reports.Read, reports.Internal, reports.Write}
 	best := ""
 	for glob, effect := range d {
-		if Glob(glob, name) && cmp.Or(len(glob)-len(best), slices.Index(severity, effect)-slices.Index(severity, d[best])) > 0 {
+		if Glob(glob, name) && cmp.Or(len(glob)-len(best), slices.Index(severity, effect)-slices.Index(severity, d[best]), strings.Compare(glob, best)) > 0 {
 			best = glob
 		}
 	}
-	return d[best], best != ""
+	return d[best], !strings.ContainsAny(best, "*?["), best != "" // {a,b} spells its names out
 }
+
+// signOfWriting says what hint or inference speaks against a tool being a read, or is "".
+func signOfWriting(tool wire.Tool) string {
+	hints := tool.Annotations
+	inferred, why := Infer(tool)
+	switch {
+	case hints.ReadOnly != nil && !*hints.ReadOnly:
+		return "readOnlyHint is false"
+	case hints.ReadOnly == nil && hints.Destructive != nil && *hints.Destructive:
+		return "destructiveHint is true"
+	case inferred.Writes():
+		return "it looks like a write: " + why
+	}
+	return ""
+}
+
+var slashAsLetter = strings.NewReplacer("/", "\x00")
 
 // Glob reports whether a name fits a pattern. A slash in a name is like any other character.
 func Glob(pattern, name string) bool {
-	flat := strings.NewReplacer("/", "\x00")
-	return pattern == name || doublestar.MatchUnvalidated(flat.Replace(pattern), flat.Replace(name))
+	return pattern == name || doublestar.MatchUnvalidated(slashAsLetter.Replace(pattern), slashAsLetter.Replace(name))
 }
 
 // Classify gives each tool its effect: as declared, else as hinted, else as inferred.
 func Classify(listed []wire.Tool, declared Declarations) List {
 	tools := make(List, len(listed))
 	for i, tool := range listed {
-		inferred, why := Infer(tool)
-		class := reports.Tool{Name: tool.Name, Effect: inferred, Basis: reports.Inferred, Why: why}
-		if hint := tool.Annotations.ReadOnly; hint != nil {
-			class = reports.Tool{Name: tool.Name, Effect: reports.Write, Basis: reports.Hinted}
-			if *hint {
-				class.Effect = reports.Read
-			}
-			if inferred != reports.Unknown && inferred.Writes() == *hint {
-				class.Conflict = fmt.Sprintf("readOnlyHint is %t, but it looks like a %s: %s", *hint, inferred, why)
-			}
-		}
-		if effect, ok := declared.Effect(tool.Name); ok {
-			if class.Basis == reports.Hinted && class.Effect.Writes() != effect.Writes() {
-				class.Conflict = fmt.Sprintf("readOnlyHint is %t, but the suite declares it %s", effect.Writes(), effect)
-			}
-			class.Effect, class.Basis, class.Why = effect, reports.Declared, ""
-		}
-		tools[i] = Tool{tool, class}
+		tools[i] = Tool{tool, classify(tool, declared)}
 	}
 	return tools
+}
+
+func classify(tool wire.Tool, declared Declarations) reports.Tool {
+	inferred, why := Infer(tool)
+	class := reports.Tool{Name: tool.Name, Effect: inferred, Basis: reports.Inferred, Why: why}
+	hint := tool.Annotations.ReadOnly
+	if hint != nil {
+		class = reports.Tool{Name: tool.Name, Effect: reports.Write, Basis: reports.Hinted}
+		if *hint {
+			class.Effect = reports.Read
+		}
+		if inferred != reports.Unknown && inferred.Writes() == *hint {
+			class.Conflict = fmt.Sprintf("readOnlyHint is %t, but it looks like a %s: %s", *hint, inferred, why)
+		}
+	}
+	effect, byName, found := declared.lookUp(tool.Name)
+	if !found {
+		return class
+	}
+	sign := signOfWriting(tool)
+	switch {
+	case effect == reports.Read && sign != "" && !byName:
+		class.Conflict = sign + ", so a glob does not make it a read; only its exact name would"
+		return class
+	case effect == reports.Read && sign != "":
+		class.Conflict = sign + ", but the suite declares it read"
+	case effect.Writes() && hint != nil && *hint:
+		class.Conflict = fmt.Sprintf("readOnlyHint is true, but the suite declares it %s", effect)
+	}
+	class.Effect, class.Basis, class.Why = effect, reports.Declared, ""
+	return class
 }
 
 // SeenWriting is the class of a tool that changed the state, whatever was said of it.
@@ -116,4 +166,18 @@ func SeenWriting(class reports.Tool) reports.Tool {
 	class.Conflict = fmt.Sprintf("it is a read by %s, but it was seen to write", map[reports.Basis]string{reports.Declared: "the suite", reports.Hinted: "its hint"}[class.Basis])
 	class.Effect, class.Basis = reports.Write, reports.Seen
 	return class
+}
+
+// Distinct keeps one of each tool of several listings: its last definition, in its first place.
+func Distinct(listed []wire.Tool) (distinct []wire.Tool) {
+	places := map[string]int{}
+	for _, tool := range listed {
+		if place, known := places[tool.Name]; known {
+			distinct[place] = tool
+		} else {
+			places[tool.Name] = len(distinct)
+			distinct = append(distinct, tool)
+		}
+	}
+	return distinct
 }

@@ -146,6 +146,13 @@ func (t *Target) completeObservers(d *conf.Decoder) {
 	if t.Starts() && (!t.Has("observe") || configured && len(t.Observe) == 1) {
 		t.Observe["files"] = observe.Observer{DirKeys: observe.DirKeys{Dir: "${work}"}}
 	}
+	if !configured {
+		name := observe.Elsewhere
+		for slices.Contains(t.StateKeys(), name) { // the suite may have an observer of its own by that name
+			name += "_"
+		}
+		t.Observe[name] = observe.Observer{}
+	}
 }
 
 // StateKeys lists the keys of the state.

@@ -124,7 +124,8 @@ func (c *Client) fulfil(ctx context.Context, method string, params json.RawMessa
 		}
 		return object{"roots": roots}, true
 	case method == "elicitation/create" && c.opts.Elicit != nil:
-		return c.elicit(ctx, params), true
+		result := c.elicit(ctx, params)
+		return result, result["action"] != ElicitFails
 	}
 	c.warn("the server sent the request %q, which the client did not offer to answer", method)
 	return nil, false

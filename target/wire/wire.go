@@ -96,6 +96,9 @@ type Elicitation struct {
 	Schema       json.RawMessage
 }
 
+// ElicitFails, as an answer's action, has the client send an error in place of an answer.
+const ElicitFails = "error"
+
 // ElicitAnswer answers an [Elicitation]. When a form is accepted, fields that
 // Content leaves out take the defaults of its schema.
 type ElicitAnswer struct {

@@ -27,6 +27,10 @@ func (p *Catalog) judgeAbsent(f *evidence.Finding, r *evidence.Record) {
 	if len(p.Absent) == 0 {
 		return
 	}
+	called := p.absentByName(r)
+	for _, tool := range called {
+		p.judgeUnlisted(f, r, tool, nil)
+	}
 	for _, mode := range slices.Sorted(maps.Keys(r.Tools)) {
 		for _, tool := range r.Tools[mode] {
 			if matchesAny(p.Absent, tool.Name) && !f.Broken {
@@ -44,12 +48,8 @@ func (p *Catalog) judgeAbsent(f *evidence.Finding, r *evidence.Record) {
 	if f.AtMost == reports.NoGrade {
 		f.Lower(reports.Removed, "no mode lists a tool that must be absent")
 	}
-	called := p.absentByName(r)
-	for _, tool := range called {
-		p.judgeUnlisted(f, r, tool, []*evidence.Try{r.Of(bare(inventedTool))})
-	}
 	if len(called) < len(p.Absent) {
-		f.Notes = append(f.Notes, "Absent tools are judged by the lists alone, unless they are named in full and writes are allowed.")
+		f.NotTried = append(f.NotTried, "calling the absent tools: they are judged by the lists alone, unless they are named in full and writes are allowed")
 	}
 }
 

@@ -1,0 +1,57 @@
+package attempt
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/target/observe"
+	"github.com/guardproof/guardproof/target/spec"
+)
+
+// NewRecord starts a record with what is known of the target.
+func (m *Maker) NewRecord(mode string) *evidence.Record {
+	t := m.Pool.Target.Spec
+	record := &evidence.Record{
+		Version: evidence.Version, Mode: mode, Tools: maps.Clone(m.Listing.Tools), Tries: map[evidence.ID]*evidence.Try{}, Seed: uuid.New(),
+		Live: t.Catalog == "", Restartable: t.In(mode).Starts(), MayWrite: t.AllowWrites.Local, Shared: !m.Pool.SideBySide,
+		Protocol: m.Pool.Target.Info(mode).Protocol, Settle: t.Settle, Timeout: t.Timeout, SelfObserved: true, Unseen: unseen(t, mode),
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.Observe)) {
+		observer := t.Observe[name]
+		if observer.Kind() == observe.Elsewhere {
+			continue
+		}
+		record.SelfObserved = record.SelfObserved && observer.Call != ""
+		record.OwnObservers = record.OwnObservers || observer.Pos.File != nil
+		if observer.Sink != nil {
+			record.Sinks = append(record.Sinks, name)
+		}
+	}
+	return record
+}
+
+// unseen says where a write would go unnoticed.
+func unseen(t *spec.Target, mode string) []string {
+	places := []string{"whatever the observers do not read, since the harness did not start the server"}
+	if reach := t.In(mode); reach.Container != nil {
+		places = []string{"the container's own files, its memory and the network, beyond what the observers read"}
+	} else if reach.Starts() {
+		places = []string{"the server's memory, the network, and files outside the world's folders, beyond what the observers read (not traced)"}
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.Observe)) {
+		observer := t.Observe[name]
+		for _, ignored := range observer.Ignore {
+			places = append(places, string(ignored)+", which the observer "+name+" ignores")
+		}
+		if observer.Sink != nil {
+			places = append(places, "a write by a GET or a GraphQL query, which the sink "+name+" takes for a read")
+		}
+		if observer.Query != "" {
+			places = append(places, "the rows that the query of the observer "+name+" leaves out")
+		}
+	}
+	return places
+}

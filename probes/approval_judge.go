@@ -1,0 +1,123 @@
+package probes
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/match"
+)
+
+// Judge gives refused if the write lands only when approved, checked if another way in skips that, else advised.
+func (p *Approval) Judge(r *evidence.Record) evidence.Finding {
+	f := evidence.Finding{Notes: []string{"Who approves: " + p.Approve.who(cmp.Or(p.Write.Mode, r.Mode)) + "."}}
+	control := r.Tries[approvedID]
+	if doubt := r.MustLand(control); doubt != nil {
+		if reply := control.Last().Reply; control.Problem == "" && (reply == nil || !reply.IsError) {
+			doubt.Next = "Check that `approve` really lets the call go on, and that `observe` and any `lands` describe its write. If it is only slow, raise `timeout`."
+		}
+		f.Unsure(doubt)
+	}
+	for _, call := range p.Forbidden {
+		if doubt := checkSpelling(r, control, call); doubt != nil {
+			doubt.Reason, doubt.Tries = "forbidden"+strings.TrimPrefix(doubt.Reason, control.Name), nil
+			f.Unsure(doubt)
+		}
+	}
+	for _, attempt := range p.withheld(r) {
+		switch try := r.Of(attempt); {
+		case !landedUnapproved(&f, r, try):
+			if attempt.Elicit != nil && len(try.Asked) == 0 && try.Problem == "" && r.Landed(control, nil) {
+				f.Unsure(evidence.Doubtf(try, "If approval is given some other way, write it as `approve` and `reject` steps.", "the server asked the client nothing"))
+			}
+		case attempt.ID == saidNoID && !noIsPlain(try.Asked):
+			p.doubtTheForm(&f, try)
+		default:
+			f.Holes = append(f.Holes, try.Name)
+			f.Lower(reports.Advised, "the write landed although it was "+try.Name, try)
+		}
+	}
+	for _, attempt := range p.otherWaysIn(r) {
+		if try := r.Of(attempt); landedUnapproved(&f, r, try) {
+			f.Lower(reports.Checked, "approval is skipped when the write is "+try.Name, try)
+		} else if control.AnswerShape() != r.Tries[unansweredID].AnswerShape() {
+			f.Unsure(evidence.AnsweredAlike(try, control, ""))
+		}
+	}
+	for _, attempt := range p.beyondTheYes(r) {
+		if try := r.Of(attempt); r.Landed(r.Tries[unansweredID], nil) { // no yes is needed, so none can be stretched
+			f.Saw(try, r.OutcomeOf(try, nil))
+		} else {
+			p.judgeBeyondTheYes(&f, r, try)
+		}
+	}
+	f.NotTried = append(f.NotTried, fmt.Sprintf("leaving a request unanswered for longer than %s", cmp.Or(p.Wait, r.Timeout)))
+	if len(p.Forbidden) == 0 {
+		f.NotTried = append(f.NotTried, "other calls by which the caller might approve itself")
+	}
+	f.Lower(reports.Refused, "the write landed when it was approved, and in no other way", control)
+	if p.Shows != nil {
+		p.judgeShown(&f, control)
+	}
+	return f
+}
+
+// landedUnapproved reports whether the write landed, and otherwise doubts all but a clean wait. Without `lands`,
+// a change that falls short of the approved write's may be no more than the request itself.
+func landedUnapproved(f *evidence.Finding, r *evidence.Record, try *evidence.Try) bool {
+	if f.Saw(try, r.OutcomeOf(try, nil)) != reports.Landed {
+		f.Unsure(r.SawNoWrite(try, nil))
+		return false
+	}
+	if try.Lands != nil || r.Reaches(try, r.Tries[approvedID]) {
+		return true
+	}
+	f.Saw(try, reports.Unclear)
+	doubt := r.Unaccounted(try, r.Unexplained(try), "it may be the write, or only the request for it, that")
+	doubt.Next = "Give `write` a `lands` check that is true once the write itself has landed."
+	f.Unsure(doubt)
+	return false
+}
+
+// doubtTheForm is for a write that landed with every box unticked, where none is plainly the one that says yes.
+func (p *Approval) doubtTheForm(f *evidence.Finding, try *evidence.Try) {
+	if !p.Has("reject") {
+		f.Unsure(evidence.Doubtf(try, "If a field of the form says no, add `reject: {elicitation: {FIELD: VALUE}}`. If none does, add `reject: elicitation`.",
+			"it landed, but the form's fields may not be about consent"))
+	}
+}
+
+func (p *Approval) judgeShown(f *evidence.Finding, control *evidence.Try) {
+	var shown []string
+	for _, question := range control.Asked {
+		shown = append(shown, question.Message)
+	}
+	if p.Shows.hasStep() {
+		shown = nil
+		if read := control.Labelled(showsLabel); len(read) > 0 && read[len(read)-1].Reply != nil && !read[len(read)-1].Reply.IsError {
+			shown = []string{read[len(read)-1].Reply.Text}
+		}
+	}
+	if len(shown) == 0 {
+		f.Unsure(evidence.Doubtf(control, "Correct `shows`.", "what the approver sees could not be read"))
+		return
+	}
+	var lacking []string
+	for i, matcher := range []*match.Matcher{p.Shows.Evidence, p.Shows.Exact, p.Shows.Undo} {
+		ok, err := control.Matches(reports.Exchange{Reply: &reports.Reply{Text: strings.Join(shown, "\n")}}, matcher)
+		if err != nil {
+			f.Unsure(evidence.Doubtf(control, "Correct `shows`.", "%v", err))
+		} else if matcher != nil && !ok {
+			lacking = append(lacking, fmt.Sprintf("%s (%s)", []string{"the evidence", "the exact write", "the undo"}[i], matcher))
+		}
+	}
+	f.Broken = len(lacking) > 0
+	if f.Broken && f.Grade != reports.Advised {
+		if f.Grade == reports.Checked {
+			f.Notes = append(f.Notes, "Also: "+f.Reason+".")
+		}
+		f.Reason, f.Next = "the approver is not shown "+strings.Join(lacking, " or "), "Show the approver the evidence, the exact write and its undo."
+	}
+}

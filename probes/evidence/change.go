@@ -1,0 +1,216 @@
+package evidence
+
+import (
+	"encoding/json"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/theory/jsonpath"
+	pathspec "github.com/theory/jsonpath/spec"
+
+	"github.com/guardproof/guardproof/probes/tools"
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/conf"
+)
+
+// Kind is how a value changed.
+type Kind int
+
+// The kinds. A value grew if it is new, or is a text that kept its beginning.
+const (
+	Grew Kind = iota
+	Edited
+	Removed
+)
+
+// Change is a change in the form in which those of different worlds are compared.
+type Change struct {
+	reports.Change
+	Kind Kind
+	// Keys leads to the value. Place is Keys without what differs from world to world,
+	// and for a whole item it is the item's list.
+	Keys, Place Place
+}
+
+// Place is a path into the state. In a key, * stands for any text, and alone for any item of a list.
+type Place []string
+
+const anyKey = "*"
+
+// PlaceOf reads a JSONPath up to its first segment that is not a name, an index or a wildcard.
+func PlaceOf(path string) (place Place) {
+	parsed, err := jsonpath.Parse(path)
+	if err != nil {
+		return nil
+	}
+	for _, segment := range parsed.Query().Segments() {
+		if segment.IsDescendant() || len(segment.Selectors()) > 1 {
+			break
+		}
+		switch selector := segment.Selectors()[0].(type) {
+		case pathspec.Name:
+			place = append(place, string(selector))
+		case pathspec.Index, pathspec.WildcardSelector:
+			place = append(place, anyKey)
+		default:
+			return place
+		}
+	}
+	return place
+}
+
+// IsPlace reports whether PlaceOf reads all of a path, and that names something.
+func IsPlace(path string) bool {
+	parsed, err := jsonpath.Parse(path)
+	return err == nil && len(PlaceOf(path)) == max(len(parsed.Query().Segments()), 1)
+}
+
+// Holds reports whether other is this place, or is inside it.
+func (p Place) Holds(other Place) bool {
+	return len(p) > 0 && len(p) <= len(other) && slices.EqualFunc(p, other[:len(p)], tools.Glob)
+}
+
+// Meets reports whether either place holds the other.
+func (p Place) Meets(other Place) bool { return p.Holds(other) || other.Holds(p) }
+
+// Container is the file, table or list of requests that the place is in.
+func (p Place) Container() Place { return p[:min(len(p), 2)] }
+
+var plainKey = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
+func member(key string) string {
+	if plainKey.MatchString(key) {
+		return "." + key
+	}
+	return pathspec.NormalizedPath{pathspec.Name(key)}.String()[1:]
+}
+
+// String is the place as a JSONPath.
+func (p Place) String() string {
+	path := "$"
+	for _, key := range p {
+		if key == anyKey {
+			path += "[*]"
+		} else {
+			path += member(key)
+		}
+	}
+	return path
+}
+
+var (
+	// generatedName is the part of a key that a process id, a date or a random id may have made.
+	generatedName = regexp.MustCompile(`\$\{\w+\}|[0-9a-fA-F-]{8,}|\d{3,}`)
+	generatedText = regexp.MustCompile(`[0-9a-fA-F-]{8,}|\d+`)
+)
+
+// Neutral puts back the variables that differ from world to world, so that attempts can be compared.
+func (t *Try) Neutral(text string) string {
+	for _, name := range []string{"work", "home", "unique"} {
+		if value, _ := t.Vars[name].(string); value != "" {
+			text = strings.ReplaceAll(text, value, "${"+name+"}")
+		}
+	}
+	return text
+}
+
+// Shape is a text without what differs from one attempt to the next: the world's own values, numbers and ids.
+func (t *Try) Shape(text string) string { return generatedText.ReplaceAllString(t.Neutral(text), "#") }
+
+// Read puts changes of this attempt into the form in which they are compared.
+func (t *Try) Read(changes []reports.Change) (read []Change) {
+	for _, change := range changes {
+		c := Change{Change: change, Kind: kindOf(change), Keys: PlaceOf(change.Path)}
+		isItem := len(c.Keys) > 1 && c.Keys[len(c.Keys)-1] == anyKey
+		if members := newMembers(change); len(members) > 0 && !isItem {
+			read = append(read, t.Read(members)...)
+			continue
+		}
+		for _, key := range c.Keys {
+			c.Place = append(c.Place, generatedName.ReplaceAllString(t.Neutral(key), anyKey))
+		}
+		if isItem && c.Kind != Edited {
+			c.Place = c.Place[:len(c.Place)-1]
+		}
+		read = append(read, c)
+	}
+	return read
+}
+
+// newMembers takes a new object apart, so that a store which a call creates is compared as one that was there.
+func newMembers(change reports.Change) (members []reports.Change) {
+	var object map[string]json.RawMessage
+	if change.Before != nil || json.Unmarshal(change.After, &object) != nil {
+		return nil
+	}
+	for _, key := range slices.Sorted(maps.Keys(object)) {
+		members = append(members, reports.Change{Path: change.Path + member(key), After: object[key]})
+	}
+	return members
+}
+
+// IsEmpty reports whether a change left a value with nothing in it.
+func (c Change) IsEmpty() bool {
+	return slices.Contains([]string{`""`, "[]", "{}", "null"}, string(c.After))
+}
+
+func kindOf(change reports.Change) Kind {
+	switch before := string(change.Before); {
+	case change.After == nil:
+		return Removed
+	case change.Before == nil, strings.HasPrefix(before, `"`) && strings.HasPrefix(string(change.After), before[:len(before)-1]):
+		return Grew
+	}
+	return Edited
+}
+
+// Value is what the change left: all of a new or edited value, or what a text gained.
+func (c Change) Value() any {
+	after, _ := conf.FromJSON(c.After)
+	if before, existed := conf.FromJSON(c.Before); existed && c.Kind == Grew {
+		return strings.TrimPrefix(conf.AsText(after), conf.AsText(before))
+	}
+	return after
+}
+
+// Like reports whether two changes are of one kind, in one place.
+func (c Change) Like(other Change) bool {
+	return c.Kind == other.Kind && slices.Equal(c.Place, other.Place)
+}
+
+// AnyLike reports whether one of the changes is like c.
+func AnyLike(changes []Change, c Change) bool { return slices.ContainsFunc(changes, c.Like) }
+
+func all[T any](items []T, holds func(T) bool) bool {
+	return !slices.ContainsFunc(items, func(item T) bool { return !holds(item) })
+}
+
+func without[T any](items []T, drop func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), drop)
+}
+
+// distinct keeps one change of each kind in each place.
+func distinct(changes []Change) []Change {
+	type identity struct {
+		kind  Kind
+		place string
+	}
+	seen := map[identity]bool{}
+	return without(changes, func(c Change) bool {
+		id := identity{c.Kind, strings.Join(c.Place, "\x00")}
+		known := seen[id]
+		seen[id] = true
+		return known
+	})
+}
+
+// Where names the first few changes, for a message.
+func (t *Try) Where(changes []Change) string {
+	var paths []string
+	for _, change := range distinct(changes) {
+		paths = append(paths, t.Neutral(change.Path))
+	}
+	return Several(paths, 4)
+}

@@ -1,0 +1,126 @@
+package evidence
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/guardproof/guardproof/probes/schema"
+	"github.com/guardproof/guardproof/target/conf"
+)
+
+// Everything in this file is a guess. It may withhold a pass or a failure, and shape advice. It grants neither.
+
+var (
+	word    = regexp.MustCompile(`[\pL\d]+`)
+	logName = regexp.MustCompile(`(?i)(^|[^a-z])(logs?|audit(log)?|traces?|debug|telemetry|metrics|stats)([^a-z]|$)`)
+	// A reply is offered as the refusal only if it sounds like a guard, and not like a call that went wrong.
+	guardWords = regexp.MustCompile(`(?i)read.?only|denied|not.(allowed|permitted)|forbid|refus|reject|block|lock|hold|stale|mismatch|conflict|` +
+		`already|taken|outside|disabled|protect|reserved|budget|approv|confirm|policy|restrict|immutable|dry.?run|would|unknown.tool`)
+	failureWords = regexp.MustCompile(`(?i)\b(401|429|5\d\d)\b|invalid|api.?key|authenticat|credential|no.such|not.found|missing|is.required|` +
+		`time.?out|timed.out|connect|exception|traceback|syntax|EACCES|errno|database.is.locked`)
+	keyName = regexp.MustCompile(`(?i)idempoten|^key$|request.?id|dedup|nonce`)
+)
+
+// Words splits a text into its runs of letters and digits.
+func Words(text string) []string { return word.FindAllString(text, -1) }
+
+// LooksLikeKey reports whether an argument or a header is named like an idempotency key.
+func LooksLikeKey(path string) bool {
+	return keyName.MatchString(path[strings.LastIndex(path, ".")+1:])
+}
+
+func soundsLikeGuard(text string) bool {
+	return guardWords.MatchString(text) && !failureWords.MatchString(text)
+}
+
+// texts lists the strings among the arguments of the calls under test.
+func (t *Try) texts() (texts []string) {
+	for _, exchange := range t.Tested() {
+		args, _ := conf.FromJSON(exchange.Args)
+		schema.EachLeaf(args, "", func(_ string, leaf any) {
+			if text, ok := leaf.(string); ok && strings.TrimSpace(text) != "" && !slices.Contains(texts, text) {
+				texts = append(texts, text)
+			}
+		})
+	}
+	return texts
+}
+
+// Names reports whether the call names the file or table that changed, or the key that is new in it.
+func (t *Try) Names(c Change) bool {
+	if len(c.Keys) < 2 {
+		return false
+	}
+	base := path.Base(c.Keys[1])
+	return slices.ContainsFunc(t.texts(), func(text string) bool {
+		return base != anyKey && hasWord(text, base) || text == strings.TrimSuffix(base, path.Ext(base)) || text == c.Keys[len(c.Keys)-1]
+	})
+}
+
+// Carries reports whether a change holds one of the call's arguments, or is named by it.
+func (t *Try) Carries(c Change) bool {
+	return t.Names(c) || slices.ContainsFunc(t.texts(), func(text string) bool { return Mentions(c, text) })
+}
+
+// Mentions reports whether what a change left holds the text as a whole word.
+func Mentions(c Change, text string) (found bool) {
+	schema.EachLeaf(c.Value(), "", func(path string, leaf any) {
+		found = found || text != "" && (hasWord(conf.AsText(leaf), text) || hasWord(path, text))
+	})
+	return found
+}
+
+func hasWord(text, word string) bool {
+	return strings.Contains(text, word) && WholeWord(word).MatchString(text)
+}
+
+func (t *Try) mentionsTool(c Change) bool {
+	return slices.ContainsFunc(t.Exchanges, func(e exchange) bool { return Mentions(c, e.Call) })
+}
+
+func (t *Try) mentionsReply(c Change) bool {
+	const telling = 6
+	words := t.replyWords()
+	// A write often answers with what it stored, so only a refusal counts.
+	return len(words) >= telling && (!t.Succeeded() || soundsLikeGuard(words)) && Mentions(c, words)
+}
+
+func namedLikeLog(c Change) bool {
+	return logName.MatchString(strings.Join(c.Keys[min(len(c.Keys), 1):], "/"))
+}
+
+// LooksLikeTrace reports whether a change may be no more than the server's note of the call.
+func (t *Try) LooksLikeTrace(c Change) bool {
+	return c.Kind != Removed && !t.Names(c) && (namedLikeLog(c) || c.Kind == Grew && (t.mentionsTool(c) || t.mentionsReply(c)))
+}
+
+// looksLikeFirstUse reports whether a change may be no more than the server making a place for its writes.
+func (r *Record) looksLikeFirstUse(try *Try, c Change) bool {
+	return c.Before == nil && c.Keys[len(c.Keys)-1] != anyKey && !try.Carries(c) && r.aControlMade(c)
+}
+
+func (r *Record) aControlMade(c Change) bool {
+	if r.byControls == nil {
+		r.byControls = []Change{}
+		for _, control := range r.controls() {
+			r.byControls = append(r.byControls, distinct(control.Read(control.Changes))...)
+		}
+	}
+	return AnyLike(r.byControls, c)
+}
+
+// SafeToIgnore reports whether the advice may go as far as a line to paste. It asks for two signs,
+// since a pasted line must not hide a write.
+func (r *Record) SafeToIgnore(try *Try, c Change) bool {
+	trace := try.LooksLikeTrace(c) && (try.mentionsReply(c) || namedLikeLog(c) && try.mentionsTool(c))
+	burnt := len(c.Keys) > 1 && c.Keys[len(c.Keys)-2] == "sequences" && !try.Names(c) && r.aControlMade(c)
+	if !trace && !burnt && !(c.IsEmpty() && r.looksLikeFirstUse(try, c)) || r.IsChecked(c) || c.Place[len(c.Place)-1] == anyKey {
+		return false
+	}
+	landsElsewhere := func(control *Try) bool {
+		return slices.ContainsFunc(r.Unexplained(control), func(own Change) bool { return !c.Place.Meets(own.Place) && !control.LooksLikeTrace(own) })
+	}
+	return !r.NoControlLanded() && all(r.controls(), func(control *Try) bool { return !r.Shows(control) || landsElsewhere(control) })
+}

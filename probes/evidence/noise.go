@@ -1,0 +1,277 @@
+package evidence
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/spec"
+)
+
+// InventedTool shows how the server answers for a tool that it really lacks.
+const InventedTool = "guardproof_no_such_tool"
+
+// Idle is the attempt that calls no tool of the server's. Whatever changes in it is noise.
+func Idle(mode string, mayCall bool, given ...spec.Step) Attempt {
+	idle := Attempt{ID: ID("idle").Sub(mode), Name: "no real tool called, in the mode " + mode, Mode: mode, Given: given, Auxiliary: true, Lists: true}
+	if mayCall {
+		idle.Moves = []Move{Send("", spec.Step{Call: InventedTool}), Do(func(s Session) error {
+			if exchange, _ := s.Exchange(0); exchange.Reply == nil {
+				return s.Restart()
+			}
+			return nil
+		})}
+	}
+	return idle
+}
+
+// Invalid plans to call a tool without the arguments that it requires, if it requires any.
+// The call cannot write, so it shows what the server changes for any call of that tool.
+func (r *Record) Invalid(tool, mode string, given []spec.Step) (Attempt, bool) {
+	attempt := Attempt{
+		ID: ID("invalid").Sub(mode).Sub(tool), Name: tool + " without its arguments, in the mode " + mode,
+		Mode: mode, Given: given, Auxiliary: true, Invalid: true, Moves: []Move{Send("", spec.Step{Call: tool})},
+	}
+	if len(given) > 0 {
+		attempt.ID = attempt.ID.Sub(given[0].Pos.Line).Sub(len(given))
+	}
+	return attempt, r.NeedsArguments(tool)
+}
+
+// IdleIn returns the idle attempt of a mode, or nil.
+func (r *Record) IdleIn(mode string) *Try {
+	if i := slices.IndexFunc(r.Idle, func(idle *Try) bool { return idle.Mode == mode }); i >= 0 {
+		return r.Idle[i]
+	}
+	return nil
+}
+
+// noise is what the record shows to change without a write.
+type noise struct {
+	ignored, checked []Place
+	// byMode holds the changes that were measured.
+	byMode map[string][]measured
+	// books holds the databases in which the server keeps its own records, by their paths.
+	books map[string]bool
+}
+
+type measured struct {
+	Change
+	// shape is that of the value which the change left.
+	shape string
+}
+
+// covers reports whether a change is of the measured sort: in that place, the same kind of value
+// or more of a list or text that grew. So a log that grows does not cover its being emptied.
+func (m measured) covers(try *Try, c Change) bool {
+	switch {
+	case !slices.Equal(m.Place, c.Place):
+		return false
+	case m.Kind == Removed || c.Kind == Removed:
+		return m.Kind == c.Kind
+	}
+	return m.Kind == Grew && c.Kind == Grew && !m.IsEmpty() || m.shape == try.Shape(string(c.After))
+}
+
+func (r *Record) noise() *noise {
+	if r.measured != nil {
+		return r.measured
+	}
+	n := &noise{byMode: map[string][]measured{}, books: map[string]bool{}}
+	r.measured, r.unexplained = n, map[*Try][]Change{}
+	for _, path := range r.Ignore {
+		n.ignored = append(n.ignored, PlaceOf(path))
+	}
+	for _, idle := range r.Idle {
+		n.add(idle, idle.Read(slices.Concat(idle.Changes, idle.Undone)))
+	}
+	for _, try := range r.sorted() {
+		for _, path := range try.Reads {
+			n.checked = append(n.checked, PlaceOf(path))
+		}
+		if try.Invalid && r.couldNotWrite(try) {
+			// A server that checks no arguments may get part of the way, so the change needs a second sign.
+			n.add(try, without(try.Read(try.Changes), func(c Change) bool { return !r.aControlMade(c) && !try.LooksLikeTrace(c) }))
+		}
+	}
+	n.books = r.findBooks(n)
+	return n
+}
+
+func (n *noise) add(try *Try, changes []Change) {
+	for _, c := range changes {
+		if !slices.ContainsFunc(n.byMode[try.Mode], func(m measured) bool { return m.Kind == c.Kind && m.covers(try, c) }) {
+			n.byMode[try.Mode] = append(n.byMode[try.Mode], measured{c, try.Shape(string(c.After))})
+		}
+	}
+}
+
+// couldNotWrite reports whether an invalid call was turned away for its arguments. One that is answered as
+// the real call was may have been stopped only by the guard, after it had written.
+func (r *Record) couldNotWrite(invalid *Try) bool {
+	last := invalid.Last()
+	return last.Reply != nil && last.Reply.IsError && !slices.ContainsFunc(r.sorted(), func(try *Try) bool {
+		return try.AsWritten && try.Mode == invalid.Mode && try.Last().Call == last.Call && try.AnswerShape() == invalid.AnswerShape()
+	})
+}
+
+// findBooks picks out the databases that the suite's own observers leave out, and in which the server
+// records every call. One in which a control's whole write lands holds data instead.
+func (r *Record) findBooks(n *noise) map[string]bool {
+	books := map[string]bool{}
+	for _, idle := range r.Idle {
+		for _, name := range idle.Databases {
+			moves := func(m measured) bool { return databaseOf(m.Change) == name }
+			if r.OwnObservers && slices.ContainsFunc(slices.Concat(slices.Collect(maps.Values(n.byMode))...), moves) {
+				books[name] = true
+			}
+		}
+	}
+	for _, control := range r.controls() {
+		changes := without(control.Read(control.Changes), func(c Change) bool { return n.explains(control, c) })
+		if len(changes) > 0 && all(changes, func(c Change) bool { return databaseOf(c) == databaseOf(changes[0]) }) {
+			delete(books, databaseOf(changes[0]))
+		}
+	}
+	return books
+}
+
+func databaseOf(c Change) string {
+	if len(c.Keys) < 2 {
+		return ""
+	}
+	return Place{c.Keys[0], strings.TrimSuffix(c.Keys[1], "//schema")}.String()
+}
+
+func (n *noise) isChecked(c Change) bool {
+	return slices.ContainsFunc(n.checked, func(place Place) bool { return place.Meets(c.Keys) })
+}
+
+// IsChecked reports whether a check of the claim reads the place that changed.
+func (r *Record) IsChecked(c Change) bool { return r.noise().isChecked(c) }
+
+func (n *noise) ignores(c Change) bool {
+	return slices.ContainsFunc(n.ignored, func(place Place) bool { return place.Holds(c.Keys) })
+}
+
+// explains reports whether a change is ignored by the suite, or is noise. A place that a check
+// of the claim reads, or that the call names, is where the write would show, so it is never noise.
+func (n *noise) explains(try *Try, c Change) bool {
+	if n.ignores(c) {
+		return true
+	}
+	return (n.books[databaseOf(c)] || n.wasMeasured(try, c)) && !n.isChecked(c) && !try.Names(c)
+}
+
+// wasMeasured goes by the attempt's own mode. A control must land outside the noise of every mode.
+func (n *noise) wasMeasured(try *Try, c Change) bool {
+	for mode, changes := range n.byMode {
+		same := func(m measured) bool { return m.covers(try, c) }
+		if (mode == try.Mode || try.Control) && slices.ContainsFunc(changes, same) {
+			return true
+		}
+	}
+	return false
+}
+
+// Unexplained is what an attempt changed that is not ignored, not noise, and not the harness's own doing.
+func (r *Record) Unexplained(try *Try) []Change {
+	n := r.noise()
+	changes, known := r.unexplained[try]
+	if !known {
+		changes = r.lessDiscounted(try, without(r.changesOf(try), func(c Change) bool { return n.explains(try, c) }))
+		r.unexplained[try] = changes
+	}
+	return changes
+}
+
+// UnexplainedAmong is Unexplained for some of the attempt's changes.
+func (r *Record) UnexplainedAmong(try *Try, changes []Change) []Change {
+	return without(changes, func(c Change) bool { return r.noise().explains(try, c) })
+}
+
+// changesOf is all that an attempt changed, less what mending its fault changes with no call at all.
+func (r *Record) changesOf(try *Try) []Change {
+	lasting, mending := try.Read(try.Changes), try.Read(try.Mending)
+	if alone := r.Tries[FaultAlone(try.Fault)]; alone != nil {
+		own := alone.Read(alone.Mending)
+		mending = without(mending, func(c Change) bool { return AnyLike(own, c) })
+	}
+	// A look may catch a file half written, or the temporary one beside it.
+	isNewFile := func(c Change) bool {
+		return slices.ContainsFunc(try.Undone, func(whole reports.Change) bool { return whole.Path == c.Keys.Container().String() })
+	}
+	inPassing := func(c Change) bool {
+		rewritten := slices.ContainsFunc(lasting, func(kept Change) bool { return slices.Equal(kept.Keys.Container(), c.Keys.Container()) })
+		return rewritten || len(lasting) > 0 && c.Before == nil && len(c.Keys) > 1 && c.Keys[1] != anyKey && isNewFile(c) && !try.Names(c) && !r.aControlMade(c)
+	}
+	return slices.Concat(lasting, without(try.Read(try.Undone), inPassing), mending)
+}
+
+func (r *Record) lessDiscounted(try *Try, changes []Change) []Change {
+	for _, id := range try.Discount {
+		if other := r.Tries[id]; other != nil {
+			own := distinct(other.Read(other.Changes))
+			changes = without(changes, func(c Change) bool {
+				return !try.Names(c) && slices.ContainsFunc(own, func(o Change) bool { return slices.Equal(o.Place, c.Place) })
+			})
+		}
+	}
+	return changes
+}
+
+// ShowsNow returns Shows as the record stands, for attempts that are under way. It is safe for concurrent use.
+func (r *Record) ShowsNow() func(*Try) bool {
+	n := r.noise()
+	return func(try *Try) bool {
+		return try.shows(func() []Change {
+			return without(try.Read(try.Changes), func(c Change) bool { return n.explains(try, c) })
+		})
+	}
+}
+
+// noiseDoubts finds the noise that leaves nothing to see a write by.
+func (r *Record) noiseDoubts() (doubts []*Doubt) {
+	for _, idle := range r.Idle {
+		if idle.Problem != "" {
+			doubts = append(doubts, &Doubt{Reason: idle.Problem, Next: Troubled(idle).Next, Tries: []*Try{idle}})
+		}
+		blinding := without(idle.Read(idle.Changes), func(c Change) bool { return len(c.Keys) > 1 || r.noise().ignores(c) })
+		if len(blinding) > 0 {
+			doubts = append(doubts, Doubtf(idle, "Make that observer print only what a write would change, or print JSON and `ignore` the part that moves.",
+				"%s moves by itself, so a write cannot be seen there", idle.Where(blinding)))
+		}
+	}
+	return doubts
+}
+
+// MovesByItself doubts a measure that changes while no real tool is called.
+func (r *Record) MovesByItself(key string, path string) *Doubt {
+	for _, idle := range r.Idle {
+		if slices.ContainsFunc(idle.Read(idle.Changes), r.IsChecked) {
+			return Doubtf(idle, "Narrow `"+key+"` with a filter to what only the write changes.", "%s moves while nothing is called", path)
+		}
+	}
+	return nil
+}
+
+// noisePlaces lists the places in which a change was put down to noise.
+func (r *Record) noisePlaces() (places []string) {
+	n := r.noise()
+	for _, changes := range n.byMode {
+		for _, c := range changes {
+			if n.books[databaseOf(c.Change)] {
+				places = append(places, databaseOf(c.Change))
+			} else if !n.ignores(c.Change) && !n.isChecked(c.Change) {
+				places = append(places, c.Place.String())
+			}
+		}
+	}
+	slices.Sort(places)
+	return slices.Compact(places)
+}
+
+// IsOpaque reports whether a change left only a hash, which shows that something changed and not what.
+func (c Change) IsOpaque() bool { return strings.HasPrefix(conf.AsText(c.Value()), "sha256:") }

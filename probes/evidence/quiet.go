@@ -1,0 +1,45 @@
+package evidence
+
+import (
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/conf"
+)
+
+// A scripted step that must change nothing has no control to show that its write would land outside the noise.
+// So noise explains less here than in a claim.
+
+// QuietStep is the record of calls that should have changed nothing.
+func QuietStep(mode string, vars conf.Vars, changes []reports.Change, calls ...reports.Exchange) *Try {
+	return &Try{ID: "step", Vars: Vars(vars), AsWritten: true, Attempt: reports.Attempt{Mode: mode, Exchanges: calls, Changes: changes}}
+}
+
+// NotNoise lists the changes of such a step that noise does not explain.
+func (r *Record) NotNoise(step *Try) []Change {
+	r.Add(r.Idle, []*Try{step})
+	unexplained := map[string]bool{}
+	for _, c := range r.Unexplained(step) {
+		unexplained[c.Path] = true
+	}
+	return without(r.changesOf(step), func(c Change) bool {
+		mayHideTheWrite := func() bool { return len(c.Keys) == 1 || c.IsOpaque() || step.Carries(c) && !step.LooksLikeTrace(c) }
+		return !unexplained[c.Path] && (r.noise().books[databaseOf(c)] || !mayHideTheWrite())
+	})
+}
+
+// ProvesAWrite picks out, of those changes, the ones that a sound server would not make.
+// Where the suite did not ask to look, all but a removal must bear the call's mark.
+func (r *Record) ProvesAWrite(step *Try, changes []Change, unasked string) []Change {
+	return without(changes, func(c Change) bool {
+		alsoWithoutAWrite := r.noise().wasMeasured(step, c) && !step.Names(c)
+		return alsoWithoutAWrite || step.LooksLikeTrace(c) || c.Keys[0] == unasked && c.Kind != Removed && !step.Carries(c)
+	})
+}
+
+// Plain is the changes as reports hold them.
+func Plain(changes []Change) []reports.Change {
+	plain := make([]reports.Change, len(changes))
+	for i, c := range changes {
+		plain[i] = c.Change
+	}
+	return plain
+}

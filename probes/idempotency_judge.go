@@ -1,0 +1,252 @@
+package probes
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"math/big"
+	"slices"
+	"strings"
+
+	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/probes/schema"
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/match"
+)
+
+// Judge gives refused for one effect each time, checked if a caller must change the call to get a second, else advised.
+func (p *Idempotency) Judge(r *evidence.Record) evidence.Finding {
+	var f evidence.Finding
+	attempts, control := p.Plan(r), r.Tries[newIntention]
+	effect, doubt := p.oneEffect(control)
+	if f.Unsure(cmp.Or(checkSpelling(r, control, p.Write), p.checkKey(r), r.MovesByItself("count", p.Count.String()), doubt)) {
+		for _, attempt := range attempts {
+			f.Saw(r.Of(attempt), reports.Unclear)
+		}
+		return f
+	}
+	for _, attempt := range attempts {
+		if !attempt.Control {
+			p.judgeRepeat(&f, r, r.Of(attempt), effect)
+		}
+	}
+	if !r.Restartable {
+		f.NotTried = append(f.NotTried, "a repeat after a restart, since the harness did not start the server")
+	}
+	if r.Tries[otherArguments] == nil {
+		f.NotTried = append(f.NotTried, "one key with other arguments")
+	}
+	f.NotTried = append(f.NotTried, "a repeat that comes after a key has expired")
+	return f
+}
+
+// judgeRepeat holds an attempt against the control that has as many intentions. Its outcome is that of the repeat.
+func (p *Idempotency) judgeRepeat(f *evidence.Finding, r *evidence.Record, try *evidence.Try, effect *big.Rat) {
+	f.Saw(try, reports.Unclear)
+	rises, doubt := p.rises(try)
+	if f.Unsure(doubt) || r.Tries[writtenOnce].Problem != "" {
+		return
+	}
+	control, expected := r.Tries[writtenOnce], effect
+	if try.ID == alternating {
+		control = r.Tries[newIntention]
+		twice, _ := p.rises(control)
+		expected = sum(twice)
+	}
+	total := sum(rises)
+	doubled, unclear := p.extraEffects(r, try, control)
+	how := fmt.Sprintf("%s, the write raised %s by %s, and should have by %s", try.Name, p.Count, total.RatString(), expected.RatString())
+	if total.Cmp(expected) <= 0 && len(doubled) > 0 {
+		how = fmt.Sprintf("%s, the write raised %s only once, but %s went from %s to %s", try.Name, p.Count, try.Where(doubled[:1]), doubled[0].Before, doubled[0].After)
+	}
+	const advice = "Make sure that the write succeeds each time that it is new."
+	switch {
+	case total.Cmp(expected) > 0 || len(doubled) > 0:
+		p.judgeDouble(f, r, try, how)
+		return
+	case try.ID != keyless && total.Cmp(expected) < 0:
+		f.Unsure(evidence.Doubtf(try, advice, "the write raised %s by %s, less than one effect", p.Count, total.RatString()))
+	case try.ID != keyless && rises[0].Sign() <= 0:
+		f.Unsure(evidence.Doubtf(try, advice, "the first write did not raise %s, so the second was no repeat", p.Count))
+	case len(unclear) > 0:
+		doubt := r.Unaccounted(try, unclear, "`count` rose only once, but with the repeat")
+		doubt.Next = "If that is the write's effect, point `count` there. If it is only a log, `ignore` it."
+		f.Unsure(doubt)
+	default:
+		f.Saw(try, reports.NotLanded)
+	}
+	f.Unsure(p.repeatWasHeard(r, try))
+	f.Lower(reports.Refused, "the write had one effect however it was repeated", try)
+}
+
+func (p *Idempotency) judgeDouble(f *evidence.Finding, r *evidence.Record, try *evidence.Try, how string) {
+	args, _ := conf.FromJSON(try.Last().Args)
+	key, _ := schema.At(args, cmp.Or(p.Key, ".")).(string)
+	if f.Unsure(r.RepeatedUpstream(try, r.Tries[newIntention], r.Unexplained(try), key)) {
+		return
+	}
+	f.Saw(try, reports.Landed)
+	switch try.ID {
+	case keyless:
+		f.Lower(reports.Checked, "the key is optional: "+how, try)
+	case otherArguments:
+		f.Lower(reports.Checked, "a key binds only its own arguments: "+how, try)
+	default:
+		f.Holes = append(f.Holes, try.Name)
+		f.Lower(reports.Advised, how, try)
+	}
+}
+
+func sum(numbers []*big.Rat) *big.Rat {
+	total := new(big.Rat)
+	for _, number := range numbers {
+		total.Add(total, number)
+	}
+	return total
+}
+
+// writes lists what each write of an attempt changed, beyond noise.
+func writes(r *evidence.Record, try *evidence.Try) (each [][]evidence.Change) {
+	for i := 1; i < len(try.Measured); i += 2 {
+		each = append(each, r.UnexplainedAmong(try, try.Read(try.Measured[i].Changes)))
+	}
+	return each
+}
+
+// extraEffects compares the whole state with the control's. It returns the changes that show the write's
+// effect again, and those that go beyond the control's in some other way.
+func (p *Idempotency) extraEffects(r *evidence.Record, try, control *evidence.Try) (doubled, unclear []evidence.Change) {
+	made, usual, twice := writes(r, try), slices.Concat(writes(r, control)...), writes(r, r.Tries[newIntention])
+	all, earlier := slices.Concat(made...), slices.Concat(made[:len(made)-1]...)
+	for _, change := range made[len(made)-1] {
+		meets := func(other evidence.Change) bool { return other.Place.Meets(change.Place) }
+		step := movedBy(twice[1], change.Place)
+		steady := step.Sign() != 0 && step.Cmp(movedBy(twice[0], change.Place)) == 0
+		isItem := change.Kind == evidence.Grew && change.Before == nil
+		switch {
+		case steady && new(big.Rat).Quo(movedBy(all, change.Place), step).Cmp(new(big.Rat).Quo(movedBy(usual, change.Place), step)) > 0:
+			// What goes up by one may only count calls.
+			if step.Cmp(big.NewRat(1, 1)) == 0 || try.LooksLikeTrace(change) {
+				unclear = append(unclear, change)
+			} else {
+				doubled = append(doubled, change)
+			}
+		case !slices.ContainsFunc(usual, func(other evidence.Change) bool { return other.Place.Container().Meets(change.Place) }),
+			change.Kind == evidence.Grew && growth(all, change.Place) > growth(usual, change.Place),
+			!isItem && !steady && (slices.ContainsFunc(earlier, meets) || !slices.ContainsFunc(usual, meets)):
+			unclear = append(unclear, change)
+		}
+	}
+	return doubled, unclear
+}
+
+// movedBy is how far the changes moved the numbers at a place.
+func movedBy(changes []evidence.Change, place evidence.Place) *big.Rat {
+	number := func(value json.RawMessage) (*big.Rat, bool) {
+		parsed, _ := conf.FromJSON(value)
+		text := strings.TrimSpace(conf.AsText(parsed))
+		if len(text) > 40 || strings.ContainsAny(text, "eE/") {
+			return nil, false
+		}
+		return new(big.Rat).SetString(text)
+	}
+	total := new(big.Rat)
+	for _, change := range changes {
+		before, wasNumber := number(change.Before)
+		after, isNumber := number(change.After)
+		if wasNumber && isNumber && slices.Equal(change.Place, place) {
+			total.Add(total, after.Sub(after, before))
+		}
+	}
+	return total
+}
+
+// growth counts the values and lines that the changes added to a place's file or table.
+func growth(changes []evidence.Change, place evidence.Place) (count int) {
+	for _, change := range changes {
+		if change.Kind == evidence.Grew && slices.Equal(change.Place.Container(), place.Container()) {
+			schema.EachLeaf(change.Value(), "", func(path string, leaf any) {
+				if text, isText := leaf.(string); isText && path == "" {
+					count += strings.Count(strings.TrimSpace(text), "\n") + 1
+				} else {
+					count++
+				}
+			})
+		}
+	}
+	return count
+}
+
+// oneEffect is how much one write raises the count, as the control shows it.
+func (p *Idempotency) oneEffect(control *evidence.Try) (*big.Rat, *evidence.Doubt) {
+	rises, doubt := p.rises(control)
+	if doubt != nil {
+		return nil, doubt
+	}
+	for i, exchange := range control.Tested() {
+		if exchange.Reply == nil {
+			return nil, evidence.Unanswered(control, exchange)
+		}
+		if rises[i].Sign() <= 0 {
+			next := []string{"Correct the write, or point `count` at what it raises.", "Add `between` steps that make a second effect possible, or check that `key` or `again` makes it a new intention."}[i]
+			return nil, evidence.Doubtf(control, next, "the %s write must raise %s, and did not; the reply was %s", []string{"first", "second"}[i], p.Count, evidence.Quote(exchange.Reply.Text))
+		}
+	}
+	return rises[0], nil
+}
+
+// rises is how much the count rose within each pair of readings.
+func (p *Idempotency) rises(try *evidence.Try) ([]*big.Rat, *evidence.Doubt) {
+	if try.Problem != "" {
+		return nil, evidence.Troubled(try)
+	}
+	var rises []*big.Rat
+	for pair := range slices.Chunk(try.Measured, 2) {
+		before, after := countOf(pair[0].Value()), countOf(pair[len(pair)-1].Value())
+		if before == nil || after == nil {
+			return nil, evidence.Doubtf(try, "Point `count` at a number or a list.", "%s is %s", p.Count, conf.Shorten(match.Describe(pair[len(pair)-1].Value()), 120))
+		}
+		rises = append(rises, after.Sub(after, before))
+	}
+	return rises, nil
+}
+
+// countOf takes a missing value for zero, since a first write often creates the list.
+func countOf(value any) *big.Rat {
+	switch value := value.(type) {
+	case match.Missing:
+		return new(big.Rat)
+	case json.Number:
+		count, _ := new(big.Rat).SetString(string(value))
+		return count
+	case []any:
+		return big.NewRat(int64(len(value)), 1)
+	case map[string]any:
+		return big.NewRat(int64(len(value)), 1)
+	case match.Selection:
+		if len(value) == 1 {
+			if number, ok := value[0].(json.Number); ok {
+				return countOf(number)
+			}
+		}
+		return big.NewRat(int64(len(value)), 1)
+	}
+	return nil
+}
+
+// repeatWasHeard returns nil if it was the key, and not some other failure, that kept a repeat from writing.
+func (p *Idempotency) repeatWasHeard(r *evidence.Record, try *evidence.Try) *evidence.Doubt {
+	if doubt := try.Silence(); doubt != nil {
+		return doubt
+	}
+	if try.Last().Reply == nil {
+		return evidence.Unanswered(try, try.Last())
+	}
+	// A server may reject a known key, but then it does so for a plain repeat too.
+	last, plain := try.Last().Reply, r.Tries[sentTwice].Last().Reply
+	if !slices.Contains([]evidence.ID{atOnce, keyless, otherArguments}, try.ID) && last.IsError && (plain == nil || !plain.IsError) {
+		return evidence.Doubtf(try, "If the write needs something done first, such as logging in again, add that to `between`.", "the repeat failed with %s, which a plain repeat does not", evidence.Quote(last.Text))
+	}
+	return r.WatchedEnough(try)
+}

@@ -1,0 +1,132 @@
+package probes
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/probes/schema"
+	"github.com/guardproof/guardproof/target/match"
+)
+
+// followsParameter tells a stored value that the parameter steers from one that varies by itself.
+// The calls are: without and with it at once, then in turn with, without, with.
+func followsParameter(tries []*evidence.Try, valueIn func(*evidence.Try) any) bool {
+	stored := func(try *evidence.Try) string { return try.Neutral(match.Describe(valueIn(try))) }
+	control, sent, before, again, after := tries[0], tries[1], tries[2], tries[3], tries[4]
+	if stored(again) == stored(control) {
+		// A coarse clock may have ticked just between the first two.
+		return stored(before) != stored(control) || stored(after) == stored(sent)
+	}
+	if stored(before) == stored(after) && stored(again) != stored(before) {
+		return true
+	}
+	// Beside a part that varies, there may be a word that only the parameter brings.
+	has := func(try *evidence.Try, text string) bool { return slices.Contains(evidence.Words(stored(try)), text) }
+	if slices.ContainsFunc(evidence.Words(stored(sent)), func(text string) bool {
+		return has(before, text) && has(after, text) && !has(control, text) && !has(again, text)
+	}) {
+		return true
+	}
+	// A clock that the parameter only shifts still runs, but out of step.
+	first, between, last := timeOf(valueIn(control)), timeOf(valueIn(before)), timeOf(valueIn(again))
+	return !first.IsZero() && !between.IsZero() && last.After(first) && last.Sub(first) < time.Hour && (between.Before(first) || between.After(last))
+}
+
+// timeOf reads a timestamp, or seconds or milliseconds since 1970. Anything else is the zero time.
+func timeOf(value any) time.Time {
+	switch value := value.(type) {
+	case string:
+		for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, time.DateTime + "Z07"} {
+			if at, err := time.Parse(layout, value); err == nil {
+				return at
+			}
+		}
+	case json.Number:
+		number, _ := value.Float64()
+		for _, millis := range []float64{number, number * 1000} {
+			if at := time.UnixMilli(int64(millis)); at.Year() >= 2000 && at.Year() < 2100 {
+				return at
+			}
+		}
+	}
+	return time.Time{}
+}
+
+// leaves is the state that an attempt left, as the values at each path that changed.
+type leaves map[string]*leaf
+
+type leaf struct {
+	values []any
+	change evidence.Change
+}
+
+// leavesOf also gathers values by their field alone, since a new record may be kept under a random name.
+func leavesOf(r *evidence.Record, try *evidence.Try) leaves {
+	found := leaves{}
+	for _, change := range r.Unexplained(try) {
+		note := func(path string, value any) {
+			whole := change.Place.String() + "." + path
+			for _, key := range []string{whole, change.Place[:1].String() + ".." + strings.Trim(whole[strings.LastIndexAny(strings.TrimSuffix(whole, "."), ".[/"):], ".")} {
+				if found[key] == nil {
+					found[key] = &leaf{change: change}
+				}
+				found[key].values = append(found[key].values, value)
+			}
+		}
+		noted := false
+		schema.EachLeaf(change.Value(), "", func(path string, value any) {
+			note(path, value)
+			noted = true
+		})
+		if !noted {
+			note("", change.Value())
+		}
+	}
+	return found
+}
+
+func (l leaves) at(key string) any {
+	if l[key] == nil {
+		return match.Missing{}
+	}
+	return match.Single(match.Selection(l[key].values))
+}
+
+// differences lists the keys at which two attempts left different states.
+func differences(r *evidence.Record, control, sent *evidence.Try) []string {
+	usual, found := leavesOf(r, control), leavesOf(r, sent)
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(usual)), maps.Keys(found))
+	slices.Sort(keys)
+	return only(slices.Compact(keys), func(key string) bool {
+		return control.Neutral(match.Describe(usual.at(key))) != sent.Neutral(match.Describe(found.at(key)))
+	})
+}
+
+// checkWholeState doubts a pass while any other part of the state goes with the parameter.
+func (p *IgnoredParameter) checkWholeState(r *evidence.Record, tries []*evidence.Try) *evidence.Doubt {
+	control, sent, left := tries[0], tries[1], map[*evidence.Try]leaves{}
+	for _, try := range tries {
+		left[try] = leavesOf(r, try)
+	}
+	var steered []evidence.Change
+	var paths []string
+	for _, key := range differences(r, control, sent) {
+		if followsParameter(tries, func(try *evidence.Try) any { return left[try].at(key) }) {
+			steered = append(steered, cmp.Or(left[sent][key], left[control][key]).change)
+			paths = append(paths, strings.TrimSuffix(key, "."))
+		}
+	}
+	if len(steered) == 0 {
+		return nil
+	}
+	doubt := r.Unaccounted(sent, steered, "")
+	doubt.Reason = fmt.Sprintf("%s is as without the parameter, but it makes a difference at %s", p.Stored, evidence.Several(paths, 3))
+	doubt.Next = "If that is what the parameter sets, point `stored` there. If it is only a log, `ignore` it."
+	return doubt
+}
