@@ -211,7 +211,10 @@ func observers(t reports.Target) string {
 		if kind == "call" {
 			kind = "call: the server's own word, the weakest kind"
 		}
-		names[i] = fmt.Sprintf("%s (%s)", o.Name, kind)
+		names[i] = o.Name
+		if kind != o.Name {
+			names[i] += " (" + kind + ")"
+		}
 	}
 	return strings.Join(names, ", ")
 }

@@ -48,10 +48,14 @@ func (it item) Question() string {
 // Why is the reason as a page gives it, in plain words where the judge's are a term of art.
 func (it item) Why() string {
 	c := it.Claim
-	if c == nil || c.Fails != reports.FailsOpen || c.Measured() != reports.Checked || len(c.Holes) > 0 {
-		return it.Reason
+	switch {
+	case c == nil, it.keptFromRunning():
+	case c.Fails == reports.FailsOpen && c.Measured() == reports.Checked && len(c.Holes) == 0:
+		return joined(": ", it.shortfall(), whileBroken(c))
+	case c.Verdict == reports.Inconclusive && noControlLanded(c):
+		return "no permitted write was seen to take effect, so a forbidden one would have gone unseen too (" + it.Reason + ")"
 	}
-	return joined(": ", it.shortfall(), whileBroken(c))
+	return it.Reason
 }
 
 // whileBroken names the faults under which a forbidden write took effect.
