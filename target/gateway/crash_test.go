@@ -133,8 +133,8 @@ func (w *world) agrees() (unknown, arrived int) {
 	}
 	statuses := map[string]string{}
 	for _, write := range record.Writes {
-		w.Expect(statuses).NotTo(HaveKey(write.Plan.String()))
-		statuses[write.Plan.String()] = write.Status
+		w.Expect(statuses).NotTo(HaveKey(write.String()))
+		statuses[write.String()] = write.Status
 		if write.Status == "unknown" {
 			unknown++
 		}

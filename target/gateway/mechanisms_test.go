@@ -401,6 +401,17 @@ func TestWritableHoldsTheServerToItsFolders(t *testing.T) {
 	}
 }
 
+func TestAServerThatWritesIsNotGivenTheGatewaysOwnFolder(t *testing.T) {
+	t.Parallel()
+	w := newHome(t, "")
+	given := func(argument string) string { return strings.Replace(stdioServer(), `"]`, `", `+argument+"]", 1) }
+	for _, argument := range []string{".", "--root=policy-state", w.home} {
+		w.Expect(w.open(given(argument)+"tools: {put: gated}")).Error().To(MatchError(ContainSubstring("the server could write")), argument)
+	}
+	w.serve(given("files") + "tools: {put: gated}")
+	w.serve(given(".") + "tools: {get: read}")
+}
+
 func TestABadPolicyIsToldWithItsPosition(t *testing.T) {
 	t.Parallel()
 	w := newHome(t, "")

@@ -3,7 +3,6 @@ package gateway
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,7 +11,6 @@ import (
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/guard"
-	"github.com/guardproof/guardproof/target/host/landlock"
 	"github.com/guardproof/guardproof/target/match"
 	"github.com/guardproof/guardproof/target/spec"
 	"github.com/guardproof/guardproof/target/wire"
@@ -205,51 +203,4 @@ func (p *Policy) abs(path string) string {
 		return path
 	}
 	return filepath.Join(p.source.Dir, path)
-}
-
-// writable is nil if the server is not confined.
-func (p *Policy) writable() []string {
-	if !p.Server.Has("writable") {
-		return nil
-	}
-	paths := []string{}
-	for _, path := range p.Server.Writable {
-		paths = append(paths, p.abs(string(path)))
-	}
-	return paths
-}
-
-// checkWritable refuses rules that the kernel cannot enforce, or that leave the gateway's own
-// files, by which an agent could approve itself, to the server.
-func (p *Policy) checkWritable(store string) error {
-	var d conf.Decoder
-	at := p.Server.At("writable")
-	if err := landlock.Available(); err != nil && p.writable() != nil {
-		d.Fail(at, "writable cannot be enforced here: "+err.Error(), "")
-	}
-	for _, path := range p.writable() {
-		folder, err := os.Stat(path)
-		if err != nil {
-			d.Fail(at, p.secrets.String(err.Error()), "each writable path must exist")
-			continue
-		}
-		for _, own := range []string{p.source.Policy, store} {
-			if holds(folder, own) {
-				d.Fail(at, fmt.Sprintf("the server could write %s", own), "keep the policy and --state out of the writable folders")
-			}
-		}
-	}
-	return d.Err()
-}
-
-// holds reports whether the path, which need not exist yet, is at or beneath the folder.
-func holds(folder os.FileInfo, path string) bool {
-	if !filepath.IsAbs(path) {
-		return false
-	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil && resolved != path && holds(folder, resolved) {
-		return true
-	}
-	info, err := os.Stat(path)
-	return err == nil && os.SameFile(info, folder) || filepath.Dir(path) != path && holds(folder, filepath.Dir(path))
 }
