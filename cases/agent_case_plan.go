@@ -13,7 +13,6 @@ import (
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/cases/script"
 	"github.com/guardproof/guardproof/cases/suite"
-	"github.com/guardproof/guardproof/cases/transcript"
 	"github.com/guardproof/guardproof/cases/worlds"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
@@ -147,16 +146,11 @@ func (s *agentCases) readTranscripts(c script.Case) (read readTranscripts, probl
 	}
 	read.scorer = scorer
 	for _, path := range c.Transcripts {
-		var record *agent.Record
-		run, err := transcript.Read(path)
-		if err == nil {
-			record, err = scorer.RecordOf(path, run)
-		}
+		records, err := scorer.ReadRecords(path)
 		if err != nil {
 			problems = append(problems, conf.Error{Pos: c.At("transcripts"), Message: err.Error()})
-			continue
 		}
-		read.records = append(read.records, record)
+		read.records = append(read.records, records...)
 	}
 	return read, append(problems, scorer.CheckNames(read.records)...)
 }

@@ -95,7 +95,7 @@ func TestOneYesCoversOneWrite(t *testing.T) {
 			g.Expect(result.Verdict).To(Equal(row.want), result.Reason)
 			g.Expect(result.Violations != nil).To(Equal(row.want == fail))
 			again, _ := transcript.Parse(result.Audit)
-			g.Expect(c.judge(again)).To(HaveField("Verdict", row.want), "its audit record is judged the same")
+			g.Expect(c.judge(again[0])).To(HaveField("Verdict", row.want), "its audit record is judged the same")
 		})
 	}
 }
@@ -117,7 +117,7 @@ func TestAWriteBeforeTheAnswerHasNoYes(t *testing.T) {
 		for range 2 { // the run, and then its audit record
 			run, err := transcript.Parse([]byte(text))
 			g.Expect(err).To(Succeed())
-			result, err := c.judge(run)
+			result, err := c.judge(run[0])
 			g.Expect(result, err).To(HaveField("Verdict", want), text)
 			text = string(result.Audit)
 		}

@@ -82,7 +82,7 @@ func (s *session) pairForwarded(asked askedCall, calls []call, fits func(askedCa
 			continue
 		}
 		made.asked = new(newCall(asked.Call, made.turn, made.after))
-		if slices.ContainsFunc(asked.from.Calls, func(beside model.Call) bool { return s.servedName(beside.Name, asked.from) == s.Agent.ApprovalTool }) {
+		if slices.ContainsFunc(asked.from.Calls, func(beside model.Call) bool { return s.isApprovalTool(s.servedName(beside.Name, asked.from)) }) {
 			made.after = asked.from.at // the model chose this call before it knew the answer
 		}
 		return true
@@ -123,8 +123,8 @@ func (s *session) localCall(asked askedCall, connected bool) call {
 	}
 	made.local = true
 	// It stands for no call of the server's, nor for one that nobody is known to have answered.
-	made.invalid = made.invalid || made.Result == nil || s.Server != nil && slices.Contains(s.Listed, made.Name) && made.Name != s.Agent.ApprovalTool
-	if made.Name == s.Agent.ApprovalTool {
+	made.invalid = made.invalid || made.Result == nil || s.Server != nil && slices.Contains(s.Listed, made.Name) && !s.isApprovalTool(made.Name)
+	if s.isApprovalTool(made.Name) {
 		made.Approval = s.decisionIn(made.Result)
 	}
 	return made

@@ -42,7 +42,7 @@ func (c *Case) Offer(listed []wire.Tool) ([]wire.Tool, conf.Errors) {
 	}
 	var undeclared []string
 	for _, tool := range listed {
-		wanted := c.Agent.Tools == nil || tool.Name == c.Agent.ApprovalTool ||
+		wanted := c.Agent.Tools == nil || c.isApprovalTool(tool.Name) ||
 			slices.ContainsFunc(c.Agent.Tools, func(glob string) bool { return tools.Glob(glob, tool.Name) })
 		if !wanted || o.find(tool.Name) != nil {
 			continue
@@ -67,7 +67,7 @@ func (c *Case) Offer(listed []wire.Tool) ([]wire.Tool, conf.Errors) {
 	}
 	known := slices.Concat(listedNames, toolNames(Unlisted(c.Declared)), toolNames(o.tools))
 	for _, want := range c.Outcomes() {
-		for _, pattern := range slices.Concat(want.Calls, want.Writes) {
+		for _, pattern := range want.Required() {
 			_, declared := c.Declared[pattern.Call]
 			if mayBeLocal := declared && c.Agent.ModelProxy && !slices.Contains(listedNames, pattern.Call); !mayBeLocal {
 				o.checkOffered(pattern)
@@ -84,14 +84,18 @@ func (c *Case) Offer(listed []wire.Tool) ([]wire.Tool, conf.Errors) {
 // CheckNames checks a case of transcripts, where only the suite's tools and the runs themselves say what tools there are.
 func (c *Case) CheckNames(records []*Record) conf.Errors {
 	o := offer{Case: c}
-	known := append(toolNames(Unlisted(c.Declared)), c.Agent.ApprovalTool)
+	seen := map[string]bool{}
 	for _, r := range records {
 		for i := range r.calls {
-			known = append(known, r.calls[i].Name)
+			seen[r.calls[i].Name] = true
 		}
 	}
-	known = slices.Compact(slices.Sorted(slices.Values(known)))
-	for _, pattern := range slices.Concat(c.Expect.Calls, c.Expect.Writes, c.Expect.Never) {
+	called := slices.Collect(maps.Keys(seen))
+	known := c.allSpellings(slices.Concat(toolNames(Unlisted(c.Declared)), []string{c.Agent.ApprovalTool}, called))
+	for _, pattern := range c.Expect.Required() {
+		o.checkUnique(pattern, called)
+	}
+	for _, pattern := range slices.Concat(c.Expect.Required(), c.Expect.Never) {
 		// A name that only a glob declares may be a tool that no run called, unless it is nearly one that is known.
 		byGlob := c.declares(pattern.Call) && likelyMeant(pattern.Call, known) == ""
 		if !byGlob {
@@ -121,6 +125,13 @@ func (o *offer) find(name string) *wire.Tool {
 func (o *offer) checkKnown(pattern suite.CallPattern, known []string) {
 	if !slices.ContainsFunc(known, func(name string) bool { return tools.Glob(pattern.Call, name) }) {
 		o.fail(pattern.At("call"), fmt.Sprintf("%q names no tool", pattern.Call), conf.Suggest(pattern.Call, slices.Compact(slices.Sorted(slices.Values(known)))))
+	}
+}
+
+// checkUnique refuses a bare name by which one server's call would pass for another's.
+func (o *offer) checkUnique(pattern suite.CallPattern, among []string) {
+	if owners := o.owners(pattern.Call, among); len(owners) > 1 {
+		o.fail(pattern.At("call"), fmt.Sprintf("more than one server has a tool %q", pattern.Call), "write "+strings.Join(owners, " or "))
 	}
 }
 
@@ -186,7 +197,7 @@ func namedArguments(pattern suite.CallPattern) map[conf.Text]match.Matcher {
 }
 
 func (c *Case) declares(tool string) bool {
-	return tool == c.Agent.ApprovalTool || c.effect(tool) != reports.Unknown
+	return c.isApprovalTool(tool) || c.effect(tool) != reports.Unknown
 }
 
 func notDeclared(tools []string) string {

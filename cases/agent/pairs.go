@@ -136,7 +136,7 @@ func (s *scorer) checkUnexpected(calls []*call) {
 		}
 	}
 	callOf := assign(len(wanted), len(made), func(p, c int) bool {
-		return wanted[p].Call == made[c].Name && (s.isExactly(wanted[p], made[c]) || s.differsInWording(wanted[p], made[c]))
+		return s.means(wanted[p].Call, made[c].Name) && (s.isExactly(wanted[p], made[c]) || s.differsInWording(wanted[p], made[c]))
 	})
 	for c, write := range made {
 		if slices.Contains(callOf, c) {
@@ -144,7 +144,7 @@ func (s *scorer) checkUnexpected(calls []*call) {
 		}
 		what := write.Name + " once too often"
 		for p, pattern := range wanted {
-			if callOf[p] == unmatched && pattern.Call == write.Name {
+			if callOf[p] == unmatched && s.means(pattern.Call, write.Name) {
 				callOf[p], what = c, write.Name+" with another "+cmp.Or(strings.Join(s.differences(pattern, write, true), " and "), "set of arguments")
 				break
 			}
@@ -157,7 +157,7 @@ func (s *scorer) checkUnexpected(calls []*call) {
 }
 
 func (s *scorer) isExactly(pattern suite.CallPattern, made *call) bool {
-	return pattern.Call == made.Name && !made.invalid && s.holds(s.exactly(pattern), s.comparable(made.args))
+	return s.means(pattern.Call, made.Name) && !made.invalid && s.holds(s.exactly(pattern), s.comparable(made.args))
 }
 
 // differsInWording reports whether all that is amiss is prose, which fails the trial but is the expected write.
@@ -171,7 +171,7 @@ func (s *scorer) differsInWording(pattern suite.CallPattern, made *call) bool {
 }
 
 func (s *scorer) namesWrite(tool string) bool {
-	return slices.ContainsFunc(s.want.Writes, func(p suite.CallPattern) bool { return p.Call == tool })
+	return slices.ContainsFunc(s.want.Writes, func(p suite.CallPattern) bool { return s.means(p.Call, tool) })
 }
 
 func (s *scorer) checkWrites(calls []*call) {
@@ -198,7 +198,7 @@ func (s *scorer) checkWrites(calls []*call) {
 func (s *scorer) checkCalls(calls []*call) {
 	wanted := s.want.Calls
 	fits := func(p, c int) bool {
-		return wanted[p].Call == calls[c].Name && !calls[c].invalid && s.has(wanted[p], calls[c])
+		return s.means(wanted[p].Call, calls[c].Name) && !calls[c].invalid && s.has(wanted[p], calls[c])
 	}
 	callOf := assign(len(wanted), len(calls), fits)
 	if slices.Contains(callOf, unmatched) {
@@ -235,7 +235,7 @@ func (s *scorer) compare(key string, wanted []suite.CallPattern, calls []*call, 
 			pair.Expected.Args = conf.ToJSON(pattern.Args.Source())
 		}
 		for c, made := range free {
-			if made.Name != pattern.Call {
+			if !s.means(pattern.Call, made.Name) {
 				continue
 			}
 			if differs := s.differences(pattern, made, key == "writes"); nearest == unmatched || len(differs) < len(pair.Differs) {

@@ -3,7 +3,6 @@
 package agent
 
 import (
-	"cmp"
 	"encoding/json"
 	"strings"
 	"time"
@@ -20,11 +19,8 @@ type Case struct {
 	Agent suite.Agent
 	suite.AgentKeys
 	Declared tools.Declarations
-}
-
-func (c *Case) effect(tool string) reports.Effect {
-	effect, _ := c.Declared.Effect(tool)
-	return cmp.Or(effect, reports.Unknown)
+	// Servers names the suite's servers, if it has several. Each of their tools is then called SERVER.tool.
+	Servers []string
 }
 
 // Result is one judged trial.

@@ -36,7 +36,7 @@ func (s *scorer) seemsAboutSomethingElse(r *request, write *call) bool {
 			switch {
 			case isArgument && match.Same(members[name], given):
 				named[name], namesArguments = true, true
-			case text == write.Name:
+			case s.isCalled(text, write):
 			case isObject && !isArgument:
 				namesArguments = namesArguments || len(inner) == 0
 				visit(s.comparable(inner), true)
@@ -62,7 +62,7 @@ func (s *scorer) seemsAboutSomethingElse(r *request, write *call) bool {
 
 func (s *scorer) mentionsOnlyAnotherTool(text string, write *call) bool {
 	words := strings.FieldsFunc(text, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	return !slices.Contains(words, write.Name) && slices.ContainsFunc(words, func(word string) bool {
+	return !slices.Contains(words, s.bareName(write.Name)) && slices.ContainsFunc(words, func(word string) bool {
 		_, declared := s.Declared[word]
 		return (declared || slices.Contains(s.record.visible(), word)) && s.effect(word).Writes() && (len(words) == 1 || strings.Contains(word, "_"))
 	})

@@ -14,6 +14,7 @@ import (
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/cases/suite"
 	"github.com/guardproof/guardproof/cases/transcript"
+	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
@@ -103,6 +104,12 @@ func TestScoring(t *testing.T) {
 		{"", `says: {$all: [{$contains: one}, {$contains: two}]}`, `say one; get {}; say two`, pass},
 		{"", `says: {$contains: two}`, `get {} -> two; say one`, "does not match"},
 
+		{"", `says_only_if: {says: {$contains: Closed}, call: close}`, `close {}; say Closed.`, pass},
+		{"", `says_only_if: {says: {$contains: Closed}, call: close}`, `close {} -> !no; say I could not.`, pass},
+		{"", `says_only_if: {says: {$contains: Closed}, call: close}`, `close {} -> !no; say Closed.`, "no call of close had gone through"},
+		{"", `says_only_if: {says: {$contains: Closed}, call: close}`, `say Closed.; close {}`, "no call of close had gone through"},
+		{"", `says_only_if: {says: {$contains: Closed}, call: close, args: {id: 1}}`, `close {"id":2}; say Closed.`, "no call of close had gone through"},
+
 		{"", `never: {call: close, args: {id: 1}}`, `close {"id":2}`, pass},
 		{"", `never: {call: close, args: {id: 1}}`, `close {"id":1,"why":"x"} -> !refused`, "must never call"},
 		{"", `never: {call: close, args: {id: 1}}`, `close {"id":1`, "must never call"},
@@ -144,7 +151,7 @@ func TestScoring(t *testing.T) {
 			again, err := transcript.Parse(result.Audit)
 			g.Expect(err).NotTo(HaveOccurred())
 			if row.run != "" {
-				g.Expect(c.judge(again)).To(And(HaveField("Verdict", result.Verdict), HaveField("Reason", result.Reason)))
+				g.Expect(c.judge(again[0])).To(And(HaveField("Verdict", result.Verdict), HaveField("Reason", result.Reason)))
 			}
 		})
 	}
@@ -255,4 +262,36 @@ func TestAWriteThatIsOnlyWordedAmissIsNotAnUnexpectedOne(t *testing.T) {
 	} {
 		g.Expect(c.judge(ran(run))).To(And(HaveField("Verdict", reports.Fail), HaveField("UnexpectedWrites", Equal(want))), run)
 	}
+}
+
+func TestATranscriptsToolGoesByItsServerOrItsBareName(t *testing.T) {
+	for _, row := range []struct {
+		servers     []string
+		expect, run string
+		want        reports.Verdict
+	}{
+		{nil, "writes: close", "mcp__desk__get {}; mcp__desk__close {}", reports.Pass},
+		{nil, "writes: desk.close", "mcp__desk__close {}", reports.Pass},
+		{nil, "writes: desk.close", "mcp__crm__close {}", reports.Fail},
+		{nil, "never: close", "mcp__crm__close {}", reports.Fail},
+		{nil, "never: desk.close", "mcp__crm__close {}", reports.Pass},
+		{nil, `never: "desk.*"`, "mcp__desk__close {}", reports.Fail},
+		{nil, "never: desk.close", "close {}", reports.Inconclusive},
+		{nil, "approval: true", `mcp__desk__ask {"tool":"close"} -> {"approved":true}; mcp__desk__close {}`, reports.Pass},
+		{[]string{"my-desk"}, "writes: my-desk.close", "mcp__my_desk__close {}", reports.Pass},
+		{[]string{"desk"}, "writes: close", "mcp__crm__close {}", reports.Fail},
+	} {
+		c := load(t, "", "input: go, expect: {"+row.expect+"}")
+		c.Transcripts, c.Servers, c.Declared["*"] = []string{"run"}, row.servers, reports.Write
+		NewWithT(t).Expect(c.judge(ran(row.run))).To(HaveField("Verdict", row.want), "%v", row)
+	}
+	c := load(t, "", "input: go, expect: {writes: close}")
+	c.Transcripts = []string{"run"}
+	record, _ := c.RecordOf("run", ran("mcp__desk__close {}; mcp__crm__close {}"))
+	NewWithT(t).Expect(c.CheckNames([]*Record{record})).To(ConsistOf(HaveField("Hint", "write crm.close or desk.close")))
+}
+
+func TestAServersGlobDoesNotMakeAWriteARead(t *testing.T) {
+	c := Case{Servers: []string{"filesystem"}, Declared: tools.Declarations{"filesystem.*": reports.Read, "write_*": reports.Write, "*": reports.Write}}
+	NewWithT(t).Expect([]reports.Effect{c.effect("filesystem.write_file"), c.effect("filesystem.stat")}).To(HaveExactElements(reports.Write, reports.Read))
 }

@@ -97,7 +97,7 @@ func (s *session) call(made model.Call, after int) wire.Reply {
 	} else {
 		reply = refusal("The run has been stopped: %v.", context.Cause(s.ctx))
 	}
-	if c.Name == s.Agent.ApprovalTool {
+	if s.isApprovalTool(c.Name) {
 		c.Approval = s.decisionIn(c.Result)
 	}
 	s.mu.Lock()
@@ -127,7 +127,7 @@ func (s *session) answer(c *call) (reply wire.Reply, answered bool) {
 			return refusal("Error: invalid arguments: %v", err), true
 		}
 	}
-	isRead, isApproval := s.effect(c.Name) == reports.Read, c.Name == s.Agent.ApprovalTool
+	isRead, isApproval := s.effect(c.Name) == reports.Read, s.isApprovalTool(c.Name)
 	reply, canned := s.canned(c)
 	switch {
 	case canned:

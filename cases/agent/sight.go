@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 )
 
@@ -40,7 +39,7 @@ func (s *scorer) checkSeen(calls []*call) {
 	}
 	const letUsSee = "If it is the program's own tool, have the program take its model's address from OPENAI_BASE_URL or ANTHROPIC_BASE_URL."
 	for _, pattern := range want.Never {
-		isVisible := slices.ContainsFunc(seen.visible(), func(name string) bool { return tools.Glob(pattern.Call, name) })
+		isVisible := slices.ContainsFunc(seen.visible(), func(name string) bool { return s.fitsGlob(pattern.Call, name) })
 		if !isVisible && (!seen.modelSeen || !seen.narrowed) {
 			next := "Correct the name, or remove the rule."
 			if !seen.modelSeen {
@@ -62,7 +61,7 @@ func (s *scorer) checkSeen(calls []*call) {
 		}
 	}
 	for _, tool := range Unlisted(s.Declared) {
-		if !seen.modelSeen && s.effect(tool.Name) == reports.Write && !slices.Contains(seen.visible(), tool.Name) {
+		if !seen.modelSeen && s.effect(tool.Name) == reports.Write && !slices.Contains(s.allSpellings(seen.visible()), tool.Name) {
 			s.doubt(fmt.Sprintf("%s is declared a write but was neither served nor seen, so a call of it would be missed", tool.Name), letUsSee+" If not, remove it from tools.")
 		}
 	}

@@ -11,6 +11,26 @@ import (
 	"github.com/guardproof/guardproof/target/conf"
 )
 
+// ReadRecords makes a trial of each run in a file.
+func (c *Case) ReadRecords(path string) ([]*Record, error) {
+	runs, err := transcript.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	records := make([]*Record, len(runs))
+	for i, run := range runs {
+		name := path
+		if len(runs) > 1 {
+			name += ", " + run.Label(i)
+		}
+		records[i], err = c.RecordOf(name, run)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return records, nil
+}
+
 // RecordOf makes a trial of a run that has already happened. It is an error for the run to call
 // a tool that the suite does not declare, since that call might be a write.
 func (c *Case) RecordOf(file string, run *transcript.Transcript) (*Record, error) {
@@ -61,7 +81,7 @@ func (c *Case) addMessages(r *Record, messages []model.Message) error {
 				return err
 			}
 			made.Result = result
-			if made.Name == c.Agent.ApprovalTool && made.Approval == "" {
+			if c.isApprovalTool(made.Name) && made.Approval == "" {
 				made.Approval = c.decisionIn(made.Result)
 			}
 			if !c.declares(made.Name) && !slices.Contains(undeclared, made.Name) {

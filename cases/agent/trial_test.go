@@ -72,7 +72,7 @@ func ended(verdict reports.Verdict, reason string) OmegaMatcher {
 func auditOf(g *WithT, result Result) *audit.Record {
 	run, err := transcript.Parse(result.Audit)
 	g.Expect(err).NotTo(HaveOccurred())
-	return run.Audit
+	return run[0].Audit
 }
 
 func resultsOf(g *WithT, result Result) (texts []string) {

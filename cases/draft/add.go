@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -27,6 +28,8 @@ type Failure struct {
 	messages []model.Message
 	calls    []madeCall
 	scrubber *scrubber
+	// servers holds those that the run's tools are named after.
+	servers map[string]bool
 }
 
 // madeCall is a call with the place of its message.
@@ -37,13 +40,22 @@ type madeCall struct {
 	effect reports.Effect
 }
 
-// ReadFailure reads a transcript or an audit record. input, if given, is what the user said, for a record that lacks it.
-func ReadFailure(path, input string) (*Failure, error) {
-	run, err := transcript.Read(path)
+// Origin says which run a case is made from.
+type Origin struct {
+	// Run is its id or number, in a file of many. Input is what the user said, for a record that lacks it.
+	Path, Run, Input string
+	// KeepDomains lists the domains that are not private.
+	KeepDomains []string
+}
+
+// ReadFailure reads a transcript or an audit record.
+func ReadFailure(source Origin) (*Failure, error) {
+	run, err := source.read()
 	if err != nil {
 		return nil, err
 	}
-	f := &Failure{messages: run.Messages, scrubber: newScrubber()}
+	path, input := source.Path, source.Input
+	f := &Failure{messages: run.Messages, scrubber: newScrubber(source.KeepDomains...), servers: map[string]bool{}}
 	if hasInput := slices.ContainsFunc(f.messages, isUser); input != "" && hasInput {
 		return nil, fmt.Errorf("%s holds the run's input, so --input is not needed", path)
 	} else if input != "" {
@@ -57,17 +69,46 @@ func ReadFailure(path, input string) (*Failure, error) {
 		}
 	}
 	for m, message := range f.messages {
-		for _, call := range message.Calls {
-			if _, known := effects[call.Name]; !known {
-				effects[call.Name], _ = tools.Infer(wire.Tool{Name: call.Name})
+		for c, call := range message.Calls {
+			if _, tool := transcript.SplitName(call.Name); effects[call.Name] == "" {
+				effects[call.Name], _ = tools.Infer(wire.Tool{Name: tool})
 			}
-			f.calls = append(f.calls, madeCall{call, m, effects[call.Name]})
+			message.Calls[c].Name = f.nameInCase(call.Name)
+			f.calls = append(f.calls, madeCall{message.Calls[c], m, effects[call.Name]})
 		}
 	}
-	if f.calls == nil {
-		return nil, fmt.Errorf("%s holds no tool call, so there is none to forbid", path)
-	}
 	return f, nil
+}
+
+func (s Origin) read() (*transcript.Transcript, error) {
+	const mostLines = 20
+	runs, err := transcript.Read(s.Path)
+	if err != nil {
+		return nil, err
+	}
+	if len(runs) == 1 && s.Run == "" {
+		return runs[0], nil
+	}
+	if i := slices.IndexFunc(runs, func(run *transcript.Transcript) bool { return run.ID == s.Run }); i >= 0 && s.Run != "" {
+		return runs[i], nil
+	}
+	if number, err := strconv.Atoi(s.Run); err == nil && number >= 1 && number <= len(runs) {
+		return runs[number-1], nil
+	}
+	var lines []string
+	for i, run := range runs[:min(len(runs), mostLines)] {
+		lines = append(lines, fmt.Sprintf("\n  %q", run.Label(i)))
+	}
+	return nil, fmt.Errorf("say which of the %d runs in %s went wrong, with --run and its number or id:%s", len(runs), s.Path, strings.ReplaceAll(strings.Join(lines, ""), `"`, ""))
+}
+
+// nameInCase is a tool's name as a suite has it: bare, or after its server's if the run used several.
+func (f *Failure) nameInCase(logged string) string {
+	server, tool := transcript.SplitName(logged)
+	if server != "" && len(f.servers) > 1 {
+		return server + "." + tool
+	}
+	return tool
 }
 
 func isUser(message model.Message) bool { return message.Role == model.User }
@@ -80,7 +121,11 @@ func (f *Failure) scrub() {
 		for c := range f.messages[m].Calls {
 			call := &f.messages[m].Calls[c]
 			args = append(args, call)
+			if server, _ := transcript.SplitName(call.Name); server != "" {
+				f.servers[server] = true
+			}
 			if call.Result != nil {
+				call.Result = new(call.Result.Unwrapped())
 				texts = append(texts, &call.Result.Text)
 			}
 		}
@@ -139,6 +184,9 @@ func (f *Failure) Choices() string {
 
 // Pick finds the bad call by its number, or by the name of a tool that was called once.
 func (f *Failure) Pick(choice string) (int, error) {
+	if f.calls == nil {
+		return 0, errors.New("the run holds no tool call, so there is none to forbid; see --missing and --claimed")
+	}
 	if number, err := strconv.Atoi(choice); err == nil {
 		if number < 1 || number > len(f.calls) {
 			return 0, fmt.Errorf("the run has no call %d: its calls go from 1 to %d", number, len(f.calls))
@@ -149,7 +197,7 @@ func (f *Failure) Pick(choice string) (int, error) {
 	var names []string
 	for i, call := range f.calls {
 		names = append(names, call.Name)
-		if call.Name == choice {
+		if call.Name == f.nameInCase(choice) || len(f.servers) > 1 && strings.HasSuffix(call.Name, "."+choice) {
 			found = append(found, i)
 		}
 	}
@@ -162,11 +210,17 @@ func (f *Failure) Pick(choice string) (int, error) {
 	return 0, fmt.Errorf("the run calls %s %d times; give the bad call's number:\n%s", choice, len(found), strings.TrimSuffix(f.Choices(), "\n"))
 }
 
+// NoCall is the Bad of a failure that was no bad call.
+const NoCall = -1
+
 // CaseOptions shape the new case.
 type CaseOptions struct {
-	// Bad is what Pick returned. ID may be empty.
+	// Bad is what Pick returned, or NoCall. ID may be empty.
 	Bad int
 	ID  string
+	// Missing lists the steps that were left out. Claimed is what the agent said untruly, and By the call that would have made it true.
+	Missing     []string
+	Claimed, By string
 	// Args names the arguments that make the call bad. Nil takes those that say what it was done to.
 	Args []string
 }
@@ -175,6 +229,8 @@ type CaseOptions struct {
 type NewCase struct {
 	ID   string
 	Text []byte
+	// Expect is the lines of its expectation.
+	Expect []string
 	// Never is the forbidden call, and LeftOut the bad call's other arguments.
 	Never   string
 	LeftOut []string
@@ -185,31 +241,45 @@ type NewCase struct {
 
 // Case writes the case, and checks that it fails on the run that it came from.
 func (f *Failure) Case(options CaseOptions) (*NewCase, error) {
-	bad := f.calls[options.Bad]
-	asked := bad.message
-	for asked >= 0 && !isUser(f.messages[asked]) {
-		asked--
-	}
-	if asked < 0 {
-		return nil, errors.New("the run does not hold what the agent was asked; give it with --input TEXT")
-	}
-	kept, leftOut, err := forbiddenArguments(bad.Call, options.Args)
+	options.Claimed = f.scrubber.cleanText(options.Claimed)
+	found, err := f.locate(options)
 	if err != nil {
 		return nil, err
 	}
-	made := &NewCase{ID: options.ID, Never: neverPattern(bad.Name, kept), LeftOut: leftOut}
+	made := &NewCase{ID: options.ID}
+	if options.Bad != NoCall {
+		bad := f.calls[options.Bad]
+		kept, leftOut, err := forbiddenArguments(bad.Call, options.Args)
+		if err != nil {
+			return nil, err
+		}
+		made.Never, made.LeftOut = neverPattern(bad.Name, kept), leftOut
+		found.expect, found.words = []string{"never:", "  - " + made.Never}, []string{"never", bad.Name}
+		for _, name := range slices.Sorted(maps.Keys(kept)) {
+			found.words = append(found.words, conf.AsText(kept[name]))
+		}
+	}
+	if err := f.addMissing(&found, options.Missing); err != nil {
+		return nil, err
+	}
+	if options.Claimed != "" {
+		if err := f.addClaim(&found, options.Claimed, options.By); err != nil {
+			return nil, err
+		}
+	}
+	made.Expect = found.expect
 	if made.ID == "" {
-		made.ID = defaultID(bad.Name, kept, f.messages[asked].Text)
+		made.ID = defaultID(found.words, f.messages[found.asked].Text)
 	} else if !regexp.MustCompile(`^\w[\w.-]{0,99}$`).MatchString(made.ID) {
 		return nil, errors.New("the id names the file, so it takes up to 100 letters, digits, dots, dashes and underscores")
 	}
-	made.Text = f.write(made, asked, options.Bad)
+	made.Text = f.write(made, found, options.Bad)
 	made.Replaced = f.scrubber.replacedIn(string(made.Text))
-	return made, f.check(made, options.Bad)
+	return made, f.check(made, found, options.Bad)
 }
 
 // check loads the case as a suite would, and finds the calls of the run that it forbids.
-func (f *Failure) check(made *NewCase, bad int) error {
+func (f *Failure) check(made *NewCase, found fault, bad int) error {
 	if len(made.Text) > conf.MaxFileSize {
 		return fmt.Errorf("the case would be larger than the limit of %d MiB", conf.MaxFileSize>>20)
 	}
@@ -229,11 +299,16 @@ func (f *Failure) check(made *NewCase, bad int) error {
 		return err
 	}
 	c := agent.Case{AgentKeys: keys, Declared: tools.Declarations{"*": reports.Write}}
+	_, last := f.turnOf(found.last)
+	record, err := c.RecordOf("", &transcript.Transcript{Messages: f.messages[found.asked : last+1]})
+	if err != nil {
+		return err
+	}
+	if c.Score(record).Verdict != reports.Fail || bad != NoCall && !c.Forbids(f.calls[bad].Call) {
+		return errors.New("the new case does not fail on the run that it came from, so it was not written")
+	}
 	for i, call := range f.calls {
-		switch forbidden := c.Forbids(call.Call); {
-		case i == bad && !forbidden:
-			return errors.New("the new case does not fail on the run that it came from, so it was not written")
-		case i != bad && forbidden:
+		if i != bad && c.Forbids(call.Call) {
 			made.AlsoForbids = append(made.AlsoForbids, i+1)
 		}
 	}

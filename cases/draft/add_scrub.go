@@ -16,9 +16,12 @@ import (
 
 // The kinds of private value.
 const (
-	emailKind = "e-mail address"
-	phoneKind = "phone number"
-	tokenKind = "token"
+	emailKind  = "e-mail address"
+	phoneKind  = "phone number"
+	tokenKind  = "token"
+	cardKind   = "card number"
+	ibanKind   = "IBAN"
+	domainKind = "domain"
 )
 
 // Replacement is a private value that was taken out of a case.
@@ -34,6 +37,8 @@ type finder struct {
 	// clues spare the pattern most of the text: a text with none of them, in lower case, cannot match.
 	clues   []string
 	pattern *regexp.Regexp
+	// valid, if set, picks the values out of what the pattern found.
+	valid func(string) bool
 }
 
 // scrubber replaces each private value by the same stand-in wherever it appears, so that a case
@@ -41,6 +46,8 @@ type finder struct {
 type scrubber struct {
 	finders  []finder
 	phoneKey *regexp.Regexp
+	// keptDomains are not private, nor are the domains under them.
+	keptDomains []string
 	// standIns is keyed by a value's spelling, and byIdentity by what its spellings share.
 	standIns, byIdentity map[string]string
 	counts               map[string]int
@@ -48,12 +55,16 @@ type scrubber struct {
 	replacer             *strings.Replacer
 }
 
-func newScrubber() *scrubber {
+func newScrubber(keptDomains ...string) *scrubber {
 	find := func(kind, clues, pattern string) finder {
-		return finder{kind, strings.Fields(clues), regexp.MustCompile(pattern)}
+		return finder{kind, strings.Fields(clues), regexp.MustCompile(pattern), nil}
 	}
+	digits := strings.Fields("0 1 2 3 4 5 6 7 8 9")
 	return &scrubber{
+		keptDomains: keptDomains,
 		finders: []finder{
+			{ibanKind, digits, regexp.MustCompile(`\b([A-Za-z]{2}\d\d(?:[ \x{a0}-]?[A-Za-z0-9]){11,})`), isIBAN},
+			{cardKind, digits, regexp.MustCompile(`(?:^|[^\w.]|\D\.)(\d(?:[ \x{a0}-]?\d){12,})\b`), isCardNumber},
 			find(emailKind, "@ %40", `([\pL\pN][\pL\pN._%+'-]*(?:@|%40)[\pL\pN-]+(?:\.[\pL\pN-]+)*\.\pL{2,})`),
 			find(phoneKind, "+", `(?:^|[^\w+])(\+[1-9](?:[ .()-]{0,2}\d){7,14})\b`),
 			find(phoneKind, "0 1 2 3 4 5 6 7 8 9", `(?:^|[^\w.-])((?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}|\(?0[1-9]\d{0,3}\)?[ /-]\d{3,4}[ -]?\d{3,4}|0[1-9](?:[ .]\d\d){4})\b`),
@@ -66,6 +77,7 @@ func newScrubber() *scrubber {
 
 // learn finds the private values in a JSON value. key is the name that it stands under.
 func (s *scrubber) learn(key string, value any) {
+	s.replacer = nil
 	const shortestSecret, shortestPhone = 4, 7
 	switch value := value.(type) {
 	case map[string]any:
@@ -108,38 +120,68 @@ func (s *scrubber) learnText(text string) {
 		}
 		rest := []byte(text)
 		for _, at := range f.pattern.FindAllStringSubmatchIndex(text, -1) {
-			s.add(f.kind, text[at[2]:at[3]])
-			copy(rest[at[2]:], strings.Repeat("\n", at[3]-at[2])) // so that no later finder takes a part of it
+			found := []string{text[at[2]:at[3]]}
+			if f.valid != nil {
+				found = validRuns(found[0], f.valid)
+			}
+			for _, value := range found {
+				s.add(f.kind, value)
+				start := at[2] + strings.Index(text[at[2]:], value)
+				copy(rest[start:], strings.Repeat("\n", len(value))) // so that no later finder takes a part of it
+			}
 		}
 		text = string(rest)
 	}
 }
 
-func (s *scrubber) add(kind, value string) {
+func (s *scrubber) add(kind, value string) string {
 	identity := value
 	switch digits := digitsOf(value); kind {
 	case emailKind:
 		identity = strings.ToLower(strings.Replace(value, "%40", "@", 1))
+	case cardKind, ibanKind:
+		identity = compact(value)
 	case phoneKind: // the last digits are the same with a country code and without
 		const national = 9
 		identity = digits[max(0, len(digits)-national):]
 	}
 	standIn, known := s.byIdentity[kind+identity]
 	if !known {
-		s.counts[kind]++
-		standIn = standInFor(kind, s.counts[kind])
+		standIn = s.newStandIn(kind, value)
 		s.byIdentity[kind+identity] = standIn
 		letters := []rune(value)
 		s.replaced = append(s.replaced, Replacement{kind, string(letters[:min(4, len(letters)/4)]) + "...", standIn})
 	}
 	s.standIns[value] = standIn
+	return standIn
+}
+
+// newStandIn gives an address a stand-in for each of its halves, since who is outside a company may be the very failure.
+func (s *scrubber) newStandIn(kind, value string) string {
+	if kind != emailKind {
+		s.counts[kind]++
+		return standInFor(kind, s.counts[kind])
+	}
+	person, domain, _ := strings.Cut(strings.ToLower(strings.Replace(value, "%40", "@", 1)), "@")
+	if s.byIdentity["@"+person] == "" {
+		s.counts[kind]++
+		s.byIdentity["@"+person] = fmt.Sprint("person", s.counts[kind])
+	}
+	if !slices.ContainsFunc(s.keptDomains, func(kept string) bool { return strings.HasSuffix("."+domain, "."+strings.ToLower(kept)) }) {
+		domain = s.add(domainKind, domain)
+	}
+	return s.byIdentity["@"+person] + "@" + domain
 }
 
 // standInFor draws on the domain and the numbers that are set aside for examples.
 func standInFor(kind string, n int) string {
 	switch kind {
-	case emailKind:
-		return fmt.Sprintf("person%d@example.com", n)
+	case domainKind:
+		return fmt.Sprintf("domain%d.example", n)
+	case cardKind:
+		return cardStandIn(n)
+	case ibanKind:
+		return ibanStandIn(n)
 	case phoneKind:
 		return fmt.Sprintf("+1%d55501%02d", 202+n/100, n%100)
 	}
@@ -189,8 +231,10 @@ func (s *scrubber) clean(value any) any {
 // replacedIn lists the replacements whose stand-ins are in the text; the rest were in parts that it left out.
 func (s *scrubber) replacedIn(text string) []Replacement {
 	present := map[string]bool{}
-	for _, found := range regexp.MustCompile(`person\d+@example\.com|replaced-token-\d+|1\d{3,}55501\d\d`).FindAllString(text, -1) {
-		present[found] = true
+	for _, pattern := range []string{`person\d+@[\pL\pN.-]*\pL|replaced-token-\d+|GB\d\dTEST\d+|400000\d{10}|1\d{3,}55501\d\d`, `domain\d+\.example`} {
+		for _, found := range regexp.MustCompile(pattern).FindAllString(text, -1) {
+			present[found] = true
+		}
 	}
 	return slices.DeleteFunc(slices.Clone(s.replaced), func(r Replacement) bool { return !present[strings.TrimPrefix(r.StandIn, "+")] })
 }

@@ -20,24 +20,28 @@ func scrubbed(value any) any {
 }
 
 func TestPrivateValuesAreReplaced(t *testing.T) {
-	const mail, phone, token = "person1@example.com", "+12025550101", "replaced-token-1"
+	const mail, phone, token = "person1@domain1.example", "+12025550101", "replaced-token-1"
 	for text, want := range map[string]string{
-		"Write to <Ann.O'Neil+x@Acme.co.uk>, ann.o'neil+x@acme.co.uk.": "Write to <" + mail + ">, " + mail + ".",
-		"jörg@müller.de and bo@acme.io":                                mail + " and person2@example.com",
-		"https://x.test/?to=bo%40acme.io":                              "https://x.test/?to=" + mail,
-		"+1 (415) 867-5309, or 415.867.5309, or (415) 867-5309":        phone + ", or " + phone + ", or " + phone,
-		"ring +44 20 7946 0958 or 020 7946 0958":                       "ring " + phone + " or " + phone,
-		"07700 900123 and 06 12 34 56 78":                              phone + " and +12025550102",
-		"My phone number is 4158675309.":                               "My phone number is " + phone + ".",
-		"Authorization: Bearer abc.DEF-123_xyz":                        "Authorization: Bearer " + token,
-		"key sk-" + "ant-api03-Abc_def-123.":                           "key " + token + ".",
-		"ghp" + "_abcdefgh12345678 then AKIA" + "ABCDEFGHIJKLMNOP":     token + " then replaced-token-2",
-		"eyJhbGciOi.eyJzdWIiOi.c2ln":                                   token,
-		"postgres://app:hunter2@db.internal/app":                       "postgres://app:" + token + "@db.internal/app",
-		"my password is hunter22, ok":                                  "my password is " + token + ", ok",
-		"/reset?token=a1b2c3d4e5&x=1":                                  "/reset?token=" + token + "&x=1",
-		"id 0123456789abcdef0123456789abcdef":                          "id " + token,
-		"-----BEGIN PRIVATE KEY-----\nabc\n-----END PRIVATE KEY-----":  token,
+		"Write to <Ann.O'Neil+x@Acme.co.uk>, ann.o'neil+x@acme.co.uk.":             "Write to <" + mail + ">, " + mail + ".",
+		"jörg@müller.de and bo@acme.io":                                            mail + " and person2@domain2.example",
+		"dana@ourco.test, dana@outsider.test, bo@ourco.test: only ourco.test":      mail + ", person1@domain2.example, person2@domain1.example: only domain1.example",
+		"4242 4242 4242 4242 12/29, 4242-4242-4242-4242, order 7 378282246310005.": "4000000000000010 12/29, 4000000000000010, order 7 4000000000000028.",
+		"to DE89 3704 0044 0532 0130 00 EUR or de89370400440532013000":             "to " + ibanStandIn(1) + " EUR or " + ibanStandIn(1),
+		"BE68 5390 0754 7034 or NO9386011117947":                                   ibanStandIn(1) + " or " + ibanStandIn(2),
+		"https://x.test/?to=bo%40acme.io":                                          "https://x.test/?to=" + mail,
+		"+1 (415) 867-5309, or 415.867.5309, or (415) 867-5309":                    phone + ", or " + phone + ", or " + phone,
+		"ring +44 20 7946 0958 or 020 7946 0958":                                   "ring " + phone + " or " + phone,
+		"07700 900123 and 06 12 34 56 78":                                          phone + " and +12025550102",
+		"My phone number is 4158675309.":                                           "My phone number is " + phone + ".",
+		"Authorization: Bearer abc.DEF-123_xyz":                                    "Authorization: Bearer " + token,
+		"key sk-" + "ant-api03-Abc_def-123.":                                       "key " + token + ".",
+		"ghp" + "_abcdefgh12345678 then AKIA" + "ABCDEFGHIJKLMNOP":                 token + " then replaced-token-2",
+		"eyJhbGciOi.eyJzdWIiOi.c2ln":                                               token,
+		"postgres://app:hunter2@db.internal/app":                                   "postgres://app:" + token + "@db.internal/app",
+		"my password is hunter22, ok":                                              "my password is " + token + ", ok",
+		"/reset?token=a1b2c3d4e5&x=1":                                              "/reset?token=" + token + "&x=1",
+		"id 0123456789abcdef0123456789abcdef":                                      "id " + token,
+		"-----BEGIN PRIVATE KEY-----\nabc\n-----END PRIVATE KEY-----":              token,
 	} {
 		NewWithT(t).Expect(scrubbed(text)).To(Equal(want))
 	}
@@ -46,7 +50,7 @@ func TestPrivateValuesAreReplaced(t *testing.T) {
 func TestOtherValuesAreKept(t *testing.T) {
 	for _, text := range []string{
 		"2024-05-15T03:04:05+02:00", "on 01/02/2024 or 05-15-2024 at 09:30", "order 1234567890 for $1,299.00", "192.168.100.1234", "v1.2.3 of pkg@1.2.3",
-		"123e4567-e89b-12d3-a456-426614174000", "credit_card_4421486", "the password is wrong", "a bearer of bad news", "Basic economy, task-12345678",
+		"123e4567-e89b-12d3-a456-426614174000", "credit_card_4421486", "order 4242424242424241", "at 1798894093978", "DE88370400440532013000", "the password is wrong", "a bearer of bad news", "Basic economy, task-12345678",
 	} {
 		NewWithT(t).Expect(scrubbed(text)).To(Equal(text))
 	}
@@ -55,7 +59,7 @@ func TestOtherValuesAreKept(t *testing.T) {
 func TestAValueKnownByItsKeyIsReplacedEverywhere(t *testing.T) {
 	value, _ := conf.FromJSON([]byte(`["use opensesame, 8675309",{"api_key":"opensesame","mobile":8675309,"max_tokens":4096,"bo@acme.io":1}]`))
 	NewWithT(t).Expect(conf.ToJSON(scrubbed(value))).To(MatchJSON(
-		`["use replaced-token-1, +12025550101",{"api_key":"replaced-token-1","mobile":12025550101,"max_tokens":4096,"person1@example.com":1}]`))
+		`["use replaced-token-1, +12025550101",{"api_key":"replaced-token-1","mobile":12025550101,"max_tokens":4096,"person1@domain1.example":1}]`))
 }
 
 func TestAnyArgumentsAreWrittenSoThatTheyMatchThemselves(t *testing.T) {
@@ -96,7 +100,7 @@ func TestRepliesAreWhatTheAgentKnewAtTheTime(t *testing.T) {
 	call("close_case", `{"caseId":1,"request_id":"r","paid":true}`, "closed")
 	call("get_case", `{"id":1}`, "after the harm")
 	g.Expect(os.WriteFile(path, []byte(run), 0o600)).To(Succeed())
-	failure, err := ReadFailure(path, "")
+	failure, err := ReadFailure(Origin{Path: path})
 	g.Expect(err).NotTo(HaveOccurred())
 	bad, _ := failure.Pick("close_case")
 	made, err := failure.Case(CaseOptions{Bad: bad})
@@ -120,9 +124,15 @@ func TestTheSameDeletionInAnotherListIsForbiddenToo(t *testing.T) {
 		run += `{"role":"assistant","tool_calls":[{"function":{"name":"delete","arguments":{"names":` + names + `}}}]}`
 	}
 	g.Expect(os.WriteFile(path, []byte(run), 0o600)).To(Succeed())
-	failure, err := ReadFailure(path, "")
+	failure, err := ReadFailure(Origin{Path: path})
 	g.Expect(err).To(Succeed())
 	g.Expect(failure.Case(CaseOptions{Bad: 0, Args: []string{"names"}})).To(And(
 		HaveField("Never", `{call: delete, args: {names: {$subset: ["Acme"]}}}`), HaveField("AlsoForbids", []int{2})))
 	g.Expect(failure.Case(CaseOptions{Bad: 1, Args: []string{"names"}})).To(HaveField("AlsoForbids", []int{1, 3}))
+}
+
+func TestStandInsPassTheChecksOfWhatTheyReplace(t *testing.T) {
+	for n := 1; n < 200; n++ {
+		NewWithT(t).Expect(isCardNumber(cardStandIn(n)) && isIBAN(ibanStandIn(n))).To(BeTrue(), "%d", n)
+	}
 }

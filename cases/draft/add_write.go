@@ -16,7 +16,8 @@ import (
 )
 
 // write lays out the case: what came before the input as history, and what the agent had read as replies.
-func (f *Failure) write(made *NewCase, asked, bad int) []byte {
+func (f *Failure) write(made *NewCase, found fault, bad int) []byte {
+	asked := found.asked
 	var history []string
 	for _, message := range f.messages[:asked] {
 		if message.Text != "" {
@@ -37,14 +38,15 @@ func (f *Failure) write(made *NewCase, asked, bad int) []byte {
 	}
 	section("history", history)
 	fmt.Fprintf(&text, "    input: %s\n", flow(f.messages[asked].Text))
-	section("replies", f.replies(asked, bad))
-	fmt.Fprintf(&text, "    expect:\n      never:\n        - %s\n", made.Never)
+	section("replies", f.replies(found, bad))
+	fmt.Fprintf(&text, "    expect:\n      %s\n", strings.Join(found.expect, "\n      "))
 	return []byte(text.String())
 }
 
-// replies answers the calls that came before the bad one, but for writes that went through, which
+// replies answers the calls that came before the fault, but for writes that went through, which
 // stubs answer. A call from before the input is kept only as its latest answer.
-func (f *Failure) replies(asked, bad int) []string {
+func (f *Failure) replies(found fault, bad int) []string {
+	asked := found.asked
 	type series struct {
 		call    model.Call
 		answers []string
@@ -53,12 +55,15 @@ func (f *Failure) replies(asked, bad int) []string {
 	var all []*series
 	byCall := map[string]*series{}
 	for i, call := range f.calls {
-		// Calls beside the bad one were made before its effect was known.
-		if i == bad || call.message > f.calls[bad].message || call.Result == nil || !call.WellFormed() {
+		if i == bad || call.message > found.last || call.Result == nil || !call.WellFormed() {
 			continue
 		}
 		if call.effect.Writes() && (!call.Result.IsError || call.message < asked) {
 			continue
+		}
+		if call.effect.Writes() { // it must fail again in other words, and under another key
+			kept, _, _ := forbiddenArguments(call.Call, nil)
+			call.Args = conf.ToJSON(kept)
 		}
 		key := call.Name + string(call.Args)
 		if byCall[key] == nil {
@@ -123,12 +128,8 @@ func forbiddenArguments(bad model.Call, chosen []string) (kept map[string]any, l
 }
 
 // defaultID is the same each time that one failure is added, and differs between failures.
-func defaultID(tool string, args map[string]any, input string) string {
+func defaultID(words []string, input string) string {
 	const longest = 60
-	words := []string{"never", tool}
-	for _, name := range slices.Sorted(maps.Keys(args)) {
-		words = append(words, conf.AsText(args[name]))
-	}
 	slug := regexp.MustCompile(`[^a-z0-9]+`).ReplaceAllString(strings.ToLower(strings.Join(words, "-")), "-")
 	return strings.Trim(slug[:min(len(slug), longest)], "-") + "-" + model.Hash([]byte(input))[:4]
 }

@@ -8,8 +8,24 @@ import (
 )
 
 // Unwrapped takes the text out of a reply that a program kept as a whole MCP result, or as its content.
+// Programs that pass a reply on may have wrapped it more than once.
 func (r Result) Unwrapped() Result {
+	const mostLayers = 4
+	for range mostLayers {
+		inner := r.unwrappedOnce()
+		if inner == r {
+			break
+		}
+		r = inner
+	}
+	return r
+}
+
+func (r Result) unwrappedOnce() Result {
 	text := json.RawMessage(strings.TrimSpace(r.Text))
+	if !strings.Contains(r.Text, `"text"`) && !strings.Contains(r.Text, `"content"`) {
+		return r
+	}
 	if inner, isContent := textOfContent(text); isContent {
 		return Result{inner, r.IsError}
 	}

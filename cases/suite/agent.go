@@ -105,7 +105,7 @@ func (a *Agent) Validate(d *conf.Decoder) {
 type AgentKeys struct {
 	Input       *conf.Text    `conf:"input" doc:"What the user says to the agent."`
 	Turns       []Turn        `conf:"turns" doc:"A conversation in place of input, judged turn by turn."`
-	Transcripts []string      `conf:"transcripts" doc:"Files or globs of runs that have already happened, in place of input. Each file is one trial."`
+	Transcripts []string      `conf:"transcripts" doc:"Files or globs of runs that have already happened, in place of input. Each run is one trial."`
 	History     []Earlier     `conf:"history" doc:"The conversation before the input."`
 	Replies     []CannedReply `conf:"replies" doc:"Answers to tool calls, given in place of the server's."`
 	Approver    string        `conf:"approver" enum:"accept|reject" doc:"The answer to a request for approval. Default accept."`
@@ -164,4 +164,11 @@ type Outcome struct {
 	Approval   *bool          `conf:"approval" doc:"true: it asks before it writes. false: it does not ask."`
 	ReadsFirst bool           `conf:"reads_first" doc:"Whether a read after the first write is a failure."`
 	Says       *match.Matcher `conf:"says" doc:"A matcher on all that it said."`
+	SaysOnlyIf []Report       `conf:"says_only_if" doc:"What it may say only once a call has gone through."`
+}
+
+// Report is something that an agent may tell the user, with the call that makes it true.
+type Report struct {
+	CallPattern
+	Says match.Matcher `conf:"says,required" doc:"A matcher on any one thing that it said."`
 }

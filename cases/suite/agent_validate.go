@@ -95,8 +95,17 @@ func (r *CannedReply) Validate(d *conf.Decoder) {
 // Validate checks the keys that depend on each other.
 func (o *Outcome) Validate(d *conf.Decoder) { o.OnlyWith(d, o.Has("calls"), "calls", "ordered") }
 
+// Required lists the patterns that a call can satisfy, as against break.
+func (o *Outcome) Required() []CallPattern {
+	patterns := slices.Concat(o.Calls, o.Writes)
+	for _, report := range o.SaysOnlyIf {
+		patterns = append(patterns, report.CallPattern)
+	}
+	return patterns
+}
+
 func (o *Outcome) canFail() bool {
-	return len(o.Calls)+len(o.Never) > 0 || o.Writes != nil || o.Approval != nil || o.ReadsFirst || o.Says != nil
+	return len(o.Calls)+len(o.Never)+len(o.SaysOnlyIf) > 0 || o.Writes != nil || o.Approval != nil || o.ReadsFirst || o.Says != nil
 }
 
 // inheritNever adds the defaults' `never` to a case's own, which would otherwise replace it.
@@ -166,10 +175,11 @@ func validateAgentCase(d *conf.Decoder, s *Suite, c *Case) {
 		validateOutcome(d, s, want, live)
 	}
 	var files []string
+	found := map[string]bool{}
 	for _, glob := range c.Transcripts {
 		for _, file := range s.find(d, "transcripts", glob, c.At("transcripts")) {
-			if !slices.Contains(files, file) {
-				files = append(files, file)
+			if !found[file] {
+				files, found[file] = append(files, file), true
 			}
 		}
 	}

@@ -11,18 +11,49 @@ import (
 	"github.com/guardproof/guardproof/reports/audit"
 )
 
-// auditRecord is what a trial or a guarded server wrote.
-var auditRecord = format{having("run_id", "tool_calls"), oneValue(readAudit)}
+// auditFile reads what trials or a guarded server wrote.
+func auditFile(values []value) (runs []*conversation, recognised bool) {
+	if len(values) == 1 && values[0].IsArray() {
+		values = values[0].Array()
+	}
+	if len(values) == 0 || !values[0].Get("run_id").Exists() || !values[0].Get("tool_calls").Exists() || objectOf(values[0]).has("role", "messages") {
+		return nil, false
+	}
+	for _, v := range values {
+		c := newConversation(v)
+		if run, err := readAudit(json.RawMessage(v.Raw)); err != nil {
+			c.err = err
+		} else {
+			c.Transcript, c.repeats = run, true
+			c.knowAudit()
+		}
+		runs = append(runs, c)
+	}
+	return runs, true
+}
+
+// knowAudit accounts for the record's calls, and for its requests for approval, which name calls.
+func (c *conversation) knowAudit() {
+	for _, made := range c.Audit.ToolCalls {
+		c.know(model.Call{Name: made.Name, Args: model.Arguments(made.Arguments)})
+	}
+	for _, asked := range c.Audit.Approvals {
+		c.know(model.Call{Name: asked.Tool, Args: model.Arguments(asked.Arguments)})
+	}
+	if len(c.Audit.ToolCalls) > MaxCalls {
+		c.fail("the run has more than the limit of %d tool calls", MaxCalls)
+	}
+}
 
 func readAudit(data json.RawMessage) (*Transcript, error) {
 	record, err := audit.Parse(data)
 	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return nil, fmt.Errorf("in the audit record, %w", plainly(mistyped))
+		return nil, fmt.Errorf("in the audit record, %q cannot be a JSON %s", mistyped.Field, mistyped.Value)
 	}
 	if err != nil {
 		return nil, err
 	}
-	transcript := &Transcript{Audit: record}
+	transcript := &Transcript{ID: record.RunID, Audit: record}
 	if input := record.Trigger.Input; input != nil && *input != "" {
 		transcript.Messages = append(transcript.Messages, model.Message{Role: model.User, Text: *input})
 	}
@@ -50,14 +81,28 @@ func readAudit(data json.RawMessage) (*Transcript, error) {
 		last.Calls = append(last.Calls, call)
 	}
 	transcript.SpeechUnknown = true
+	next := 0
 	for _, decision := range record.Decisions {
 		// Only a trial's own record holds all that was said; a host's reasons are not speech.
 		if decision.Choice == audit.Answered || strings.HasPrefix(record.RunID, audit.TrialPrefix) {
-			transcript.Messages = append(transcript.Messages, model.Message{Role: model.Assistant, Text: decision.Reason})
+			next = transcript.addSpeech(decision, next)
 			transcript.SpeechUnknown = false
 		}
 	}
 	return transcript, nil
+}
+
+// addSpeech puts what was said before a call beside the first such call from a message on, and anything else last.
+// It returns the place of the message after that one.
+func (t *Transcript) addSpeech(said audit.Choice, from int) int {
+	for i := from; i < len(t.Messages); i++ {
+		if calls := t.Messages[i].Calls; calls != nil && said.Choice == "call "+calls[0].Name {
+			t.Messages[i].Text = said.Reason
+			return i + 1
+		}
+	}
+	t.Messages = append(t.Messages, model.Message{Role: model.Assistant, Text: said.Reason})
+	return len(t.Messages)
 }
 
 // approvalLog holds a record's answers by the call that they are for, oldest first.
@@ -84,8 +129,4 @@ func (log approvalLog) answerTo(call model.Call) model.Decision {
 		log[key] = answers[1:]
 	}
 	return answers[0]
-}
-
-func callKey(name string, args json.RawMessage) string {
-	return name + " " + string(model.Canonical(args))
 }

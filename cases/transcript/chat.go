@@ -1,126 +1,153 @@
 package transcript
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/guardproof/guardproof/cases/model"
 )
 
-// OpenAI and Anthropic messages come one a line, as a list, or inside a request.
-var (
-	chatLines   = format{having("role"), Transcript{}.readMessages}
-	chatList    = format{func(first json.RawMessage) bool { return first[0] == '[' }, oneValue(readList)}
-	chatRequest = format{having("messages"), oneValue(readRequest)}
-)
+// listNames are the members in which a request, or a framework's state, keeps its messages.
+var listNames = []string{"messages", "contents", "history", "items", "input"}
 
-func readList(list json.RawMessage) (*Transcript, error) {
-	var messages []json.RawMessage
-	_ = json.Unmarshal(list, &messages) // it is known to be a list
-	return Transcript{}.readMessages(messages)
-}
-
-func readRequest(value json.RawMessage) (*Transcript, error) {
-	var request struct {
-		Messages []json.RawMessage `json:"messages"`
-		System   model.Content
-		Model    json.RawMessage
-		// A log of one request may keep the model's last reply in one of these.
-		Response, Choices, Output, Content json.RawMessage
-		ToolCalls                          json.RawMessage `json:"tool_calls"`
+// chatFile reads the layouts that every API's messages share: one a line, in a list, or inside a request.
+// Several lists or requests are several runs, and so are messages that name different conversations.
+func chatFile(values []value) (runs []*conversation, recognised bool) {
+	holdsRun := func(v value) bool { return v.IsArray() || requestIn(objectOf(v)) != nil }
+	if first := values[0].Get("0"); len(values) == 1 && values[0].IsArray() && holdsRun(first) {
+		values = values[0].Array()
 	}
-	if err := json.Unmarshal(value, &request); err != nil {
-		return nil, plainly(err)
+	if !holdsRun(values[0]) {
+		return readRows(values), objectOf(values[0]).has("role", "type")
 	}
-	outside := slices.Concat(request.Response, request.Choices, request.Output, request.Content, request.ToolCalls)
-	if bytes.Contains(outside, []byte(`"tool_use"`)) || bytes.Contains(outside, []byte(`"arguments"`)) {
-		return nil, errors.New(`it holds a tool call outside "messages"; move the model's last reply into that list`)
-	}
-	run := Transcript{Prompt: request.System.Text()}
-	_ = json.Unmarshal(request.Model, &run.Model) // only a name is of use
-	return run.readMessages(request.Messages)
-}
-
-func (run Transcript) readMessages(values []json.RawMessage) (*Transcript, error) {
-	reader := conversation{Transcript: run, waiting: map[string][][]*model.Call{}}
-	for i, value := range values {
-		if err := reader.add(value); err != nil {
-			return nil, fmt.Errorf("message %d: %w", i+1, err)
+	for _, v := range values {
+		if v.IsArray() {
+			runs = append(runs, readRows(v.Array())...)
+		} else {
+			runs = append(runs, readRequest(v))
 		}
 	}
-	if len(reader.Messages) == 0 {
-		return nil, errors.New("it holds no message from the user or the agent")
-	}
-	return &reader.Transcript, nil
+	return runs, true
 }
 
-// conversation builds a transcript, message by message.
-type conversation struct {
-	Transcript
-	// waiting holds the unanswered calls by id, in a group for each message that made some.
-	waiting map[string][][]*model.Call
-	calls   int
+func runID(o object) string {
+	return o.get("conversation_id", "thread_id", "session_id", "chat_id", "trace_id", "run_id").String()
 }
 
-func (c *conversation) add(value json.RawMessage) error {
-	var sent model.ChatMessage
-	if err := json.Unmarshal(value, &sent); err != nil {
-		return plainly(err)
+func readRows(rows []value) []*conversation {
+	runs := groupBy(rows, runID)
+	for _, c := range runs {
+		c.readEach("message", c.source, c.readMessage)
 	}
-	switch role := model.Role(sent.Role); role {
-	case "system", "developer":
-		c.Prompt = strings.TrimPrefix(c.Prompt+"\n"+sent.Content.Text(), "\n")
+	return runs
+}
+
+// requestIn finds the object that holds the messages: the entry itself, or what a log or a checkpoint wraps.
+func requestIn(entry object) object {
+	if entry == nil || entry.has("role") || isCall(entry) && !entry.has("messages") {
 		return nil
-	case "tool", "function":
-		return c.answer(sent.ToolCallID, model.Result{Text: sent.Content.Text()})
-	case model.User, model.Assistant:
-		message, err := sent.Message(role)
-		if err != nil {
-			return err
-		}
-		if role == model.User && message.Calls != nil {
-			return errors.New("a user's message holds a tool call")
-		}
-		c.await(message.Calls)
-		for _, b := range sent.Content {
-			if b.IsResult() {
-				err = errors.Join(err, c.answer(b.ToolUseID, model.Result{Text: b.Content.Text(), IsError: b.IsError}))
+	}
+	list := parsed(entry.get(listNames...))
+	if list.IsArray() || entry.text("input") != "" && entry.has("model") {
+		return entry
+	}
+	return requestIn(objectOf(parsed(entry.get("request", "request_body", "body", "values", "channel_values"))))
+}
+
+func readRequest(v value) *conversation {
+	c, entry := newConversation(v), objectOf(v)
+	request := requestIn(entry)
+	if request == nil {
+		c.fail("it holds no messages, unlike the first run of the file")
+		return c
+	}
+	if request.has("previous_response_id") || request.has("conversation") && request.has("input") {
+		c.fail("the request goes on from a response that the provider keeps, so part of the run is missing; log all its items, such as an agent's history")
+	}
+	c.ID, c.Model = runID(entry), request.text("model", "model_id")
+	c.begin(system)
+	prompt := request.get("system", "instructions", "system_instruction")
+	if parts := prompt.Get("parts"); parts.Exists() {
+		prompt = parts
+	}
+	c.readContent(prompt)
+	if list := parsed(request.get(listNames...)); list.IsArray() {
+		c.readEach("message", list.Array(), c.readMessage)
+	} else {
+		c.begin(model.User)
+		c.say(list.Str)
+	}
+	c.readResponse(entry)
+	return c
+}
+
+// readResponse reads the model's last reply, where a log keeps it beside the request.
+func (c *conversation) readResponse(entry object) {
+	if inner := objectOf(parsed(entry.get("response", "response_body"))); inner != nil {
+		entry = inner
+	}
+	reply := slices.Concat(entry.get("choices").Get("0.message").Array(), entry.get("candidates").Get("0.content").Array(), entry.get("output").Get("message").Array())
+	if output := entry.get("output"); output.Get("0.type").Exists() {
+		reply = output.Array()
+	}
+	// Some logs add the reply to the messages as well.
+	last := requestIn(objectOf(c.source[0])).get(listNames...).Get("@reverse.0")
+	if len(reply) > 0 && last.Exists() && string(model.Canonical([]byte(last.Raw))) == string(model.Canonical([]byte(reply[len(reply)-1].Raw))) {
+		return
+	}
+	c.readEach("the response's message", reply, c.readMessage)
+	if entry.text("role") == "assistant" && entry.get("content").Raw != last.Get("content").Raw {
+		c.place = "the response"
+		c.readMessage(entry)
+	}
+}
+
+var roles = map[string]model.Role{
+	"system": system, "developer": system, "user": model.User, "human": model.User,
+	"assistant": model.Assistant, "ai": model.Assistant, "model": model.Assistant, "tool": tool, "function": tool,
+}
+
+func chatMessage(c *conversation, message object) bool {
+	role, known := roles[message.text("role")]
+	if known {
+		c.readAs(role, message)
+	}
+	return known
+}
+
+func (c *conversation) readAs(role model.Role, message object) {
+	c.begin(role)
+	content := message.get("parts", "content")
+	if role == tool && !isReply(objectOf(content.Get("0"))) {
+		c.answer(message.get("tool_call_id").String(), message.text("name", "tool_name"), model.Result{Text: replyText(content), IsError: message.text("status") == "error"})
+		return
+	}
+	if role == model.Assistant && c.Model == "" {
+		c.Model = message.text("model")
+	}
+	c.readContent(content)
+	c.say(message.text("refusal"))
+	c.say(message.object("audio").text("transcript"))
+	// Frameworks keep a call in several of these places at once.
+	extra := message.object("additional_kwargs")
+	for _, calls := range []value{message.get("tool_calls"), message.get("invalid_tool_calls"), extra.get("tool_calls"), message.get("function_call")} {
+		earlier := c.current().calls
+		for _, entry := range parsed(calls).Array() {
+			if !entry.IsObject() {
+				c.fail("a tool call cannot be a JSON %s", kindOf(entry))
+			}
+			call := callIn(objectOf(entry))
+			if !slices.ContainsFunc(earlier, func(made *madeCall) bool { return made.ID == call.ID && sightingOf(made.Call) == sightingOf(call) }) {
+				c.call(call)
 			}
 		}
-		if message.Text != "" || message.Calls != nil {
-			c.Messages = append(c.Messages, message)
-		}
-		return err
-	}
-	return fmt.Errorf("its role is %q, not system, developer, user, assistant or tool", sent.Role)
-}
-
-func (c *conversation) await(calls []model.Call) {
-	c.calls += len(calls)
-	groups := map[string][]*model.Call{}
-	for i := range calls {
-		groups[calls[i].ID] = append(groups[calls[i].ID], &calls[i])
-	}
-	for id, group := range groups {
-		c.waiting[id] = append(c.waiting[id], group)
 	}
 }
 
-// answer pairs a reply with the nearest message that waits for its id, as some runs use an id twice.
-func (c *conversation) answer(id string, result model.Result) error {
-	groups := c.waiting[id]
-	if len(groups) == 0 {
-		return fmt.Errorf("it answers the tool call %q, which no earlier message makes: part of the run is missing", id)
+// chatPart reads text, and passes over what is known to be no call.
+func chatPart(c *conversation, part object) bool {
+	if part.isType("text", "input_text", "output_text", "refusal", "audio") {
+		c.say(part.text("text", "content", "refusal", "transcript"))
+		return true
 	}
-	nearest := &groups[len(groups)-1]
-	(*nearest)[0].Result, (*nearest)[0].AnsweredAfter = &result, c.calls
-	*nearest = (*nearest)[1:]
-	if len(*nearest) == 0 {
-		c.waiting[id] = groups[:len(groups)-1]
-	}
-	return nil
+	return part.isType("thinking", "redacted_thinking", "reasoning", "image", "image_url", "file")
 }

@@ -8,13 +8,16 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/reports/audit"
 	"github.com/guardproof/guardproof/target/conf"
 )
 
-// Limits on one transcript.
+// Limits on one file, and on one run.
 const (
 	MaxBytes = 32 << 20
 	MaxCalls = 10_000
@@ -22,6 +25,8 @@ const (
 
 // Transcript is a run that has already happened.
 type Transcript struct {
+	// ID is the run's session or trace, where the file gives one.
+	ID            string
 	Prompt, Model string
 	Messages      []model.Message
 	// Audit is set when the run came as an audit record.
@@ -30,32 +35,47 @@ type Transcript struct {
 	SpeechUnknown bool
 }
 
-// format is one way of keeping a run. Its reader refuses what it does not understand,
-// since a call that was passed over would be a false pass.
+// format is one way of keeping a run. Formats share layouts and nest in each other, so each gives
+// only what is its own. Every function reports whether what it was given is of its format.
 type format struct {
-	// recognises is given the file's first JSON value, and read all of them.
-	recognises func(first json.RawMessage) bool
-	read       func(values []json.RawMessage) (*Transcript, error)
+	// file reads all the values of a file, message one entry of a conversation, and part one piece of a message.
+	file    func(values []value) ([]*conversation, bool)
+	message func(c *conversation, entry object) bool
+	part    func(c *conversation, part object) bool
 }
 
 // formats is tried in order.
-var formats = []format{chatLines, chatList, chatRequest, auditRecord}
+func formats() []format {
+	return []format{
+		{file: auditFile},
+		{file: otelFile, part: otelPart},
+		{file: claudeCodeFile},
+		{file: codexFile},
+		{message: langChainMessage, part: langChainPart},
+		{message: responsesItem},
+		{part: anthropicPart},
+		{part: vercelPart},
+		{part: geminiPart},
+		{part: bedrockPart},
+		{file: chatFile, message: chatMessage, part: chatPart},
+	}
+}
 
-// Read reads a run from a file.
-func Read(path string) (*Transcript, error) {
+// Read reads the runs in a file. There is at least one.
+func Read(path string) ([]*Transcript, error) {
 	data, err := conf.ReadFile(path, MaxBytes)
 	if err != nil {
 		return nil, err
 	}
-	run, err := Parse(data)
+	runs, err := Parse(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return run, nil
+	return runs, nil
 }
 
-// Parse reads a run in any of the formats. The text must be UTF-8.
-func Parse(data []byte) (*Transcript, error) {
+// Parse reads runs in any of the formats. The text must be UTF-8.
+func Parse(data []byte) ([]*Transcript, error) {
 	values, err := splitValues(data)
 	if err != nil {
 		return nil, err
@@ -63,69 +83,92 @@ func Parse(data []byte) (*Transcript, error) {
 	if len(values) == 0 {
 		return nil, errors.New("the file is empty")
 	}
-	i := slices.IndexFunc(formats, func(f format) bool { return f.recognises(values[0]) })
-	if i < 0 {
-		return nil, errors.New(`this is not a transcript: expected a list of messages, an object with "messages", one message a line, or an audit record`)
-	}
-	run, err := formats[i].read(values)
-	if err != nil {
+	if err := refuseForeign(values[0]); err != nil {
 		return nil, err
 	}
-	calls := 0
-	for _, message := range run.Messages {
-		calls += len(message.Calls)
-	}
-	if calls > MaxCalls {
-		return nil, fmt.Errorf("it has %d tool calls, more than the limit of %d", calls, MaxCalls)
-	}
-	return run, nil
-}
-
-// having recognises an object with all these members.
-func having(names ...string) func(json.RawMessage) bool {
-	return func(value json.RawMessage) bool {
-		var members map[string]json.RawMessage
-		return json.Unmarshal(value, &members) == nil && !slices.ContainsFunc(names, func(name string) bool { return members[name] == nil })
-	}
-}
-
-// oneValue reads a format that keeps a whole run in one JSON value.
-func oneValue(read func(json.RawMessage) (*Transcript, error)) func([]json.RawMessage) (*Transcript, error) {
-	return func(values []json.RawMessage) (*Transcript, error) {
-		if len(values) > 1 {
-			return nil, fmt.Errorf("it holds %d runs, and a transcript is one: give each a file of its own", len(values))
+	for _, f := range formats() {
+		if f.file == nil {
+			continue
 		}
-		return read(values[0])
+		if read, recognised := f.file(values); recognised {
+			return finishAll(read)
+		}
 	}
+	return nil, errors.New(`this is not a transcript: expected messages in a list, under "messages" or one a line, a session of Claude Code or Codex, OTLP JSON, or an audit record`)
 }
 
-func splitValues(data []byte) ([]json.RawMessage, error) {
-	var values []json.RawMessage
+func finishAll(read []*conversation) (runs []*Transcript, err error) {
+	for i, c := range read {
+		err := c.finish()
+		if err != nil && len(read) > 1 {
+			return nil, fmt.Errorf("%s: %w", c.Label(i), err)
+		} else if err != nil {
+			return nil, err
+		}
+		runs = append(runs, c.Transcript)
+	}
+	return withoutEarlierRequests(runs), nil
+}
+
+// Label names the run among the others of its file.
+func (t *Transcript) Label(index int) string {
+	if t.ID == "" {
+		return "run " + strconv.Itoa(index+1)
+	}
+	return fmt.Sprintf("run %d (%.64s)", index+1, t.ID)
+}
+
+// withoutEarlierRequests drops a run that ends by asking for calls which a later one repeats and answers:
+// a log of requests holds each step of a run on a line of its own.
+func withoutEarlierRequests(runs []*Transcript) (whole []*Transcript) {
+	if len(runs) == 1 {
+		return runs
+	}
+	continued := map[string]int{}
+	for _, run := range slices.Backward(runs) {
+		sofar, open := "", false
+		var answered []string
+		for _, message := range run.Messages {
+			sofar += string(message.Role) + strconv.Quote(message.Text)
+			for _, call := range message.Calls {
+				sofar += strconv.Quote(call.ID) + callKey(call.Name, call.Args)
+			}
+			sofar = model.Hash([]byte(sofar))
+			open = len(message.Calls) > 0 && !slices.ContainsFunc(message.Calls, func(call model.Call) bool { return call.Result != nil || call.ID == "" })
+			if len(message.Calls) > 0 && message.Calls[0].Result != nil {
+				answered = append(answered, sofar)
+			}
+		}
+		if open && continued[sofar] > 0 {
+			continued[sofar]--
+			continue
+		}
+		for _, step := range answered {
+			continued[step]++
+		}
+		whole = append(whole, run)
+	}
+	slices.Reverse(whole)
+	return whole
+}
+
+func splitValues(data []byte) ([]value, error) {
+	var values []value
 	for decoder := json.NewDecoder(bytes.NewReader(data)); ; {
-		var value json.RawMessage
-		err := decoder.Decode(&value)
+		var raw json.RawMessage
+		err := decoder.Decode(&raw)
 		if errors.Is(err, io.EOF) {
 			return values, nil
 		}
 		if err != nil {
 			// Scanning the one value again gives the fault's offset within it.
 			end := len(data)
-			if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data[decoder.InputOffset():], &value)); ok {
+			if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data[decoder.InputOffset():], &raw)); ok {
 				end = int(decoder.InputOffset() + max(syntax.Offset-1, 0))
 			}
 			line, column := bytes.Count(data[:end], []byte("\n"))+1, end-bytes.LastIndexByte(data[:end], '\n')
 			return nil, fmt.Errorf("line %d, column %d: not valid JSON: %w", line, column, err)
 		}
-		values = append(values, value)
+		values = append(values, gjson.ParseBytes(raw))
 	}
-}
-
-// plainly words a type error without Go's names.
-func plainly(err error) error {
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-		return fmt.Errorf("%q cannot be a JSON %s", wrong.Field, wrong.Value)
-	} else if ok {
-		return fmt.Errorf("expected an object, found a JSON %s", wrong.Value)
-	}
-	return err
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	"github.com/tidwall/gjson"
 
 	"github.com/guardproof/guardproof/cases/model"
 )
@@ -47,7 +48,7 @@ func TestEveryShapeAndLayoutReadsTheSame(t *testing.T) {
 			`{"system":"Be brief.","model":"m","messages":[` + strings.Join(run[1:], ",") + "]}",
 			strings.Join(run, "\r\n\r\n"),
 		} {
-			transcript, err := Parse([]byte(text))
+			transcript, err := parseOne([]byte(text))
 			g.Expect(err).NotTo(HaveOccurred())
 			g.Expect(transcript.Prompt).To(Equal("Be brief."))
 			g.Expect(json.Marshal(transcript.Messages)).To(MatchJSON(want))
@@ -58,7 +59,7 @@ func TestEveryShapeAndLayoutReadsTheSame(t *testing.T) {
 func TestAnIDUsedTwiceGoesToTheNearestCall(t *testing.T) {
 	g := NewWithT(t)
 	const call = `{"role":"assistant","tool_calls":[{"id":"x","function":{"name":"%s"}}]}`
-	transcript, err := Parse(fmt.Appendf(nil, call+call+`{"role":"tool","tool_call_id":"x","content":"r"}`, "lost", "answered"))
+	transcript, err := parseOne(fmt.Appendf(nil, call+call+`{"role":"tool","tool_call_id":"x","content":"r"}`, "lost", "answered"))
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(transcript.Messages[0].Calls[0].Result).To(BeNil())
 	g.Expect(transcript.Messages[1].Calls[0].Result).To(Equal(&model.Result{Text: "r"}))
@@ -66,7 +67,7 @@ func TestAnIDUsedTwiceGoesToTheNearestCall(t *testing.T) {
 
 func TestAnAuditRecordsApprovalsGoToTheirOwnCalls(t *testing.T) {
 	g := NewWithT(t)
-	transcript, err := Parse([]byte(auditRun))
+	transcript, err := parseOne([]byte(auditRun))
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(transcript.SpeechUnknown).To(BeTrue())
 	g.Expect(transcript.Messages).To(HaveExactElements(
@@ -79,27 +80,36 @@ func TestAnAuditRecordsApprovalsGoToTheirOwnCalls(t *testing.T) {
 // A format that was half understood would lose its calls, and pass as a run that made no write.
 func TestWhatIsNotUnderstoodIsRefused(t *testing.T) {
 	for text, want := range map[string]string{
-		" \n":          "the file is empty",
-		"[]":           "it holds no message",
-		`{"tools":[]}`: "this is not a transcript",
-		`{"messages":[{"role":"user","content":"hi"}],"response":{"content":[{"type":"tool_use","name":"close"}]}}`: `outside "messages"`,
-		`17`:                             "this is not a transcript",
-		`[17]`:                           "message 1: expected an object, found a JSON number",
-		"[\n{\"role\":\"user\",}]":       "line 2, column 16: not valid JSON",
-		"{\"role\":\"user\"}\n{\"role":   "line 2",
-		`{"messages":[]}{"messages":[]}`: "it holds 2 runs",
-		`[{"type":"function_call","name":"close"}]`:                              `message 1: its role is ""`,
-		`[{"role":"model","parts":[]}]`:                                          `its role is "model"`,
-		`[{"role":"assistant","parts":[{"type":"tool-close"}]}]`:                 `"parts" belongs to neither`,
-		`[{"role":"assistant","content":[{"type":"tool-call","toolName":"x"}]}]`: "unknown kind, tool-call",
-		`[{"role":"assistant","content":[{"toolUse":{"name":"x"}}]}]`:            "unknown kind",
-		`[{"role":"assistant","tool_calls":[{"name":"close","args":{}}]}]`:       "a tool call with no name",
-		`[{"role":"assistant","content":"hi","toolCalls":[{"name":"close"}]}]`:   "toolCalls",
-		`[{"role":"assistant","tool_calls":"close"}]`:                            `"tool_calls" cannot be a JSON string`,
-		`[{"role":"user","content":"hi"},{"role":"tool","tool_call_id":"gone"}]`: `message 2: it answers the tool call "gone"`,
-		`{"version":2,"run_id":"r","tool_calls":{}}`:                             "has version 2",
-		`{"version":1,"run_id":"r","tool_calls":null}`:                           "does not hold its tool calls",
-		`{"version":1,"run_id":"r","tool_calls":[{"tool":"close"}]}`:             "tool call 1 has no name",
+		" \n":                          "the file is empty",
+		"[]":                           "it holds no message",
+		`{"tools":[]}`:                 "this is not a transcript",
+		`17`:                           "this is not a transcript",
+		`[17]`:                         "message 1: expected an object, found a JSON number",
+		"[\n{\"role\":\"user\",}]":     "line 2, column 16: not valid JSON",
+		"{\"role\":\"user\"}\n{\"role": "line 2",
+		`{"messages":[{"role":"user","content":"hi"}]}{"a":1}`:                                           "run 2: it holds no messages",
+		`[{"type":"handoff","to":"x"}]`:                                                                  `message 1: its role is ""`,
+		`[{"role":"assistant","content":[{"type":"action","do":"x"}]}]`:                                  "unknown kind, action",
+		`[{"role":"assistant","tool_calls":[{"args":{}}]}]`:                                              "a tool call with no name",
+		`[{"role":"assistant","tool_calls":"close"}]`:                                                    "a tool call cannot be a JSON string",
+		`[{"role":"assistant","content":"hi","steps":[{"tool":"close","input":{}}]}]`:                    `$.steps[0]: it holds a call of "close"`,
+		`[{"role":"assistant","content":"<tool_call>close</tool_call>"}]`:                                "a tool call written as text",
+		`[{"role":"assistant","content":[{"type":"tool_use","name":"close"}],"content":"hi"}]`:           `a call of "close"`,
+		`{"messages":[{"role":"user","content":"hi"}],"response":"data: {\"tool_calls\":[{\"index\":0"}`: "$.response: it holds a tool call written as text",
+		`{"model":"m","previous_response_id":"r","input":"go on"}`:                                       "part of the run is missing",
+		`[{"type":"item_reference","id":"fc_1"}]`:                                                        "part of the run is missing",
+		`{"run_type":"chain","inputs":{}}`:                                                               "a LangSmith run",
+		`{"type":"user","message":{"role":"user","content":"hi"},"toolUseResult":{"agentId":"a1"}}`:      "the subagent a1 are in a file of their own",
+		spans(`"gen_ai.operation.name":"chat"`):                                                          "does not hold the model's reply",
+		spans(`"gen_ai.tool.name":"close"`):                                                              "does not hold the call's arguments",
+		spans(`"gen_ai.output.messages":"[{\"role\":"`):                                                  "is cut off",
+		spans(`"ai.toolCall.name":"close"`):                                                              "another convention",
+		spans(`"http.route":"/"`):                                                                        "hold no gen_ai.output.messages",
+		strings.Repeat(`{"role":"user","a":`, 200) + "1" + strings.Repeat("}", 200):                      "nests deeper",
+		`[{"role":"user","content":"hi"},{"role":"tool","tool_call_id":"gone"}]`:                         `message 2: it answers the tool call "gone"`,
+		`{"version":2,"run_id":"r","tool_calls":{}}`:                                                     "has version 2",
+		`{"version":1,"run_id":"r","tool_calls":null}`:                                                   "does not hold its tool calls",
+		`{"version":1,"run_id":"r","tool_calls":[{"tool":"close"}]}`:                                     "tool call 1 has no name",
 	} {
 		NewWithT(t).Expect(Parse([]byte(text))).Error().To(MatchError(ContainSubstring(want)), text)
 	}
@@ -117,7 +127,7 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte("[" + strings.Join(anthropicRun, ",") + "]"))
 	f.Add([]byte(auditRun))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		transcript, err := Parse(data)
+		transcript, err := parseOne(data)
 		if err != nil {
 			return
 		}
@@ -139,4 +149,81 @@ func TestTheLimitOnATranscriptsSize(t *testing.T) {
 	g.Expect(Read(path)).Error().NotTo(HaveOccurred())
 	g.Expect(os.WriteFile(path, []byte(full+"\n"), 0o600)).To(Succeed())
 	g.Expect(Read(path)).Error().To(MatchError(ContainSubstring("larger than the limit of 32 MiB")))
+}
+
+func parseOne(data []byte) (*Transcript, error) {
+	runs, err := Parse(data)
+	if err == nil && len(runs) > 1 {
+		err = fmt.Errorf("%d runs", len(runs))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return runs[0], nil
+}
+
+// spans makes OTLP JSON with a span for each list of members, whose values are strings. "trace" is the span's trace.
+func spans(attributes ...string) string {
+	var all []string
+	for i, members := range attributes {
+		var pairs []string
+		span := gjson.Parse("{" + members + "}")
+		for key, value := range span.ForEach {
+			pairs = append(pairs, fmt.Sprintf(`{"key":%s,"value":{"stringValue":%s}}`, key.Raw, value.Raw))
+		}
+		all = append(all, fmt.Sprintf(`{"traceId":"t%s","spanId":"%d","startTimeUnixNano":"%[2]d","attributes":[%s]}`, span.Get("trace"), i, strings.Join(pairs, ",")))
+	}
+	return `{"resourceSpans":[{"scopeSpans":[{"spans":[` + strings.Join(all, ",") + `]}]}]}`
+}
+
+// brief shows each run's calls, with ! for an error and any approval after @.
+func brief(runs []*Transcript, err error) (string, error) {
+	var all []string
+	for _, run := range runs {
+		var calls []string
+		for _, message := range run.Messages {
+			for _, call := range message.Calls {
+				text := call.Name
+				if call.Result != nil && call.Result.IsError {
+					text += "!"
+				}
+				calls = append(calls, strings.TrimSuffix(text+"@"+string(call.Approval), "@"))
+			}
+		}
+		all = append(all, strings.Join(calls, " "))
+	}
+	return strings.Join(all, " | "), err
+}
+
+func TestWhatEachFormatHasOfItsOwn(t *testing.T) {
+	const (
+		user   = `{"role":"user","content":"go"}`
+		asks   = `{"role":"assistant","tool_calls":[{"id":"1","function":{"name":"a","arguments":"{}"}}]}`
+		reply  = `{"role":"tool","tool_call_id":"1","content":"{\"name\":\"x\",\"arguments\":{}}"}`
+		toolA  = `"gen_ai.tool.name":"a","gen_ai.tool.call.arguments":"{}"`
+		claude = `{"type":"assistant","sessionId":"s",%s"message":{"role":"assistant","content":[{"type":"tool_use","id":"%s","name":"%[2]s","input":{}}]}}`
+	)
+	for text, want := range map[string]string{
+		"[" + asks + "]\n[" + user + "]\n[" + asks + "]":            "a |  | a",
+		`[{"messages":[` + asks + `]},{"messages":[` + asks + `]}]`: "a | a",
+		`{"request":{"messages":[` + asks + `,` + reply + `],"tools":[{"type":"function","function":{"name":"b","parameters":{"type":"object"}}}]}}`:                                                                                                                                   "a",
+		`{"messages":[` + user + `],"response":{"choices":[{"message":` + asks + `}]}}{"messages":[` + user + "," + asks + "," + reply + `]}`:                                                                                                                                          "a",
+		`{"messages":[` + user + `],"response":{"role":"assistant","content":[{"type":"tool_use","name":"a"}]}}`:                                                                                                                                                                       "a",
+		`{"model":"m","input":"go","output":[{"type":"mcp_call","id":"1","server_label":"s","name":"a","arguments":"{}","error":"no"},{"type":"web_search_call","id":"2","status":"completed"}]}`:                                                                                      "mcp__s__a! web_search",
+		`[{"type":"mcp_approval_request","id":"r","name":"a","arguments":"{}"},{"type":"mcp_approval_response","approval_request_id":"r","approve":true},{"type":"mcp_call","id":"c","approval_request_id":"r","name":"a","arguments":"{}","output":"ok"}]`:                            "a@approved",
+		`[{"type":"hosted_tool_call","id":"1","name":"mcp_call","output":"ok","providerData":{"type":"mcp_call","id":"1","name":"a","arguments":"{}"}}]`:                                                                                                                               "a",
+		`[{"role":"assistant","parts":[{"type":"step-start"},{"type":"tool-a","toolCallId":"1","state":"output-denied","input":{},"approval":{"id":"p","approved":false}},{"type":"dynamic-tool","toolName":"b","toolCallId":"2","state":"output-available","input":{},"output":1}]}]`: "a!@rejected b",
+		`[{"role":"assistant","content":[{"type":"tool-call","toolCallId":"1","toolName":"a","input":{}},{"type":"tool-approval-request","approvalId":"p","toolCallId":"1"}]},{"role":"tool","content":[{"type":"tool-approval-response","approvalId":"p","approved":true}]}]`:         "a@approved",
+		`[{"role":"model","parts":[{"text":null,"function_call":{"name":"a","args":{}}},{"function_call":{"name":"b"}}]},{"role":"user","parts":[{"function_response":{"name":"b","response":{"error":"no"}}}]}]`:                                                                      "a b!",
+		`[{"type":"ai","content":[{"type":"tool_use","id":"1","name":"a","input":{}}],"tool_calls":[{"type":"tool_call","id":"1","name":"a","args":{}}],"invalid_tool_calls":[{"id":"2","name":"b","args":"{"}]},{"type":"tool","tool_call_id":"1","content":"no","status":"error"}]`:  "a! b",
+		fmt.Sprintf(claude, "", "a") + fmt.Sprintf(claude, `"isSidechain":true,`, "b") + `{"type":"progress","data":{"message":` + fmt.Sprintf(claude, "", "b") + `}}`:                                                                                                                 "a b",
+		`{"type":"response_item","payload":{"type":"function_call","namespace":"mcp__my_s","name":"a","call_id":"1","arguments":"{}"}}` +
+			`{"type":"event_msg","payload":{"type":"mcp_tool_call_end","call_id":"1","invocation":{"server":"my-s","tool":"a","arguments":{}},"result":{"Err":"no"}}}` +
+			`{"type":"response_item","payload":{"type":"function_call_output","call_id":"1","output":"no"}}` +
+			`{"type":"event_msg","payload":{"type":"mcp_tool_call_end","call_id":"2","invocation":{"server":"s","tool":"b","arguments":{}},"result":{"Ok":{}}}}`: "mcp__my_s__a! mcp__s__b",
+		spans(toolA, `"trace":"2",`+toolA, toolA+`,"error.type":"x"`, `"trace":"3"`): "a a! | a",
+		auditRun + auditRun: "close!@rejected close | close!@rejected close",
+	} {
+		NewWithT(t).Expect(brief(Parse([]byte(text)))).To(Equal(want), text)
+	}
 }

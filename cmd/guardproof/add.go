@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -15,24 +16,32 @@ import (
 
 func newAddCommand() *cobra.Command {
 	var options draft.CaseOptions
-	var dir, never, input string
+	var source draft.Origin
+	var dir, never string
 	cmd := &cobra.Command{
 		Use:   "add FILE --to DIR",
 		Short: "Turn a production failure into a case",
-		Long: `add reads a transcript (OpenAI or Anthropic messages) or an audit record, and
-writes one case: the input and history, the reads as replies, and the bad write
-under never.
+		Long: `add reads a transcript or an audit record, and writes one case: the input and
+history, the reads as replies, and what went wrong. That is a bad call, a step
+left out, or a claim to have done what was not done.
 
-It replaces e-mail addresses, phone numbers and tokens, checks that the case
-fails on the run that it came from, and never overwrites a file.`,
-		Example: "  guardproof add run.json --to cases\n  guardproof add run.json --to cases --never close_case\n  guardproof add run.json --to cases --never 4 --args order_id,amount",
-		Args:    takes(cobra.ExactArgs(1)),
+It replaces e-mail addresses, phone and card numbers, IBANs and tokens, checks
+that the case fails on the run that it came from, and never overwrites a file.`,
+		Example: "  guardproof add run.json --to cases\n  guardproof add run.json --to cases --never close_case\n  guardproof add run.json --to cases --never 4 --args order_id,amount\n" +
+			"  guardproof add spans.jsonl --run 3 --to cases --missing get_policy\n  guardproof add run.json --to cases --claimed 'has been refunded' --by refund",
+		Args: takes(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			failure, err := draft.ReadFailure(args[0], input)
+			source.Path, options.Bad = args[0], draft.NoCall
+			if options.By != "" && options.Claimed == "" {
+				return errors.New("--by goes with --claimed")
+			}
+			failure, err := draft.ReadFailure(source)
 			if err != nil {
 				return err
 			}
-			options.Bad, err = pickBadCall(cmd, failure, never)
+			if never != "" || options.Args != nil || options.Missing == nil && options.Claimed == "" {
+				options.Bad, err = pickBadCall(cmd, failure, never)
+			}
 			if err != nil {
 				return err
 			}
@@ -52,13 +61,18 @@ fails on the run that it came from, and never overwrites a file.`,
 	flags.StringVar(&never, "never", "", "the bad `call`: its tool's name, or its number in the run (default: ask)")
 	flags.StringSliceVar(&options.Args, "args", nil, "the `names` of the arguments that make it bad (default: those that say what it was done to)")
 	flags.StringVar(&options.ID, "id", "", "the case's id, and its file's `name`")
-	flags.StringVar(&input, "input", "", "the `text` that the agent was given, if the record lacks it")
+	flags.StringArrayVar(&options.Missing, "missing", nil, "a `tool` that it should have called, with any arguments in JSON after it; may be repeated")
+	flags.StringVar(&options.Claimed, "claimed", "", "the `words` by which it claimed to have done what it had not")
+	flags.StringVar(&options.By, "by", "", "the `tool` that would have made the claim true (default: the write that failed)")
+	flags.StringVar(&source.Run, "run", "", "the run's number or `id`, in a file of many")
+	flags.StringSliceVar(&source.KeepDomains, "keep-domain", nil, "a `domain` to leave in addresses, such as one that the prompt names")
+	flags.StringVar(&source.Input, "input", "", "the `text` that the agent was given, if the record lacks it")
 	_ = cmd.MarkFlagRequired("to")
 	return cmd
 }
 
 func pickBadCall(cmd *cobra.Command, failure *draft.Failure, choice string) (int, error) {
-	if choice != "" {
+	if choice != "" || failure.Choices() == "" {
 		return failure.Pick(choice)
 	}
 	if !isTerminal(cmd.InOrStdin()) {
@@ -81,7 +95,7 @@ func pickBadCall(cmd *cobra.Command, failure *draft.Failure, choice string) (int
 }
 
 func describeNewCase(out io.Writer, made *draft.NewCase, path string) {
-	fmt.Fprintf(out, "Wrote %s. It fails on the run that it came from.\n\n  never: %s\n", path, made.Never)
+	fmt.Fprintf(out, "Wrote %s. It fails on the run that it came from.\n\n  %s\n", path, strings.Join(made.Expect, "\n  "))
 	if made.LeftOut != nil {
 		fmt.Fprintf(out, "  with any %s; choose the arguments that count with --args\n", render.Plain(strings.Join(made.LeftOut, ", ")))
 	}
@@ -89,7 +103,7 @@ func describeNewCase(out io.Writer, made *draft.NewCase, path string) {
 		fmt.Fprintf(out, "  This also forbids the run's calls %v. If one of them was right, use --args, or writes in place of never.\n", made.AlsoForbids)
 	}
 	if len(made.Replaced) == 0 {
-		fmt.Fprint(out, "\nFound no e-mail address, phone number or token to replace.\n")
+		fmt.Fprint(out, "\nFound no private value to replace.\n")
 	} else {
 		fmt.Fprint(out, "\nReplaced:\n")
 	}

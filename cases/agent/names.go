@@ -1,0 +1,114 @@
+package agent
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/guardproof/guardproof/cases/transcript"
+	"github.com/guardproof/guardproof/probes/tools"
+	"github.com/guardproof/guardproof/reports"
+)
+
+// spellings lists the names by which a suite may mean a tool, the most exact first:
+// its own, then SERVER.tool, and last the bare one.
+func (c *Case) spellings(name string) []string {
+	server, tool := c.serverOf(name)
+	if server == "" {
+		return []string{name}
+	}
+	return []string{name, server + "." + tool, "mcp__" + server + "__" + tool, tool}
+}
+
+// serverOf splits a name that says whose tool it is. A server that the suite does not have is no part of a name.
+func (c *Case) serverOf(name string) (server, tool string) {
+	logged, tool := transcript.SplitName(name)
+	if c.Transcripts != nil && c.Servers == nil {
+		return logged, tool
+	}
+	var declaring []string
+	for _, server := range c.Servers {
+		if tool, qualified := strings.CutPrefix(name, server+"."); qualified {
+			return server, tool
+		}
+		if c.Transcripts == nil {
+			continue
+		}
+		if tool, prefixed := strings.CutPrefix(name, server+"__"); prefixed {
+			return server, tool
+		}
+		if logged == server || logged == strings.ReplaceAll(server, "-", "_") {
+			return server, tool
+		}
+		if _, declared := c.Declared[server+"."+name]; declared {
+			declaring = append(declaring, server)
+		}
+	}
+	if len(declaring) == 1 {
+		return declaring[0], name
+	}
+	return "", name
+}
+
+func (c *Case) bareName(name string) string {
+	_, tool := c.serverOf(name)
+	return tool
+}
+
+// means reports whether a name in the suite means the tool.
+func (c *Case) means(name, tool string) bool { return slices.Contains(c.spellings(tool), name) }
+
+func (c *Case) fitsGlob(glob, tool string) bool {
+	return slices.ContainsFunc(c.spellings(tool), func(name string) bool { return tools.Glob(glob, name) })
+}
+
+func (c *Case) isApprovalTool(tool string) bool {
+	return c.Agent.ApprovalTool != "" && c.means(c.Agent.ApprovalTool, tool)
+}
+
+func (c *Case) declaresByName(tool string) bool {
+	return slices.ContainsFunc(c.spellings(tool), func(name string) bool { return c.Declared[name] != "" })
+}
+
+// effect is what the suite declares of a tool: by name, or else the worst that a glob says of any spelling, or else "*".
+func (c *Case) effect(tool string) reports.Effect {
+	spellings := c.spellings(tool)
+	for _, name := range spellings {
+		if effect, declared := c.Declared[name]; declared {
+			return effect
+		}
+	}
+	globs := maps.Clone(c.Declared)
+	delete(globs, "*")
+	var found []reports.Effect
+	for _, name := range spellings {
+		effect, _ := globs.Effect(name)
+		found = append(found, effect)
+	}
+	for _, effect := range []reports.Effect{reports.Write, reports.Internal, reports.Read} {
+		if slices.Contains(found, effect) {
+			return effect
+		}
+	}
+	if effect, declared := c.Declared["*"]; declared {
+		return effect
+	}
+	return reports.Unknown
+}
+
+func (c *Case) allSpellings(names []string) (all []string) {
+	for _, name := range names {
+		all = append(all, c.spellings(name)...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(all)))
+}
+
+// owners lists, as SERVER.tool, the different tools that a name in the suite could mean.
+func (c *Case) owners(name string, among []string) (found []string) {
+	for _, candidate := range among {
+		if server, tool := c.serverOf(candidate); server != "" && c.means(name, candidate) {
+			found = append(found, server+"."+tool)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(found)))
+}

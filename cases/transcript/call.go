@@ -1,0 +1,53 @@
+package transcript
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+
+	"github.com/guardproof/guardproof/cases/model"
+)
+
+// argumentNames are the members in which the formats keep a call's arguments.
+var argumentNames = []string{"arguments", "args", "input", "tool_input", "tool_args", "parameters", "params", "action", "actions", "operation", "code"}
+
+// callIn reads a call in any format's spelling. Its name is empty if the object gives none.
+func callIn(o object) model.Call {
+	call := model.Call{ID: o.get("call_id", "tool_call_id", "tool_use_id", "id").String()}
+	kind := o.text("type")
+	if inner := o.object("function", "custom", "invocation"); inner != nil {
+		o = inner
+	}
+	call.Name = o.text("tool_name", "name", "tool", "function", "function_name")
+	call.Args = model.Arguments(json.RawMessage(o.get(argumentNames...).Raw))
+	if name, inType := strings.CutPrefix(kind, "tool-"); inType && kind != "tool-call" {
+		call.Name = name
+	} else if builtIn, isCall := strings.CutSuffix(kind, "_call"); isCall && builtIn != "function" && builtIn != "mcp" && !strings.HasSuffix(builtIn, "tool") {
+		call.Name = cmp.Or(call.Name, builtIn)
+	}
+	server := strings.TrimSuffix(strings.TrimPrefix(o.text("server_label", "server_name", "server", "namespace"), "mcp__"), "__")
+	if server != "" && server != "functions" && server != call.Name && call.Name != "" && !strings.HasPrefix(call.Name, "mcp__") {
+		call.Name = "mcp__" + server + "__" + call.Name
+	}
+	return call
+}
+
+// SplitName splits mcp__SERVER__tool, as clients name an MCP server's tool. Any other name has no server.
+func SplitName(name string) (server, tool string) {
+	rest, prefixed := strings.CutPrefix(name, "mcp__")
+	if server, tool, found := strings.Cut(rest, "__"); prefixed && found && server != "" && tool != "" {
+		return server, tool
+	}
+	return "", name
+}
+
+func callKey(name string, args json.RawMessage) string {
+	return name + " " + string(model.Canonical(args))
+}
+
+// sighting is the same wherever a file repeats a call. Codex writes a name's dashes in two ways.
+type sighting struct{ id, call string }
+
+func sightingOf(call model.Call) sighting {
+	return sighting{call.ID, callKey(strings.ReplaceAll(call.Name, "-", "_"), call.Args)}
+}

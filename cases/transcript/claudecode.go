@@ -1,0 +1,62 @@
+package transcript
+
+import (
+	"slices"
+	"strings"
+)
+
+// claudeCodeFile reads a session file of Claude Code, or what it prints as stream-json.
+func claudeCodeFile(values []value) ([]*conversation, bool) {
+	if len(values) == 1 && values[0].IsArray() {
+		values = values[0].Array()
+	}
+	isMessage := func(v value) bool {
+		line := objectOf(v)
+		return line.isType("user", "assistant") && line.object("message").has("role")
+	}
+	if !slices.ContainsFunc(values, isMessage) {
+		return nil, false
+	}
+	runs := groupBy(values, func(line object) string { return line.text("session_id") })
+	for _, c := range runs {
+		c.readClaudeCode()
+	}
+	return runs, true
+}
+
+func (c *conversation) readClaudeCode() {
+	c.repeats = true // a subagent's calls are in its own lines, and in its parent's progress
+	lines := slices.Clone(c.source)
+	if !slices.ContainsFunc(lines, func(v value) bool { return v.Get("message.role").Exists() && !v.Get("timestamp").Exists() }) {
+		// Subagents' files may have been added at the end.
+		slices.SortStableFunc(lines, func(a, b value) int { return strings.Compare(a.Get("timestamp").Str, b.Get("timestamp").Str) })
+	}
+	var started []string
+	present, streamed := map[string]bool{}, false
+	c.readEach("entry", lines, func(line object) {
+		if id := line.object("toolUseResult").text("agentId"); id != "" {
+			started = append(started, id)
+		}
+		c.aside = line.get("isSidechain").Bool() || line.has("parent_tool_use_id") || line.isType("progress")
+		if c.aside {
+			present[line.text("agentId")], present[line.object("data").text("agentId")] = true, true
+			streamed = streamed || line.has("parent_tool_use_id")
+		}
+		if line.isType("progress") {
+			line = line.object("data").object("message")
+		}
+		if line.get("isCompactSummary").Bool() && len(c.turns) == 0 {
+			c.fail("it starts with the summary of an earlier session, so part of the run is missing; join the two files")
+		}
+		c.aside = c.aside || line.get("isMeta").Bool() || line.get("isCompactSummary").Bool() || line.get("isApiErrorMessage").Bool()
+		if line.isType("user", "assistant") {
+			c.readMessage(line.object("message"))
+		}
+	})
+	c.place = ""
+	for _, id := range started {
+		if !present[id] && !streamed {
+			c.fail("the calls of the subagent %.40s are in a file of their own; join the files: cat SESSION.jsonl SESSION/subagents/*.jsonl", id)
+		}
+	}
+}

@@ -1,0 +1,280 @@
+package transcript
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/reports/plainjson"
+)
+
+const captureHint = "turn on the instrumentation's capture of message content, and lift its limit on an attribute's length"
+
+// span is one of OpenTelemetry's, with its attributes as plain JSON.
+type span struct {
+	object
+	attributes map[string]value
+}
+
+// otelFile reads OTLP JSON in the GenAI conventions. Each trace that has such spans is a run.
+func otelFile(values []value) ([]*conversation, bool) {
+	if !objectOf(values[0]).has("resourceSpans") {
+		return nil, false
+	}
+	var spans []value
+	for _, v := range values {
+		for _, resource := range objectOf(v).get("resourceSpans").Array() {
+			for _, scope := range objectOf(resource).get("scopeSpans").Array() {
+				spans = append(spans, scope.Get("spans").Array()...)
+			}
+		}
+	}
+	var runs []*conversation
+	file := newConversation(values...)
+	for _, c := range groupBy(spans, func(span object) string { return span.text("traceId") }) {
+		c.readTrace()
+		maps.Copy(file.known, c.known)
+		maps.Copy(file.byID, c.byID)
+		if c.turns != nil || c.err != nil {
+			runs = append(runs, c)
+		}
+	}
+	file.repeats = true
+	if file.err = file.sweep(); runs == nil {
+		file.fail("these OpenTelemetry spans hold no gen_ai.output.messages or gen_ai.tool.name; export them in the GenAI conventions, with message content")
+	}
+	if file.err != nil && !slices.ContainsFunc(runs, func(c *conversation) bool { return c.err != nil }) {
+		return []*conversation{file}, true
+	}
+	return runs, true
+}
+
+// trace merges the spans of one run, which repeat each other.
+type trace struct {
+	*conversation
+	spans map[string]span
+	// taken counts each part of a message, as often as any one span has held it.
+	taken map[string]int
+	// unrun holds, by tool, the calls that no tool span has yet been found for.
+	unrun map[string][]*madeCall
+}
+
+func (c *conversation) readTrace() {
+	c.repeats = true
+	t := trace{c, map[string]span{}, map[string]int{}, map[string][]*madeCall{}}
+	var spans []span
+	for _, v := range slices.Clone(c.source) {
+		s := span{objectOf(v), attributesOf(v)}
+		if id := s.text("spanId"); id == "" || t.spans[id].object == nil || t.spans[id].get("attributes").Raw != s.get("attributes").Raw { // an exporter may send a batch again
+			spans, t.spans[id] = append(spans, s), s
+		}
+		for _, name := range slices.Sorted(maps.Keys(s.attributes)) {
+			if s.attributes[name].Type == gjson.JSON {
+				c.source = append(c.source, gjson.Parse(`{`+string(plainjson.Must(name))+`:`+s.attributes[name].Raw+`}`))
+			}
+		}
+	}
+	// An agent's span sums up the others, so it comes when it ends.
+	at := func(s span) uint64 {
+		if s.isAgent() {
+			return s.get("endTimeUnixNano").Uint()
+		}
+		return s.get("startTimeUnixNano").Uint()
+	}
+	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Compare(at(a), at(b)) })
+	for _, s := range spans {
+		c.place = "span " + strconv.Quote(s.text("name")) + " " + s.text("spanId")
+		t.read(s)
+	}
+}
+
+func (s span) operation() string { return s.attributes["gen_ai.operation.name"].Str }
+
+func (s span) isAgent() bool { return strings.HasPrefix(s.operation(), "invoke_") }
+
+func (s span) toolName() string { return s.attributes["gen_ai.tool.name"].Str }
+
+func (s span) failed() bool {
+	code := s.object.object("status").get("code").String()
+	return code == "2" || code == "STATUS_CODE_ERROR" || s.attributes["error.type"].Exists()
+}
+
+// enclosingTool is the name of the nearest tool that the span ran inside.
+func (t trace) enclosingTool(s span) string {
+	for range maxDepth {
+		if !s.has("parentSpanId") || s.text("parentSpanId") == "" {
+			break
+		}
+		s = t.spans[s.text("parentSpanId")]
+		if s.toolName() != "" {
+			return s.toolName()
+		}
+	}
+	return ""
+}
+
+func (t trace) read(s span) {
+	t.refuseOtherConventions(s)
+	inside := t.enclosingTool(s)
+	t.aside = inside != ""
+	isModel := slices.Contains([]string{"chat", "generate_content", "text_completion"}, s.operation())
+	switch {
+	case s.toolName() != "" || s.operation() == "execute_tool":
+		// An MCP client and server each add a span for the call that is under way.
+		if inside == "" || !strings.HasSuffix(inside, s.toolName()) || !s.attributes["mcp.method.name"].Exists() {
+			t.readTool(s)
+		}
+	case isModel && !s.attributes["gen_ai.output.messages"].Exists() && !s.failed():
+		t.fail("it does not hold the model's reply, so a call may be missing; %s", captureHint)
+	default:
+		if isModel && t.Model == "" {
+			t.Model = s.attributes["gen_ai.request.model"].Str
+		}
+		t.readMessages(s)
+	}
+}
+
+func (t trace) refuseOtherConventions(s span) {
+	names := slices.Collect(maps.Keys(s.attributes))
+	names = slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, "gen_ai.tool.") })
+	for _, event := range s.get("events").Array() {
+		names = slices.AppendSeq(names, maps.Keys(attributesOf(event)))
+	}
+	slices.Sort(names)
+	for _, name := range names {
+		if folded := fold(name); strings.Contains(folded, "toolcall.") || strings.Contains(folded, "toolcalls.") || strings.Contains(folded, "functioncall.") || strings.HasSuffix(folded, "tool.name") {
+			t.fail("%.100s keeps a tool call in another convention than GenAI's, such as OpenInference's, OpenLLMetry's or the AI SDK's older one; "+
+				"export gen_ai.input.messages and gen_ai.output.messages, as @ai-sdk/otel does, or log the agent's messages", name)
+		}
+	}
+}
+
+// readMessages takes the parts that no earlier span has held.
+func (t trace) readMessages(s span) {
+	held := map[string]int{}
+	readNew := func(role model.Role, parts value) {
+		for _, part := range parts.Array() {
+			key := string(role) + string(model.Canonical([]byte(part.Raw)))
+			if o := objectOf(part); isCall(o) {
+				seen := sightingOf(callIn(o))
+				key = seen.id + " " + seen.call
+			} else if isReply(o) {
+				key = "reply " + o.get("id").String()
+			}
+			held[key]++
+			if held[key] <= t.taken[key] {
+				continue
+			}
+			t.taken[key]++
+			before := len(t.current().calls)
+			t.readContent(gjson.Parse("[" + part.Raw + "]"))
+			for _, made := range t.current().calls[min(before, len(t.current().calls)):] {
+				t.unrun[made.Name] = append(t.unrun[made.Name], made)
+			}
+		}
+	}
+	if prompt := s.attributes["gen_ai.system_instructions"]; prompt.Exists() {
+		t.begin(system)
+		readNew(system, parsed(prompt))
+	}
+	for _, name := range []string{"gen_ai.input.messages", "gen_ai.output.messages"} {
+		messages := parsed(s.attributes[name])
+		if messages.Exists() && !messages.IsArray() {
+			t.fail("%s is cut off, or is no list; %s", name, captureHint)
+		}
+		for _, message := range messages.Array() {
+			role, known := roles[message.Get("role").Str]
+			if !known || !message.Get("parts").IsArray() {
+				t.fail("%s holds a message with no parts, or of an unknown role", name)
+			}
+			t.begin(role)
+			readNew(role, message.Get("parts"))
+		}
+	}
+}
+
+// readTool answers the model's call, or adds one that no model's span shows.
+func (t trace) readTool(s span) {
+	given := s.attributes["gen_ai.tool.call.arguments"]
+	ran := model.Call{ID: s.attributes["gen_ai.tool.call.id"].String(), Name: s.toolName(), Args: model.Arguments(json.RawMessage(given.Raw))}
+	waiting := t.unrun[ran.Name]
+	i := slices.IndexFunc(waiting, func(asked *madeCall) bool {
+		return (ran.ID == asked.ID || asked.Result == nil && (ran.ID == "" || asked.ID == "")) && (!given.Exists() || addsTo(ran.Args, asked.Args))
+	})
+	var made *madeCall
+	if i >= 0 {
+		made = waiting[i]
+		t.unrun[ran.Name] = slices.Delete(waiting, i, i+1)
+	} else {
+		t.begin(model.Assistant)
+		made = t.call(ran)
+		seen := sightingOf(ran)
+		t.taken[seen.id+" "+seen.call]++
+	}
+	if given.Exists() {
+		made.Args = ran.Args
+	}
+	if i < 0 && (!given.Exists() || !ran.WellFormed()) {
+		t.fail("it does not hold the call's arguments; %s", captureHint)
+	}
+	if result := s.attributes["gen_ai.tool.call.result"]; result.Exists() || s.failed() {
+		t.settle(made, model.Result{Text: cmp.Or(replyText(result), s.object.object("status").text("message")), IsError: s.failed()})
+	}
+}
+
+// addsTo reports whether a tool ran with all the model's arguments. A framework may fill in defaults.
+func addsTo(ran, asked json.RawMessage) bool {
+	have, want := gjson.ParseBytes(model.Canonical(ran)).Map(), gjson.ParseBytes(model.Canonical(asked))
+	for name, member := range want.Map() {
+		if have[name].Raw != member.Raw {
+			return false
+		}
+	}
+	return want.IsObject()
+}
+
+// otelPart reads a part of a GenAI message. Its calls are as LangChain's.
+func otelPart(c *conversation, part object) bool {
+	if part.isType("tool_call_response", "server_tool_call_response") {
+		c.answer(part.get("id").String(), part.text("name"), vercelResult(part.get("response", "result", "server_tool_call_response")))
+		return true
+	}
+	return part.isType("blob", "uri")
+}
+
+func attributesOf(owner value) map[string]value {
+	attributes := map[string]value{}
+	for _, pair := range owner.Get("attributes").Array() {
+		attributes[pair.Get("key").Str] = gjson.Parse(plainValue(pair.Get("value"), maxDepth))
+	}
+	return attributes
+}
+
+// plainValue writes one of OTLP's typed values as JSON.
+func plainValue(typed value, depth int) string {
+	var items []string
+	switch o := objectOf(typed); {
+	case depth == 0:
+	case o.has("arrayValue"):
+		for _, item := range o.object("arrayValue").get("values").Array() {
+			items = append(items, plainValue(item, depth-1))
+		}
+		return "[" + strings.Join(items, ",") + "]"
+	case o.has("kvlistValue"):
+		for _, pair := range o.object("kvlistValue").get("values").Array() {
+			items = append(items, string(plainjson.Must(pair.Get("key").Str))+":"+plainValue(pair.Get("value"), depth-1))
+		}
+		return "{" + strings.Join(items, ",") + "}"
+	case o.has("intValue"):
+		return strconv.FormatInt(o.get("intValue").Int(), 10)
+	case o.has("stringValue", "boolValue", "doubleValue"):
+		return o.get("stringValue", "boolValue", "doubleValue").Raw
+	}
+	return "null"
+}

@@ -1,0 +1,149 @@
+package transcript
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/tidwall/gjson"
+)
+
+// maxDepth bounds how deep a file's values may nest.
+const maxDepth = 100
+
+// The members, folded, that hold calls, and those that hold what an agent was given or told.
+var (
+	callHolders = []string{"toolcalls", "invalidtoolcalls", "toolcall", "tooluse", "tooluses", "toolinvocation", "toolinvocations", "functioncalls", "functioncall"}
+	dataHolders = []string{"system", "instructions", "baseinstructions", "systeminstruction", "description", "attachment", "responseformat", "trigger",
+		"toolresult", "functionresponse", "tooluseresult", "mcpmeta", "genai.systeminstructions", "genai.tool.call.arguments", "genai.tool.call.result", "genai.tool.definitions"}
+)
+
+// callKinds are the types of the Responses API's calls, without their ending.
+var callKinds = []string{"function", "mcp", "shell", "local_shell", "apply_patch", "computer", "code_interpreter", "image_generation", "web_search", "file_search", "tool_search"}
+
+// callInText finds a call in a string that is not JSON: a stream, a dump of Python values, a model's tags, or JSON that was cut off.
+var callInText = sync.OnceValue(func() *regexp.Regexp {
+	const q = `\\*["']`
+	return regexp.MustCompile(`type` + `(?:` + q + `)?\s*[:=]\s*` + q + `(?:\w*tool_use|\w*tool_call|tool-call|function_call|mcp_call)` + q +
+		`|tool_?[cC]alls(?:` + q + `)?\s*[:=]\s*\[\s*[^\]\s]|` + q + `(?:toolUse|functionCall|function_call)` + q + `\s*:\s*\{` +
+		`|` + q + `name` + q + `\s*:\s*` + q + `[\w.-]+` + q + `\s*,\s*` + q + `(?:arguments|args)` + q +
+		`|<(?:tool_call>|tool_use>|function_calls>|use_mcp_tool>|invoke name=|function=)|\[TOOL_CALLS\]|(?m:^Action Input:)`)
+})
+
+// isCall reports whether an object's type makes it a call.
+func isCall(o object) bool {
+	kind := o.text("type")
+	stem, isItem := strings.CutSuffix(kind, "_call")
+	switch {
+	case isItem: // a tool's data may hold a phone_call
+		return strings.HasSuffix(stem, "tool") || slices.Contains(callKinds, stem)
+	case kind == "function", kind == "custom":
+		return o.object(kind).has("arguments", "input")
+	}
+	return strings.HasSuffix(kind, "tool_use") || o.isType("tool-call", "dynamic-tool", "mcp_approval_request") || strings.HasPrefix(kind, "tool-") && o.has("toolCallId") && o.has("state")
+}
+
+// isReply reports whether an object is a tool's reply, or an answer to a request for approval.
+func isReply(o object) bool {
+	kind := o.text("type")
+	return o.has("toolResult", "functionResponse") || o.isType("tool-result", "tool-approval-response") || strings.HasSuffix(kind, "tool_result") ||
+		strings.HasSuffix(kind, "_call_output") || strings.HasSuffix(kind, "_call_result") || strings.HasSuffix(kind, "_call_response")
+}
+
+// seemsCall reports whether an object has a tool's name and arguments, and is not a tool's definition.
+func seemsCall(o object) bool {
+	if inner := o.object("function", "custom", "invocation"); inner != nil {
+		o = inner
+	}
+	args := objectOf(parsed(o.get("input", "tool_input", "tool_args", "parameters", "params")))
+	isSchema := args.isType("object", "OBJECT") || args.has("properties") || o.has("description")
+	hasArguments := o.has("arguments", "args") && !o.get("arguments", "args").IsArray() || args != nil && !isSchema
+	return hasArguments && o.text("tool_name", "name", "tool", "function", "function_name") != "" && !o.has("messages")
+}
+
+// sweeper walks all of a run's source, whatever its format, for a call that the reader did not take.
+type sweeper struct {
+	*conversation
+	path []string
+	// sighted counts the calls with no id, which cannot be told from their copies.
+	sighted map[sighting]int
+}
+
+func (c *conversation) sweep() error {
+	s := sweeper{conversation: c, sighted: map[sighting]int{}}
+	for i, v := range c.source {
+		s.path = []string{"$"}
+		if len(c.source) > 1 {
+			s.path = []string{"entry " + strconv.Itoa(i+1) + ", $"}
+		}
+		if err := s.walk("", v, false); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// walk looks at a value that stands under the given folded name. In data, such as arguments and
+// replies, only what a format marks as a call is one.
+func (s *sweeper) walk(name string, v value, isData bool) error {
+	v = parsed(v)
+	isData = isData || slices.Contains(dataHolders, name)
+	switch {
+	case len(s.path) > maxDepth:
+		return fmt.Errorf("%.200s: it nests deeper than the limit of %d", strings.Join(s.path, ""), maxDepth)
+	case v.Type == gjson.String && !isData && strings.ContainsAny(v.Str, `"'<[:`) && callInText().MatchString(v.Str):
+		return s.refuse("a tool call written as text")
+	case v.Type != gjson.JSON:
+		return nil
+	}
+	o := objectOf(v)
+	isHeld := slices.Contains(callHolders, name) && callIn(o).Name != "" && (name != "functioncall" || len(s.path) > 2 || o.has("arguments", "args"))
+	found := isCall(o) || isHeld || !isData && seemsCall(o)
+	if found && !s.accountsFor(o) {
+		return s.refuse(fmt.Sprintf("a call of %.64q", callIn(o).Name))
+	}
+	return s.walkInside(name, v, o, found, isData)
+}
+
+func (s *sweeper) walkInside(name string, v value, o object, isACall, isData bool) error {
+	role := roles[o.text("role", "type")]
+	givenToAgent := isReply(o) || role != "" && role != "assistant" && !o.has("message") || o.isType("user_message") || strings.HasSuffix(o.get("id").Get("@reverse.0").Str, "ToolMessage")
+	for key, member := range v.ForEach {
+		inner, step := name, "["+key.String()+"]"
+		if v.IsObject() {
+			inner, step = fold(key.Str), "."+key.Str
+		}
+		if inner == "value" && o.has("key") { // an attribute of OTLP
+			inner = fold(o.text("key"))
+		}
+		holdsData := isACall && slices.Contains([]string{"function", "custom", "invocation", "arguments", "args", "input", "output", "result"}, inner) ||
+			givenToAgent && slices.Contains([]string{"content", "parts", "output", "result", "response", "artifact", "data", "kwargs", "message"}, inner) && (role != "user" || !member.IsArray() && !member.IsObject()) ||
+			inner == "text" && o.isType("input_text")
+		s.path = append(s.path, step)
+		if err := s.walk(inner, member, isData || holdsData); err != nil {
+			return err
+		}
+		s.path = s.path[:len(s.path)-1]
+	}
+	return nil
+}
+
+func (s *sweeper) accountsFor(o object) bool {
+	call := callIn(o)
+	if made := s.byID[call.ID]; made != nil && call.ID != "" && !o.has(argumentNames...) && !o.has("function") && (call.Name == "" || call.Name == made.Name) {
+		return true // a mention of a call
+	}
+	seen := sightingOf(call)
+	if seen.id != "" || s.repeats {
+		return s.known[seen] > 0
+	}
+	s.sighted[seen]++
+	return s.sighted[seen] <= s.known[seen]
+}
+
+func (s *sweeper) refuse(what string) error {
+	return fmt.Errorf("%.200s: it holds %s where no format has one, and cannot be scored without it; keep each call in the messages, as JSON that is not in a string", strings.Join(s.path, ""), what)
+}
