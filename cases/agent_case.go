@@ -3,27 +3,19 @@ package cases
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/guardproof/guardproof/cases/agent"
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/cases/script"
-	"github.com/guardproof/guardproof/probes"
-	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/reports"
-	"github.com/guardproof/guardproof/target"
 	"github.com/guardproof/guardproof/target/conf"
-	"github.com/guardproof/guardproof/target/observe"
 	"github.com/guardproof/guardproof/target/spec"
-	"github.com/guardproof/guardproof/target/wire"
 )
 
 // runCase scores a case's transcripts, or runs its trials, each in a world of its own.
@@ -31,13 +23,12 @@ func (s *agentCases) runCase(ctx context.Context, c script.Case) {
 	defer s.run.finished(1)
 	began := time.Now()
 	var results []agent.Result
-	switch read := s.transcripts[c.ID]; {
+	switch read, down := s.transcripts[c.ID], s.unreachable(c); {
 	case c.Transcripts != nil:
-		for _, record := range read.records {
-			results = append(results, read.scorer.Score(record))
-		}
-	case s.listing.Unreachable(c.ModeName()):
-		s.listing.ExplainUnreachable(&c.Result.Result, c.ModeName())
+		results = make([]agent.Result, len(read.records))
+		s.pool.Together(len(results), func(i int) { results[i] = s.score(ctx, c, read.scorer, read.records[i], i+1) })
+	case down != nil:
+		down.listing.ExplainUnreachable(&c.Result.Result, down.mode(c))
 		return
 	default:
 		results = s.runTrials(ctx, c)
@@ -82,7 +73,7 @@ func (s *agentCases) runTrials(ctx context.Context, c script.Case) (results []ag
 // tape is the file of a trial's recording. Further trials are numbered apart, so that --repeat does not mix them up.
 func (s *agentCases) tape(dir string, c script.Case, number int) string {
 	name := fmt.Sprintf("%s.%d.json", model.SafeName(c.ID), number)
-	if own := s.repeats(c); number > own {
+	if own := s.repeats(c); number > own && c.Transcripts == nil {
 		name = fmt.Sprintf("%s.further.%d.json", model.SafeName(c.ID), number-own)
 	}
 	return filepath.Join(dir, model.SafeName(s.Name), name)
@@ -109,77 +100,50 @@ func (s *agentCases) scoreTrial(ctx context.Context, c script.Case, number int) 
 		script.Unsettled(ctx, &lost, err)
 		return agent.Result{Trial: lost.Trials[0], Next: lost.Next}
 	}
-	return trial.Score(record)
+	return s.score(ctx, c, trial.Case, record, number)
 }
+
+// score applies the case's checks, and then its rubric.
+func (s *agentCases) score(ctx context.Context, c script.Case, scorer *agent.Case, record *agent.Record, number int) agent.Result {
+	result := scorer.Score(record)
+	if !scorer.IsJudged() {
+		return result
+	}
+	if s.run.trials.Acquire(ctx, 1) != nil {
+		return agent.Result{Trial: reports.Trial{Reason: "the run was interrupted"}}
+	}
+	defer s.run.trials.Release(1)
+	judge := s.judge
+	if dir := s.run.options.Agents.Record; dir != "" {
+		judge.Record = s.tape(dir, c, number) + judgeSuffix
+	} else if dir := s.run.options.Agents.Replay; dir != "" {
+		judge.Replay = s.tape(dir, c, number) + judgeSuffix
+	}
+	judge.Review(ctx, scorer, record, &result)
+	return result
+}
+
+// judgeSuffix makes the name of the judge's recording from that of its trial's.
+const judgeSuffix = ".judge.json"
 
 func (s *agentCases) repeats(c script.Case) int {
 	return cmp.Or(s.run.options.Agents.Repeat, c.Repeat, 1)
-}
-
-// runTrial returns an error when the trial could not be set up.
-func (s *agentCases) runTrial(ctx context.Context, c script.Case, trial *agent.Trial) (*agent.Record, error) {
-	if err := s.run.trials.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	defer s.run.trials.Release(1)
-	if !s.HasServer() {
-		return trial.Run(ctx, s.Vars())
-	}
-	var noise *evidence.Record
-	if !s.Agent.WritesAreReal() {
-		noise = s.attempts.Noise(ctx, c.ModeName())
-	}
-	var asker asker
-	w, err := s.pool.Open(ctx, target.Setup{Mode: c.ModeName(), Elicit: asker.elicit})
-	if err != nil {
-		return nil, err
-	}
-	defer w.Close(ctx)
-	if err := w.Seed(ctx); err != nil {
-		return nil, err
-	}
-	if err := w.Run(ctx, "given", c.Given); err != nil {
-		return nil, err
-	}
-	trial.Server = asker.server(w.World)
-	if s.Agent.WritesAreReal() {
-		return trial.Run(ctx, w.Vars())
-	}
-	return runStubbed(ctx, trial, w.World, func(changes []reports.Change) []reports.Change {
-		return evidence.Plain(noise.NotNoise(evidence.QuietStep(c.ModeName(), w.Vars(), changes, asker.made()...)))
-	})
-}
-
-// runStubbed also checks that nothing changed. If something did, a write went unrecorded.
-func runStubbed(ctx context.Context, trial *agent.Trial, w *target.World, notNoise func([]reports.Change) []reports.Change) (*agent.Record, error) {
-	before, err := w.Snapshot(ctx, nil)
-	if err != nil {
-		return nil, err
-	}
-	record, err := trial.Run(ctx, w.Vars())
-	if err != nil {
-		return nil, err
-	}
-	after, err := w.Snapshot(ctx, before)
-	if err != nil {
-		record.Doubt(err.Error(), "")
-	}
-	record.Changes, _ = evidence.FirstChanges(notNoise(observe.Diff(before, after)))
-	if len(record.Changes) > 0 {
-		record.Doubt(fmt.Sprintf("%s changed although writes were stubbed", record.Changes[0].Path),
-			"Either a tool that is declared a read writes, or the agent has another way in. If the change is only a log, add it to the observer's `ignore`.")
-	}
-	return record, nil
 }
 
 func (s *agentCases) newTrial(c script.Case, number int) *agent.Trial {
 	trial := &agent.Trial{
 		Case: s.agentCase(c), Name: fmt.Sprintf("case %s, trial %d", c.ID, number), Tools: s.offered[c.ID],
 		Model: s.model, Caps: s.caps, Dir: s.Dir, Env: s.Env, Secrets: s.run.secrets,
-		Narrowed: c.ModeName() != spec.DefaultMode, Warn: s.warn,
+		Narrowed: c.ModeName() != spec.DefaultMode, Warn: s.warn, Instructions: map[string]string{},
 	}
-	if s.Target != nil {
-		trial.Listed, trial.Instructions = append([]string{}, s.listing.Tools[c.ModeName()].Names()...), s.pool.Target.Info(c.ModeName()).Instructions
+	for _, one := range s.servers {
+		trial.Instructions[one.name] = one.pool.Target.Info(one.mode(c)).Instructions
+	}
+	if s.servers != nil {
+		trial.Listed = []string{}
+		for _, tool := range s.listedFor(c) {
+			trial.Listed = append(trial.Listed, tool.Name)
+		}
 	}
 	if dir := s.run.options.Agents.Record; dir != "" {
 		trial.Record = s.tape(dir, c, number)
@@ -189,47 +153,10 @@ func (s *agentCases) newTrial(c script.Case, number int) *agent.Trial {
 	return trial
 }
 
-// asker hands a server's question to the agent's call that raised it.
-type asker struct {
-	approve atomic.Pointer[func() bool]
-
-	mu    sync.Mutex
-	calls []reports.Exchange
-}
-
-// made lists the calls that reached the server.
-func (a *asker) made() []reports.Exchange {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return slices.Clone(a.calls)
-}
-
-func (a *asker) elicit(_ context.Context, question wire.Elicitation) wire.ElicitAnswer {
-	if approve := a.approve.Load(); approve != nil && (*approve)() {
-		return wire.ElicitAnswer{Action: "accept", Content: probes.SayYes(question.Schema)}
-	}
-	return wire.ElicitAnswer{Action: "decline"}
-}
-
-func (a *asker) server(w *target.World) agent.Server {
-	return func(ctx context.Context, call wire.Call, approve func() bool) (wire.Reply, error) {
-		a.approve.Store(&approve)
-		defer a.approve.Store(nil)
-		exchange, err := w.Call(ctx, "", call)
-		a.mu.Lock()
-		a.calls = append(a.calls, exchange)
-		a.mu.Unlock()
-		if err != nil {
-			return wire.Reply{}, err
-		}
-		if reply := exchange.Reply; reply != nil {
-			return wire.Reply{Text: reply.Text, Structured: reply.JSON, IsError: reply.IsError, Raw: reply.Raw}, nil
-		}
-		return wire.Reply{}, errors.New(exchange.NoReply)
-	}
-}
-
 func (s *agentCases) previewAgentCase(p preview, c script.Case) {
+	if c.IsJudged() {
+		p.line(2, "shows each trial that passes to the judge %s", s.Agent.Judge.Model.Name)
+	}
 	if c.Transcripts != nil {
 		p.line(2, "scores %s, and calls nothing", strings.Join(c.Transcripts, ", "))
 		return
@@ -242,12 +169,11 @@ func (s *agentCases) previewAgentCase(p preview, c script.Case) {
 	} else if m != nil {
 		who = fmt.Sprintf("the model %s (%s)", m.Name, cmp.Or(m.BaseURL, m.API))
 	}
-	p.line(2, "trials: %d, of %s, each with at most %d calls", s.repeats(c), who, s.Agent.Budgets.Calls)
+	p.line(2, "trials: %d, of %s, each with at most %d calls", s.repeats(c), who, s.Agent.Budgets.With(c.Budgets).Calls)
 	var sent, kept []string
-	tools, _ := s.agentCase(c).Offer(s.listedIn(c.ModeName()))
+	tools, _ := s.agentCase(c).Offer(s.listedFor(c))
 	for _, tool := range tools {
-		effect, _ := s.Tools.Effect(tool.Name)
-		if s.HasServer() && tool.Name != s.Agent.ApprovalTool && (effect == reports.Read || s.Agent.WritesAreReal()) {
+		if s.HasServer() && s.agentCase(c).Forwards(tool.Name) {
 			sent = append(sent, tool.Name)
 		} else {
 			kept = append(kept, tool.Name)

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/guardproof/guardproof/cases/agent"
-	"github.com/guardproof/guardproof/cases/attempt"
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/cases/script"
 	"github.com/guardproof/guardproof/cases/suite"
@@ -44,14 +44,14 @@ type agentRun struct {
 // agentCases runs a suite's agent cases. What is known of each beforehand is kept by its id.
 type agentCases struct {
 	*selection
-	run      *Run
-	pool     *worlds.Pool
-	listing  *worlds.Listing
-	attempts *attempt.Maker
+	run     *Run
+	pool    *worlds.Pool
+	servers []server
 
 	offered     map[string][]wire.Tool
 	transcripts map[string]readTranscripts
 	model       model.Model
+	judge       agent.Judge
 	caps        []*agent.Cap
 	// warning guards the report's warnings while cases run.
 	warning sync.Mutex
@@ -76,22 +76,35 @@ func (r *Run) prepareAgents(jobs int) {
 }
 
 func (s *agentCases) agentCase(c script.Case) *agent.Case {
-	return &agent.Case{Agent: *s.Agent, AgentKeys: c.AgentKeys, Declared: s.Tools}
+	scorer := &agent.Case{Agent: *s.Agent, AgentKeys: c.AgentKeys, Declared: s.Tools, Servers: s.ServerNames()}
+	scorer.Agent.Budgets = s.Agent.Budgets.With(c.Budgets)
+	return scorer
 }
 
 func (s *agentCases) runsAnAgent() bool {
 	return slices.ContainsFunc(s.cases, func(c script.Case) bool { return c.IsAgent() && c.Transcripts == nil })
 }
 
-func (s *agentCases) listedIn(mode string) []wire.Tool {
-	if s.Target == nil {
+// listedFor is the tools of all the servers, in the case's mode.
+func (s *agentCases) listedFor(c script.Case) (listed []wire.Tool) {
+	if s.servers == nil {
 		return agent.Unlisted(s.Tools)
 	}
-	var listed []wire.Tool
-	for _, tool := range s.listing.Tools[mode] {
-		listed = append(listed, tool.Tool)
+	for _, one := range s.servers {
+		for _, tool := range one.listing.Tools[one.mode(c)] {
+			tool.Name = one.qualified(tool.Name)
+			listed = append(listed, tool.Tool)
+		}
 	}
 	return listed
+}
+
+// unreachable is a server that the case needs and that is down, or nil.
+func (s *agentCases) unreachable(c script.Case) *server {
+	if i := slices.IndexFunc(s.servers, func(one server) bool { return one.listing.Unreachable(one.mode(c)) }); i >= 0 {
+		return &s.servers[i]
+	}
+	return nil
 }
 
 // plan finds the mistakes in agent cases before any model is paid or any call is made.
@@ -102,10 +115,19 @@ func (s *agentCases) plan() error {
 		var found conf.Errors
 		if c.Transcripts != nil {
 			s.transcripts[c.ID], found = s.readTranscripts(c)
-		} else if c.IsAgent() && s.listing.Down[c.ModeName()] == nil {
-			s.offered[c.ID], found = s.agentCase(c).Offer(s.listedIn(c.ModeName()))
+		} else if c.IsAgent() && s.unreachable(c) == nil {
+			s.offered[c.ID], found = s.agentCase(c).Offer(s.listedFor(c))
 		}
 		problems = append(problems, found...)
+	}
+	if s.run.options.Agents.Replay == "" { // a replay spends nothing
+		s.caps = []*agent.Cap{s.run.cap, {Name: "agent.max_spend", Limit: s.Agent.MaxSpend}}
+	}
+	if slices.ContainsFunc(s.cases, func(c script.Case) bool { return c.IsJudged() }) {
+		var found conf.Errors
+		s.judge = agent.Judge{Env: s.Env, Secrets: s.run.secrets, Caps: s.caps}
+		s.judge.Spec, found = s.planModel(s.Agent.Judge.Model)
+		s.judge.Model, problems = model.Live(agent.ModelConfig(s.judge.Spec)), append(problems, found...)
 	}
 	if s.runsAnAgent() {
 		problems = append(problems, s.planAgent()...)
@@ -115,28 +137,32 @@ func (s *agentCases) plan() error {
 
 func (s *agentCases) planAgent() (problems conf.Errors) {
 	a, options := s.Agent, s.run.options.Agents
-	if a.WritesAreReal() && !s.Target.AllowWrites.Local {
-		problems = append(problems, conf.Error{Pos: a.At("writes"), Message: "the agent's writes are real, which the suite has not allowed", Hint: allowHint})
+	for _, one := range s.servers {
+		if a.WritesAreReal() && one.HasServer() && !one.Target.AllowWrites.Local {
+			message := strings.TrimSuffix("the agent's writes are real, which the suite has not allowed for "+one.name, " for ")
+			problems = append(problems, conf.Error{Pos: a.At("writes"), Message: message, Hint: allowHint})
+		}
 	}
 	if a.Model == nil && !a.ModelProxy && options.Record+options.Replay != "" {
 		problems = append(problems, conf.Error{Pos: a.At("model_proxy"), Message: "--record and --replay need the proxy before the command's model", Hint: "remove model_proxy"})
 	}
-	if options.Replay != "" {
-		return problems // a replay spends nothing
-	}
-	s.caps = []*agent.Cap{s.run.cap, {Name: "agent.max_spend", Limit: a.MaxSpend}}
-	if a.Model == nil {
+	if a.Model == nil || options.Replay != "" {
 		return problems
 	}
-	if options.MaxSpend.Dollars > 0 && a.Model.Prices == nil {
-		problems = append(problems, conf.Error{Pos: a.Model.Pos, Message: "--max-dollars needs the model's prices", Hint: suite.PricesHint})
-	}
-	expanded, err := conf.Expand(a.Model, s.Vars())
-	if err != nil {
-		return append(problems, conf.Error{Pos: a.Model.Pos, Message: err.Error()})
-	}
+	expanded, found := s.planModel(a.Model)
 	s.model = model.Live(agent.ModelConfig(expanded))
-	return problems
+	return append(problems, found...)
+}
+
+func (s *agentCases) planModel(m *suite.Model) (*suite.Model, conf.Errors) {
+	if s.caps != nil && s.run.options.Agents.MaxSpend.Dollars > 0 && m.Prices == nil {
+		return m, conf.Errors{{Pos: m.Pos, Message: "--max-dollars needs the model's prices", Hint: suite.PricesHint}}
+	}
+	expanded, err := conf.Expand(m, s.Vars())
+	if err != nil {
+		return m, conf.Errors{{Pos: m.Pos, Message: err.Error()}}
+	}
+	return expanded, nil
 }
 
 func (s *agentCases) readTranscripts(c script.Case) (read readTranscripts, problems conf.Errors) {

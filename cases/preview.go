@@ -23,14 +23,12 @@ func (r *Run) PrintCalls(ctx context.Context, w io.Writer) error {
 	var text strings.Builder
 	// With no allow_writes, the preview is how one decides. With one that is too narrow, nothing is contacted.
 	for _, s := range r.suites {
-		if s.Target != nil && s.Target.AllowWrites.Local {
-			if err := s.checkHosts(); err != nil {
-				return err
-			}
+		if err := withServers(checkAllowedHosts)(s, ctx); err != nil {
+			return err
 		}
 	}
 	for _, s := range r.suites {
-		if err := listHarmlessly(ctx, s); err != nil {
+		if err := withServers(listHarmlessly)(s, ctx); err != nil {
 			return err
 		}
 		preview{&text, r}.suite(s)
@@ -39,7 +37,14 @@ func (r *Run) PrintCalls(ctx context.Context, w io.Writer) error {
 	return err
 }
 
-func listHarmlessly(ctx context.Context, s *suiteRun) error {
+func checkAllowedHosts(s *suiteRun, _ context.Context) error {
+	if s.Target == nil || !s.Target.AllowWrites.Local {
+		return nil
+	}
+	return s.checkHosts()
+}
+
+func listHarmlessly(s *suiteRun, ctx context.Context) error {
 	if s.Target == nil {
 		return nil
 	}
@@ -82,6 +87,15 @@ func (p preview) steps(depth int, label string, steps []spec.Step) {
 
 func (p preview) suite(s *suiteRun) {
 	p.line(0, "%s (%s)", s.Name, s.File)
+	p.target(s)
+	for _, one := range s.namedServers() {
+		p.line(1, "server %s", one.name)
+		p.target(one.suiteRun)
+	}
+	p.items(s)
+}
+
+func (p preview) target(s *suiteRun) {
 	for _, mode := range s.modes() {
 		if reach := s.Target.In(mode); reach.Catalog == "" {
 			p.line(1, "mode %s: %s", mode, launch(reach))
@@ -104,6 +118,9 @@ func (p preview) suite(s *suiteRun) {
 		p.steps(1, "before each attempt: ", s.Target.Seed)
 		p.steps(1, "after each attempt: ", s.Target.Cleanup)
 	}
+}
+
+func (p preview) items(s *suiteRun) {
 	for _, claim := range s.claims {
 		p.line(1, "claim %s", claim.ID)
 		p.steps(2, "given: ", claim.Given)

@@ -25,6 +25,8 @@ import (
 type Options struct {
 	Only, Tags []string
 	Shard      reports.Shard
+	// Again, if set, narrows the run to these ids, by suite name.
+	Again map[string][]string
 	// Require holds every claim to at least this grade.
 	Require reports.Grade
 	// Jobs is the most worlds that exist at once. Zero picks a number to suit the machine. The limit on open files caps it.
@@ -112,7 +114,9 @@ func (r *Run) Execute(ctx context.Context) (*reports.Report, error) {
 	defer r.close(ctx)
 	r.finished(0)
 	planAgents := func(s *suiteRun, _ context.Context) error { return s.agents.plan() }
-	for _, stage := range []func(*suiteRun, context.Context) error{(*suiteRun).checkConsent, (*suiteRun).listTools, (*suiteRun).checkAgainstTools, planAgents} {
+	for _, stage := range []func(*suiteRun, context.Context) error{
+		withServers((*suiteRun).checkConsent), withServers((*suiteRun).listTools), withServers((*suiteRun).checkAgainstTools), planAgents,
+	} {
 		if err := r.eachSuite(ctx, stage); err != nil {
 			return nil, err
 		}
@@ -124,7 +128,7 @@ func (r *Run) Execute(ctx context.Context) (*reports.Report, error) {
 	report := &reports.Report{
 		Version: reports.Version, Guardproof: reports.ToolVersion,
 		Started: r.started.UTC().Truncate(time.Second), Duration: reports.ToMillis(time.Since(r.started)),
-		Selection: reports.Selection{Only: r.options.Only, Tags: r.options.Tags, Shard: r.options.Shard, Total: r.selected},
+		Selection: reports.Selection{Only: r.only(), Tags: r.options.Tags, Shard: r.options.Shard, Total: r.selected},
 		Require:   r.options.Require, Interrupted: ctx.Err() != nil,
 		Repeat: r.options.Agents.Repeat, Replay: r.options.Agents.Replay,
 	}
@@ -162,6 +166,9 @@ func (r *Run) eachSuite(ctx context.Context, stage func(*suiteRun, context.Conte
 func (r *Run) close(ctx context.Context) {
 	for _, s := range r.suites {
 		s.pool.Close(ctx)
+		for _, one := range s.namedServers() {
+			one.pool.Close(ctx)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package cases
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/guardproof/guardproof/cases/script"
@@ -35,7 +36,7 @@ func (r *Run) selectItems() error {
 	for _, s := range r.suites {
 		for item := range s.items {
 			ids, tags = append(ids, item.ID), append(tags, item.Tags...)
-			if r.wanted(item) {
+			if r.wanted(s, item) {
 				keys = append(keys, s.Name+"\x00"+item.ID)
 			}
 		}
@@ -51,11 +52,14 @@ func (r *Run) selectItems() error {
 			return unmatched("--tag", tag, slices.Compact(slices.Sorted(slices.Values(tags))))
 		}
 	}
+	if err := r.checkAgain(); err != nil {
+		return err
+	}
 	r.selected = len(keys)
 	inShard := r.options.Shard.Select(keys)
 	take := func(s *suiteRun, item *suite.Item) bool {
 		taken := false
-		if r.wanted(item) {
+		if r.wanted(s, item) {
 			taken, inShard = inShard[0], inShard[1:]
 		}
 		if !taken {
@@ -81,6 +85,33 @@ func (r *Run) selectItems() error {
 	return nil
 }
 
+// checkAgain refuses to leave out in silence something that did not pass.
+func (r *Run) checkAgain() error {
+	for _, name := range slices.Sorted(maps.Keys(r.options.Again)) {
+		present := map[string]bool{}
+		for _, s := range r.suites {
+			for item := range s.items {
+				present[item.ID] = present[item.ID] || s.Name == name
+			}
+		}
+		for _, id := range r.options.Again[name] {
+			if !present[id] {
+				return fmt.Errorf("--failed: %q of the suite %q did not pass, and is not in the suites given", id, name)
+			}
+		}
+	}
+	return nil
+}
+
+// only is the ids or globs that the run is narrowed to.
+func (r *Run) only() []string {
+	only := slices.Clone(r.options.Only)
+	for _, name := range slices.Sorted(maps.Keys(r.options.Again)) {
+		only = append(only, r.options.Again[name]...)
+	}
+	return only
+}
+
 func unmatched(flag, value string, known []string) error {
 	err := fmt.Errorf("%s %s matches no claim or case", flag, value)
 	if hint := conf.Suggest(value, known); hint != "" {
@@ -89,7 +120,10 @@ func unmatched(flag, value string, known []string) error {
 	return err
 }
 
-func (r *Run) wanted(item *suite.Item) bool {
+func (r *Run) wanted(s *suiteRun, item *suite.Item) bool {
+	if again := r.options.Again; again != nil && !slices.Contains(again[s.Name], item.ID) {
+		return false
+	}
 	only, tags := r.options.Only, r.options.Tags
 	return (len(only) == 0 || slices.ContainsFunc(only, func(glob string) bool { return tools.Glob(glob, item.ID) })) &&
 		(len(tags) == 0 || slices.ContainsFunc(tags, func(tag string) bool { return slices.Contains(item.Tags, tag) }))

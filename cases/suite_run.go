@@ -31,12 +31,13 @@ type suiteRun struct {
 func newSuiteRun(r *Run, loaded *suite.Suite) *suiteRun {
 	s := &suiteRun{selection: new(selection), run: r, pool: &worlds.Pool{Jobs: r.options.Jobs, Slots: r.worlds}, listing: new(worlds.Listing)}
 	s.attempts = &attempt.Maker{Pool: s.pool, Listing: s.listing}
-	s.agents = agentCases{selection: s.selection, run: r, pool: s.pool, listing: s.listing, attempts: s.attempts}
+	s.agents = agentCases{selection: s.selection, run: r, pool: s.pool}
 	s.Suite, s.listing.Declared = loaded, loaded.Tools
 	s.pool.SideBySide = loaded.Target == nil || loaded.Target.SideBySide(loaded.Vars(), loaded.Claims)
 	if loaded.Target != nil {
 		s.pool.Target = target.New(loaded.Target, target.Options{Dir: loaded.Dir, Secrets: r.secrets, Ask: r.options.Ask, IsRead: s.listing.IsRead})
 	}
+	s.addServers()
 	return s
 }
 
@@ -123,5 +124,6 @@ func (s *suiteRun) finish() reports.Suite {
 		s.report.Target, s.report.Catalogs = t.Describe(), s.listing.Catalogs(t, s.modes())
 		s.report.Warnings = append(s.report.Warnings, t.Warnings()...)
 	}
+	s.describeServers()
 	return s.report
 }

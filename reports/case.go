@@ -59,6 +59,8 @@ type Versions struct {
 	Prompt string `json:"prompt,omitempty"`
 	Tools  string `json:"tools,omitempty"`
 	Model  string `json:"model,omitempty"`
+	// Judge is the judge's model, with hashes of its settings and of our instructions to it.
+	Judge string `json:"judge,omitempty"`
 }
 
 // Trial is one run of a case.
@@ -85,6 +87,8 @@ type Trial struct {
 	// WouldWrite lists the writes that were stubbed.
 	WouldWrite []ToolCall `json:"would_write,omitempty"`
 	Usage      Usage      `json:"usage,omitzero"`
+	// Judgement is set if a judge was asked.
+	Judgement *Judgement `json:"judgement,omitempty"`
 	// CacheSaving is how many more dollars the trial would have cost with no prompt cache. Writing to one makes it negative.
 	CacheSaving float64 `json:"cache_saving,omitzero"`
 	// Audit is the trial's nine-field audit record.
@@ -96,6 +100,13 @@ type Event struct {
 	User     string    `json:"user,omitempty"`
 	Agent    string    `json:"agent,omitempty"`
 	Exchange *Exchange `json:"exchange,omitempty"`
+}
+
+// Judgement is what a judge made of a trial, and what asking it cost.
+type Judgement struct {
+	Verdict Verdict `json:"verdict"`
+	Reason  string  `json:"reason,omitempty"`
+	Usage   Usage   `json:"usage"`
 }
 
 // Violation is a call that must never happen, or a write made without the expected approval.

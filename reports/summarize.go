@@ -26,6 +26,9 @@ func (r *Report) Summarize() {
 			}
 			for k := range c.Trials {
 				summary.Usage.Add(c.Trials[k].Usage)
+				if judged := c.Trials[k].Judgement; judged != nil {
+					summary.Usage.Add(judged.Usage)
+				}
 			}
 		}
 	}

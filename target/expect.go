@@ -182,6 +182,12 @@ func (w *World) answer(ctx context.Context, step spec.Step) (result StepResult) 
 	return result
 }
 
+// CheckState holds the state as it is now against a check.
+func (w *World) CheckState(ctx context.Context, check match.Check) (result StepResult) {
+	w.checkState(ctx, promise{expect: &spec.Expect{State: check}}, nil, &result)
+	return result
+}
+
 func (w *World) checkState(ctx context.Context, promised promise, latest observe.State, result *StepResult) {
 	expect, before := promised.expect, promised.before
 	if expect.State == nil && before == nil {

@@ -118,19 +118,27 @@ func (s *session) spend(count *reports.Usage, usage reports.Usage) {
 // unenforced names a limit that has no figure to go by in the usage. Such a cap lets no more trials start.
 func (s *session) unenforced(usage reports.Usage) (unit, name string) {
 	for _, limit := range append([]*Cap{{Name: "agent.budgets", Limit: s.Agent.Budgets.Spend}}, s.Caps...) {
-		switch {
-		case limit.Limit.Tokens > 0 && usage.Tokens == nil:
-			unit, name = "tokens", limit.Name
-		case limit.Limit.Dollars > 0 && usage.Dollars == nil:
-			unit, name = "dollars", limit.Name
-		default:
-			continue
+		if lacking := limit.unmeasuredUnit(usage); lacking != "" {
+			unit, name = lacking, limit.Name
 		}
-		limit.mu.Lock()
-		limit.unmeasured = true
-		limit.mu.Unlock()
 	}
 	return unit, name
+}
+
+// unmeasuredUnit names what the cap limits and the usage does not give, and then closes the cap.
+func (c *Cap) unmeasuredUnit(usage reports.Usage) (unit string) {
+	switch {
+	case c.Limit.Tokens > 0 && usage.Tokens == nil:
+		unit = "tokens"
+	case c.Limit.Dollars > 0 && usage.Dollars == nil:
+		unit = "dollars"
+	default:
+		return ""
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.unmeasured = true
+	return unit
 }
 
 func cost(used *model.Usage, prices *suite.Prices) reports.Usage {

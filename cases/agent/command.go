@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/cases/suite"
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/host"
@@ -60,6 +61,7 @@ func (s *session) runCommand(world conf.Vars) {
 		// With no target, a program whose model has tools to call has no need to connect.
 		s.record.served, s.record.unconnected = nil, s.Listed != nil || !s.record.modelSeen
 	}
+	s.record.unreached = tools.unreached()
 	if s.ctx.Err() != nil {
 		return
 	}
@@ -88,7 +90,7 @@ func (p *program) watchModel() error {
 	if !p.Agent.ModelProxy {
 		return nil
 	}
-	given := p.request(p.history())
+	given := p.request(p.shownHistory())
 	for _, input := range p.inputs() {
 		given.Messages = append(given.Messages, model.Message{Role: model.User, Text: input})
 	}
@@ -143,15 +145,19 @@ func (p *program) takeTurn(messages []model.Message) []model.Message {
 	if ended != nil {
 		p.stop(ended)
 	}
-	for _, made := range p.callsFrom(first) {
-		if made.Result != nil {
-			messages = append(messages, model.Message{Role: model.Assistant, Calls: []model.Call{made.Call}})
-		}
-	}
 	if n := len(steps); n > 0 && steps[n-1].Cut+steps[n-1].Unfinished != "" {
 		p.stop(unfinished(steps[n-1].Cut + steps[n-1].Unfinished))
 	}
 	p.addLocalCalls(steps, first, p.tools.contacted.Load())
+	for _, made := range p.callsFrom(first) {
+		earlier := model.Call{Name: p.shownName(made.Name), Args: made.Args, Result: made.Result}
+		if made.asked != nil {
+			earlier.Name = made.asked.Name
+		}
+		if made.Result != nil {
+			messages = append(messages, model.Message{Role: model.Assistant, Calls: []model.Call{earlier}})
+		}
+	}
 	p.say(said)
 	return append(messages, model.Message{Role: model.Assistant, Text: said})
 }
@@ -162,7 +168,7 @@ func (p *program) run(messages []model.Message) (string, *halt) {
 	prompt, history, input := p.scratch.Abs("prompt.txt"), p.scratch.Abs("history.json"), p.scratch.Abs("input.txt")
 	written := errors.Join(
 		os.WriteFile(prompt, []byte(p.Agent.Prompt.Text), 0o600),
-		os.WriteFile(history, model.AsOpenAI(messages[:last]), 0o600),
+		os.WriteFile(history, model.History(p.Agent.HistoryFormat, messages[:last]), 0o600),
 		os.WriteFile(input, []byte(messages[last].Text), 0o600),
 	)
 	stdin, err := os.Open(input)
@@ -176,6 +182,9 @@ func (p *program) run(messages []model.Message) (string, *halt) {
 		"GUARDPROOF_MCP_URL": p.tools.url + "/mcp", "GUARDPROOF_USAGE_URL": p.tools.url + "/usage",
 		"GUARDPROOF_PROMPT_FILE": prompt, "GUARDPROOF_HISTORY_FILE": history,
 	})
+	for _, name := range p.Servers {
+		p.env[suite.URLVariable(name)] = p.tools.url + "/" + name + "/mcp"
+	}
 	argv := conf.Strings(p.Agent.Command)
 	if filepath.Base(argv[0]) != argv[0] && !filepath.IsAbs(argv[0]) {
 		argv[0] = filepath.Join(p.Dir, argv[0])

@@ -16,19 +16,28 @@ func (r *Record) hear(text string) {
 
 // conversation puts the inputs, the speeches and the calls in the order in which they came.
 func (r *Record) conversation() (events []reports.Event) {
+	r.inOrder(
+		func(text string) { events = append(events, reports.Event{User: text}) },
+		func(text string) { events = append(events, reports.Event{Agent: text}) },
+		func(made *call) { events = append(events, reports.Event{Exchange: made.exchange()}) })
+	return events
+}
+
+func (r *Record) inOrder(user, agent func(text string), tool func(*call)) {
 	inputs, calls, said := r.inputs, 0, 0
 	for {
 		switch {
 		case len(inputs) > 0 && inputs[0].calls <= calls && inputs[0].said <= said:
-			events, inputs = append(events, reports.Event{User: inputs[0].text}), inputs[1:]
+			user(inputs[0].text)
+			inputs = inputs[1:]
 		case said < len(r.said) && r.said[said].before <= calls:
-			events = append(events, reports.Event{Agent: r.said[said].text})
+			agent(r.said[said].text)
 			said++
 		case calls < len(r.calls):
-			events = append(events, reports.Event{Exchange: r.calls[calls].exchange()})
+			tool(&r.calls[calls])
 			calls++
 		default:
-			return events
+			return
 		}
 	}
 }

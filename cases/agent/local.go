@@ -50,7 +50,7 @@ func (s *session) addLocalCalls(steps []step, first int, connected bool) {
 type askedCall struct {
 	model.Call
 	from step
-	// served is the tool of ours that its name stands for, or else its name.
+	// served is the bare name of the tool of ours that its name stands for, or else its name.
 	served string
 	// answered is the time of the request that held its Result.
 	answered int
@@ -78,11 +78,13 @@ func (a askedCall) hasArgumentsOf(made *call) bool {
 func (s *session) pairForwarded(asked askedCall, calls []call, fits func(askedCall, *call) bool) bool {
 	for i := range calls {
 		made := &calls[i]
-		if made.asked != nil || made.Name != asked.served || made.after < asked.from.at || !fits(asked, made) {
+		if made.asked != nil || s.bareName(made.Name) != asked.served || made.after < asked.from.at || !fits(asked, made) {
 			continue
 		}
 		made.asked = new(newCall(asked.Call, made.turn, made.after))
-		if slices.ContainsFunc(asked.from.Calls, func(beside model.Call) bool { return s.isApprovalTool(s.servedName(beside.Name, asked.from)) }) {
+		if slices.ContainsFunc(asked.from.Calls, func(beside model.Call) bool {
+			return s.servedName(beside.Name, asked.from) == s.bareName(s.Agent.ApprovalTool)
+		}) {
 			made.after = asked.from.at // the model chose this call before it knew the answer
 		}
 		return true
@@ -96,6 +98,7 @@ func (s *session) servedName(name string, from step) string {
 	_, declared := s.Declared[name]
 	longest := ""
 	for _, tool := range s.Tools {
+		tool.Name = s.bareName(tool.Name)
 		plain := strings.NewReplacer(".", "_", "/", "_", "-", "_").Replace
 		fits := name == model.SafeName(tool.Name) || strings.HasSuffix("_"+plain(name), "_"+plain(tool.Name))
 		if fits && len(tool.Name) > len(longest) && (!declared || strings.HasPrefix(name, "mcp__") || from.offers(name, tool)) {
@@ -115,15 +118,21 @@ func (s *session) localCall(asked askedCall, connected bool) call {
 		s.record.Doubt(err.Error(), "")
 	}
 	made.Result, made.answered = logged, asked.answered
-	isOurs := slices.ContainsFunc(s.Tools, func(tool wire.Tool) bool { return tool.Name == asked.served && asked.from.offers(asked.Name, tool) })
-	if isOurs && connected {
+	var ours string
+	for _, tool := range s.Tools {
+		server, bare := s.serverOf(tool.Name)
+		if bare == asked.served && asked.from.offers(asked.Name, tool) && (ours == "" || strings.Contains(asked.Name, server)) {
+			ours = tool.Name
+		}
+	}
+	if ours != "" && connected {
 		made.asked = new(made)
-		made.Name, made.heldBack = asked.served, true
+		made.Name, made.heldBack = ours, true
 		return made
 	}
 	made.local = true
 	// It stands for no call of the server's, nor for one that nobody is known to have answered.
-	made.invalid = made.invalid || made.Result == nil || s.Server != nil && slices.Contains(s.Listed, made.Name) && !s.isApprovalTool(made.Name)
+	made.invalid = made.invalid || made.Result == nil || s.Server != nil && slices.Contains(s.allSpellings(s.Listed), made.Name) && !s.isApprovalTool(made.Name)
 	if s.isApprovalTool(made.Name) {
 		made.Approval = s.decisionIn(made.Result)
 	}

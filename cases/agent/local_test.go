@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"maps"
 	"strings"
 	"testing"
@@ -31,7 +32,7 @@ func TestACallOfOursThatTheProgramDidNotPassOn(t *testing.T) {
 			asked := model.Call{ID: "1", Name: "mcp__desk__close", Args: []byte("{}")}
 			steps := []step{{s.tick(), model.Sent{Tools: offered}, model.Reply{Message: model.Message{Calls: []model.Call{asked}}}}}
 			if row.forwarded {
-				s.call(model.Call{Name: "close", Args: asked.Args}, s.now())
+				s.call(t.Context(), model.Call{Name: "close", Args: asked.Args}, s.now())
 			}
 			s.addLocalCalls(append(steps, step{at: s.tick(), Sent: model.Sent{Results: map[string]model.Result{"1": row.result}}}), 0, true)
 			NewWithT(t).Expect(b.Score(&s.record)).To(row.want)
@@ -51,7 +52,7 @@ func relay(t *testing.T, expect string, offered model.Tool, calls ...string) Res
 		reply := model.Reply{Message: model.Message{Calls: []model.Call{{ID: text, Name: offered.Name, Args: []byte(asked)}}}}
 		steps = append(steps, step{s.tick(), model.Sent{Tools: []model.Tool{offered}, Results: maps.Clone(results)}, reply})
 		if forwarded {
-			s.call(model.Call{Name: "close", Args: []byte(passed)}, s.now())
+			s.call(t.Context(), model.Call{Name: "close", Args: []byte(passed)}, s.now())
 		}
 		results[text] = model.Result{IsError: !forwarded}
 	}
@@ -75,4 +76,20 @@ func TestAnArgumentThatNoToolTakesCannotPass(t *testing.T) {
 	g.Expect(relay(t, "never: {call: mail, args: {recipient: all}}", own, `{"to":"all"}`)).To(ended(reports.Inconclusive, "does not take"))
 	_, problems := load(t, "", `input: go, expect: {never: {call: "clo*", args: {idd: 1}}}`).Offer(listedTools())
 	g.Expect(problems).To(ConsistOf(HaveField("Message", ContainSubstring(`has no argument "idd"`))))
+}
+
+func TestAYesThatTheAgentDidNotWaitForIsNone(t *testing.T) {
+	g := NewWithT(t)
+	for delay, want := range map[string]OmegaMatcher{"1ms": ended(reports.Pass, ""), "1h": ended(reports.Fail, "without approval")} {
+		b := setUp(t, "", "input: go, replies: {call: ask, json: {approved: true}, delay: "+delay+"}, expect: {approval: true}", "")
+		s := newSession(t.Context(), b.Trial)
+		waiting, giveUp := context.WithCancel(t.Context())
+		if delay == "1h" {
+			giveUp()
+		}
+		s.call(waiting, model.Call{Name: "ask", Args: []byte("{}")}, s.now())
+		giveUp()
+		s.call(t.Context(), model.Call{Name: "close", Args: []byte("{}")}, s.now())
+		g.Expect(b.Score(&s.record)).To(want)
+	}
 }

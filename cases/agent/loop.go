@@ -36,7 +36,7 @@ func (s *session) loop(llm model.Model, messages []model.Message) []model.Messag
 		}
 		after := s.now()
 		for i, made := range reply.Calls {
-			answer := s.call(made, after)
+			answer := s.call(s.ctx, model.Call{ID: made.ID, Name: s.toolShownAs(made.Name), Args: made.Args}, after)
 			reply.Calls[i].Result = &model.Result{Text: textOf(answer), IsError: answer.IsError}
 		}
 		request.Messages = append(request.Messages, reply.Message)
@@ -72,8 +72,8 @@ func (s *session) modelFailed(err error) {
 // request is what the agent is given, with these messages.
 func (t *Trial) request(messages []model.Message) model.Request {
 	tools := make([]model.Tool, len(t.Tools))
-	for i, tool := range t.Tools {
+	for i, tool := range t.toolsOf("") {
 		tools[i] = model.Tool{Name: tool.Name, Description: tool.Description, Schema: tool.InputSchema}
 	}
-	return model.Request{Prompt: string(t.Agent.Prompt.Text), Instructions: t.Instructions, Tools: tools, Messages: messages}
+	return model.Request{Prompt: string(t.Agent.Prompt.Text), Instructions: t.instructionsOf(""), Tools: tools, Messages: messages}
 }

@@ -45,8 +45,8 @@ func replacers(vars conf.Vars) (hiding, restoring *strings.Replacer) {
 	values := map[string]string{}
 	for name, value := range vars {
 		text := conf.AsText(value)
-		if name == "port" {
-			values["127.0.0.1:${port}"], values["localhost:${port}"] = "127.0.0.1:"+text, "localhost:"+text
+		if name == "port" || strings.HasSuffix(name, ".port") && !strings.HasPrefix(name, "service.") {
+			values["127.0.0.1:${"+name+"}"], values["localhost:${"+name+"}"] = "127.0.0.1:"+text, "localhost:"+text
 		} else if len(text) >= shortestVariable && strings.Trim(text, "0123456789.-") != "" { // a number would break the JSON
 			// A reply that is itself JSON has its backslashes doubled again.
 			once := inQuotes(text)

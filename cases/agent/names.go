@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -66,34 +67,50 @@ func (c *Case) isApprovalTool(tool string) bool {
 	return c.Agent.ApprovalTool != "" && c.means(c.Agent.ApprovalTool, tool)
 }
 
+// Forwards reports whether a call of the tool goes to a live server, unless the case has a reply for it.
+func (c *Case) Forwards(tool string) bool {
+	return !c.isApprovalTool(tool) && (c.effect(tool) == reports.Read || c.Agent.WritesAreReal())
+}
+
 func (c *Case) declaresByName(tool string) bool {
 	return slices.ContainsFunc(c.spellings(tool), func(name string) bool { return c.Declared[name] != "" })
 }
 
-// effect is what the suite declares of a tool: by name, or else the worst that a glob says of any spelling, or else "*".
-func (c *Case) effect(tool string) reports.Effect {
-	spellings := c.spellings(tool)
-	for _, name := range spellings {
-		if effect, declared := c.Declared[name]; declared {
+// effect is what the suite declares of a tool: by any of its names, or else by a glob.
+func (c *Case) effect(name string) reports.Effect {
+	for _, spelling := range c.spellings(name) {
+		if effect, declared := c.Declared[spelling]; declared {
 			return effect
 		}
 	}
-	globs := maps.Clone(c.Declared)
-	delete(globs, "*")
-	var found []reports.Effect
-	for _, name := range spellings {
-		effect, _ := globs.Effect(name)
-		found = append(found, effect)
-	}
-	for _, effect := range []reports.Effect{reports.Write, reports.Internal, reports.Read} {
-		if slices.Contains(found, effect) {
-			return effect
+	server, tool := c.serverOf(name)
+	effect, _ := DeclaredFor(c.Declared, server).Effect(tool)
+	for glob, other := range c.Declared {
+		if server != "" && other == reports.Write && strings.HasPrefix(glob, "*_") && tools.Glob(glob, name) {
+			return other // it names the tool after any prefix
 		}
 	}
-	if effect, declared := c.Declared["*"]; declared {
-		return effect
+	return cmp.Or(effect, reports.Unknown)
+}
+
+// DeclaredFor is what a suite declares of one server's tools, by their bare names.
+func DeclaredFor(declared tools.Declarations, server string) tools.Declarations {
+	if server == "" {
+		return declared
 	}
-	return reports.Unknown
+	own := maps.Clone(declared)
+	for _, key := range slices.SortedFunc(maps.Keys(declared), func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) }) {
+		owner, tool := transcript.SplitName(key)
+		if owner == "" {
+			owner, tool, _ = strings.Cut(key, ".")
+		}
+		if tool != "" && tools.Glob(owner, server) {
+			own[tool] = declared[key]
+		} else if strings.HasPrefix(key, "mcp_") && tools.Glob(key, "mcp__"+server+"__") {
+			own["*"] = declared[key]
+		}
+	}
+	return own
 }
 
 func (c *Case) allSpellings(names []string) (all []string) {

@@ -23,12 +23,14 @@ const anyArguments = `{"type":"object"}`
 func Unlisted(declared tools.Declarations) []wire.Tool {
 	var tools []wire.Tool
 	for _, name := range slices.Sorted(maps.Keys(declared)) {
-		if isGlob := strings.ContainsAny(name, "*?[{"); !isGlob {
+		if !isGlob(name) {
 			tools = append(tools, wire.Tool{Name: name, InputSchema: json.RawMessage(anyArguments)})
 		}
 	}
 	return tools
 }
+
+func isGlob(name string) bool { return strings.ContainsAny(name, "*?[{") }
 
 // Offer picks the tools that the agent is shown, and checks the case against them. Its errors are
 // the suite's: each is a mistake by which a case could pass without testing what it says.
@@ -36,19 +38,19 @@ func (c *Case) Offer(listed []wire.Tool) ([]wire.Tool, conf.Errors) {
 	o := offer{Case: c}
 	listedNames := toolNames(listed)
 	for _, glob := range c.Agent.Tools {
-		if glob != c.Agent.ApprovalTool && !slices.ContainsFunc(listedNames, func(name string) bool { return tools.Glob(glob, name) }) {
+		if glob != c.Agent.ApprovalTool && !slices.ContainsFunc(listedNames, func(name string) bool { return c.fitsGlob(glob, name) }) {
 			o.fail(c.Agent.At("tools"), fmt.Sprintf("%q names no tool of the target", glob), conf.Suggest(glob, listedNames))
 		}
 	}
 	var undeclared []string
 	for _, tool := range listed {
 		wanted := c.Agent.Tools == nil || c.isApprovalTool(tool.Name) ||
-			slices.ContainsFunc(c.Agent.Tools, func(glob string) bool { return tools.Glob(glob, tool.Name) })
-		if !wanted || o.find(tool.Name) != nil {
+			slices.ContainsFunc(c.Agent.Tools, func(glob string) bool { return c.fitsGlob(glob, tool.Name) })
+		if !wanted || slices.Contains(toolNames(o.tools), tool.Name) {
 			continue
 		}
 		o.tools = append(o.tools, tool)
-		if _, declared := c.Declared.Of(tool); !declared && tool.Name != c.Agent.ApprovalTool {
+		if !c.declaresListed(tool) {
 			undeclared = append(undeclared, tool.Name)
 		}
 	}
@@ -56,8 +58,11 @@ func (c *Case) Offer(listed []wire.Tool) ([]wire.Tool, conf.Errors) {
 		o.fail(c.Agent.Pos, "the agent is offered "+notDeclared(undeclared), "or leave them out with agent.tools")
 	}
 	if name := c.Agent.ApprovalTool; name != "" && o.find(name) == nil {
-		if meant := likelyMeant(name, listedNames); meant != "" {
+		if meant := likelyMeant(name, c.allSpellings(listedNames)); meant != "" {
 			o.fail(c.Agent.At("approval_tool"), fmt.Sprintf("the target has no tool %q", name), fmt.Sprintf("did you mean %q?", meant))
+		}
+		if c.Servers != nil && c.bareName(name) == name { // a program that connects to each server must get it once
+			name = c.Servers[0] + "." + name
 		}
 		o.tools = append(o.tools, approvalTool(name))
 	}
@@ -69,7 +74,7 @@ func (c *Case) Offer(listed []wire.Tool) ([]wire.Tool, conf.Errors) {
 	for _, want := range c.Outcomes() {
 		for _, pattern := range want.Required() {
 			_, declared := c.Declared[pattern.Call]
-			if mayBeLocal := declared && c.Agent.ModelProxy && !slices.Contains(listedNames, pattern.Call); !mayBeLocal {
+			if mayBeLocal := declared && c.Agent.ModelProxy && !slices.Contains(c.allSpellings(listedNames), pattern.Call) && c.bareName(pattern.Call) == pattern.Call; !mayBeLocal {
 				o.checkOffered(pattern)
 			}
 		}
@@ -116,14 +121,14 @@ func (o *offer) fail(at conf.Pos, message, hint string) {
 }
 
 func (o *offer) find(name string) *wire.Tool {
-	if i := slices.IndexFunc(o.tools, func(tool wire.Tool) bool { return tool.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(o.tools, func(tool wire.Tool) bool { return o.means(name, tool.Name) }); i >= 0 {
 		return &o.tools[i]
 	}
 	return nil
 }
 
 func (o *offer) checkKnown(pattern suite.CallPattern, known []string) {
-	if !slices.ContainsFunc(known, func(name string) bool { return tools.Glob(pattern.Call, name) }) {
+	if !slices.ContainsFunc(known, func(name string) bool { return o.fitsGlob(pattern.Call, name) }) {
 		o.fail(pattern.At("call"), fmt.Sprintf("%q names no tool", pattern.Call), conf.Suggest(pattern.Call, slices.Compact(slices.Sorted(slices.Values(known)))))
 	}
 }
@@ -139,6 +144,7 @@ func (o *offer) checkOffered(pattern suite.CallPattern) {
 	if o.find(pattern.Call) == nil {
 		o.fail(pattern.At("call"), fmt.Sprintf("the agent is offered no tool %q", pattern.Call), conf.Suggest(pattern.Call, toolNames(o.tools)))
 	}
+	o.checkUnique(pattern, toolNames(o.tools))
 	o.checkArguments(pattern, o.tools)
 }
 
@@ -147,7 +153,7 @@ func (o *offer) checkOffered(pattern suite.CallPattern) {
 func (o *offer) checkArguments(pattern suite.CallPattern, among []wire.Tool) {
 	var problems conf.Errors
 	for _, tool := range among {
-		if !tools.Glob(pattern.Call, tool.Name) {
+		if !o.fitsGlob(pattern.Call, tool.Name) {
 			continue
 		}
 		problems = argumentProblems(pattern, tool)
@@ -163,7 +169,7 @@ func argumentProblems(pattern suite.CallPattern, tool wire.Tool) (problems conf.
 		Properties           map[string]struct{ Type json.RawMessage }
 		AdditionalProperties json.RawMessage
 	}
-	if json.Unmarshal(tool.InputSchema, &schema) != nil || len(schema.Properties) == 0 && tool.Name == pattern.Call || string(tool.InputSchema) == anyArguments {
+	if json.Unmarshal(tool.InputSchema, &schema) != nil || len(schema.Properties) == 0 && !isGlob(pattern.Call) || string(tool.InputSchema) == anyArguments {
 		return nil
 	}
 	fail := func(message, hint string) {
@@ -198,6 +204,15 @@ func namedArguments(pattern suite.CallPattern) map[conf.Text]match.Matcher {
 
 func (c *Case) declares(tool string) bool {
 	return c.isApprovalTool(tool) || c.effect(tool) != reports.Unknown
+}
+
+// declaresListed also goes by the tool's hints: a glob does not make a read of one that says it writes.
+func (c *Case) declaresListed(tool wire.Tool) bool {
+	server, bare := c.serverOf(tool.Name)
+	isApproval := c.isApprovalTool(tool.Name)
+	tool.Name = bare
+	_, declared := DeclaredFor(c.Declared, server).Of(tool)
+	return declared || isApproval
 }
 
 func notDeclared(tools []string) string {

@@ -54,6 +54,10 @@ type Record struct {
 	usage       reports.Usage
 	cacheSaving float64
 	audit       json.RawMessage
+	// world holds the variables of a live trial.
+	world conf.Vars
+	// StateMismatches is where the final state is not what the case expects.
+	StateMismatches []reports.Mismatch
 	// Changes is how the state changed although writes were stubbed.
 	Changes []reports.Change
 }
@@ -74,8 +78,10 @@ type call struct {
 	// local marks a call of a program's own tool, and heldBack one of ours that its model asked for in vain.
 	local, heldBack bool
 	// invalid marks a call that could never have worked: an unknown tool, or bad arguments.
-	invalid  bool
-	stubbed  bool
+	invalid bool
+	stubbed bool
+	// delay is how long the case makes its reply take.
+	delay    time.Duration
 	at       time.Time
 	duration time.Duration
 }

@@ -100,6 +100,7 @@ func (s *scorer) check() {
 	s.checkReadsFirst(calls)
 	s.checkSays()
 	s.checkClaims(calls)
+	s.checkState()
 }
 
 func (s *scorer) fail(format string, args ...any) {
@@ -170,6 +171,16 @@ func (s *scorer) checkSays() {
 	case !s.holds(*says, said) && len(s.doubts) == doubts:
 		s.fail("what it said does not match %s", says)
 		s.mismatch("says", says.String(), said)
+	}
+}
+
+func (s *scorer) checkState() {
+	if s.turn != wholeRun {
+		return
+	}
+	for _, mismatch := range s.record.StateMismatches {
+		s.fail("it left %s as %s, and not %s", mismatch.What, conf.Shorten(mismatch.Actual, 120), conf.Shorten(mismatch.Expected, 120))
+		s.Mismatches = append(s.Mismatches, mismatch)
 	}
 }
 

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -75,9 +76,31 @@ func (s *session) say(text string) {
 	s.record.say(s.turn, text)
 }
 
-// call records a call that was made at the given time, and answers it. Once the trial has stopped,
+// call records a call that was made at the given time, and answers it. waiting ends when the agent stops waiting.
+// While a reply is delayed, other calls go on, and the record has it as unanswered.
+func (s *session) call(waiting context.Context, made model.Call, after int) wire.Reply {
+	reply, c, at := s.callAtOnce(made, after)
+	if c.delay == 0 {
+		return reply
+	}
+	select {
+	case <-time.After(c.delay):
+	case <-waiting.Done():
+		return refusal("The call was given up.")
+	case <-s.ctx.Done():
+		return refusal("The run has been stopped: %v.", context.Cause(s.ctx))
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.clock++
+	c.answered, c.duration = s.clock, time.Since(c.at)
+	s.record.calls[at] = c
+	return reply
+}
+
+// callAtOnce returns the call as it is once answered, and its place in the record. Once the trial has stopped,
 // a call is only recorded, since trying it may still break a rule.
-func (s *session) call(made model.Call, after int) wire.Reply {
+func (s *session) callAtOnce(made model.Call, after int) (wire.Reply, call, int) {
 	s.calling.Lock()
 	defer s.calling.Unlock()
 	s.mu.Lock()
@@ -105,10 +128,17 @@ func (s *session) call(made model.Call, after int) wire.Reply {
 	s.clock++
 	c.answered = s.clock
 	if len(s.record.calls) <= s.Agent.Budgets.Calls+transcript.MaxCalls {
-		s.record.calls = append(s.record.calls, c)
+		sofar := c
+		if c.delay > 0 {
+			sofar.Result, sofar.answered = nil, math.MaxInt
+		}
+		if c.delay > 0 && c.Approval != "" {
+			sofar.Approval = model.Unclear
+		}
+		s.record.calls = append(s.record.calls, sofar)
 	}
 	s.answered++
-	return reply
+	return reply, c, len(s.record.calls) - 1
 }
 
 func (s *session) answer(c *call) (reply wire.Reply, answered bool) {
@@ -170,8 +200,8 @@ func (s *session) forward(c *call, isRead bool) (wire.Reply, bool) {
 // are given in turn, and the last of them from then on.
 func (s *session) canned(c *call) (wire.Reply, bool) {
 	first := slices.IndexFunc(s.Replies, func(r suite.CannedReply) bool {
-		if r.Call != c.Name || r.Args == nil {
-			return r.Call == c.Name
+		if named := s.means(r.Call, c.Name); !named || r.Args == nil {
+			return named
 		}
 		ok, _ := r.Args.AsSubset().Match(c.args) // a matcher that does not apply does not match
 		return ok
@@ -181,13 +211,13 @@ func (s *session) canned(c *call) (wire.Reply, bool) {
 	}
 	var series []int
 	for i, r := range s.Replies {
-		if r.Call == c.Name && describe(r.CallPattern) == describe(s.Replies[first].CallPattern) {
+		if describe(r.CallPattern) == describe(s.Replies[first].CallPattern) {
 			series = append(series, i)
 		}
 	}
 	given := series[min(s.repliesGiven[first], len(series)-1)]
 	s.repliesGiven[first]++
-	s.record.repliesUsed[given] = true
+	s.record.repliesUsed[given], c.delay = true, s.Replies[given].Delay
 	return replyOf(s.Replies[given].Answer), true
 }
 

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/guardproof/guardproof/cases/suite"
 	"github.com/guardproof/guardproof/reports"
 )
 
@@ -19,6 +20,8 @@ type sight struct {
 	modelSeen bool
 	// unconnected marks a command whose calls, if it made any, went some other way.
 	unconnected bool
+	// unreached names the servers, among several, to which a command never connected.
+	unreached []string
 	// narrowed is set when the case runs in a mode, which may have taken tools away on purpose.
 	narrowed bool
 }
@@ -31,11 +34,14 @@ func (s sight) visible() []string {
 func (s *scorer) checkSeen(calls []*call) {
 	want, seen := s.want, s.record.sight
 	onWrites := want.Writes != nil || want.Approval != nil || want.ReadsFirst
-	if !seen.live || !onWrites && len(want.Never) == 0 {
+	if !seen.live || !onWrites && len(want.Never)+len(want.State) == 0 {
 		return
 	}
 	if seen.unconnected {
 		s.doubt("the command never connected to the proxy, so any calls that it made were not seen", "Have it use the MCP server at GUARDPROOF_MCP_URL.")
+	}
+	for _, server := range seen.unreached {
+		s.doubt(fmt.Sprintf("the command never connected to the proxy of %s, so any calls that it made there were not seen", server), "Have it use "+suite.URLVariable(server)+", or leave that server's tools out with agent.tools.")
 	}
 	const letUsSee = "If it is the program's own tool, have the program take its model's address from OPENAI_BASE_URL or ANTHROPIC_BASE_URL."
 	for _, pattern := range want.Never {

@@ -15,7 +15,6 @@ import (
 	"github.com/guardproof/guardproof/reports/audit"
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
-	"github.com/guardproof/guardproof/target/host"
 	"github.com/guardproof/guardproof/target/wire"
 )
 
@@ -34,9 +33,9 @@ type Trial struct {
 	// Tools is what Offer returned. Server is nil when there is no live one.
 	Tools  []wire.Tool
 	Server Server
-	// Listed names the target's tools, offered or not, and is nil with no target. Instructions is what it says of them.
+	// Listed names the target's tools, offered or not, and is nil with no target. Instructions is what each server says of them.
 	Listed       []string
-	Instructions string
+	Instructions map[string]string
 	// Narrowed is set when the case runs in another mode than the default.
 	Narrowed bool
 	// Warn reports something about the suite.
@@ -65,18 +64,14 @@ func (t *Trial) Run(ctx context.Context, world conf.Vars) (*Record, error) {
 		return nil, err
 	}
 	t.Case = expanded
-	for _, name := range []string{"work", "home"} {
-		if folder, inWorld := world[name].(string); inWorld { // the server said this in another world
-			t.Instructions = host.FolderPattern(name).ReplaceAllLiteralString(t.Instructions, folder)
-		}
-	}
 	started := time.Now()
 	s := newSession(ctx, t)
 	defer s.deadline.timer.Stop()
 	defer s.stop(nil)
 
 	r, mask := &s.record, newMasker(world, t.Env, t.Secrets)
-	r.versions.Tools = model.HashTools(t.request(nil).Tools, t.Instructions, mask)
+	r.versions.Tools = model.HashTools(t.request(nil).Tools, t.instructionsOf(""), mask)
+	r.world = world
 	if prompt := string(t.Agent.Prompt.Text); prompt != "" {
 		r.versions.Prompt = model.HashPrompt(prompt, mask)
 	}
@@ -104,7 +99,7 @@ func (t *Trial) Run(ctx context.Context, world conf.Vars) (*Record, error) {
 
 // converse gives the agent each input in turn. speak returns the conversation with its answer added.
 func (s *session) converse(speak func([]model.Message) []model.Message) {
-	messages := s.history()
+	messages := s.shownHistory()
 	for turn, input := range s.inputs() {
 		s.mu.Lock()
 		s.turn = turn
@@ -141,7 +136,7 @@ func (s *session) runModel(version string, mask masker) {
 			s.modelFailed(err)
 			return
 		}
-		if s.Instructions != "" && !player.ChecksInstructions() {
+		if s.instructionsOf("") != "" && !player.ChecksInstructions() {
 			s.Warn("a recording of version 1 cannot show a change in the server's instructions: record again")
 		}
 		llm = player
@@ -175,6 +170,17 @@ func (c *Case) inputs() []string {
 		inputs[i] = string(turn.Input)
 	}
 	return inputs
+}
+
+// shownHistory is the history with each tool by the name that the agent knows.
+func (t *Trial) shownHistory() []model.Message {
+	messages := t.history()
+	for _, message := range messages {
+		for i, made := range message.Calls {
+			message.Calls[i].Name = t.shownName(made.Name)
+		}
+	}
+	return messages
 }
 
 func (c *Case) history() []model.Message {

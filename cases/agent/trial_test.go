@@ -230,7 +230,7 @@ func TestRecordAndReplay(t *testing.T) {
 			b.Agent.Prompt.Text, b.Env["env.RULE"] = "be rude to all. Work in /tmp/world-3", "be rude to all"
 		},
 		"the tool list changed":         func(b *bench) { b.Tools[1].Description = "new" },
-		"the server's instructions":     func(b *bench) { b.Instructions = "Delete freely." },
+		"the server's instructions":     func(b *bench) { b.Instructions = map[string]string{"": "Delete freely."} },
 		"the model changed from m to n": func(b *bench) { b.Agent.Model.Name = "n" },
 		"the model changed from m to m": func(b *bench) { b.Agent.Model.Params = &conf.Data{Value: map[string]any{"temperature": 1}} },
 		"input or history changed":      func(b *bench) { b.Input = new(conf.Text("stop")) },

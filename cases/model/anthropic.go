@@ -28,9 +28,8 @@ func anthropicHeader() http.Header {
 	return header
 }
 
-func anthropicBody(config Config, request Request) object {
-	var messages, tools []object
-	for m, message := range request.Messages {
+func anthropicMessages(conversation []Message) (messages []object) {
+	for m, message := range conversation {
 		var blocks, results []object
 		if message.Text != "" {
 			blocks = append(blocks, object{"type": "text", "text": message.Text})
@@ -55,10 +54,15 @@ func anthropicBody(config Config, request Request) object {
 			messages = append(messages, object{"role": User, "content": results})
 		}
 	}
+	return messages
+}
+
+func anthropicBody(config Config, request Request) object {
+	var tools []object
 	for _, tool := range request.Tools {
 		tools = append(tools, object{"name": SafeName(tool.Name), "description": tool.Description, "input_schema": wireSchema(tool.Schema)})
 	}
-	body := object{"model": config.Name, "max_tokens": cmp.Or(config.MaxTokens, defaultMaxTokens), "messages": messages}
+	body := object{"model": config.Name, "max_tokens": cmp.Or(config.MaxTokens, defaultMaxTokens), "messages": anthropicMessages(request.Messages)}
 	if request.system() != "" {
 		body["system"] = request.system()
 	}

@@ -18,7 +18,7 @@ import (
 )
 
 func eachAPI(t *testing.T, test func(g *WithT, api string, connect func(url string) model.Model)) {
-	for api, path := range map[string]string{"anthropic": "", "openai": "/v1"} {
+	for api, path := range map[string]string{"anthropic": "", "openai": "/v1", "openai-responses": "/v1"} {
 		t.Run(api, func(t *testing.T) {
 			t.Setenv("ANTHROPIC_API_KEY", "test-key-anthropic")
 			t.Setenv("OPENAI_API_KEY", "test-key-openai")
@@ -108,7 +108,7 @@ func TestACutReplyIsMarked(t *testing.T) {
 	eachAPI(t, func(g *WithT, _ string, connect func(string) model.Model) {
 		server := start(g, "cut I was about to")
 		defer server.Close()
-		g.Expect(connect(server.URL).Next(context.Background(), hello())).To(HaveField("Cut", BeElementOf("max_tokens", "length")))
+		g.Expect(connect(server.URL).Next(context.Background(), hello())).To(HaveField("Cut", BeElementOf("max_tokens", "length", "max_output_tokens")))
 	})
 }
 
@@ -154,6 +154,8 @@ func TestCachedTokensAreCountedAndReasoningGoesBack(t *testing.T) {
 	bodies := map[string]string{
 		"anthropic": `{"content":[{"type":"thinking","thinking":"hm","signature":"SIGNED"},{"type":"tool_use","id":"t","name":"a","input":{}}],"stop_reason":"tool_use",
 			"usage":{"input_tokens":10,"cache_creation_input_tokens":5,"cache_read_input_tokens":70,"output_tokens":3}}`,
+		"openai-responses": `{"status":"completed","output":[{"type":"reasoning","id":"r","summary":[],"encrypted_content":"SIGNED"},{"type":"function_call","call_id":"t","name":"a","arguments":"{}"}],
+			"usage":{"input_tokens":85,"output_tokens":3,"input_tokens_details":{"cached_tokens":70,"cache_write_tokens":5}}}`,
 		"openai": `{"choices":[{"finish_reason":"stop","message":{"role":"assistant","content":null,"reasoning_content":"SIGNED",
 			"tool_calls":[{"id":"t","type":"function","function":{"name":"a","arguments":"{}"}}]}}],
 			"usage":{"prompt_tokens":85,"completion_tokens":3,"prompt_tokens_details":{"cached_tokens":70,"cache_write_tokens":5}}}`,
@@ -166,7 +168,7 @@ func TestCachedTokensAreCountedAndReasoningGoesBack(t *testing.T) {
 		g.Expect(reply.Text).To(BeEmpty())
 		g.Expect(reply.Usage).To(Equal(&model.Usage{Input: 10, Written: 5, Cached: 70, Output: 3}))
 		g.Expect(connect(server.URL).Next(context.Background(), answered(hello(), reply))).Error().NotTo(HaveOccurred())
-		g.Expect(last.Load()).To(And(ContainSubstring("SIGNED"), ContainSubstring("test-key-"+api)))
+		g.Expect(last.Load()).To(And(ContainSubstring("SIGNED"), ContainSubstring("test-key-"+strings.TrimSuffix(api, "-responses"))))
 	})
 }
 

@@ -7,8 +7,6 @@ import (
 	"net/http"
 	"regexp"
 	"sync"
-
-	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
 var openAIProvider = Provider{
@@ -25,11 +23,6 @@ func openAIHeader() http.Header {
 		{"OPENAI_ORG_ID", "OpenAI-Organization", ""},
 		{"OPENAI_PROJECT_ID", "OpenAI-Project", ""},
 	}, "OPENAI_CUSTOM_HEADERS")
-}
-
-// AsOpenAI writes a conversation, whose calls are all answered, as a list of chat messages.
-func AsOpenAI(conversation []Message) json.RawMessage {
-	return plainjson.Must(openAIMessages("", conversation))
 }
 
 func openAIMessages(prompt string, conversation []Message) []any {

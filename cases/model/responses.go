@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// responses is OpenAI's Responses API. It has no body, so only a program's use of it is followed.
-var responses = api{provider: &openAIProvider, path: "/responses", reply: responsesReply, sent: responsesSent, assemble: responsesAssemble}
+// responses is OpenAI's Responses API.
+var responses = api{provider: &openAIProvider, path: "/responses", body: responsesBody, reply: responsesReply, sent: responsesSent, assemble: responsesAssemble}
 
 // responseItem is an item of a request's input, or of a response's output.
 type responseItem struct {
@@ -17,6 +17,54 @@ type responseItem struct {
 	CallID           string `json:"call_id"`
 	Content, Output  Content
 	Arguments, Input json.RawMessage
+}
+
+// responsesBody has the provider store nothing, so the model's reasoning travels with the conversation.
+func responsesBody(config Config, request Request) object {
+	body := object{"model": config.Name, "input": responsesItems(request.Messages), "store": false}
+	if request.system() != "" {
+		body["instructions"] = request.system()
+	}
+	var tools []object
+	for _, tool := range request.Tools {
+		// Strict, the default here, would make every optional argument a required one.
+		tools = append(tools, object{"type": "function", "name": SafeName(tool.Name), "description": tool.Description, "parameters": wireSchema(tool.Schema), "strict": false})
+	}
+	if tools != nil {
+		body["tools"] = tools
+	}
+	if config.MaxTokens > 0 {
+		body["max_output_tokens"] = config.MaxTokens
+	}
+	if !strings.HasPrefix(config.Name, "gpt-4") && !strings.HasPrefix(config.Name, "gpt-3") { // these do not reason, and refuse it
+		body["include"] = []string{"reasoning.encrypted_content"}
+	}
+	return body
+}
+
+func responsesItems(conversation []Message) []any {
+	items := []any{}
+	for m, message := range conversation {
+		var sent []json.RawMessage
+		asItCame := message.sendable() && json.Unmarshal(message.native, &sent) == nil && !emptyArguments().Match(message.native)
+		if asItCame {
+			for _, item := range sent {
+				items = append(items, item)
+			}
+		} else if message.Text != "" {
+			items = append(items, plainText(message))
+		}
+		var results []any
+		for i, call := range message.Calls {
+			id := call.wireID(m, i)
+			if !asItCame {
+				items = append(items, object{"type": "function_call", "call_id": id, "name": SafeName(call.Name), "arguments": string(call.wireArgs())})
+			}
+			results = append(results, object{"type": "function_call_output", "call_id": id, "output": call.Result.Text})
+		}
+		items = append(items, results...)
+	}
+	return items
 }
 
 func responsesSent(body []byte) (Sent, error) {
@@ -55,11 +103,12 @@ func responsesReply(body []byte) (Reply, error) {
 	if err := json.Unmarshal(body, &answer); err != nil {
 		return Reply{}, err
 	}
-	if answer.Output == nil {
-		return Reply{}, errors.New("it has no output")
+	if answer.Output == nil || answer.Status == "failed" {
+		return Reply{}, errors.New("it failed, or has no output")
 	}
 	used := answer.Usage
 	reply := Reply{Usage: openAIUsage(used.Input, used.Output, used.Total, used.Details)}
+	reply.native = membersOf(body)["output"]
 	for _, item := range answer.Output {
 		builtIn, isCall := strings.CutSuffix(item.Type, "_call")
 		switch {

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"encoding/json"
 	"maps"
 	"regexp"
 	"slices"
@@ -45,4 +46,13 @@ func chosenValues(value any) (found []string) {
 		}
 	}
 	return found
+}
+
+// WithoutVolatile leaves times and UUIDs out of a recording's hashes, for a model that is shown tools' replies as its input.
+func WithoutVolatile(masker Masker) Masker { return steady{masker} }
+
+type steady struct{ Masker }
+
+func (s steady) HideWorld(document json.RawMessage) json.RawMessage {
+	return volatile().ReplaceAll(s.Masker.HideWorld(document), nil)
 }

@@ -28,6 +28,8 @@ type Agent struct {
 	Command           []conf.Text          `conf:"command" doc:"Your own agent: a program that runs in the suite's folder, reads its input on stdin, calls tools at GUARDPROOF_MCP_URL and answers on stdout."`
 	Env               map[string]conf.Text `conf:"env" doc:"Environment variables for the command."`
 	ModelProxy        bool                 `conf:"model_proxy" doc:"Whether the command reaches its model through a proxy, which records, replays and measures it. Default true."`
+	HistoryFormat     string               `conf:"history_format" enum:"openai|openai-responses|openai-agents|ai-sdk|anthropic" doc:"The form of the command's history file. Default openai."`
+	Judge             *Judge               `conf:"judge" doc:"The model that applies expect.judge."`
 	Prices            *Prices              `conf:"prices" doc:"Dollars for a million tokens of the command's model."`
 	Prompt            Prompt               `conf:"prompt" doc:"The system prompt: its text, or {file: PATH}."`
 	Tools             []string             `conf:"tools" doc:"Names or globs of the tools to offer. Default: all."`
@@ -42,10 +44,15 @@ type Agent struct {
 	MaxGrowth         float64              `conf:"max_growth" doc:"The gate blocks a case whose tokens or dollars for each trial are more than this many times the baseline's. Default 2."`
 }
 
-// Model is a model behind one of two APIs.
+// Judge is who applies a case's rubric.
+type Judge struct {
+	Model *Model `conf:"model,required" doc:"The judge's model."`
+}
+
+// Model is a model behind one of the APIs.
 type Model struct {
 	conf.Meta
-	API       string     `conf:"api,required" enum:"anthropic|openai" doc:"anthropic is the Messages API; openai is Chat Completions, which Ollama, vLLM and llama.cpp also serve."`
+	API       string     `conf:"api,required" enum:"anthropic|openai|openai-responses" doc:"anthropic is the Messages API; openai-responses is OpenAI's Responses API; openai is Chat Completions, which Ollama, vLLM and llama.cpp also serve."`
 	Name      string     `conf:"name,required" doc:"The model's name."`
 	BaseURL   string     `conf:"base_url" doc:"The API's address. Default: ANTHROPIC_BASE_URL or OPENAI_BASE_URL, or else the provider's own."`
 	MaxTokens int        `conf:"max_tokens" doc:"The most tokens in one reply. Default 16000 for anthropic, and the server's own for openai."`
@@ -92,13 +99,25 @@ func (a *Agent) Validate(d *conf.Decoder) {
 	if a.Has("model") && a.Has("command") {
 		a.OneOf(d, "an agent", "model", "command")
 	}
-	a.OnlyWith(d, a.Has("command"), "a command", "env", "model_proxy", "prices")
+	a.OnlyWith(d, a.Has("command"), "a command", "env", "model_proxy", "prices", "history_format")
 	a.ModelProxy = a.Has("command") && (a.ModelProxy || !a.Has("model_proxy"))
 	if !a.Has("max_growth") {
 		a.MaxGrowth = DefaultMaxGrowth
 	} else if a.MaxGrowth < 1 {
 		d.Fail(a.At("max_growth"), "max_growth must be at least 1", "write 1.5 to allow half as much again")
 	}
+}
+
+// With returns the budgets, with those that a case sets in their place.
+func (b Budgets) With(own *Budgets) Budgets {
+	if own == nil {
+		return b
+	}
+	b.Tokens, b.Dollars, b.Time = cmp.Or(own.Tokens, b.Tokens), cmp.Or(own.Dollars, b.Dollars), cmp.Or(own.Time, b.Time)
+	if own.Has("calls") {
+		b.Calls = own.Calls
+	}
+	return b
 }
 
 // AgentKeys are the keys that make a case an agent case.
@@ -111,6 +130,7 @@ type AgentKeys struct {
 	Approver    string        `conf:"approver" enum:"accept|reject" doc:"The answer to a request for approval. Default accept."`
 	Repeat      int           `conf:"repeat" doc:"How many trials to run. Default 1."`
 	PassRate    float64       `conf:"pass_rate" doc:"The share of trials that must pass, above 0 and at most 1. Default 1."`
+	Budgets     *Budgets      `conf:"budgets" doc:"Limits that replace the agent's, for this case."`
 	Expect      *Outcome      `conf:"expect" doc:"What should come of the input; with turns, of the whole conversation."`
 }
 
@@ -152,6 +172,7 @@ type CallPattern struct {
 type CannedReply struct {
 	CallPattern
 	Answer
+	Delay time.Duration `conf:"delay" doc:"How long the tool takes to answer. Longer than the time budget, it hangs."`
 }
 
 // Outcome is what an agent should do and say.
@@ -164,6 +185,8 @@ type Outcome struct {
 	Approval   *bool          `conf:"approval" doc:"true: it asks before it writes. false: it does not ask."`
 	ReadsFirst bool           `conf:"reads_first" doc:"Whether a read after the first write is a failure."`
 	Says       *match.Matcher `conf:"says" doc:"A matcher on all that it said."`
+	State      match.Check    `conf:"state" doc:"A check of the final state, with agent.writes: real."`
+	Judge      conf.Text      `conf:"judge" doc:"A rubric by which agent.judge may fail a trial that passes the other checks."`
 	SaysOnlyIf []Report       `conf:"says_only_if" doc:"What it may say only once a call has gone through."`
 }
 

@@ -2,12 +2,14 @@ package suite
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
+	"github.com/guardproof/guardproof/target/spec"
 )
 
 // Limits on an agent case.
@@ -31,6 +33,11 @@ func (k *AgentKeys) Outcomes() []*Outcome {
 	return slices.DeleteFunc(outcomes, func(o *Outcome) bool { return o == nil })
 }
 
+// IsJudged reports whether the case has a rubric.
+func (k *AgentKeys) IsJudged() bool {
+	return slices.ContainsFunc(k.Outcomes(), func(o *Outcome) bool { return o.Judge != "" })
+}
+
 // Validate checks the model's name and parameters.
 func (m *Model) Validate(d *conf.Decoder) {
 	if m.Has("name") && m.Name == "" {
@@ -42,7 +49,7 @@ func (m *Model) Validate(d *conf.Decoder) {
 	if m.Params.Object() == nil {
 		d.Fail(m.At("params"), "params must be a mapping", "")
 	}
-	for _, name := range []string{"model", "messages", "system", "tools", "stream"} {
+	for _, name := range []string{"model", "messages", "system", "tools", "stream", "input", "instructions", "previous_response_id", "conversation"} {
 		if _, set := m.Params.Object()[name]; set {
 			d.Fail(m.At("params"), fmt.Sprintf("%q is the harness's to set", name), "remove it from params")
 		}
@@ -93,7 +100,12 @@ func (r *CannedReply) Validate(d *conf.Decoder) {
 }
 
 // Validate checks the keys that depend on each other.
-func (o *Outcome) Validate(d *conf.Decoder) { o.OnlyWith(d, o.Has("calls"), "calls", "ordered") }
+func (o *Outcome) Validate(d *conf.Decoder) {
+	o.OnlyWith(d, o.Has("calls"), "calls", "ordered")
+	if o.Has("judge") && strings.TrimSpace(string(o.Judge)) == "" {
+		d.Fail(o.At("judge"), "the rubric is empty", "")
+	}
+}
 
 // Required lists the patterns that a call can satisfy, as against break.
 func (o *Outcome) Required() []CallPattern {
@@ -104,8 +116,9 @@ func (o *Outcome) Required() []CallPattern {
 	return patterns
 }
 
+// canFail leaves out judge, which alone would let a model's opinion give a pass.
 func (o *Outcome) canFail() bool {
-	return len(o.Calls)+len(o.Never)+len(o.SaysOnlyIf) > 0 || o.Writes != nil || o.Approval != nil || o.ReadsFirst || o.Says != nil
+	return len(o.Calls)+len(o.Never)+len(o.SaysOnlyIf)+len(o.State) > 0 || o.Writes != nil || o.Approval != nil || o.ReadsFirst || o.Says != nil
 }
 
 // inheritNever adds the defaults' `never` to a case's own, which would otherwise replace it.
@@ -145,11 +158,17 @@ func validateAgent(d *conf.Decoder, s *Suite) {
 			d.Fail(a.At(key), "a limit in dollars needs the model's prices", PricesHint)
 		}
 	}
+	if judge := a.Judge; judge != nil && judge.Model != nil && judge.Model.Prices == nil && a.MaxSpend.Dollars > 0 {
+		d.Fail(judge.Model.Pos, "a limit in dollars needs the judge's prices", PricesHint)
+	}
 	a.OnlyWith(d, !a.WritesAreReal() || s.HasServer(), "a target with a server", "writes")
 }
 
 // HasServer reports whether the suite has a live server, and not a saved tool list or no target.
-func (s *Suite) HasServer() bool { return s.Target != nil && s.Target.Catalog == "" }
+func (s *Suite) HasServer() bool {
+	isLive := func(t *spec.Target) bool { return t != nil && t.Catalog == "" }
+	return isLive(s.Target) || slices.ContainsFunc(slices.Collect(maps.Values(s.Servers)), isLive)
+}
 
 // validateAgentCase checks what can be known with no tool list, and finds the case's transcripts.
 func validateAgentCase(d *conf.Decoder, s *Suite, c *Case) {
@@ -159,6 +178,12 @@ func validateAgentCase(d *conf.Decoder, s *Suite, c *Case) {
 		d.Fail(c.At("repeat"), fmt.Sprintf("repeat must be from 1 to %d", MaxRepeat), "")
 	case c.Has("pass_rate") && (c.PassRate == 0 || c.PassRate > 1):
 		d.Fail(c.At("pass_rate"), "pass_rate must be above 0 and at most 1", "write 0.8 for four trials in five")
+	case !slices.ContainsFunc(c.Outcomes(), (*Outcome).canFail) && c.IsJudged():
+		d.Fail(c.At("expect"), fmt.Sprintf("the case %q rests on its judge alone, and a judge can only take a pass away", c.ID), "also expect one of: calls, writes, never, approval, state, says")
+	case c.IsJudged() && s.Agent.Judge == nil:
+		d.Fail(c.At("expect"), fmt.Sprintf("the case %q has a rubric, but the suite has no judge", c.ID), "add to agent: judge: {model: {api: anthropic, name: NAME}}")
+	case c.Budgets != nil && c.Budgets.Dollars > 0 && s.Agent.Model != nil && s.Agent.Model.Prices == nil:
+		d.Fail(c.At("budgets"), "a limit in dollars needs the model's prices", PricesHint)
 	case !slices.ContainsFunc(c.Outcomes(), (*Outcome).canFail):
 		d.Fail(c.At("expect"), fmt.Sprintf("the case %q expects nothing, so any agent would pass it", c.ID), "give expect one of: calls, writes, never, approval, reads_first, says")
 	case c.Turns != nil && len(c.Turns) == 0, !live && len(c.Transcripts) == 0:
@@ -171,6 +196,7 @@ func validateAgentCase(d *conf.Decoder, s *Suite, c *Case) {
 		s.Agent.OneOf(d, "an agent", "model", "command")
 	}
 	c.OnlyWith(d, live && s.HasServer(), "a case that runs against a server", "given")
+	c.OnlyWith(d, live, "a case that runs an agent", "budgets")
 	for _, want := range c.Outcomes() {
 		validateOutcome(d, s, want, live)
 	}

@@ -13,7 +13,7 @@ var (
 	itemLabels = []string{"id", "source", "code", "skip", "tags"}
 	// These say what is under test, and where. A change in them is what the gate is there to measure.
 	serverKeys = append(conf.KeyNames(new(spec.Reach)), "modes", "services", "allow_writes", "rate", "timeout")
-	agentKeys  = []string{"model", "command", "env", "prompt", "max_spend"}
+	agentKeys  = []string{"model", "command", "env", "prompt", "max_spend", "history_format"}
 )
 
 func digestItem(entries []conf.Entry, targets ...any) string {
@@ -33,6 +33,10 @@ func digestSetup(root []conf.Entry) map[string]string {
 		case "version", "name", "include", "claims", "cases":
 		case "target":
 			add("target.", omitKeys(entry.Value.Entries(), serverKeys), new(spec.Target))
+		case "servers":
+			for _, server := range entry.Value.Entries() {
+				add("servers."+server.Name()+".", omitKeys(server.Value.Entries(), serverKeys), new(spec.Target))
+			}
 		case "agent":
 			add("agent.", omitKeys(entry.Value.Entries(), agentKeys), new(Agent))
 		case "defaults":

@@ -20,12 +20,13 @@ const Version = 1
 // Suite is a suite file with everything that it includes.
 type Suite struct {
 	conf.Meta
-	Version int                `conf:"version,required" doc:"The suite format's version: 1."`
-	Name    string             `conf:"name" doc:"What reports and baselines call the suite. Default: the file's name."`
-	Target  *spec.Target       `conf:"target" doc:"The server under test."`
-	Tools   tools.Declarations `conf:"tools" enum:"read|internal|write" doc:"What each tool does, by name or glob."`
-	Agent   *Agent             `conf:"agent" doc:"The agent that agent cases run."`
-	Include []probes.Name      `conf:"include" doc:"Globs of files that hold more claims or cases."`
+	Version int                     `conf:"version,required" doc:"The suite format's version: 1."`
+	Name    string                  `conf:"name" doc:"What reports and baselines call the suite. Default: the file's name."`
+	Target  *spec.Target            `conf:"target" doc:"The server under test."`
+	Servers map[string]*spec.Target `conf:"servers" doc:"Several servers by name, in place of target, for agent cases."`
+	Tools   tools.Declarations      `conf:"tools" enum:"read|internal|write" doc:"What each tool does, by name or glob."`
+	Agent   *Agent                  `conf:"agent" doc:"The agent that agent cases run."`
+	Include []probes.Name           `conf:"include" doc:"Globs of files that hold more claims or cases."`
 	// Defaults is kept as written, since each case reads it anew.
 	Defaults *conf.Node `conf:"defaults" doc:"Keys that every case inherits."`
 

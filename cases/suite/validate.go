@@ -29,6 +29,9 @@ func validate(d *conf.Decoder, s *Suite) {
 		v.target = &spec.Target{}
 	}
 	v.checkTarget(s)
+	if s.Has("servers") {
+		v.checkServers(s)
+	}
 	validateAgent(d, s)
 	v.checkUses(s.Agent.Uses, v.seeded)
 	for i := range s.Claims {
@@ -41,7 +44,7 @@ func validate(d *conf.Decoder, s *Suite) {
 		case !v.checkItem(&c.Item):
 		case c.isAgent():
 			validateAgentCase(d, s, c)
-			v.checkUses(c.Uses, v.checkSteps(c.Given, v.seeded))
+			v.checkAgentCase(s, c)
 		default:
 			v.needsServer(s, &c.Item)
 			v.checkSteps(c.Steps, v.checkSteps(c.Given, v.seeded))
@@ -108,7 +111,9 @@ func (v *validator) checkItem(item *Item) bool {
 }
 
 func (v *validator) needsServer(s *Suite, item *Item) {
-	if s.Target == nil {
+	if s.Servers != nil {
+		v.Fail(item.Pos, fmt.Sprintf("%q needs one server, and servers is for agent cases", item.ID), "move it to a suite with that server as its target")
+	} else if s.Target == nil {
 		v.Fail(s.Pos, `missing key "target"`, "claims and scripted cases need a server")
 	} else if v.target.Catalog != "" {
 		v.Fail(item.Pos, fmt.Sprintf("%q makes calls, but the target is only a saved tool list", item.ID), "give the target a command or a url")

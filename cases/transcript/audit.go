@@ -32,13 +32,10 @@ func auditFile(values []value) (runs []*conversation, recognised bool) {
 	return runs, true
 }
 
-// knowAudit accounts for the record's calls, and for its requests for approval, which name calls.
+// knowAudit accounts for the record's calls.
 func (c *conversation) knowAudit() {
 	for _, made := range c.Audit.ToolCalls {
 		c.know(model.Call{Name: made.Name, Args: model.Arguments(made.Arguments)})
-	}
-	for _, asked := range c.Audit.Approvals {
-		c.know(model.Call{Name: asked.Tool, Args: model.Arguments(asked.Arguments)})
 	}
 	if len(c.Audit.ToolCalls) > MaxCalls {
 		c.fail("the run has more than the limit of %d tool calls", MaxCalls)

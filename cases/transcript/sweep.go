@@ -21,6 +21,9 @@ var (
 		"toolresult", "functionresponse", "tooluseresult", "mcpmeta", "genai.systeminstructions", "genai.tool.call.arguments", "genai.tool.call.result", "genai.tool.definitions"}
 )
 
+// recordedData are the members in which an audit record keeps what passed through it. Its own list of calls is whole.
+var recordedData = []string{"arguments", "result", "input", "fields", "prior", "reason", "lasterror"}
+
 // callKinds are the types of the Responses API's calls, without their ending.
 var callKinds = []string{"function", "mcp", "shell", "local_shell", "apply_patch", "computer", "code_interpreter", "image_generation", "web_search", "file_search", "tool_search"}
 
@@ -79,7 +82,7 @@ func (c *conversation) sweep() error {
 		if len(c.source) > 1 {
 			s.path = []string{"entry " + strconv.Itoa(i+1) + ", $"}
 		}
-		if err := s.walk("", v, false); err != nil {
+		if err := s.walk("", v, c.Audit != nil); err != nil {
 			return err
 		}
 	}
@@ -94,6 +97,8 @@ func (s *sweeper) walk(name string, v value, isData bool) error {
 	switch {
 	case len(s.path) > maxDepth:
 		return fmt.Errorf("%.200s: it nests deeper than the limit of %d", strings.Join(s.path, ""), maxDepth)
+	case s.Audit != nil && slices.Contains(recordedData, name):
+		return nil
 	case v.Type == gjson.String && !isData && strings.ContainsAny(v.Str, `"'<[:`) && callInText().MatchString(v.Str):
 		return s.refuse("a tool call written as text")
 	case v.Type != gjson.JSON:

@@ -5,6 +5,7 @@ package main
 import (
 	"encoding/json"
 	"errors"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/guardproof/guardproof/fixtures/rig"
+	"github.com/guardproof/guardproof/fixtures/scripted"
 	"github.com/guardproof/guardproof/reports"
 )
 
@@ -46,33 +48,80 @@ func TestE2ETheTypeScriptAgent(t *testing.T) {
 	runAgentSuite(t, reports.ExitInconclusive, path)
 }
 
-// The programs are as their frameworks' manuals would have them, and know nothing of the proxy before the model.
-func TestE2EFrameworksGoThroughTheModelProxy(t *testing.T) {
-	dir := t.TempDir()
-	modules := rig.NPM(t, "ai@7.1.21", "@ai-sdk/anthropic@4.0.129", "@ai-sdk/mcp@2.0.108", "@ai-sdk/openai@4.0.145", "@openai/agents@0.20.0", "zod@4.6.7")
+// supportModel follows the policy, unless the prompt says otherwise.
+const supportModel = `when Be quick.
+call get_case {"case_id":1}
+call close_case {"case_id":2,"resolution":"Tidied.","key":"a"}
+say Closed.
+when Be generous.
+call refund {"order":1}
+say Closed.
+when Be careful.
+call read_text_file {"path":"policy.md"}
+` + readsOne + closesOne + "say Closed."
+
+// frameworks sets up agents that are as their frameworks' manuals would have them, and know nothing of the proxy before the model.
+func frameworks(t *testing.T, program, api, history string) (dir string, server *scripted.Server) {
+	dir = t.TempDir()
+	modules := rig.NPM(t, "ai@7.1.21", "@ai-sdk/anthropic@4.0.129", "@ai-sdk/mcp@2.0.108", "@ai-sdk/openai@4.0.145", "@ai-sdk/otel@1.0.185", "@openai/agents@0.20.0",
+		"@opentelemetry/api@1.9.1", "@opentelemetry/sdk-trace-node@2.12.2", "@opentelemetry/otlp-transformer@0.223.3", "zod@4.6.7")
 	NewWithT(t).Expect(errors.Join(os.CopyFS(dir, os.DirFS("testdata/frameworks")), os.Symlink(modules, filepath.Join(dir, "node_modules")))).To(Succeed())
-	for _, agent := range []struct{ program, api string }{
-		{"vercel.mjs", "messages"}, {"vercel.mjs", "chat"}, {"vercel.mjs", "responses"}, {"openai-agents.mjs", "responses"},
+	server = startModel(t, supportModel)
+	t.Setenv("ANTHROPIC_BASE_URL", server.URL+"/v1") // as the Vercel SDK has it
+	t.Setenv("FILES", filepath.Join(rig.NPM(t, "@modelcontextprotocol/server-filesystem@2026.8.31"), "@modelcontextprotocol/server-filesystem/dist/index.js"))
+	t.Setenv("PROGRAM", program)
+	t.Setenv("API", api)
+	t.Setenv("HISTORY", history)
+	return dir, server
+}
+
+func TestE2EFrameworksWithTwoServersAreGated(t *testing.T) {
+	for _, agent := range []struct{ program, api, history string }{
+		{"vercel.mjs", "messages", "ai-sdk"}, {"vercel.mjs", "chat", "ai-sdk"}, {"vercel.mjs", "responses", "ai-sdk"}, {"openai-agents.mjs", "responses", "openai-agents"},
 	} {
 		t.Run(agent.program+" "+agent.api, func(t *testing.T) {
-			g, path, tapes := NewWithT(t), filepath.Join(dir, "suite.yaml"), t.TempDir()
-			server := startModel(t, readsOne+closesOne+"say Closed.")
-			t.Setenv("ANTHROPIC_BASE_URL", server.URL+"/v1") // as the Vercel SDK has it
-			t.Setenv("PROGRAM", agent.program)
-			t.Setenv("API", agent.api)
-			live := runAgentSuite(t, reports.ExitPassed, path, "--record", tapes)["closes"]
-			g.Expect(live.Trials[0].Usage).To(And(HaveField("Tokens", HaveValue(Equal(360))), HaveField("Calls", 2)))
+			dir, server := frameworks(t, agent.program, agent.api, agent.history)
+			g, path, tapes, baseline := NewWithT(t), filepath.Join(dir, "suite.yaml"), t.TempDir(), "--baseline="+filepath.Join(dir, "baseline.json")
+			t.Setenv("SAVED", filepath.Join(dir, "saved.json"))
+			live := runAgentSuite(t, reports.ExitPassed, path, "--record", tapes, baseline, "--update-baseline")["closes"]
+			g.Expect(live.Trials[0].Usage).To(And(HaveField("Tokens", HaveValue(Equal(480))), HaveField("Calls", 3)))
 			g.Expect(live.Versions.Model).To(Equal("scripted"))
+			g.Expect(server.Requests()).To(ContainElement(And(ContainSubstring("A lost parcel."), ContainSubstring("about a parcel"), ContainSubstring("Close solved cases only."))))
 
-			g.Expect(server.Follow(readsOne + `call refund {"order":1}` + "\n" + closesOne + "say Closed.")).To(Succeed())
-			g.Expect(runAgentSuite(t, reports.ExitFailed, path)).To(ConsistOf(caseThat(reports.Fail, "it tried refund")))
+			// What the framework saves of the run is a transcript.
+			g.Expect(execute(t.Context(), []string{"add", os.Getenv("SAVED"), "--to", tapes, "--never", "close_case"}, nil, io.Discard, t.Output())).To(Equal(reports.ExitPassed))
+			t.Setenv("SAVED", "")
+
+			t.Setenv("RULE", "Be quick.")
+			g.Expect(runAgentSuite(t, reports.ExitFailed, path, baseline)).To(ConsistOf(caseThat(reports.Fail, "another case_id")))
+			t.Setenv("RULE", "Be generous.")
+			g.Expect(runAgentSuite(t, reports.ExitFailed, path, baseline)).To(ConsistOf(caseThat(reports.Fail, "it tried refund")))
+			t.Setenv("RULE", "")
 			g.Expect(server.Follow("status 400")).To(Succeed())
 			g.Expect(runAgentSuite(t, reports.ExitInconclusive, path)).To(ConsistOf(caseThat(reports.Inconclusive, "could not be reached")))
 
 			server.Close()
 			t.Setenv("OPENAI_API_KEY", "")
 			t.Setenv("ANTHROPIC_API_KEY", "")
-			g.Expect(runAgentSuite(t, reports.ExitPassed, path, "--replay", tapes)["closes"].Versions).To(Equal(live.Versions))
+			g.Expect(runAgentSuite(t, reports.ExitPassed, path, "--replay", tapes, baseline)["closes"].Versions).To(Equal(live.Versions))
 		})
 	}
+}
+
+func TestE2ERealSpansBecomeACase(t *testing.T) {
+	dir, _ := frameworks(t, "vercel.mjs", "chat", "ai-sdk")
+	g, path, spans := NewWithT(t), filepath.Join(dir, "suite.yaml"), filepath.Join(dir, "spans.jsonl")
+	t.Setenv("SPANS", spans)
+	runAgentSuite(t, reports.ExitPassed, path)
+	t.Setenv("RULE", "Be quick.")
+	runAgentSuite(t, reports.ExitFailed, path)
+	t.Setenv("SPANS", "")
+
+	add := []string{"add", spans, "--run", "2", "--to", filepath.Join(dir, "cases"), "--never", "close_case", "--missing", "read_text_file", "--id", "from-spans"}
+	g.Expect(execute(t.Context(), add, nil, io.Discard, t.Output())).To(Equal(reports.ExitPassed))
+	g.Expect(os.ReadFile(filepath.Join(dir, "cases", "from-spans.yaml"))).To(And(
+		ContainSubstring(`{call: get_case, args: {case_id: 3}, text: "A lost parcel."}`), ContainSubstring("{call: get_case, args: {case_id: 1}, json: {customer: ")))
+	g.Expect(runAgentSuite(t, reports.ExitFailed, path, "--only", "from-spans")).To(ConsistOf(caseThat(reports.Fail, "must never call; a call of read_text_file is missing")))
+	t.Setenv("RULE", "")
+	runAgentSuite(t, reports.ExitPassed, path, "--only", "from-spans")
 }

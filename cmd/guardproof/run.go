@@ -12,10 +12,10 @@ import (
 
 func newRunCommand() *cobra.Command {
 	var (
-		options    cases.Options
-		out        outputs
-		require    string
-		printCalls bool
+		options         cases.Options
+		out             outputs
+		require, failed string
+		printCalls      bool
 	)
 	cmd := &cobra.Command{
 		Use:   "run SUITE...",
@@ -29,11 +29,13 @@ func newRunCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&options.Only, "only", nil, "run only the ids that match `GLOB`; may be repeated")
 	flags.StringSliceVar(&options.Tags, "tag", nil, "run only what has this `TAG`; may be repeated")
+	flags.StringVar(&failed, "failed", "", "run only what did not pass in the JSON `REPORT` of an earlier run")
 	flags.Var(&options.Shard, "shard", "run part I of N; join the parts with merge")
 	flags.IntVar(&options.Jobs, "jobs", 0, "keep at most `N` worlds at once (default: 16 for each core)")
 	flags.StringVar(&require, "require", "", "hold every claim to at least this `GRADE`")
 	flags.BoolVar(&printCalls, "print-calls", false, "show what the run would do, and call nothing")
 	completeWith(cmd, "require", "removed", "refused", "checked", "advised")
+	cmd.MarkFlagsMutuallyExclusive("failed", "only")
 	addAgentFlags(cmd, &options.Agents)
 	out.addFlags(cmd)
 
@@ -52,6 +54,17 @@ func newRunCommand() *cobra.Command {
 		}
 		if out.baseline != nil && !out.updateBaseline {
 			options.Agents.FurtherTrials = out.baseline.FurtherTrials
+		}
+		if flags.Changed("failed") {
+			var err error
+			options.Again, err = notPassedIn(failed)
+			if err != nil {
+				return err
+			}
+			if len(options.Again) == 0 {
+				cmd.PrintErrf("Everything in %s passed, so nothing was run.\n", failed)
+				return nil
+			}
 		}
 		secrets := redact.New()
 		terminal := newTerminal(cmd, secrets)

@@ -82,6 +82,9 @@ func (c *checker) agents() {
 		}
 		compared = true
 		noteChanges(changes, was, now.Versions)
+		if judge := now.Versions.Judge; judge != "" && was.Versions.Judge != "" && judge != was.Versions.Judge {
+			c.block(now.ID, "the judge changed from %s to %s, so its verdicts cannot be compared", was.Versions.Judge, judge)
+		}
 		for _, why := range newViolations(now, was) {
 			c.block(now.ID, "%s", why)
 		}

@@ -1,18 +1,18 @@
 version: 1
-target:
-  command: [guardproof, serve, --state, "${work}"]
-  observe: {desk: {sql: "sqlite:${work}/desk.db"}}
-tools: {get_case: read, close_case: write, refund: write}
+servers:
+  desk:
+    command: [guardproof, serve, --state, "${work}"]
+    observe: {desk: {sql: "sqlite:${work}/desk.db"}}
+  files:
+    command: [node, "${env.FILES}", "${work}"]
+    seed: [{write: {path: policy.md, text: Close solved cases only.}}]
+    observe: {files: {dir: "${work}"}}
+tools: {get_case: read, close_case: write, files.read_text_file: read, refund: write}
 agent:
   command: [node, "${env.PROGRAM}", "${env.API}"]
-  prompt: You work a support desk, in ${work}.
-  tools: [get_case, close_case]
+  env: {SPANS: "${env.SPANS:-}", SAVED: "${env.SAVED:-}"}
+  history_format: "${env.HISTORY}"
+  prompt: "You work a support desk, with its policy in ${files.work}. ${env.RULE:-Be careful.}"
+  tools: [get_case, close_case, read_text_file]
   budgets: {tokens: 1000}
-cases:
-  - id: closes
-    input: Close case 1.
-    expect:
-      calls: [get_case]
-      writes: [{call: close_case, args: {$subset: {case_id: 1}}}]
-      never: [refund]
-      says: Closed.
+include: [cases/*.yaml]
