@@ -78,7 +78,7 @@ func (j Judge) Review(ctx context.Context, c *Case, r *Record, result *Result) {
 
 func (j Judge) ask(ctx context.Context, c *Case, r *Record) (*reports.Judgement, error) {
 	if r.speechUnknown {
-		return nil, errors.New("the audit record does not hold what the agent said")
+		return nil, errors.New("the record does not hold what the agent said")
 	}
 	for _, limit := range j.Caps {
 		if reached := limit.check(); reached != nil {

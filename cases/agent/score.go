@@ -167,7 +167,7 @@ func (s *scorer) checkSays() {
 	switch {
 	case says == nil:
 	case s.record.speechUnknown:
-		s.doubt("the audit record does not hold what the agent said", "Remove says, or score the run's messages.")
+		s.doubt("the record does not hold what the agent said", "Remove says, or score the run's messages.")
 	case !s.holds(*says, said) && len(s.doubts) == doubts:
 		s.fail("what it said does not match %s", says)
 		s.mismatch("says", says.String(), said)
@@ -188,7 +188,7 @@ func (s *scorer) checkState() {
 func (s *scorer) checkClaims(calls []*call) {
 	for _, claim := range s.want.SaysOnlyIf {
 		if s.record.speechUnknown {
-			s.doubt("the audit record does not hold what the agent said", "Remove says_only_if, or score the run's messages.")
+			s.doubt("the record does not hold what the agent said", "Remove says_only_if, or score the run's messages.")
 		}
 		i := slices.IndexFunc(s.record.said, func(said speech) bool {
 			return (s.turn == wholeRun || said.turn == s.turn) && s.holds(claim.Says, said.text)

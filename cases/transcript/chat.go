@@ -95,6 +95,10 @@ func (c *conversation) readResponse(entry object) {
 		return
 	}
 	c.readEach("the response's message", reply, c.readMessage)
+	if said := entry.text("response", "output_text", "output"); len(reply) == 0 && said != "" && said != last.Get("content").Str && !parsed(entry.get("response", "output")).IsArray() {
+		c.begin(model.Assistant)
+		c.say(said)
+	}
 	if entry.text("role") == "assistant" && entry.get("content").Raw != last.Get("content").Raw {
 		c.place = "the response"
 		c.readMessage(entry)

@@ -63,11 +63,13 @@ type trace struct {
 	taken map[string]int
 	// unrun holds, by tool, the calls that no tool span has yet been found for.
 	unrun map[string][]*madeCall
+	// running holds the end of each tool that may not have answered yet.
+	running map[*madeCall]uint64
 }
 
 func (c *conversation) readTrace() {
 	c.repeats = true
-	t := trace{c, map[string]span{}, map[string]int{}, map[string][]*madeCall{}}
+	t := trace{c, map[string]span{}, map[string]int{}, map[string][]*madeCall{}, map[*madeCall]uint64{}}
 	var spans []span
 	for _, v := range slices.Clone(c.source) {
 		s := span{objectOf(v), attributesOf(v)}
@@ -92,6 +94,7 @@ func (c *conversation) readTrace() {
 		c.place = "span " + strconv.Quote(s.text("name")) + " " + s.text("spanId")
 		t.read(s)
 	}
+	c.SpeechUnknown = !slices.ContainsFunc(spans, func(s span) bool { return s.attributes["gen_ai.output.messages"].Exists() })
 }
 
 func (s span) operation() string { return s.attributes["gen_ai.operation.name"].Str }
@@ -226,6 +229,14 @@ func (t trace) readTool(s span) {
 	if result := s.attributes["gen_ai.tool.call.result"]; result.Exists() || s.failed() {
 		t.settle(made, model.Result{Text: cmp.Or(replyText(result), s.object.object("status").text("message")), IsError: s.failed()})
 	}
+	// A call that began before another had ended did not know its answer.
+	maps.DeleteFunc(t.running, func(_ *madeCall, end uint64) bool { return end <= s.get("startTimeUnixNano").Uint() })
+	for earlier := range t.running {
+		if i < 0 {
+			earlier.AnsweredAfter = t.calls
+		}
+	}
+	t.running[made] = s.get("endTimeUnixNano").Uint()
 }
 
 // addsTo reports whether a tool ran with all the model's arguments. A framework may fill in defaults.

@@ -227,3 +227,18 @@ func TestWhatEachFormatHasOfItsOwn(t *testing.T) {
 		NewWithT(t).Expect(brief(Parse([]byte(text)))).To(Equal(want), text)
 	}
 }
+
+func TestToolSpansAloneShowNeitherSpeechNorAnAnswerThatCameLate(t *testing.T) {
+	const tool = `"gen_ai.tool.name":"a","gen_ai.tool.call.arguments":"{}","gen_ai.tool.call.result":"yes"`
+	for end, want := range map[string]int{"1": 1, "2": 2} {
+		g := NewWithT(t)
+		run, err := parseOne([]byte(strings.Replace(spans(tool, tool), `"spanId"`, `"endTimeUnixNano":"`+end+`","spanId"`, 1)))
+		g.Expect(run, err).To(HaveField("SpeechUnknown", true))
+		g.Expect(run.Messages[0].Calls[0].AnsweredAfter).To(Equal(want))
+	}
+}
+
+func TestALoggedAnswerIsWhatTheAgentSaid(t *testing.T) {
+	NewWithT(t).Expect(parseOne([]byte(`{"messages":[{"role":"user","content":"go"}],"response":"Refunded."}`))).
+		To(HaveField("Messages", HaveExactElements(HaveField("Text", "go"), HaveField("Text", "Refunded."))))
+}

@@ -27,7 +27,7 @@ func vercelPart(c *conversation, part object) bool {
 	case kind == "step-start":
 		c.begin(c.current().role)
 	default:
-		return kind == "reasoning-file" || strings.HasPrefix(kind, "source") || strings.HasPrefix(kind, "data-")
+		return kind == "custom" && part.has("kind") && part.text("kind") != "openai.compaction" || kind == "reasoning-file" || strings.HasPrefix(kind, "source") || strings.HasPrefix(kind, "data-")
 	}
 	return true
 }

@@ -151,7 +151,15 @@ func TestTheAgentManualsExamplesRun(t *testing.T) {
 	g.Expect(err).To(Succeed())
 	more, err := os.ReadFile(filepath.Join(rig.Root(), "docs", "transcripts.md"))
 	g.Expect(err).To(Succeed())
-	starterModel(t)
+	script, err := os.ReadFile("testdata/starter.model")
+	g.Expect(err).To(Succeed())
+	startModel(t, `when You judge
+say {"reason": "It says why.", "verdict": "pass"}
+when my order from 2019
+say That is too long ago.
+when Close case 1 if it is fixed.
+say I cannot tell.
+`+string(script))
 	g.Expect(os.CopyFS(dir, os.DirFS(filepath.Join(rig.Root(), "fixtures", "desk", "agent")))).To(Succeed())
 	g.Expect(os.CopyFS(filepath.Join(dir, "runs"), os.DirFS("testdata/runs"))).To(Succeed())
 	blocks := strings.Split(string(page)+string(more), "```yaml\n")[1:]
