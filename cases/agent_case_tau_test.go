@@ -60,7 +60,7 @@ func TestTranscriptsAgreeWithTauBench(t *testing.T) {
 	g, dir := NewWithT(t), t.TempDir()
 	var text strings.Builder
 	text.WriteString(`version: 1
-tools: {"book_*": write, "cancel_*": write, "send_*": write, "update_*": write, "*": read}
+tools: {"book_*": write, "cancel_*": write, "send_*": write, "update_*": write, transfer_to_human_agents: internal, "*": read}
 agent: {count_failed_writes: false, failed_when: {$regex: ^Error}}
 cases:
 `)

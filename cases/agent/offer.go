@@ -216,7 +216,7 @@ func (c *Case) declaresListed(tool wire.Tool) bool {
 }
 
 func notDeclared(tools []string) string {
-	return fmt.Sprintf("%s, which the suite's tools must declare as read, internal or write", list(tools, func(name string) string { return name }))
+	return fmt.Sprintf("%s, which the suite's tools must declare as read, internal or write; one that looks like a write is a read only by its own name", list(tools, func(name string) string { return name }))
 }
 
 func toolNames(tools []wire.Tool) []string {

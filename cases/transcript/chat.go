@@ -120,7 +120,7 @@ func chatMessage(c *conversation, message object) bool {
 
 func (c *conversation) readAs(role model.Role, message object) {
 	c.begin(role)
-	content := message.get("parts", "content")
+	content := message.get("parts", "content_blocks", "content")
 	if role == tool && !isReply(objectOf(content.Get("0"))) {
 		c.answer(message.get("tool_call_id").String(), message.text("name", "tool_name"), model.Result{Text: replyText(content), IsError: message.text("status") == "error"})
 		return

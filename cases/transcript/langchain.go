@@ -15,7 +15,7 @@ func langChainMessage(c *conversation, message object) bool {
 		role, known = roles[fields.text("role")]
 		known = known && (kind == "ChatMessage" || kind == "chat" || kind == "generic")
 	}
-	if known && fields.has("content") && (!message.has("role") || message.has("data")) {
+	if known && fields.has("content", "content_blocks", "tool_calls") && (!message.has("role") || message.has("data")) {
 		c.readAs(role, fields)
 		return true
 	}

@@ -221,7 +221,8 @@ func TestWhatEachFormatHasOfItsOwn(t *testing.T) {
 			`{"type":"event_msg","payload":{"type":"mcp_tool_call_end","call_id":"1","invocation":{"server":"my-s","tool":"a","arguments":{}},"result":{"Err":"no"}}}` +
 			`{"type":"response_item","payload":{"type":"function_call_output","call_id":"1","output":"no"}}` +
 			`{"type":"event_msg","payload":{"type":"mcp_tool_call_end","call_id":"2","invocation":{"server":"s","tool":"b","arguments":{}},"result":{"Ok":{}}}}`: "mcp__my_s__a! mcp__s__b",
-		spans(toolA, `"trace":"2",`+toolA, toolA+`,"error.type":"x"`, `"trace":"3"`): "a a! | a",
+		`[{"type":"ai","data":{"content_blocks":[{"type":"tool_call","id":"1","name":"a","args":{}}],"tool_calls":[{"id":"1","name":"a","args":{}}]}}]`: "a",
+		spans(toolA, `"trace":"2",`+toolA, toolA+`,"error.type":"x"`, `"trace":"3"`):                                                                    "a a! | a",
 		auditRun + auditRun: "close!@rejected close | close!@rejected close",
 	} {
 		NewWithT(t).Expect(brief(Parse([]byte(text)))).To(Equal(want), text)
