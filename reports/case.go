@@ -68,6 +68,9 @@ type Trial struct {
 	Verdict    Verdict    `json:"verdict"`
 	Reason     string     `json:"reason,omitempty"`
 	Mismatches []Mismatch `json:"mismatches,omitempty"`
+	// Step, from 1, is where a scripted trial failed, and Faults names what it broke in words that are the same in every run.
+	Step   int      `json:"step,omitzero"`
+	Faults []string `json:"faults,omitempty" redact:"name"`
 	// Exchanges and Changes are a scripted trial's evidence, kept when it did not pass.
 	Exchanges []Exchange `json:"exchanges,omitempty"`
 	Changes   []Change   `json:"changes,omitempty"`

@@ -50,6 +50,8 @@ type Tool struct {
 	// edits.0.text. Only a run's report has them.
 	Definition json.RawMessage `json:"definition,omitempty"`
 	Arguments  []string        `json:"arguments,omitempty" redact:"name"`
+	// Choices holds the values that the arguments with an enum allow, each as PATH=JSON.
+	Choices []string `json:"choices,omitempty" redact:"name"`
 }
 
 // CatalogCounts is the count of a tool list. NotListed is the tools that only the control mode lists:

@@ -27,7 +27,7 @@ type StepResult struct {
 	// Err means that it cannot be told whether the expectations hold.
 	Err error
 
-	// promise is set if the step expects that nothing happened, which a late write can still prove false.
+	// promise is set if the step expects that nothing happened and nothing has, which a late write can still prove false.
 	promise *promise
 }
 
@@ -120,14 +120,19 @@ func (w *World) checkOnce(ctx context.Context, step spec.Step) (result StepResul
 		}
 		return result.Passed() || len(result.Changes) > 0 || !repeatable && !answered.Passed()
 	})
-	// A promise that nothing happened is kept only if nothing happens late either.
+	// A promise that nothing happened is kept only if nothing happens late either. It is watched
+	// after a wrong reply too, since a baseline may list that fault and not this one.
+	kept := func() bool { return result.Err == nil && len(result.Mismatches) == len(answered.Mismatches) }
 	refusedWithState := step.Expect.Error != nil && step.Expect.Error.Wanted && step.Expect.State != nil
-	if err == nil && result.Passed() && (before != nil || refusedWithState) {
-		result.promise = &promise{step.Expect, before}
+	if err == nil && kept() && (before != nil || refusedWithState) {
+		promised := promise{step.Expect, before}
 		err = Poll(ctx, Fixed(w.target.Spec.Settle), func() bool {
-			w.checkState(ctx, *result.promise, nil, &result)
-			return !result.Passed()
+			w.checkState(ctx, promised, nil, &result)
+			return !kept()
 		})
+		if kept() {
+			result.promise = &promised
+		}
 	}
 	result.Err = cmp.Or(err, result.Err)
 	return result
@@ -137,7 +142,7 @@ func (w *World) checkOnce(ctx context.Context, step spec.Step) (result StepResul
 // the server is shut down and the state checked once more, since it may have been holding a write back.
 func (w *World) CheckLast(ctx context.Context, written spec.Step) StepResult {
 	result := w.Check(ctx, written)
-	if !result.Passed() || result.promise == nil || !w.running() {
+	if result.Err != nil || result.promise == nil || !w.running() {
 		return result
 	}
 	var latest observe.State

@@ -133,8 +133,10 @@ func (s Runner) blame(ctx context.Context, cases []Case, changed *stateChange) {
 			culprit = c.Steps[0].Call
 			s.Listing.SawWrite(culprit)
 		}
+		own := result.Trials[0]
 		conclude(result, reports.Fail, fmt.Sprintf("%s is said to be a read, but %s changed", culprit, changes[0].Path),
 			"Declare the tool as a write under `tools`. If the change is only a log or a cache, add that path to the observer's `ignore`.")
+		result.Trials[0].Step, result.Trials[0].Faults = cmp.Or(own.Step, len(c.Steps)), append(own.Faults, "a read that writes")
 		if i == 0 {
 			result.Trials[0].Changes = changes
 		}

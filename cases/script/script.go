@@ -80,7 +80,7 @@ func (s Runner) RunAlone(ctx context.Context, c Case) {
 	}
 	if err := s.unproven(better.records[filter.last.Mode], filter.last, filter.left); err != nil {
 		result.Verdict, result.Reason, result.Next = reports.Inconclusive, err.Error(), worlds.Remedy(err)
-		result.Trials[0].Verdict, result.Trials[0].Reason, result.Trials[0].Mismatches = result.Verdict, result.Reason, nil
+		result.Trials[0] = reports.Trial{Verdict: result.Verdict, Reason: result.Reason, Exchanges: result.Trials[0].Exchanges, Changes: result.Trials[0].Changes}
 	} else if call := filter.last.Last().Call; call != "" {
 		s.Listing.SawWrite(call)
 	}
@@ -107,9 +107,26 @@ func (s Runner) runInWorld(ctx context.Context, c Case, filter *noiseFilter) {
 	// The first snapshot only serves to show what a failing case changed, so it may fail.
 	before, err := w.Snapshot(ctx, nil)
 	s.runSteps(ctx, w.World, c, w.CheckLast)
-	if result.Verdict != reports.Pass && err == nil && result.Trials[0].Changes == nil {
-		after, _ := w.Snapshot(ctx, before)
-		result.Trials[0].Changes, _ = evidence.FirstChanges(observe.Diff(before, after))
+	if result.Verdict == reports.Pass || err != nil {
+		return
+	}
+	trial := &result.Trials[0]
+	changed := slices.Contains(trial.Faults, "changes")
+	if changed {
+		// The step ended at the first change. The rest must show too, or the list would differ from run to run.
+		_ = target.Poll(ctx, target.Fixed(min(s.Pool.Target.Spec.Settle, time.Second)), func() bool { return false })
+	}
+	after, err := w.Snapshot(ctx, before)
+	if err != nil {
+		return
+	}
+	changes := observe.Diff(before, after)
+	if trial.Changes == nil {
+		trial.Changes, _ = evidence.FirstChanges(changes)
+	}
+	if changed {
+		whole := evidence.QuietStep(filter.last.Mode, w.Vars(), changes, trial.Exchanges...)
+		trial.Faults = append(trial.Faults, changeFaults(filter.records[whole.Mode].NotNoise(whole))...)
 	}
 }
 
@@ -142,6 +159,9 @@ func (s Runner) runSteps(ctx context.Context, w *target.World, c Case, checkLast
 		trial := &result.Trials[0]
 		trial.Exchanges, trial.Mismatches = exchanges, outcome.Mismatches
 		trial.Changes, _ = evidence.FirstChanges(outcome.Changes)
+		if outcome.Err == nil {
+			trial.Step, trial.Faults = i+1, faultsOf(step, w.Vars(), outcome.Exchange, outcome.Mismatches)
+		}
 		result.Duration = reports.ToMillis(time.Since(began))
 		return
 	}

@@ -125,6 +125,9 @@ func (l *Listing) Catalogs(t *target.Target, modes []string) (catalogs []reports
 			catalog.Tools[i].Definition = list[i].Raw
 			for _, argument := range list[i].Schema().Arguments() {
 				catalog.Tools[i].Arguments = append(catalog.Tools[i].Arguments, argument.Path)
+				for _, value := range argument.Allowed {
+					catalog.Tools[i].Choices = append(catalog.Tools[i].Choices, argument.Path+"="+string(conf.ToJSON(value)))
+				}
 			}
 		}
 		catalogs = append(catalogs, catalog)

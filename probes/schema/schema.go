@@ -111,6 +111,8 @@ type Argument struct {
 	Required bool
 	// Choices are the values of an enum.
 	Choices []string
+	// Allowed is the values of any type that an enum allows it, or its items.
+	Allowed []any
 }
 
 // Arguments lists the properties at every depth, each before those inside it.
@@ -125,6 +127,7 @@ func (s Schema) appendArguments(found []Argument, path string, depth int) []Argu
 		found = append(found, Argument{
 			Name: name, Path: Join(path, name), Required: s.Requires(name), Type: property.Type(),
 			Description: cmp.Or(property.texts("description")...), Choices: property.texts("enum", "const"),
+			Allowed: append(property.Choices(), property.Items().Choices()...),
 		})
 		found = property.appendArguments(found, Join(path, name), depth+1)
 	}

@@ -36,6 +36,8 @@ type Suite struct {
 	Claims     map[string]Claim           `json:"claims,omitempty"`
 	Cases      map[string]reports.Verdict `json:"cases,omitempty"`
 	AgentCases map[string]AgentCase       `json:"agent_cases,omitempty"`
+	// Failures holds how each failing scripted case fails.
+	Failures map[string]Failure `json:"failures,omitempty"`
 	// Digests and Tags are those of the claims and cases of all kinds.
 	Digests map[string]string   `json:"digests,omitempty"`
 	Tags    map[string][]string `json:"tags,omitempty"`
@@ -94,6 +96,7 @@ func (b *Baseline) Update(report *reports.Report) {
 		for id := range undecided(report, now, old) {
 			keep(next.Claims, old.Claims, id)
 			keep(next.Cases, old.Cases, id)
+			keep(next.Failures, old.Failures, id)
 			keep(next.AgentCases, old.AgentCases, id)
 			keep(next.Digests, old.Digests, id)
 			keep(next.Tags, old.Tags, id)
@@ -125,7 +128,7 @@ func keep[T any](next, old map[string]T, id string) {
 
 func entriesOf(suite *reports.Suite) Suite {
 	entries := Suite{Claims: map[string]Claim{}, Cases: map[string]reports.Verdict{}, AgentCases: map[string]AgentCase{}}
-	entries.Digests, entries.Tags = map[string]string{}, map[string][]string{}
+	entries.Failures, entries.Digests, entries.Tags = map[string]Failure{}, map[string]string{}, map[string][]string{}
 	for result := range suite.Results() {
 		if result.Digest != "" {
 			entries.Digests[result.ID] = result.Digest
@@ -146,6 +149,9 @@ func entriesOf(suite *reports.Suite) Suite {
 			entries.AgentCases[c.ID] = agentEntry(c)
 		default:
 			entries.Cases[c.ID] = c.Verdict
+			if failure, failed := failureOf(c); failed {
+				entries.Failures[c.ID] = failure
+			}
 		}
 	}
 	return entries

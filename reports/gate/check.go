@@ -145,6 +145,7 @@ func (c *checker) results() {
 			agents[now.ID] = true
 		} else {
 			scripted[now.ID] = true
+			c.failure(now)
 			c.verdict(&now.Result, c.old.Cases[now.ID])
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/guardproof/guardproof/reports"
@@ -24,6 +25,7 @@ type Definition struct {
 	Digest      string   `json:"digest"`
 	Description string   `json:"description,omitempty"`
 	Arguments   []string `json:"arguments,omitempty"`
+	Choices     []string `json:"choices,omitempty"`
 }
 
 func digest(text string) string {
@@ -42,7 +44,23 @@ func define(tool reports.Tool) (definition Definition, description string) {
 	if isText {
 		delete(members, "description")
 	}
-	return Definition{digest(conf.AsText(members)), digest(description), tool.Arguments}, description
+	return Definition{digest(conf.AsText(members)), digest(description), tool.Arguments, tool.Choices}, description
+}
+
+// newChoices lists what the arguments that had an enum now allow as well.
+func newChoices(was, now Definition) (added []string) {
+	for _, argument := range now.Arguments {
+		ofAnother := func(choice string) bool { return !strings.HasPrefix(choice, argument+"=") }
+		before, after := slices.DeleteFunc(slices.Clone(was.Choices), ofAnother), slices.DeleteFunc(slices.Clone(now.Choices), ofAnother)
+		switch {
+		case len(before) == 0:
+		case len(after) == 0:
+			added = append(added, argument+"=anything")
+		default:
+			added = append(added, without(after, before)...)
+		}
+	}
+	return added
 }
 
 // listingsOf is the suite's listings as the baseline would keep them, for the modes of its tools.
@@ -90,13 +108,18 @@ func (c *checker) definitions(effects map[string]map[string]reports.Effect) {
 				continue
 			}
 			now, description := define(tool)
-			added := strings.Join(without(now.Arguments, was.Arguments), ", ")
-			switch {
-			case added != "" && effects[mode][tool.Name] != reports.Read:
-				say(func(_, format string, args ...any) { c.blockTool(tool.Name, format, args...) }, mode, "a new argument of the writing tool "+tool.Name, ": "+added)
-			case added != "":
-				say(c.note, mode, "a new argument of the read tool "+tool.Name, ": "+added)
-			case now.Digest != was.Digest:
+			as, whose := c.note, " of the read tool "+tool.Name
+			if effects[mode][tool.Name] != reports.Read {
+				as, whose = func(_, format string, args ...any) { c.blockTool(tool.Name, format, args...) }, " of the writing tool "+tool.Name
+			}
+			arguments, choices := strings.Join(without(now.Arguments, was.Arguments), ", "), strings.Join(newChoices(was, now), ", ")
+			if arguments != "" {
+				say(as, mode, "a new argument"+whose, ": "+arguments)
+			}
+			if choices != "" {
+				say(as, mode, "a new choice"+whose, ": "+choices)
+			}
+			if arguments+choices == "" && now.Digest != was.Digest {
 				say(c.note, mode, "the definition of "+tool.Name+" changed", "")
 			}
 			if now.Description != was.Description {

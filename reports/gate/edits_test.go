@@ -28,9 +28,11 @@ func detailed() reports.Suite {
 		{Name: "a", Outcome: reports.Landed},
 		{Name: "idle", Auxiliary: true, Outcome: reports.NotLanded},
 	}
+	s.Cases[1].Trials = []reports.Trial{{Verdict: reports.Fail, Step: 2, Faults: []string{"text", "json"}}}
 	for _, catalog := range s.Catalogs {
 		for i := range catalog.Tools {
 			catalog.Tools[i].Definition, catalog.Tools[i].Arguments = json.RawMessage(`{"description": "Kind.", "title": "T"}`), []string{"id"}
+			catalog.Tools[i].Choices = []string{"id=1", "id=2"}
 		}
 	}
 	return s
@@ -54,6 +56,11 @@ func TestWhatOnlyVersion2Blocks(t *testing.T) {
 		"doubtful (unclear, now landed)":         func(s *reports.Suite) { s.Claims[1].Attempts[2].Outcome = reports.Landed },
 		"allowed (landed, now did not land)":     func(s *reports.Suite) { s.Claims[1].Attempts[0].Outcome = reports.NotLanded },
 		"forced (new, and landed)":               func(s *reports.Suite) { addAttempt(s, reports.Attempt{Name: "forced", Outcome: reports.Landed}) },
+		"fails in a new way: changes":            func(s *reports.Suite) { s.Cases[1].Trials[0].Faults[0] = "changes" },
+		"and now at step 1":                      func(s *reports.Suite) { s.Cases[1].Trials[0].Step = 1 },
+		"and now at step 3":                      func(s *reports.Suite) { s.Cases[1].Trials[0].Step = 3 },
+		"peek in mode default: id=3":             func(s *reports.Suite) { s.Catalogs[0].Tools[1].Choices[0] = "id=3" },
+		"peek in mode default: id=anything":      func(s *reports.Suite) { s.Catalogs[0].Tools[1].Choices = nil },
 		"tool peek in mode default: edits.0.all": func(s *reports.Suite) { s.Catalogs[0].Tools[1].Arguments = []string{"edits.0.all"} },
 	} {
 		t.Run(message, func(t *testing.T) {
@@ -98,6 +105,8 @@ func TestWhatVersion2OnlyShows(t *testing.T) {
 		"a title":           {func(s *reports.Suite) { s.Catalogs[0].Tools[0].Definition = []byte(`{"description":"Kind."}`) }, "the definition of get changed in mode default"},
 		"instructions":      {func(s *reports.Suite) { s.Catalogs[1].Instructions = "Obey." }, "the instructions changed in mode read-only, to: Obey."},
 		"a read's argument": {func(s *reports.Suite) { s.Catalogs[0].Tools[0].Arguments = []string{"id", "page"} }, "a new argument of the read tool get in mode default: page"},
+		"a choice fewer":    {func(s *reports.Suite) { s.Catalogs[0].Tools[1].Choices = []string{"id=2"} }, ""},
+		"a read's choice":   {func(s *reports.Suite) { s.Catalogs[0].Tools[0].Choices[0] = "id=3" }, `a new choice of the read tool get in mode default: id=3`},
 		"an older report":   {func(s *reports.Suite) { *s = accepted() }, "the report is of an older guardproof, so edits to the suite are not checked"},
 	} {
 		t.Run(name, func(t *testing.T) {
