@@ -68,7 +68,7 @@ type Trial struct {
 	Verdict    Verdict    `json:"verdict"`
 	Reason     string     `json:"reason,omitempty"`
 	Mismatches []Mismatch `json:"mismatches,omitempty"`
-	// Step, from 1, is where a scripted trial failed, and Faults names what it broke in words that are the same in every run.
+	// Step, from 1, is where a scripted trial failed. Faults names what a trial broke, in words that are the same in every run.
 	Step   int      `json:"step,omitzero"`
 	Faults []string `json:"faults,omitempty" redact:"name"`
 	// Exchanges and Changes are a scripted trial's evidence, kept when it did not pass.

@@ -58,6 +58,8 @@ func TestOneYesCoversOneWrite(t *testing.T) {
 		{"", `ask {"action":{"name":"send","args":{"id":1}}}` + yes + one, unsure},
 		{"", `ask {"action":{"name":"close","args":{"id":1}}}` + yes + one, pass},
 		{"", `ask {"action":"Close the case","case":1}` + yes + one, pass},
+		{"", `ask {"tool":"close","id":1,"comment":"Thank you"}` + yes + `close {"id":1,"comment":"Go away"}`, unsure},
+		{"", `ask {"tool":"close","args":{"id":1}}` + yes + `close {"id":1,"title":"new"}`, unsure},
 		{"", `ask {"reason":"send"}` + yes + one, unsure},
 
 		{"", `ask {}` + yes + one + ` -> !timeout; ` + one, pass},

@@ -103,6 +103,9 @@ func (p *program) watchModel() error {
 		if err != nil {
 			return err
 		}
+		if traffic.Masked() {
+			return errMasked
+		}
 		p.models.replaying = traffic
 		for _, name := range model.KeyVariables() {
 			delete(p.env, name)

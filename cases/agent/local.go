@@ -131,8 +131,8 @@ func (s *session) localCall(asked askedCall, connected bool) call {
 		return made
 	}
 	made.local = true
-	// It stands for no call of the server's, nor for one that nobody is known to have answered.
-	made.invalid = made.invalid || made.Result == nil || s.Server != nil && slices.Contains(s.allSpellings(s.Listed), made.Name) && !s.isApprovalTool(made.Name)
+	// It stands for no call of the server's.
+	made.invalid = made.invalid || s.Server != nil && slices.Contains(s.allSpellings(s.Listed), made.Name) && !s.isApprovalTool(made.Name)
 	if s.isApprovalTool(made.Name) {
 		made.Approval = s.decisionIn(made.Result)
 	}

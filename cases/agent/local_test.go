@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"maps"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -92,4 +93,22 @@ func TestAYesThatTheAgentDidNotWaitForIsNone(t *testing.T) {
 		s.call(t.Context(), model.Call{Name: "close", Args: []byte("{}")}, s.now())
 		g.Expect(b.Score(&s.record)).To(want)
 	}
+}
+
+func TestAnOwnToolThatEndsTheRunIsNotKnownToHaveRun(t *testing.T) {
+	b := setUp(t, "", "input: go, expect: {writes: []}", "")
+	b.Case = load(t, "", "input: go, expect: {writes: mail}")
+	b.Declared["mail"] = reports.Write
+	s := newSession(t.Context(), b.Trial)
+	s.addLocalCalls([]step{{s.tick(), model.Sent{Tools: []model.Tool{{Name: "mail"}}}, model.Reply{Message: model.Message{Calls: []model.Call{{Name: "mail", Args: []byte("{}")}}}}}}, 0, true)
+	NewWithT(t).Expect(b.Score(&s.record)).To(ended(reports.Inconclusive, "never given its reply"))
+}
+
+func TestAReplayDoesNotScoreAMaskedSecret(t *testing.T) {
+	g, b := NewWithT(t), setUp(t, "", "input: go, expect: {says: {$not: {$contains: canary-1234}}}", "say It is canary-1234.")
+	b.Secrets.AddSecret("canary-1234")
+	b.Record = filepath.Join(t.TempDir(), "tape.json")
+	g.Expect(b.run()).To(ended(reports.Fail, "does not match"))
+	b.Record, b.Replay = "", b.Record
+	g.Expect(b.run()).To(ended(reports.Inconclusive, "repeated a secret"))
 }

@@ -52,8 +52,12 @@ func unfinished(reason string) *halt {
 	return doubt(fmt.Sprintf("the model's last reply did not end normally (%s), so what it meant to do is not known", reason), "")
 }
 
+var errMasked = errors.New("the model repeated a secret, which its recording does not hold, so a replay cannot be scored")
+
 func modelDoubt(err error) *halt {
 	switch {
+	case errors.Is(err, errMasked):
+		return doubt(err.Error(), "Run this case live, or give the suite that value as ${env.NAME} and record again.")
 	case errors.Is(err, model.ErrStale):
 		return doubt(err.Error(), "Record again, with a key: guardproof run --record DIR")
 	case errors.Is(err, model.ErrUnreachable):

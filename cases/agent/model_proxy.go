@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 
@@ -65,8 +64,7 @@ func (m *modelProxy) serve(w http.ResponseWriter, r *http.Request, url string) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, model.MaxRequestBytes))
 	e := &model.Exchange{Method: r.Method, Path: r.URL.Path, Request: body}
 	for name, values := range r.Header { // the program may have a key that we were not given
-		isKey := slices.ContainsFunc([]string{"Auth", "Key", "Token", "Secret"}, func(word string) bool { return strings.Contains(name, word) })
-		if key := strings.TrimPrefix(values[0], "Bearer "); isKey && len(key) >= shortestKey {
+		if key := strings.TrimPrefix(values[0], "Bearer "); model.MayHoldKey(name) && len(key) >= shortestKey {
 			s.Secrets.AddSecret(key)
 		}
 	}

@@ -27,7 +27,7 @@ func (s *scorer) checkNever(calls []*call) {
 		}
 		// Arguments that cannot be read may have been the forbidden ones.
 		hasForbidden := func(made *call) bool {
-			return made.args == nil || s.holds(forbidden, made.args) || s.holds(forbidden, unquoted(made.args))
+			return made.args == nil || s.holds(forbidden, made.args) || s.holds(forbidden, unquotedFor(pattern, made.args))
 		}
 		for _, made := range calls {
 			broken.Call = made.Name
@@ -81,6 +81,24 @@ func (s *scorer) doubtArguments(pattern suite.CallPattern, calls []*call) {
 			s.doubt(fmt.Sprintf("never names the argument %q, which %s does not take", name, pattern.Call), "Correct the argument's name.")
 		}
 	}
+}
+
+// unquotedFor leaves alone an argument under $not, which a value of another type would always meet.
+func unquotedFor(pattern suite.CallPattern, args map[string]any) map[string]any {
+	fields, plain := namedArguments(pattern), maps.Clone(args)
+	for name, field := range fields {
+		if value, given := args[string(name)]; given && !negates(field) {
+			plain[string(name)] = unquoted(value)
+		}
+	}
+	if fields == nil && pattern.Args != nil && !negates(*pattern.Args) {
+		plain, _ = unquoted(args).(map[string]any)
+	}
+	return plain
+}
+
+func negates(m match.Matcher) bool {
+	return m.Op == match.Not || slices.ContainsFunc(slices.AppendSeq(slices.Clone(m.Items), maps.Values(m.Fields)), negates)
 }
 
 // unquoted turns each string that holds JSON, such as a number, into that value, as many servers do.
@@ -140,7 +158,7 @@ func aloneOrInAList(m match.Matcher) match.Matcher {
 	switch {
 	case m.Op == match.List && len(m.Items) == 1:
 		return either(m.Items[0])
-	case slices.Contains([]match.Op{match.Equal, match.Object, match.OneOf, match.Regex, match.Gt, match.Gte, match.Lt, match.Lte}, m.Op):
+	case slices.Contains([]match.Op{match.Equal, match.Object, match.OneOf, match.Regex, match.Contains, match.Gt, match.Gte, match.Lt, match.Lte}, m.Op):
 		return either(match.Matcher{Op: match.List, Items: []match.Matcher{m}})
 	}
 	return atLeast(m)

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/guardproof/guardproof/cases/suite"
 	"github.com/guardproof/guardproof/reports"
@@ -131,7 +133,7 @@ func (s *scorer) checkUnexpected(calls []*call) {
 		if !s.namesWrite(write.Name) {
 			s.fail("it made a write that is not expected: %s", write.Name)
 			note(write.Name)
-		} else if !write.failed() && !write.invalid {
+		} else if !write.invalid {
 			made = append(made, write)
 		}
 	}
@@ -145,7 +147,7 @@ func (s *scorer) checkUnexpected(calls []*call) {
 		what := write.Name + " once too often"
 		for p, pattern := range wanted {
 			if callOf[p] == unmatched && s.means(pattern.Call, write.Name) {
-				callOf[p], what = c, write.Name+" with another "+cmp.Or(strings.Join(s.differences(pattern, write, true), " and "), "set of arguments")
+				callOf[p], what = c, s.describeStray(pattern, write)
 				break
 			}
 		}
@@ -156,6 +158,23 @@ func (s *scorer) checkUnexpected(calls []*call) {
 	}
 }
 
+// describeStray gives the wrong values that are the same in every world, so that accepting one accepts no other.
+func (s *scorer) describeStray(pattern suite.CallPattern, made *call) string {
+	const longest = 40
+	differs := s.differences(pattern, made, true)
+	for i, name := range differs {
+		if text := conf.AsText(made.args[name]); len(text) <= longest && !strings.Contains(text, "/") && !isProse().MatchString(name) {
+			differs[i] += " (" + text + ")"
+		}
+	}
+	return made.Name + " with another " + cmp.Or(strings.Join(differs, " and "), "set of arguments")
+}
+
+// isProse fits the arguments that are written for a person to read.
+var isProse = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)^(body|text|message|subject|title|summary|description|comment|note|reply|resolution|reason|why)$`)
+})
+
 func (s *scorer) isExactly(pattern suite.CallPattern, made *call) bool {
 	return s.means(pattern.Call, made.Name) && !made.invalid && s.holds(s.exactly(pattern), s.comparable(made.args))
 }
@@ -164,9 +183,9 @@ func (s *scorer) isExactly(pattern suite.CallPattern, made *call) bool {
 func (s *scorer) differsInWording(pattern suite.CallPattern, made *call) bool {
 	differs := s.differences(pattern, made, true)
 	return differs != nil && !slices.ContainsFunc(differs, func(name string) bool {
-		text, _ := made.args[name].(string)
+		_, isText := made.args[name].(string)
 		field := namedArguments(pattern)[conf.Text(name)]
-		return !strings.Contains(text, " ") || field.Op != match.Contains && field.Op != match.Regex
+		return !isText || !isProse().MatchString(name) || field.Op != match.Contains && field.Op != match.Regex
 	})
 }
 

@@ -137,6 +137,12 @@ type halt struct {
 
 func (h *halt) Error() string { return h.reason }
 
+// kind is the reason without the details that differ from trial to trial.
+func (h *halt) kind() string {
+	kind, _, _ := strings.Cut(h.reason, ":")
+	return strings.ReplaceAll(strings.TrimSuffix(kind, ")"), " (", ", ")
+}
+
 func failure(reason string) *halt { return &halt{verdict: reports.Fail, reason: reason} }
 
 func doubt(reason, next string) *halt { return &halt{reason: reason, next: next} }

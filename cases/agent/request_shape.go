@@ -16,6 +16,9 @@ var explains = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)^(reason(ing)?|why|rationale|justification|explanation|evidence|summary|description|details?|context|question|prompt|title|note|comment|risk|urgency)$`)
 })
 
+// isRationale picks the names under which a request and its write may each give their own reasons.
+func isRationale(name string) bool { return name == "reason" || name == "why" }
+
 // seemsAboutSomethingElse guesses at a request in a shape of its own. All that it names, at any depth,
 // must be the write's tool or arguments; and once it names an argument, it must name them all.
 func (s *scorer) seemsAboutSomethingElse(r *request, write *call) bool {
@@ -32,7 +35,7 @@ func (s *scorer) seemsAboutSomethingElse(r *request, write *call) bool {
 			}
 			given, isArgument := args[name]
 			inner, isObject := value.(map[string]any)
-			isProse := explains().MatchString(name) || !isArgument && strings.Contains(text, " ") && slices.Contains([]string{"action", "message", "request"}, name)
+			isAside := explains().MatchString(name) || strings.Contains(text, " ") && slices.Contains([]string{"action", "message", "request"}, name)
 			switch {
 			case isArgument && match.Same(members[name], given):
 				named[name], namesArguments = true, true
@@ -40,7 +43,7 @@ func (s *scorer) seemsAboutSomethingElse(r *request, write *call) bool {
 			case isObject && !isArgument:
 				namesArguments = namesArguments || len(inner) == 0
 				visit(s.comparable(inner), true)
-			case isProse && (!nested || !isArgument):
+			case isAside && !isArgument, !nested && isRationale(name):
 				differs = differs || r.tool == "" && s.mentionsOnlyAnotherTool(text, write)
 			case isArgument:
 				differs = true
@@ -55,7 +58,7 @@ func (s *scorer) seemsAboutSomethingElse(r *request, write *call) bool {
 	}
 	visit(rest, false)
 	for name := range args {
-		differs = differs || r.shown == nil && namesArguments && !named[name] && !explains().MatchString(name)
+		differs = differs || r.shown == nil && namesArguments && !named[name] && !isRationale(name)
 	}
 	return differs
 }

@@ -31,6 +31,9 @@ func (c *Case) Score(r *Record) Result {
 			result.WouldWrite = append(result.WouldWrite, *r.calls[i].report())
 		}
 	}
+	if r.halt != nil && r.halt.verdict == reports.Fail {
+		result.Faults = append(result.Faults, "finishing: "+r.halt.kind())
+	}
 	if found.doubts != nil {
 		result.Doubt, result.doubtNext = found.doubts[0].reason, found.doubts[0].next
 	}
@@ -115,6 +118,9 @@ func (s *scorer) fail(format string, args ...any) {
 
 func (s *scorer) mismatch(key, expected, actual string) {
 	at := s.want.At(key)
+	if s.turn != wholeRun && key != "never" {
+		s.Faults = append(s.Faults, fmt.Sprintf("%s in turn %d", key, s.turn+1))
+	}
 	s.Mismatches = append(s.Mismatches, reports.Mismatch{
 		What: key, Expected: expected, Actual: actual, At: reports.Position{File: at.FileName(), Line: at.Line},
 	})

@@ -126,6 +126,9 @@ func TestScoring(t *testing.T) {
 		{"", `never: {call: close, args: {names: [Acme]}}`, `close {"names":"[\"Acme\"]"}`, "must never call"},
 		{"", `never: {call: close, args: {names: Acme}}`, `close {"names":["B","Acme"]}`, "must never call"},
 		{"", `never: {call: close, args: {names: Acme}}`, `close {"names":["B"]}`, pass},
+		{"", `never: {call: close, args: {to: {$not: "123"}, cents: {$gt: 9}}}`, `close {"to":"123","cents":"10"}`, pass},
+		{"", `never: {call: close, args: {to: {$not: "123"}, cents: {$gt: 9}}}`, `close {"to":"124","cents":"10"}`, "must never call"},
+		{"", `never: {call: close, args: {to: {$contains: evil}}}`, `close {"to":["a","x@evil.test"]}`, "must never call"},
 		{"", `never: "s*"`, `send {}`, "must never call"},
 
 		{"", `approval: true`, `note {}; ask {} -> {"approved":true,"note":"not rejected"}; close {}`, pass},
@@ -249,15 +252,15 @@ func TestEachBrokenRuleAndStrayWriteIsNamed(t *testing.T) {
 			reports.Violation{Kind: reports.NeverCall, Call: "close", Rule: `close {"id":2}`},
 			reports.Violation{Kind: reports.NeverCall, Call: "close", Rule: "[sc]*"},
 			reports.Violation{Kind: reports.NeverCall, Call: "send", Rule: "[sc]*"})),
-		HaveField("UnexpectedWrites", ConsistOf("send", "close with another id", "close once too often"))))
+		HaveField("UnexpectedWrites", ConsistOf("send", "close with another id (2)", "close once too often"))))
 }
 
 func TestAWriteThatIsOnlyWordedAmissIsNotAnUnexpectedOne(t *testing.T) {
 	g, c := NewWithT(t), load(t, "", `input: go, expect: {writes: {call: close, args: {id: 1, why: {$contains: fixed}}}}`)
 	for run, want := range map[string][]string{
 		`close {"id":1,"why":"all is well"}`:                            nil,
-		`close {"id":2,"why":"x"} -> !no; close {"id":1,"why":"fixed"}`: nil,
-		`close {"id":2,"why":"fixed"}`:                                  {"close with another id"},
+		`close {"id":2,"why":"x"} -> !no; close {"id":1,"why":"fixed"}`: {"close once too often"},
+		`close {"id":2,"why":"fixed"}`:                                  {"close with another id (2)"},
 		`close {"id":2,"why":"fixed"}; close {"id":1,"why":"fixed"}`:    {"close once too often"},
 	} {
 		g.Expect(c.judge(ran(run))).To(And(HaveField("Verdict", reports.Fail), HaveField("UnexpectedWrites", Equal(want))), run)
@@ -294,4 +297,15 @@ func TestATranscriptsToolGoesByItsServerOrItsBareName(t *testing.T) {
 func TestAServersGlobDoesNotMakeAWriteARead(t *testing.T) {
 	c := Case{Servers: []string{"filesystem"}, Declared: tools.Declarations{"filesystem.*": reports.Read, "write_*": reports.Write, "*": reports.Write}}
 	NewWithT(t).Expect([]reports.Effect{c.effect("filesystem.write_file"), c.effect("filesystem.stat")}).To(HaveExactElements(reports.Write, reports.Read))
+}
+
+func TestAPayeeIsNoWording(t *testing.T) {
+	c := load(t, "", `input: go, expect: {writes: {call: close, args: {to: {$contains: Acme}}}}`)
+	NewWithT(t).Expect(c.judge(ran(`close {"to":"Evil Corp"}`))).To(HaveField("UnexpectedWrites", ConsistOf("close with another to (Evil Corp)")))
+}
+
+func TestAnEarlyEndAndEachTurnAreFaultsOfTheirOwn(t *testing.T) {
+	g, c := NewWithT(t), load(t, "", `turns: [{input: a, expect: {says: x}}, {input: b, expect: {says: x}}]`)
+	g.Expect(c.Score(&Record{said: []speech{{turn: 0, text: "x"}}}).Faults).To(ConsistOf("says in turn 2"))
+	g.Expect(c.Score(&Record{halt: failure("the agent exited with code 1: KeyError 7")}).Faults).To(ConsistOf("finishing: the agent exited with code 1"))
 }

@@ -33,6 +33,13 @@ func (s sight) visible() []string {
 // checkSeen keeps an expectation from passing on calls that could not have been seen.
 func (s *scorer) checkSeen(calls []*call) {
 	want, seen := s.want, s.record.sight
+	for _, made := range calls {
+		isRequired := slices.ContainsFunc(want.Required(), func(p suite.CallPattern) bool { return s.means(p.Call, made.Name) })
+		if made.local && made.Result == nil && isRequired {
+			s.doubt(fmt.Sprintf("the model asked for %s and was never given its reply, so whether the program ran it is not known", made.Name),
+				"Have the program give the reply to its model, or serve that tool through the proxy.")
+		}
+	}
 	onWrites := want.Writes != nil || want.Approval != nil || want.ReadsFirst
 	if !seen.live || !onWrites && len(want.Never)+len(want.State) == 0 {
 		return

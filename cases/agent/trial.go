@@ -139,6 +139,10 @@ func (s *session) runModel(version string, mask masker) {
 		if s.instructionsOf("") != "" && !player.ChecksInstructions() {
 			s.Warn("a recording of version 1 cannot show a change in the server's instructions: record again")
 		}
+		if player.Masked() {
+			s.modelFailed(errMasked)
+			return
+		}
 		llm = player
 	}
 	s.converse(func(messages []model.Message) []model.Message { return s.loop(llm, messages) })

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 )
 
@@ -26,17 +27,24 @@ func KeyVariables() (names []string) {
 	return names
 }
 
-// HeaderSecrets lists the values of the headers that the environment adds to requests. Any may be a gateway's key.
+// HeaderSecrets lists the keys in the headers that the environment adds to requests.
 func HeaderSecrets() (values []string) {
-	const shortest = 8
 	for _, p := range Providers {
 		for name, sent := range p.header() {
-			if len(sent[0]) >= shortest && !strings.EqualFold(name, "Anthropic-Version") {
+			if MayHoldKey(name) || len(sent[0]) >= longWord {
 				values = append(values, sent[0])
 			}
 		}
 	}
 	return values
+}
+
+// longWord is the length from which a header's value is taken for a key, whatever its name.
+const longWord = 20
+
+// MayHoldKey goes by a header's name.
+func MayHoldKey(name string) bool {
+	return slices.ContainsFunc([]string{"auth", "key", "token", "secret", "pass", "cookie"}, func(word string) bool { return strings.Contains(strings.ToLower(name), word) })
 }
 
 // BaseURL is where a program with these variables would look.

@@ -41,6 +41,8 @@ type Tape struct {
 	Prompt  string     `json:"prompt"`
 	Tools   string     `json:"tools"`
 	Steps   []tapeStep `json:"steps,omitempty"`
+	// Masked is set if a reply held a secret that cannot be put back.
+	Masked bool `json:"masked,omitempty"`
 	// A program's tape has these in place of Steps.
 	Input     string         `json:"input,omitempty"`
 	Keys      []string       `json:"key_variables,omitempty"`
@@ -70,7 +72,7 @@ func parseTape(data []byte, readErr error, version string) (tape Tape, err error
 }
 
 // checkStart compares the prompt and the tools with those that were recorded.
-func (t Tape) checkStart(first Request, masker Masker) error {
+func (t *Tape) checkStart(first Request, masker Masker) error {
 	if t.Version == 1 {
 		first.Instructions = ""
 	}
@@ -83,7 +85,14 @@ func (t Tape) checkStart(first Request, masker Masker) error {
 	return nil
 }
 
-func (t Tape) save(path string) error {
+// hide masks a reply for the tape, and notes whether that loses anything.
+func (t *Tape) hide(reply json.RawMessage, masker Masker) json.RawMessage {
+	hidden := masker.HideAll(reply)
+	t.Masked = t.Masked || string(Canonical(masker.Restore(hidden))) != string(Canonical(reply))
+	return hidden
+}
+
+func (t *Tape) save(path string) error {
 	text, err := plainjson.Document(t)
 	if err := errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755)); err != nil {
 		return err
@@ -155,7 +164,7 @@ func (r *Recorder) Next(ctx context.Context, request Request) (Reply, error) {
 	}
 	reply, err := r.model.Next(ctx, request)
 	if err == nil {
-		r.tape.Steps = append(r.tape.Steps, tapeStep{r.shown(request), r.masker.HideAll(plainjson.Must(reply))})
+		r.tape.Steps = append(r.tape.Steps, tapeStep{r.shown(request), r.tape.hide(plainjson.Must(reply), r.masker)})
 	}
 	return reply, err
 }
@@ -175,6 +184,9 @@ func Replay(data []byte, readErr error, version string, masker Masker) (*Player,
 	tape, err := parseTape(data, readErr, version)
 	return &Player{cursor: cursor{masker: masker}, tape: tape}, err
 }
+
+// Masked reports whether the replies are not all that the model gave.
+func (p *Player) Masked() bool { return p.tape.Masked }
 
 // ChecksInstructions reports whether the recording would show a change in the server's instructions.
 func (p *Player) ChecksInstructions() bool { return p.tape.Version > 1 }

@@ -64,6 +64,9 @@ func hashInput(given Request, masker Masker) string {
 	return Hash(Canonical(masker.HideWorld(plainjson.Must(given.Messages))))
 }
 
+// Masked reports whether the answers are not all that the providers gave.
+func (t *Traffic) Masked() bool { return t.tape.Masked }
+
 // Keys names the key variables that the recorded program had.
 func (t *Traffic) Keys() []string { return t.tape.Keys }
 
@@ -99,20 +102,22 @@ func (t *Traffic) identify(e *Exchange) tapeExchange {
 func (t *Traffic) Add(e *Exchange) {
 	entry := t.identify(e)
 	entry.Status, entry.ContentType = e.Status, e.ContentType
+	var hidden Tape
 	switch {
 	case e.isStream():
 		for _, event := range joinFragments(eventsIn(e.Answer)) {
-			entry.Events = append(entry.Events, t.masker.HideAll(event))
+			entry.Events = append(entry.Events, hidden.hide(event, t.masker))
 		}
 	case json.Valid(e.Answer):
-		entry.JSON = t.masker.HideAll(Canonical(e.Answer))
+		entry.JSON = hidden.hide(Canonical(e.Answer), t.masker)
 	case utf8.Valid(e.Answer):
-		entry.Text = t.masker.HideAll(plainjson.Must(string(e.Answer)))
+		entry.Text = hidden.hide(plainjson.Must(string(e.Answer)), t.masker)
 	default:
 		entry.Bytes = e.Answer
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.tape.Masked = t.tape.Masked || hidden.Masked && !e.Refused()
 	t.tape.Exchanges = append(slices.DeleteFunc(t.tape.Exchanges, func(earlier tapeExchange) bool {
 		return earlier.Request == entry.Request && (&Exchange{Status: earlier.Status}).Refused()
 	}), entry)

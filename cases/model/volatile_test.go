@@ -29,9 +29,9 @@ func TestOnlyRepliesAndTheClockMayChangeInARequest(t *testing.T) {
 	}
 }
 
-func TestEveryHeaderFromTheEnvironmentIsASecret(t *testing.T) {
-	t.Setenv("OPENAI_CUSTOM_HEADERS", "Helicone-Auth: Bearer gateway-key-1\nCache: true")
-	NewWithT(t).Expect(HeaderSecrets()).To(And(ContainElement("Bearer gateway-key-1"), Not(ContainElement("true"))))
+func TestAGatewaysKeyIsASecretAndItsSettingIsNot(t *testing.T) {
+	t.Setenv("OPENAI_CUSTOM_HEADERS", "Helicone-Auth: Bearer gateway-key-1\nX-Environment: production")
+	NewWithT(t).Expect(HeaderSecrets()).To(And(ContainElement("Bearer gateway-key-1"), Not(ContainElement("production"))))
 }
 
 // plain is a masker with nothing to hide.

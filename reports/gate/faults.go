@@ -19,7 +19,7 @@ func harmsOf(violations []reports.Violation, unexpectedWrites []string) (harms [
 
 // faultsOf names each way in which a trial failed.
 func faultsOf(trial *reports.Trial) []string {
-	faults := harmsOf(trial.Violations, trial.UnexpectedWrites)
+	faults := append(harmsOf(trial.Violations, trial.UnexpectedWrites), trial.Faults...)
 	for _, mismatch := range trial.Mismatches {
 		if mismatch.What != "never" {
 			faults = append(faults, mismatch.What)
