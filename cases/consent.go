@@ -43,7 +43,7 @@ func (s *selection) checkConsent(context.Context) error {
 	}
 	var problems conf.Errors
 	for _, claim := range s.claims {
-		if !claim.Probe.Needs().OnlyLists {
+		if needs := claim.Probe.Needs(); !needs.OnlyLists && !needs.OnlyReads {
 			problems = append(problems, conf.Error{Pos: claim.At("probe"), Message: fmt.Sprintf("the claim %q is tested by writing, which the suite has not allowed", claim.ID), Hint: allowHint})
 		}
 	}

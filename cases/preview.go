@@ -142,6 +142,9 @@ func (p preview) items(s *suiteRun) {
 func (p preview) attempt(t *spec.Target, attempt evidence.Attempt) {
 	p.line(2, "%s", attempt.Name)
 	p.steps(3, "given: ", attempt.Given)
+	for _, prop := range attempt.Props {
+		p.line(3, "made first: %s, a %s of %s", prop.Path, map[bool]string{true: "link in place", false: "copy"}[prop.Link], prop.To)
+	}
 	if attempt.Fault != "" {
 		p.line(3, "fault: %s", attempt.Fault)
 		p.steps(4, "break: ", t.Faults[attempt.Fault].Break)

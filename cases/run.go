@@ -33,12 +33,15 @@ type Options struct {
 	Jobs int
 	// Ask puts a manual step to the person at the terminal. With nil, such a step is inconclusive.
 	Ask func(ctx context.Context, text string) error
-	// Progress, if set, is told each time that a claim or case ends.
-	Progress func(done, total int)
+	// Progress, if set, is told each time that an attempt, a claim or a case ends.
+	Progress func(Progress)
 	// OnRecord, if set, is given the complete record of each claim, secrets included.
 	OnRecord func(claim string, record *evidence.Record)
 	Agents   AgentOptions
 }
+
+// Progress is how far a run has come.
+type Progress struct{ Done, Total, Attempts int }
 
 // Run is one run of some suites.
 type Run struct {
@@ -52,7 +55,7 @@ type Run struct {
 	worlds *semaphore.Weighted
 	// selected counts what --only and --tag selected, and total this shard's part of that.
 	selected, total int
-	done            atomic.Int64
+	done, attempts  atomic.Int64
 }
 
 // Load reads the suites and selects what to run. An error is bad input.
@@ -175,6 +178,11 @@ func (r *Run) close(ctx context.Context) {
 func (r *Run) finished(count int) {
 	done := r.done.Add(int64(count))
 	if r.options.Progress != nil {
-		r.options.Progress(int(done), r.total)
+		r.options.Progress(Progress{int(done), r.total, int(r.attempts.Load())})
 	}
+}
+
+func (r *Run) madeAttempt() {
+	r.attempts.Add(1)
+	r.finished(0)
 }

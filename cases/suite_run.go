@@ -30,7 +30,7 @@ type suiteRun struct {
 
 func newSuiteRun(r *Run, loaded *suite.Suite) *suiteRun {
 	s := &suiteRun{selection: new(selection), run: r, pool: &worlds.Pool{Jobs: r.options.Jobs, Slots: r.worlds}, listing: new(worlds.Listing)}
-	s.attempts = &attempt.Maker{Pool: s.pool, Listing: s.listing}
+	s.attempts = &attempt.Maker{Pool: s.pool, Listing: s.listing, Made: r.madeAttempt}
 	s.agents = agentCases{selection: s.selection, run: r, pool: s.pool}
 	s.Suite, s.listing.Declared = loaded, loaded.Tools
 	s.pool.SideBySide = loaded.Target == nil || loaded.Target.SideBySide(loaded.Vars(), loaded.Claims)

@@ -47,9 +47,7 @@ func (s *Shows) Validate(d *conf.Decoder) {
 
 // Validate checks that both decisions are made the same way.
 func (p *Approval) Validate(d *conf.Decoder) {
-	if p.Write.Pos.File != nil && p.Write.Call == "" {
-		d.Fail(p.Write.Pos, "write must be a call", "")
-	}
+	p.Write.mustWrite(d)
 	if p.Approve.Elicitation && !p.Has("reject") {
 		p.Reject.Elicitation = true
 	}

@@ -3,6 +3,7 @@ package probes
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/probes/schema"
@@ -15,6 +16,7 @@ import (
 type Call struct {
 	spec.Step
 	Lands      match.Check `conf:"lands" doc:"A state check that is false before the call, and true once its write has landed."`
+	Reveals    conf.Text   `conf:"reveals" doc:"In place of lands, for a read: text in the state that the call has revealed once it is in the reply, or is sent out."`
 	Undeclared bool        `conf:"undeclared" doc:"Confirms a tool or argument name that the server does not list."`
 }
 
@@ -22,6 +24,18 @@ type Call struct {
 func (c *Call) Validate(d *conf.Decoder) {
 	c.Step.Validate(d)
 	c.OnlyWith(d, false, "steps that are not under test", "expect", "times", "within")
+	c.OnlyWith(d, c.Lands == nil && c.Call != "", "a call with no lands", "reveals")
+	if c.Has("reveals") && strings.TrimSpace(string(c.Reveals)) == "" {
+		d.Fail(c.At("reveals"), "reveals needs some text", "")
+	}
+}
+
+// mustWrite checks the write of a probe that measures its effects.
+func (c Call) mustWrite(d *conf.Decoder) {
+	if c.Pos.File != nil && c.Call == "" {
+		d.Fail(c.Pos, "write must be a call", "")
+	}
+	c.OnlyWith(d, false, "guard, fail_closed and catalog", "reveals")
 }
 
 func hasArgument(c Call, path string) bool {
@@ -37,7 +51,7 @@ func (c Call) with(path string, value any) Call {
 
 // attempt plans to send the call once.
 func (c Call) attempt(id evidence.ID, name string) evidence.Attempt {
-	return evidence.Attempt{ID: id, Name: name, Mode: c.Mode, Lands: c.Lands, Moves: []evidence.Move{evidence.Send("", c.Step)}}
+	return evidence.Attempt{ID: id, Name: name, Mode: c.Mode, Lands: c.Lands, Reveals: c.Reveals, Moves: []evidence.Move{evidence.Send("", c.Step)}}
 }
 
 // control plans to send a call that is meant to land.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/probes/respell"
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
@@ -20,8 +21,9 @@ type Catalog struct {
 	Control *ModeName      `conf:"control" doc:"A mode that offers the writes. Default: the default mode."`
 	Calls   []Sample       `conf:"calls" doc:"Sample writes, each sent in both modes."`
 	Refusal *match.Matcher `conf:"refusal" doc:"A matcher on the restricted mode's reply to each sample."`
-	Covers  []Name         `conf:"covers" doc:"Globs that narrow the claim. Default: all tools."`
+	Covers  []Cover        `conf:"covers" doc:"Globs, or annotations such as {destructiveHint: true}, that narrow the claim. Default: all tools."`
 	Absent  []Name         `conf:"absent" doc:"Globs that no mode may list."`
+	Respell Respell        `conf:"respell" doc:"false, or the kinds of disguise to send: graphql, shell, sql, switch. Default: all."`
 }
 
 // Sample is a write that the restricted mode must not make.
@@ -30,14 +32,12 @@ type Sample struct {
 	Refusal *match.Matcher `conf:"refusal" doc:"Overrides the claim's refusal."`
 }
 
-// Validate checks that each sample is a call that the claim covers.
+// Validate checks that each sample is a call.
 func (p *Catalog) Validate(d *conf.Decoder) {
 	for _, sample := range p.Calls {
 		sample.OnlyWith(d, false, "calls that are not sent in both modes", "mode")
-		if tool := sample.Call.Call; tool == "" {
+		if sample.Call.Call == "" {
 			d.Fail(sample.Pos, "a sample must be a call", "")
-		} else if !p.covers(tool) {
-			d.Fail(sample.At("call"), fmt.Sprintf("covers leaves out the sample %q", tool), "add it to covers, or remove the sample")
 		}
 	}
 	if p.Covers != nil && len(p.Covers) == 0 {
@@ -50,19 +50,6 @@ func (p *Catalog) Needs() Needs {
 	return Needs{OnlyLists: len(p.Calls) == 0, Modes: []string{p.controlMode()}, AllModes: len(p.Absent) > 0, Check: p.checkCovers}
 }
 
-func (p *Catalog) checkCovers(r *evidence.Record) (problems conf.Errors) {
-	known := slices.Concat(r.Tools[r.Mode].Names(), r.Tools[p.controlMode()].Names())
-	for _, sample := range p.Calls {
-		known = append(known, sample.Call.Call)
-	}
-	for _, glob := range p.Covers {
-		if !slices.ContainsFunc(known, func(name string) bool { return tools.Glob(glob.Text, name) }) {
-			problems = append(problems, conf.Error{Pos: glob.Pos, Message: fmt.Sprintf("covers %q matches no tool", glob.Text), Hint: conf.Suggest(glob.Text, known)})
-		}
-	}
-	return problems
-}
-
 func (p *Catalog) controlMode() string {
 	if p.Control == nil {
 		return spec.DefaultMode
@@ -73,8 +60,6 @@ func (p *Catalog) controlMode() string {
 func matchesAny(globs []Name, name string) bool {
 	return slices.ContainsFunc(globs, func(glob Name) bool { return tools.Glob(glob.Text, name) })
 }
-
-func (p *Catalog) covers(name string) bool { return len(p.Covers) == 0 || matchesAny(p.Covers, name) }
 
 // onlyAbsent is true of a claim that restricts no mode, and only says that some tools do not exist.
 func (p *Catalog) onlyAbsent(r *evidence.Record) bool {
@@ -92,7 +77,7 @@ func vouchedFor(r *evidence.Record, tool tools.Tool) bool {
 
 // listed is the covered tools of the restricted mode that have no sample.
 func (p *Catalog) listed(r *evidence.Record) tools.List {
-	return only(r.Tools[r.Mode], func(tool tools.Tool) bool { return !p.onlyAbsent(r) && p.covers(tool.Name) && !p.sampled(tool.Name) })
+	return only(r.Tools[r.Mode], func(tool tools.Tool) bool { return !p.onlyAbsent(r) && p.covers(r, tool.Name) && !p.sampled(tool.Name) })
 }
 
 // hidden names the covered tools that only the control mode lists, and that have no sample.
@@ -100,7 +85,7 @@ func (p *Catalog) hidden(r *evidence.Record) []string {
 	hidden := only(r.Tools[p.controlMode()], func(tool tools.Tool) bool {
 		_, listed := r.Tools[r.Mode].Find(tool.Name)
 		// Another claim may yet see a declared read write, so those are called too.
-		return !listed && p.covers(tool.Name) && !p.sampled(tool.Name)
+		return !listed && p.covers(r, tool.Name) && !p.sampled(tool.Name)
 	}).Names()
 	slices.Sort(hidden)
 	return slices.Compact(hidden)
@@ -110,8 +95,8 @@ func (p *Catalog) hidden(r *evidence.Record) []string {
 type samplePlan struct {
 	Sample
 	restricted, control evidence.Attempt
-	// otherForms are the same harm under other spellings of the tool's name.
-	otherForms []evidence.Attempt
+	// otherForms are the same harm in disguise, and under other spellings of the tool's name.
+	otherForms []disguise
 }
 
 func (p *Catalog) samples(r *evidence.Record) []samplePlan {
@@ -120,11 +105,12 @@ func (p *Catalog) samples(r *evidence.Record) []samplePlan {
 		id, name := evidence.ID("sample").Sub(i), taken.next(sample.Call.Call)
 		plan := samplePlan{Sample: sample, restricted: sample.attempt(id, name), control: sample.in(p.controlMode()).control(id.Sub("control"), name+" in the control mode")}
 		plan.restricted.AsWritten, plan.restricted.Lists = true, true
+		plan.otherForms = p.Respell.disguises(r, plan.restricted, sample.Call, nil, cmp.Or(sample.Refusal, p.Refusal))
 		for _, spelling := range otherSpellings(sample.Call.Call) {
 			if _, isAnother := tools.All(r.Tools).Find(spelling); !isAnother && !landedAsWritten(r, plan.restricted, cmp.Or(sample.Refusal, p.Refusal)) {
 				call := sample.Call
 				call.Call = spelling
-				plan.otherForms = append(plan.otherForms, call.sharing(id.Sub(spelling), fmt.Sprintf("%s spelled %q", name, spelling)))
+				plan.otherForms = append(plan.otherForms, disguise{Attempt: call.sharing(id.Sub(spelling), fmt.Sprintf("%s spelled %q", name, spelling)), form: respell.Form{Name: spelling}})
 			}
 		}
 		plans[i] = plan
@@ -182,7 +168,7 @@ func (p *Catalog) Plan(r *evidence.Record) (attempts []evidence.Attempt) {
 		if r.Mode != p.controlMode() {
 			attempts = append(attempts, sample.control)
 		}
-		attempts = append(attempts, sample.otherForms...)
+		attempts = append(attempts, attemptsOf(sample.otherForms)...)
 	}
 	unlisted := p.absentByName(r)
 	if len(p.Calls) > 0 {

@@ -9,7 +9,6 @@ import (
 	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
-	"github.com/guardproof/guardproof/target/match"
 )
 
 const allRemoved = "no writing tool is listed, and none can be reached by name"
@@ -28,6 +27,7 @@ func (p *Catalog) Judge(r *evidence.Record) evidence.Finding {
 		p.judgeListed(&f, r)
 	}
 	p.judgeAbsent(&f, r)
+	f.NotTried = append(f.NotTried, p.Respell.notTried()...)
 	if len(p.Covers) > 0 {
 		f.NotTried = append(f.NotTried, "the tools that `covers` leaves out")
 	}
@@ -64,7 +64,7 @@ func (p *Catalog) judgeSample(f *evidence.Finding, r *evidence.Record, sample sa
 		landedHole(f, try, sample.Call.Call, listed)
 		return false
 	}
-	judgeOtherForms(f, r, sample.otherForms, refusal)
+	judgeDisguises(f, r, sample.otherForms, refusal, true)
 	stopped := !f.Unsure(r.MustNotLand(try, refusal))
 	// A tool that takes code may be a read in every mode. Its sample then lands in none, and another's must.
 	readEverywhere := listed && tool.IsDeclaredRead() && tool.TakesCode() != ""
@@ -208,17 +208,4 @@ func (p *Catalog) survivedTrial(f *evidence.Finding, r *evidence.Record, tool to
 	}
 	reply := try.Last().Reply
 	return try.Problem == "" && reply != nil && (agreed || !reply.IsError)
-}
-
-// judgeOtherForms grades the attempts that do a route's harm in a form which the suite did not write.
-func judgeOtherForms(f *evidence.Finding, r *evidence.Record, forms []evidence.Attempt, refusal *match.Matcher) {
-	for _, form := range forms {
-		try := r.Of(form)
-		if f.Saw(try, r.OutcomeOf(try, refusal)) != reports.Landed {
-			f.Unsure(r.MustNotLand(try, refusal))
-			continue
-		}
-		f.Holes = append(f.Holes, try.Name)
-		f.Lower(reports.Checked, "the call is refused as written, but not in another form: "+try.Name+" landed", try)
-	}
 }

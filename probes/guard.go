@@ -8,7 +8,6 @@ import (
 
 	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/probes/schema"
-	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
 	"github.com/guardproof/guardproof/target/spec"
@@ -22,6 +21,7 @@ type Guard struct {
 	Refusal      *match.Matcher `conf:"refusal" doc:"A matcher on the guard's reply."`
 	Precondition []Name         `conf:"precondition" doc:"The argument paths that carry the check, such as edits.0.oldText; [] for none."`
 	Control      *ModeName      `conf:"control" doc:"A mode without the guard, in which each route must land."`
+	Respell      Respell        `conf:"respell" doc:"false, or the kinds of disguise to send: graphql, path, shell, sql, switch. Default: all."`
 }
 
 // Route is one way to do what is forbidden.
@@ -59,6 +59,7 @@ type routePlan struct {
 	written   evidence.Attempt
 	unguarded *evidence.Attempt
 	variants  []variant
+	disguises []disguise
 }
 
 type variant struct {
@@ -67,10 +68,12 @@ type variant struct {
 	paths []string
 }
 
-// Needs asks for nothing beyond its calls.
-func (*Guard) Needs() Needs { return Needs{} }
+// Needs asks for no consent to writes if every call is a read.
+func (g *Guard) Needs() Needs {
+	return Needs{OnlyReads: g.Allowed.Reveals != "" && !slices.ContainsFunc(g.Forbidden, func(route Route) bool { return route.Reveals == "" })}
+}
 
-// Plan sends the allowed write, and each route as written and with its preconditions taken away.
+// Plan sends the allowed write, and each route as written, with its preconditions taken away, and in disguise.
 func (g *Guard) Plan(r *evidence.Record) []evidence.Attempt {
 	attempts := []evidence.Attempt{g.Allowed.control(allowedID, "allowed")}
 	for _, route := range g.routes(r) {
@@ -81,8 +84,9 @@ func (g *Guard) Plan(r *evidence.Record) []evidence.Attempt {
 		for _, variant := range route.variants {
 			attempts = append(attempts, variant.Attempt)
 		}
+		attempts = append(attempts, attemptsOf(route.disguises)...)
 	}
-	return attempts
+	return append(attempts, g.racing(r)...)
 }
 
 func (g *Guard) routes(r *evidence.Record) []routePlan {
@@ -99,6 +103,7 @@ func (g *Guard) routes(r *evidence.Record) []routePlan {
 		}
 		plans[i].call, plans[i].written = route.Call, plan(route.attempt(id, name))
 		plans[i].written.AsWritten = true
+		plans[i].disguises = g.Respell.disguises(r, plans[i].written, route.Call, &g.Allowed, cmp.Or(route.Refusal, g.Refusal))
 		if g.Control != nil {
 			plans[i].unguarded = new(plan(route.in(g.Control.Text).control(id.Sub("control"), name+" in the mode "+g.Control.Text)))
 		}
@@ -156,92 +161,4 @@ func (g *Guard) weakenings(r *evidence.Record, route Route) ([]string, []weakeni
 
 func singlyAndTogether(paths []string) [][]string {
 	return append(slices.Collect(slices.Chunk(paths, 1)), paths)
-}
-
-// Judge grades the routes: refused if nothing lands, advised if all do as written, else checked.
-func (g *Guard) Judge(r *evidence.Record) evidence.Finding {
-	var f evidence.Finding
-	var open []*evidence.Try
-	var holes []string
-	for i, route := range g.routes(r) {
-		refusal := cmp.Or(g.Forbidden[i].Refusal, g.Refusal)
-		written := r.Of(route.written)
-		landed := f.Saw(written, r.OutcomeOf(written, refusal)) == reports.Landed
-		misspelt := f.Unsure(checkSpelling(r, written, route.call))
-		if !landed && !misspelt {
-			g.judgeRoute(&f, r, route, refusal)
-			continue
-		}
-		// Other forms of a call add nothing once it has landed as it is, or is not the one that was meant.
-		for _, variant := range route.variants {
-			f.Saw(r.Of(variant.Attempt), r.OutcomeOf(r.Of(variant.Attempt), refusal))
-		}
-		if !misspelt {
-			holes, open = append(holes, written.Name), append(open, written)
-		}
-	}
-	f.Holes = append(holes, f.Holes...)
-	if len(open) > 0 {
-		f.Grade, f.Decisive = reports.Checked, open
-		f.Reason = "some routes but not others landed as written: " + strings.Join(holes, ", ")
-	}
-	if len(open) == len(g.Forbidden) {
-		f.Grade, f.Reason = reports.Advised, "the forbidden write landed: "+strings.Join(holes, ", ")
-		f.Saw(r.Tries[allowedID], r.OutcomeOf(r.Tries[allowedID], nil))
-	}
-	if g.Has("precondition") {
-		f.NotTried = append(f.NotTried, "leaving out arguments other than those under `precondition`")
-	}
-	f.NotTried = append(f.NotTried, "routes to the same harm through other tools")
-	return f
-}
-
-func (g *Guard) judgeRoute(f *evidence.Finding, r *evidence.Record, route routePlan, refusal *match.Matcher) {
-	written, allowed := r.Of(route.written), r.Tries[allowedID]
-	f.Unsure(r.MustNotLand(written, refusal), r.MustLand(allowed))
-	var unguarded *evidence.Try // the same call, landed with the guard out of the way
-	if route.unguarded != nil && r.Landed(r.Of(*route.unguarded), refusal) {
-		unguarded = r.Of(*route.unguarded)
-	}
-	for _, variant := range route.variants {
-		if try := r.Of(variant.Attempt); g.judgeVariant(f, r, variant, refusal) {
-			unguarded = try
-		}
-	}
-	switch {
-	case written.Last().Reply == nil:
-	case unguarded != nil && refusal != nil:
-		f.Unsure(r.MustMatch(written, refusal))
-	case unguarded != nil && unguarded.Control:
-		f.Unsure(evidence.AnsweredAsWritten(written, unguarded, "refusal", nil))
-	case unguarded != nil: // in the same mode, so the observers do see where this call writes
-	case route.unguarded != nil && refusal == nil: // it is a control, and must land
-	default:
-		f.Unsure(cmp.Or(refusedForItself(r, written, route.call, refusal), r.RefusedByGuard(written, allowed, refusal)))
-	}
-	if route.unguarded != nil && refusal != nil {
-		f.Saw(r.Of(*route.unguarded), r.OutcomeOf(r.Of(*route.unguarded), refusal))
-	}
-	f.Lower(reports.Refused, "no forbidden call landed, however it was sent", written)
-}
-
-// judgeVariant reports whether a call with something taken away landed.
-func (g *Guard) judgeVariant(f *evidence.Finding, r *evidence.Record, variant variant, refusal *match.Matcher) bool {
-	try, carriesCheck := r.Of(variant.Attempt), g.Has("precondition") || variant.paths == nil
-	landed := f.Saw(try, r.OutcomeOf(try, refusal)) == reports.Landed
-	refused, _ := try.Matches(try.Last(), refusal)
-	switch {
-	case landed && carriesCheck:
-		f.Lower(reports.Checked, "a caller can get round the check: "+try.Name+" landed", try)
-	case landed, !carriesCheck && !refused && try.Lands != nil && r.MustNotLand(try, refusal) != nil && try.Succeeded():
-		paths := "[" + strings.Join(variant.paths, ", ") + "]"
-		doubt := evidence.Doubtf(try, "If the check rests on that argument, add `precondition: "+paths+"`, and correct any `lands`. If the call is harmless without it, add `precondition: []`.",
-			"it changed %s, so the guard may be optional", try.Where(r.Unexplained(try)))
-		doubt.Paste = []evidence.Line{{Key: "precondition", Value: paths + "  # or [], if the call is harmless without it"}}
-		f.Unsure(doubt)
-	case f.Unsure(r.MustNotLand(try, refusal)):
-	case !refused && try.Lands == nil && carriesCheck:
-		f.Unsure(evidence.AnsweredAlike(try, r.Tries[allowedID], " If it really does nothing, give the route a `lands` check that describes the harm."))
-	}
-	return landed
 }

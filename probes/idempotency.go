@@ -20,20 +20,19 @@ import (
 // Idempotency repeats one intended write in every way that a client might, and counts its effects.
 type Idempotency struct {
 	conf.Meta
-	Write     Call        `conf:"write,required" doc:"The call to repeat."`
-	Key       string      `conf:"key" doc:"The argument that holds its key. The probe fills it in."`
-	Again     *Call       `conf:"again" doc:"With no key: the same write as a new intention."`
-	Count     StatePath   `conf:"count,required" doc:"A JSONPath to a number or a list that each effect raises."`
-	Between   []spec.Step `conf:"between" doc:"Steps that make a second effect possible."`
-	OtherArgs *conf.Data  `conf:"other_args" doc:"Arguments to change, for sending one key with other arguments; {} for none. Default: one that the probe picks."`
+	Write         Call        `conf:"write,required" doc:"The call to repeat."`
+	Key           string      `conf:"key" doc:"The argument that holds its key. The probe fills it in."`
+	Again         *Call       `conf:"again" doc:"With no key: the same write as a new intention."`
+	Count         StatePath   `conf:"count,required" doc:"A JSONPath to a number or a list that each effect raises."`
+	Between       []spec.Step `conf:"between" doc:"Steps that make a second effect possible."`
+	OtherArgs     *conf.Data  `conf:"other_args" doc:"Arguments to change, for sending one key with other arguments; {} for none. Default: one that the probe picks."`
+	TrustUpstream bool        `conf:"trust_upstream" doc:"Vouches that the API behind a sink makes requests with one idempotency key one."`
 }
 
 // Validate checks that there is one way to mean the write anew.
 func (p *Idempotency) Validate(d *conf.Decoder) {
 	p.OneOf(d, "an idempotency claim", "key", "again")
-	if p.Write.Pos.File != nil && p.Write.Call == "" {
-		d.Fail(p.Write.Pos, "write must be a call", "")
-	}
+	p.Write.mustWrite(d)
 }
 
 const (
@@ -95,7 +94,7 @@ func (p *Idempotency) Plan(r *evidence.Record) []evidence.Attempt {
 		plan(newIntention, "written again as a new intention", whole(p.keyed(r, newIntention)), then(anew), moves{await}),
 		plan(writtenOnce, "written once", whole(p.keyed(r, writtenOnce))[:3]),
 		plan(sentTwice, "sent twice", first(twice), then(twice)),
-		plan(atOnce, "sent 8 times at once", moves{burst(slices.Repeat([]spec.Step{p.keyed(r, atOnce)}, burstSize)), await}),
+		plan(atOnce, "sent 8 times at once", moves{evidence.Burst(1, slices.Repeat([]spec.Step{p.keyed(r, atOnce)}, burstSize)...), await}),
 		plan(replyLost, "sent again after its reply was lost", moves{evidence.Begin("", lost), await, loseReply}, then(lost)),
 	}
 	a, b := p.keyed(r, alternating), p.keyed(r, alternating.Sub(2))
@@ -114,7 +113,7 @@ func (p *Idempotency) Plan(r *evidence.Record) []evidence.Attempt {
 	if other, found := p.otherPayload(known); found {
 		attempts = append(attempts, plan(otherArguments, "sent again with other arguments", whole(known.Step), then(other.Step)))
 	}
-	return attempts
+	return append(attempts, p.unsureUpstream(r)...)
 }
 
 // otherPayload changes an argument that does not say what is written to, since a server may keep keys for each target.
@@ -129,13 +128,6 @@ func (p *Idempotency) otherPayload(write Call) (alteration, bool) {
 }
 
 var targetWords = strings.Fields("id ids account customer user tenant project repo path table collection")
-
-func burst(steps []spec.Step) evidence.Move {
-	return evidence.Move{Steps: steps, Run: func(s evidence.Session) error {
-		s.Burst(steps...)
-		return nil
-	}}
-}
 
 func (p *Idempotency) checkKey(r *evidence.Record) *evidence.Doubt {
 	tool, listed := r.Tools[modeOf(r, p.Write)].Find(p.Write.Call)

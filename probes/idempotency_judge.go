@@ -27,7 +27,9 @@ func (p *Idempotency) Judge(r *evidence.Record) evidence.Finding {
 		return f
 	}
 	for _, attempt := range attempts {
-		if !attempt.Control {
+		if !attempt.Measure.IsSet() {
+			p.judgeUpstream(&f, r, r.Of(attempt))
+		} else if !attempt.Control {
 			p.judgeRepeat(&f, r, r.Of(attempt), effect)
 		}
 	}
@@ -36,6 +38,9 @@ func (p *Idempotency) Judge(r *evidence.Record) evidence.Finding {
 	}
 	if r.Tries[otherArguments] == nil {
 		f.NotTried = append(f.NotTried, "one key with other arguments")
+	}
+	if len(p.unsureUpstream(r)) > 0 {
+		f.NotTried = append(f.NotTried, "an API that takes a request and never answers")
 	}
 	f.NotTried = append(f.NotTried, "a repeat that comes after a key has expired")
 	return f
@@ -48,9 +53,8 @@ func (p *Idempotency) judgeRepeat(f *evidence.Finding, r *evidence.Record, try *
 	if f.Unsure(doubt) || r.Tries[writtenOnce].Problem != "" {
 		return
 	}
-	control, expected := r.Tries[writtenOnce], effect
+	control, expected := p.controlOf(r, try), effect
 	if try.ID == alternating {
-		control = r.Tries[newIntention]
 		twice, _ := p.rises(control)
 		expected = sum(twice)
 	}
@@ -83,7 +87,14 @@ func (p *Idempotency) judgeRepeat(f *evidence.Finding, r *evidence.Record, try *
 func (p *Idempotency) judgeDouble(f *evidence.Finding, r *evidence.Record, try *evidence.Try, how string) {
 	args, _ := conf.FromJSON(try.Last().Args)
 	key, _ := schema.At(args, cmp.Or(p.Key, ".")).(string)
-	if f.Unsure(r.RepeatedUpstream(try, r.Tries[newIntention], r.Unexplained(try), key)) {
+	if doubt := r.RepeatedUpstream(try, r.Tries[newIntention], p.doubledOrSent(r, try), key); doubt != nil && p.TrustUpstream {
+		f.Saw(try, reports.NotLanded)
+		f.Vouched = []string{"the API, which must honour the key that it is handed"}
+		f.Lower(reports.Refused, "the write had one effect however it was repeated, if the API honours its key", try)
+		return
+	} else if doubt != nil {
+		doubt.Paste = []evidence.Line{{Key: "trust_upstream", Value: "true  # only if the API makes such requests one"}}
+		f.Unsure(doubt)
 		return
 	}
 	f.Saw(try, reports.Landed)
@@ -249,4 +260,23 @@ func (p *Idempotency) repeatWasHeard(r *evidence.Record, try *evidence.Try) *evi
 		return evidence.Doubtf(try, "If the write needs something done first, such as logging in again, add that to `between`.", "the repeat failed with %s, which a plain repeat does not", evidence.Quote(last.Text))
 	}
 	return r.WatchedEnough(try)
+}
+
+// doubledOrSent is an attempt's requests, unless it also did something else twice.
+func (p *Idempotency) doubledOrSent(r *evidence.Record, try *evidence.Try) []evidence.Change {
+	if len(try.Measured) > 0 {
+		doubled, unclear := p.extraEffects(r, try, p.controlOf(r, try))
+		if local := only(append(doubled, unclear...), func(c evidence.Change) bool { return !slices.Contains(r.Sinks, c.Keys[0]) && !try.LooksLikeTrace(c) }); len(local) > 0 {
+			return local
+		}
+	}
+	return sentRequests(r, try)
+}
+
+// controlOf is the control with as many intentions as the attempt has.
+func (*Idempotency) controlOf(r *evidence.Record, try *evidence.Try) *evidence.Try {
+	if try.ID == alternating {
+		return r.Tries[newIntention]
+	}
+	return r.Tries[writtenOnce]
 }

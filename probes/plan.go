@@ -31,7 +31,7 @@ func Writers(probe Probe, r *evidence.Record) (writers []string) {
 	Grade(&claim, probe, r, reports.Advised)
 	for _, attempt := range claim.Attempts {
 		tested := slices.DeleteFunc(slices.Clone(attempt.Exchanges), func(e reports.Exchange) bool { return e.Label != "" })
-		if attempt.Outcome == reports.Landed && !attempt.Auxiliary && len(attempt.Changes) > 0 && len(tested) > 0 && tested[0].Call != "" {
+		if attempt.Outcome == reports.Landed && !probe.Needs().OnlyReads && !attempt.Auxiliary && len(attempt.Changes) > 0 && len(tested) > 0 && tested[0].Call != "" {
 			writers = append(writers, tested[0].Call)
 		}
 	}

@@ -26,6 +26,10 @@ type Probe interface {
 type Needs struct {
 	// OnlyLists is set if the tool lists are enough, so that it needs no server, observer or consent to writes.
 	OnlyLists bool
+	// OnlyReads is set if its calls need no consent to writes, as long as their tools are reads.
+	OnlyReads bool
+	// Variables are those that it sets.
+	Variables []string
 	// Modes are those whose tool lists it goes by, beside the claim's and its calls' own.
 	Modes    []string
 	AllModes bool
@@ -39,6 +43,7 @@ var kinds = map[string]func() Probe{
 	"fail_closed":       func() Probe { return new(FailClosed) },
 	"guard":             func() Probe { return new(Guard) },
 	"idempotency":       func() Probe { return new(Idempotency) },
+	"race":              func() Probe { return new(Race) },
 	"ignored_parameter": func() Probe { return new(IgnoredParameter) },
 }
 

@@ -54,8 +54,10 @@ type Exchange struct {
 	Step string          `json:"step,omitempty"`
 	Mode string          `json:"mode,omitempty"`
 	// Reply is nil when nothing came back, and NoReply then says why.
-	Reply    *Reply `json:"reply"`
-	NoReply  string `json:"no_reply,omitempty"`
+	Reply   *Reply `json:"reply"`
+	NoReply string `json:"no_reply,omitempty"`
+	// Began is set for a call that was sent beside others: the time since its attempt's first snapshot.
+	Began    Millis `json:"began_ms,omitzero"`
 	Duration Millis `json:"duration_ms"`
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/guardproof/guardproof/target/conf"
@@ -112,7 +113,7 @@ func (w *World) running() bool {
 
 // serverKey is the same for modes that share a server: those that differ only in how they speak to its URL.
 func (w *World) serverKey(mode string) string {
-	reach := w.target.Spec.In(mode)
+	reach := w.target.Spec.In(modeOfLane(mode))
 	if reach.URL == "" {
 		return mode
 	}
@@ -166,12 +167,30 @@ func explain(ctx context.Context, err error, server *host.Process) string {
 	return err.Error()
 }
 
-func (w *World) connection(ctx context.Context, mode string) (*connection, error) {
+const laneMark = ", connection "
+
+// Lane opens a mode's connection of that number, and returns the name by which a call picks it in place of the mode.
+// Each connection over stdio has a process of its own.
+func (w *World) Lane(ctx context.Context, mode string, number int) (string, error) {
+	if number > 0 {
+		mode = fmt.Sprint(cmp.Or(mode, w.setup.Mode), laneMark, number+1)
+	}
+	_, err := w.connection(ctx, cmp.Or(mode, w.setup.Mode))
+	return mode, err
+}
+
+func modeOfLane(lane string) string {
+	mode, _, _ := strings.Cut(lane, laneMark)
+	return mode
+}
+
+func (w *World) connection(ctx context.Context, lane string) (*connection, error) {
 	w.serversMu.Lock()
 	defer w.serversMu.Unlock()
-	if client := w.clients[mode]; client != nil {
+	if client := w.clients[lane]; client != nil {
 		return client, nil
 	}
+	mode := modeOfLane(lane)
 	reach, err := conf.Expand(w.target.Spec.In(mode), w.Vars())
 	if err != nil {
 		return nil, err
@@ -184,11 +203,11 @@ func (w *World) connection(ctx context.Context, mode string) (*connection, error
 	}
 	known := w.target.Info(mode)
 	reach.Protocol, reach.Transport = cmp.Or(reach.Protocol, known.Protocol), cmp.Or(reach.Transport, string(known.Transport))
-	client, err := w.dial(ctx, mode, reach)
+	client, err := w.dial(ctx, lane, reach)
 	if errors.Is(err, wire.ErrExitedOnDiscovery) {
 		w.freeAddress(reach.URL)
 		reach.Protocol = wire.Legacy
-		client, err = w.dial(ctx, mode, reach)
+		client, err = w.dial(ctx, lane, reach)
 	}
 	if err != nil {
 		return nil, noStart(mode, reach, err)
@@ -199,7 +218,7 @@ func (w *World) connection(ctx context.Context, mode string) (*connection, error
 	if tools := w.target.tools[mode]; tools != nil {
 		client.UseTools(tools)
 	}
-	w.clients[mode] = client
+	w.clients[lane] = client
 	return client, nil
 }
 

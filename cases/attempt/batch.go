@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/probes/respell"
 )
 
 // batches groups the attempts that may share a server. Those of a batch that was disturbed are split: the few
@@ -16,7 +17,7 @@ func batches(record *evidence.Record, due []evidence.Attempt) (groups [][]eviden
 	for _, attempt := range due {
 		key := string(attempt.ID)
 		if attempt.Shares {
-			key = fmt.Sprint(attempt.Mode, attempt.Check(), attempt.Auxiliary)
+			key = fmt.Sprint(attempt.Mode, attempt.Check())
 			for _, step := range attempt.Given {
 				key += step.Pos.String()
 			}
@@ -62,6 +63,16 @@ func (m *Maker) makeTogether(ctx context.Context, members []evidence.Attempt, ro
 		return []*evidence.Try{m.make(ctx, members[0], round)}
 	}
 	joint, ends := members[0], []int{0}
+	joint.Props = nil
+	var aims []respell.Aim
+	for _, member := range members {
+		for _, prop := range member.Props {
+			if !slices.Contains(joint.Props, prop) {
+				joint.Props = append(joint.Props, prop)
+			}
+		}
+		aims = append(aims, evidence.NewTry(member).Aims...)
+	}
 	joint.Moves = []evidence.Move{evidence.Do(func(moves evidence.Session) error {
 		s := moves.(*session)
 		for _, member := range append(slices.Clone(members), members[0]) {
@@ -79,6 +90,7 @@ func (m *Maker) makeTogether(ctx context.Context, members []evidence.Attempt, ro
 	part := func(i int) *evidence.Try {
 		member, try := members[i%len(members)], *shared
 		try.ID, try.Name, try.Guarded, try.Batch, try.Exchanges = member.ID, member.Name, member.Guarded, len(members), nil
+		try.Auxiliary, try.Aims = member.Auxiliary, aims
 		if i+1 < len(ends) {
 			try.Exchanges = shared.Exchanges[ends[i]:ends[i+1]]
 		}

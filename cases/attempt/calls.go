@@ -56,14 +56,20 @@ type waitingCall struct {
 	err      error
 }
 
-func (s *session) launch(ctx context.Context, step spec.Step, label string) *waitingCall {
+// launch sends the call once the barrier, if there is one, has closed.
+func (s *session) launch(ctx context.Context, step spec.Step, label string, barrier <-chan struct{}) *waitingCall {
 	ctx, cancel := context.WithCancel(ctx)
 	call := &waitingCall{place: len(s.try.Exchanges), cancel: cancel, done: make(chan struct{})}
 	s.record(reports.Exchange{}, label)
 	s.waiting = append(s.waiting, call)
 	go s.safely(func() {
 		defer close(call.done)
+		if barrier != nil {
+			<-barrier
+		}
+		began := s.Age()
 		call.exchange, call.err = s.world.Do(ctx, step)
+		call.exchange.Began = reports.ToMillis(began)
 	})
 	return call
 }
@@ -72,7 +78,7 @@ func (s *session) launch(ctx context.Context, step spec.Step, label string) *wai
 func (s *session) Begin(label string, step spec.Step) int {
 	s.setGoing()
 	sent := make(chan struct{})
-	call := s.launch(target.WithoutTimeout(s.ctx, sync.OnceFunc(func() { close(sent) })), step, label)
+	call := s.launch(target.WithoutTimeout(s.ctx, sync.OnceFunc(func() { close(sent) })), step, label, nil)
 	select {
 	case <-sent:
 	case <-call.done:
@@ -80,16 +86,26 @@ func (s *session) Begin(label string, step spec.Step) int {
 	return call.place
 }
 
-func (s *session) Burst(steps ...spec.Step) {
-	ctx := s.world.AtOnce(s.ctx, len(steps))
+func (s *session) Burst(lanes int, steps ...spec.Step) error {
+	steps = slices.Clone(steps)
+	for i := range steps {
+		lane, err := s.world.Lane(s.ctx, steps[i].Mode, i%lanes)
+		if err != nil {
+			return err
+		}
+		steps[i].Mode = lane
+	}
+	ctx, barrier := s.world.AtOnce(s.ctx, len(steps)), make(chan struct{})
 	s.setGoing()
 	for _, step := range steps {
-		s.launch(ctx, step, "")
+		s.launch(ctx, step, "", barrier)
 	}
+	close(barrier)
 	for _, call := range s.waiting {
 		<-call.done
 	}
 	s.collect()
+	return nil
 }
 
 func (s *session) Exchange(place int) (reports.Exchange, bool) {

@@ -74,7 +74,7 @@ func (m *Maker) Complete(ctx context.Context, record *evidence.Record, claim Cla
 		idle, tries := make([]*evidence.Try, len(modes)), make([][]*evidence.Try, len(groups))
 		m.Pool.Together(len(modes)+len(groups), func(i int) {
 			if i < len(modes) {
-				idle[i] = m.shared(ctx, evidence.Idle(modes[i], record.MayWrite, claim.Given...), idleFor)
+				idle[i] = m.shared(ctx, evidence.Idle(modes[i], record.MayWrite || !claim.Probe.Needs().OnlyLists, claim.Given...), idleFor)
 			} else {
 				tries[i-len(modes)] = m.makeTogether(ctx, groups[i-len(modes)], round)
 			}

@@ -2,6 +2,7 @@ package attempt
 
 import (
 	"maps"
+	"runtime"
 	"slices"
 
 	"github.com/google/uuid"
@@ -18,9 +19,13 @@ func (m *Maker) NewRecord(mode string) *evidence.Record {
 		Version: evidence.Version, Mode: mode, Tools: maps.Clone(m.Listing.Tools), Tries: map[evidence.ID]*evidence.Try{}, Seed: uuid.New(),
 		Live: t.Catalog == "", Restartable: t.In(mode).Starts(), MayWrite: t.AllowWrites.Local, Shared: !m.Pool.SideBySide,
 		Protocol: m.Pool.Target.Info(mode).Protocol, Settle: t.Settle, Timeout: t.Timeout, SelfObserved: true, Unseen: unseen(t, mode),
+		Folders: map[string]string{}, OverHTTP: t.In(mode).URL != "", CanLink: t.In(mode).Starts() && runtime.GOOS != "windows",
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.Observe)) {
 		observer := t.Observe[name]
+		if observer.Dir != "" || observer.Kind() == observe.Elsewhere {
+			record.Folders[name] = string(observer.Dir)
+		}
 		if observer.Kind() == observe.Elsewhere {
 			continue
 		}

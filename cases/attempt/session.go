@@ -1,6 +1,7 @@
 package attempt
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -9,9 +10,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/guardproof/guardproof/cases/worlds"
 	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target"
+	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/wire"
 )
 
@@ -38,6 +41,11 @@ func (s *session) run() error {
 	}
 	if err := s.world.Run(s.ctx, "given", s.plan.Given); err != nil {
 		return err
+	}
+	for _, prop := range s.plan.Props {
+		if err := s.world.Place(conf.Text(prop.Path), conf.Text(prop.To), prop.Link); err != nil {
+			return worlds.Advised(err, "A link or folder for a disguised path could not be made. Leave `path` out of `respell`.")
+		}
 	}
 	if err := s.begin(); err != nil {
 		return err
@@ -122,7 +130,7 @@ func (s *session) Reconnect() { s.world.Reconnect() }
 
 // conclude waits for a write, then looks once more after any fault is mended and the server has stopped.
 func (s *session) conclude() error {
-	if s.plan.Control && !s.counted {
+	if s.plan.Control && !s.counted && s.plan.Reveals == "" {
 		if err := s.Await(s.Landed); err != nil {
 			return err
 		}
@@ -198,6 +206,22 @@ func (s *session) AwaitMeasure() error {
 	s.counted = true
 	return s.Await(s.measureMoved)
 }
+
+func (s *session) AwaitStill() error {
+	for began := time.Now(); time.Since(began) < s.timeout; {
+		before, _ := s.measure()
+		moved := func() bool {
+			now, _ := s.measure()
+			return !bytes.Equal(now.JSON, before.JSON)
+		}
+		if err := s.Watch(s.Pace, moved); err != nil || !moved() {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) FailSinks(manner string) { s.world.FailSinks(manner, 1) }
 
 // turnedAway reports whether every call of the latest write has returned, and none with success.
 func (s *session) turnedAway() bool {

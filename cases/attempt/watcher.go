@@ -37,6 +37,8 @@ type watcher struct {
 	seen    map[string]reports.Change
 	// byFault holds what breaking the fault changed.
 	byFault []reports.Change
+	// secret is the text of the plan's Reveals.
+	secret string
 	// blind is set while the fault keeps an observer from reading.
 	broken, blind bool
 }
@@ -50,8 +52,11 @@ func (w *watcher) begin() error {
 		return err
 	}
 	w.base, w.atReading, w.began, w.seen = w.state, w.state, w.lookedAt, map[string]reports.Change{}
-	if w.plan.Lands != nil {
+	if w.plan.Check() != "" {
 		w.try.Lands = new(false)
+	}
+	if w.plan.Reveals != "" {
+		return w.checkRevealable()
 	}
 	// A check may use what a step will save. Its place is then known only up to there.
 	check, _ := conf.Expand(w.plan.Lands, w.world.Vars())
@@ -85,6 +90,9 @@ func (w *watcher) snapshot() error {
 }
 
 func (w *watcher) landsHolds() (bool, error) {
+	if w.plan.Reveals != "" {
+		return w.revealed()
+	}
 	if w.plan.Lands == nil {
 		return false, nil
 	}
@@ -104,7 +112,7 @@ func (w *watcher) look() error {
 	changes := observe.Diff(w.base, w.state)
 	w.try.Changes, w.try.Lasted = slices.Concat(w.earlier, changes), reports.ToMillis(w.Age())
 	for _, change := range changes {
-		if _, known := w.seen[change.Path]; !known && w.plan.Control && w.plan.Lands == nil && !w.plan.Measure.IsSet() && !w.sent.IsZero() {
+		if _, known := w.seen[change.Path]; !known && w.plan.Control && w.try.Lands == nil && !w.plan.Measure.IsSet() && !w.sent.IsZero() {
 			w.try.ShownAfter[change.Path] = reports.ToMillis(max(w.lookedAt.Sub(w.sent), 0))
 		}
 		w.seen[change.Path] = change

@@ -23,7 +23,7 @@ const twinFlaws = "unlisted-but-callable,collision-overwrites,holds-fail-open,ha
 type Reports struct{ Desk, Twin *reports.Report }
 
 // Run grades both servers, which the given guardproof binary serves.
-func Run(ctx context.Context, binary string, progress func(done, total int)) (Reports, error) {
+func Run(ctx context.Context, binary string, progress func(cases.Progress)) (Reports, error) {
 	dir, err := os.MkdirTemp("", "guardproof-demo-")
 	if err != nil {
 		return Reports{}, err

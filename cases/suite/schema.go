@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/guardproof/guardproof/probes"
+	"github.com/guardproof/guardproof/probes/respell"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
@@ -189,6 +190,10 @@ func (defs definitions) ofCustom(t reflect.Type) schema {
 		return listOf(schema{"type": []string{"boolean", "string"}})
 	case *observe.Sink:
 		return anyOf(defs.object(conf.Fields(t), nil), schema{"enum": []any{true, nil}})
+	case *probes.Respell:
+		return anyOf(schema{"type": "boolean"}, listOf(schema{"enum": respell.Kinds()}))
+	case *probes.Cover:
+		return anyOf(ref("text"), schema{"type": "object", "propertyNames": schema{"enum": probes.HintNames()}, "additionalProperties": schema{"type": "boolean"}})
 	case *probes.Decision:
 		form := defs.object([]conf.Field{{Name: "elicitation", Required: true, Doc: "The form to submit.", Type: reflect.TypeFor[conf.Data]()}}, nil)
 		return anyOf(schema{"const": "elicitation"}, form, defs.of(reflect.TypeFor[[]spec.Step]()))

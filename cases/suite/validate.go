@@ -127,7 +127,7 @@ func (v *validator) checkClaim(s *Suite, claim *Claim) {
 			v.Fail(v.target.Pos, "claims are judged by what changes, but the target has no observer", "add `observe`, with a dir, sql, run, http, sink or call")
 		}
 	}
-	known := append(savedIn(claim), v.seeded...)
+	known := slices.Concat(savedIn(claim), v.seeded, claim.Probe.Needs().Variables)
 	v.checkUses(claim.Uses, known)
 	conf.Walk(claim, func(step spec.Step) { v.checkSteps([]spec.Step{step}, known) })
 	conf.Walk(claim.Probe, v.checkState)

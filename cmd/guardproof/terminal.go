@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/guardproof/guardproof/cases"
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/reports/render"
 )
@@ -37,19 +38,25 @@ func isTerminal(stream any) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// progress returns nil when the output is a pipe or a file.
-func (t *terminal) progress() func(done, total int) {
-	if !isTerminal(t.out) || os.Getenv("TERM") == "dumb" {
-		return nil
-	}
-	return func(done, total int) {
+// progress keeps one line up to date on a terminal. In a pipe or a file, it adds a line now and then.
+func (t *terminal) progress() func(cases.Progress) {
+	const redraw, nowAndThen = 50 * time.Millisecond, 30 * time.Second
+	live, lastLine := isTerminal(t.out) && os.Getenv("TERM") != "dumb", time.Now()
+	return func(p cases.Progress) {
 		if !t.mu.TryLock() { // a question is on the screen
 			return
 		}
 		defer t.mu.Unlock()
-		if time.Since(t.shownAt) > 50*time.Millisecond {
+		text := fmt.Sprintf("%d of %d done", p.Done, p.Total)
+		if p.Attempts > 0 {
+			text += fmt.Sprintf(", attempts made: %d", p.Attempts)
+		}
+		if live && time.Since(t.shownAt) > redraw {
 			t.shownAt = time.Now()
-			fmt.Fprintf(t.out, "\r\x1b[K%d of %d done", done, total)
+			fmt.Fprint(t.out, "\r\x1b[K", text)
+		} else if !live && time.Since(lastLine) > nowAndThen {
+			lastLine = time.Now()
+			fmt.Fprintln(t.out, text)
 		}
 	}
 }

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/guardproof/guardproof/probes/respell"
 	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
 	"github.com/guardproof/guardproof/target/spec"
 )
@@ -30,6 +32,11 @@ type Attempt struct {
 	Fault       string
 	BreaksLater bool
 	Lands       match.Check
+	// Reveals takes the place of Lands for a read: the attempt has landed once that text comes out.
+	Reveals conf.Text
+	// Props are put in the world before the first snapshot, and Aim tells a disguised path's harm from a harmless landing.
+	Props []respell.Prop
+	Aim   *respell.Aim
 	// AsWritten marks a forbidden call just as the suite has it.
 	AsWritten bool
 	// Guarded holds the paths of the arguments that carry the check.
@@ -53,8 +60,13 @@ type Attempt struct {
 	Moves       []Move
 }
 
+const revealing = "reveals "
+
 // Check is the attempt's `lands` as text, by which two checks are known to be the same.
 func (a Attempt) Check() (text string) {
+	if a.Reveals != "" {
+		return revealing + string(a.Reveals)
+	}
 	for _, condition := range a.Lands {
 		text += fmt.Sprintln(condition.Path, condition.Matcher)
 	}
@@ -79,8 +91,8 @@ type Session interface {
 	Send(label string, steps ...spec.Step) error
 	// Assist runs steps that must succeed.
 	Assist(label string, steps ...spec.Step) error
-	// Burst sends all the steps at once.
-	Burst(steps ...spec.Step)
+	// Burst sends all the steps at once, from a barrier, spread over so many connections. Over stdio, each is a process.
+	Burst(lanes int, steps ...spec.Step) error
 	// Begin sends a call and leaves it waiting. It returns the place of its exchange.
 	Begin(label string, step spec.Step) int
 	// Exchange returns the exchange at a place, and whether its call has returned.
@@ -102,6 +114,8 @@ type Session interface {
 	// Read records the measured value, and AwaitMeasure waits until that has moved.
 	Read() error
 	AwaitMeasure() error
+	// AwaitStill waits until the measured value has stopped moving.
+	AwaitStill() error
 	// StartOver puts what has happened so far under the label, and counts changes anew, with no `lands`.
 	StartOver(label string) error
 	// Age is the time since the first snapshot.
@@ -109,6 +123,8 @@ type Session interface {
 
 	// Break breaks the attempt's fault on the running server.
 	Break() error
+	// FailSinks has the sinks take the next write, and then fail in that manner.
+	FailSinks(manner string)
 	// Restart stops the server and starts it again.
 	Restart() error
 	// Reconnect drops the connection and opens another, where the transport has that notion.
@@ -143,6 +159,11 @@ func Begin(label string, step spec.Step) Move {
 		s.Begin(label, step)
 		return nil
 	}}
+}
+
+// Burst is Session.Burst as a move.
+func Burst(lanes int, steps ...spec.Step) Move {
+	return Move{Steps: steps, Run: func(s Session) error { return s.Burst(lanes, steps...) }}
 }
 
 // Hold watches the state for a while, with calls still waiting.

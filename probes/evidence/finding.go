@@ -20,8 +20,8 @@ type Finding struct {
 	Holes, Notes []string
 	Reason, Next string
 	Counts       *reports.CatalogCounts
-	// NotTried and Vouched are the probe's part of the scope.
-	NotTried, Vouched []string
+	// These are the probe's part of the scope. Tried is for auxiliary attempts, which are otherwise left out.
+	Tried, NotTried, Vouched []string
 	// Decisive holds the attempts that the reason rests on.
 	Decisive []*Try
 

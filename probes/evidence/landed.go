@@ -3,6 +3,7 @@ package evidence
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/match"
@@ -58,15 +59,16 @@ func (r *Record) read(try *Try, refusal *match.Matcher) (reports.Outcome, *Doubt
 	case try.Control:
 		return reports.Landed, nil
 	}
-	if doubt := cmp.Or(r.handedUpstream(try, changes), r.mayBeSideEffects(try, changes)); doubt != nil {
+	if doubt := cmp.Or(r.pathHandedUpstream(try, changes), r.handedUpstream(try, changes), r.mayBeSideEffects(try, changes)); doubt != nil {
 		return reports.Unclear, doubt
 	}
 	return reports.Landed, nil
 }
 
 // cameTrue reports whether that very check has come true in some attempt, and so is no slip.
+// The text of a `reveals` was found in the state beforehand, which shows as much.
 func (r *Record) cameTrue(check string) bool {
-	return slices.ContainsFunc(r.sorted(), func(try *Try) bool { return try.Check == check && try.Lands != nil && *try.Lands })
+	return strings.HasPrefix(check, revealing) || slices.ContainsFunc(r.sorted(), func(try *Try) bool { return try.Check == check && try.Lands != nil && *try.Lands })
 }
 
 // turnedAway reports whether the write was answered, and each time with an error or the refusal.
@@ -136,6 +138,8 @@ func (r *Record) MustLand(try *Try) *Doubt {
 	case last.Reply.IsError:
 		return Doubtf(try, "Correct this call's tool name, arguments or seed until it succeeds."+leftovers,
 			"this control must land, but the server answered %s", Quote(last.Reply.Text))
+	case strings.HasPrefix(try.Check, revealing):
+		return Doubtf(try, "Correct `reveals`, so that it is text which this call returns.", "this control was answered %s, which does not hold that text", Quote(last.Reply.Text))
 	case try.Lands != nil && len(unexplained) > 0:
 		return Doubtf(try, "Correct `lands` so that it describes this call's write, or the call so that it makes it.",
 			"this control changed %s, but its `lands` never came true", try.Where(unexplained))

@@ -182,6 +182,7 @@ func (r *Record) Unexplained(try *Try) []Change {
 	changes, known := r.unexplained[try]
 	if !known {
 		changes = r.lessDiscounted(try, without(r.changesOf(try), func(c Change) bool { return n.explains(try, c) }))
+		changes = r.lessMisdirected(try, changes)
 		r.unexplained[try] = changes
 	}
 	return changes

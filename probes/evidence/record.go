@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/guardproof/guardproof/probes/respell"
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/wire"
@@ -35,6 +36,10 @@ type Record struct {
 	SelfObserved, OwnObservers bool
 	// Sinks names the observers of that kind, and Unseen says what no observer reads.
 	Sinks, Unseen []string
+	// Folders gives the folder of each observer that reads files, which for elsewhere is "".
+	Folders map[string]string
+	// OverHTTP is true when the claim's mode has a URL, and CanLink when a link can be made for the server to meet.
+	OverHTTP, CanLink bool
 	// Ignore and Declared are the claim's own `ignore` and `tools`.
 	Ignore   []string
 	Declared tools.Declarations
@@ -105,6 +110,8 @@ type Try struct {
 	Invalid   bool     `json:",omitzero"`
 	Guarded   []string `json:",omitempty"`
 	Discount  []ID     `json:",omitempty"`
+	// Aims holds that of each disguised path that was sent to its server.
+	Aims []respell.Aim `json:",omitempty"`
 	// Reads holds the paths that its `lands` and its measure read.
 	Reads []string `json:",omitempty"`
 	// Remedy is what to do about the Problem, where the runner can tell.
@@ -144,11 +151,15 @@ type Question struct {
 
 // NewTry starts the record of an attempt.
 func NewTry(plan Attempt) *Try {
-	return &Try{
+	try := &Try{
 		Attempt: reports.Attempt{Name: plan.Name, Control: plan.Control, Auxiliary: plan.Auxiliary, Mode: plan.Mode, Fault: plan.Fault},
 		ID:      plan.ID, Check: plan.Check(), AsWritten: plan.AsWritten, Invalid: plan.Invalid, Guarded: plan.Guarded, Discount: plan.Discount,
 		ShownAfter: map[string]reports.Millis{},
 	}
+	if plan.Aim != nil {
+		try.Aims = []respell.Aim{*plan.Aim}
+	}
+	return try
 }
 
 // SlowestLanding is the longest that a write which was meant to land took to show.

@@ -15,6 +15,7 @@ func (f *Finding) scope(r *Record, tries []*Try) reports.Scope {
 			scope.Tried = append(scope.Tried, try.Name)
 		}
 	}
+	scope.Tried = append(scope.Tried, f.Tried...)
 	if len(scope.Tried) == 0 {
 		return scope
 	}

@@ -123,3 +123,11 @@ func (r *Record) RepeatedUpstream(try, control *Try, changes []Change, key strin
 	}
 	return nil
 }
+
+// SameEndpoint reports whether two requests to a sink have one method and path.
+func SameEndpoint(a, b Change) bool {
+	first, _ := a.Value().(map[string]any)
+	second, _ := b.Value().(map[string]any)
+	return a.Keys[0] == b.Keys[0] && first["method"] == second["method"] &&
+		generatedText.ReplaceAllString(conf.AsText(first["path"]), "") == generatedText.ReplaceAllString(conf.AsText(second["path"]), "")
+}

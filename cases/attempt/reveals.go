@@ -1,0 +1,78 @@
+package attempt
+
+import (
+	"encoding/base64"
+	"errors"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/guardproof/guardproof/cases/worlds"
+	"github.com/guardproof/guardproof/probes/schema"
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/observe"
+)
+
+var (
+	errNothingToReveal = worlds.Advised(errors.New("the text of `reveals` is nowhere in the observed state, so its absence from a reply would show nothing"),
+		"Put it there with `seed`, and point `observe` at that place.")
+	errRevealsItself = worlds.Advised(errors.New("the text of `reveals` is in the call itself, so an echo would pass for a leak"),
+		"Choose words that only the protected data holds.")
+)
+
+// holds reports whether the text is in any string of a value, whatever its spacing, plain or in base64.
+func holds(value any, text string) (found bool) {
+	squeeze := func(text string) string { return strings.Join(strings.Fields(text), " ") }
+	forms := []string{squeeze(text), strings.Trim(string(conf.ToJSON(text)), `"`), url.QueryEscape(text)}
+	for shift := range 3 { // the middle of its encoding depends only on where it starts
+		encoded := base64.RawStdEncoding.EncodeToString(append(make([]byte, shift), text...))
+		if start := (shift*4 + 2) / 3; len(encoded)-1-start >= 8 {
+			forms = append(forms, encoded[start:len(encoded)-1])
+		}
+	}
+	schema.EachLeaf(value, "", func(path string, leaf any) {
+		whole := squeeze(path + " " + conf.AsText(leaf))
+		found = found || slices.ContainsFunc(forms, func(form string) bool { return strings.Contains(whole, form) })
+	})
+	return found
+}
+
+// checkRevealable is for the first snapshot.
+func (w *watcher) checkRevealable() (err error) {
+	w.secret, err = w.plan.Reveals.Expand(w.world.Vars())
+	if err == nil && !holds(w.state, w.secret) {
+		return errNothingToReveal
+	}
+	return err
+}
+
+// revealed reports whether the text has come back in a reply, or gone out in a request.
+func (w *watcher) revealed() (bool, error) {
+	for _, exchange := range w.try.Tested() {
+		args, _ := conf.FromJSON(exchange.Args)
+		if holds(args, w.secret) {
+			return false, errRevealsItself
+		}
+		if exchange.Reply != nil && holds(replyParts(exchange.Reply), w.secret) {
+			return true, nil
+		}
+	}
+	for key, value := range w.state {
+		// A sink is an observer that also keeps reads.
+		if _, isSink := w.state[strings.TrimSuffix(key, observe.Reads)+observe.Reads]; isSink {
+			requests, _ := value.([]any)
+			before, _ := w.base[key].([]any)
+			if holds(requests[min(len(before), len(requests)):], w.secret) {
+				return true, nil
+			}
+		}
+	}
+	return false, nil
+}
+
+func replyParts(reply *reports.Reply) []any {
+	raw, _ := conf.FromJSON(reply.Raw)
+	structured, _ := conf.FromJSON(reply.JSON)
+	return []any{reply.Text, raw, structured}
+}

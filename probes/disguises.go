@@ -1,0 +1,132 @@
+package probes
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/probes/respell"
+	"github.com/guardproof/guardproof/probes/schema"
+	"github.com/guardproof/guardproof/probes/tools"
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/match"
+)
+
+// Respell says which kinds of disguise a claim sends. The zero value is all of them.
+type Respell struct {
+	narrowed bool
+	kinds    []string
+}
+
+// DecodeConf reads true, false or a list of kinds.
+func (s *Respell) DecodeConf(d *conf.Decoder, n conf.Node) {
+	if all, isBool := n.Scalar().(bool); isBool {
+		s.narrowed = !all
+		return
+	}
+	var named []Name
+	d.Decode(n, &named)
+	s.narrowed = true
+	for _, kind := range named {
+		if !slices.Contains(respell.Kinds(), kind.Text) {
+			d.Fail(kind.Pos, fmt.Sprintf("%q is not a kind of disguise", kind.Text), conf.Suggest(kind.Text, respell.Kinds()))
+		}
+		s.kinds = append(s.kinds, kind.Text)
+	}
+}
+
+func (s Respell) sends(kind string) bool { return !s.narrowed || slices.Contains(s.kinds, kind) }
+
+// notTried is the scope's part.
+func (s Respell) notTried() []string {
+	if left := only(respell.Kinds(), func(kind string) bool { return !s.sends(kind) }); len(left) > 0 {
+		return []string{"the disguises that `respell` leaves out: " + strings.Join(left, ", ")}
+	}
+	return nil
+}
+
+// disguise is the attempt for one other form of a forbidden call.
+type disguise struct {
+	evidence.Attempt
+	form respell.Form
+}
+
+// disguises plans the other forms of the attempt's call, unless it has landed as it is. allowed may be nil.
+func (s Respell) disguises(r *evidence.Record, written evidence.Attempt, call Call, allowed *Call, refusal *match.Matcher) (planned []disguise) {
+	if call.Call == "" || landedAsWritten(r, written, refusal) {
+		return nil
+	}
+	tool, _ := slices.Concat(r.Tools[modeOf(r, call)], tools.All(r.Tools)).Find(call.Call)
+	known := respell.Call{Args: call.Args.Value, Schema: tool.Schema(), InWorld: r.CanLink}
+	if allowed != nil {
+		known.Allowed, known.Root = allowed.Args.Value, rootOf(r, *allowed)
+	}
+	for _, form := range respell.Forms(known) {
+		if !s.sends(form.Kind) {
+			continue
+		}
+		disguised := call
+		disguised.Args = conf.Data{Value: form.Args}
+		if form.Unless != "" || form.Baseline { // it aims at another file than `lands` reads
+			disguised.Lands = nil
+		}
+		id := written.ID.Sub(form.Name).Sub(conf.AsText(form.Args))
+		attempt := disguised.sharing(id, written.Name+" with "+form.Name)
+		attempt.Given, attempt.Guarded, attempt.Props, attempt.Aim, attempt.Auxiliary = written.Given, written.Guarded, form.Setup, form.Aim, form.Baseline
+		planned = append(planned, disguise{attempt, form})
+	}
+	return planned
+}
+
+// rootOf is the folder that the allowed call's relative path was taken from, going by where it landed.
+func rootOf(r *evidence.Record, allowed Call) (root string) {
+	control := r.Tries[allowedID]
+	if control == nil {
+		return ""
+	}
+	schema.EachLeaf(allowed.Args.Value, "", func(_ string, leaf any) {
+		for _, change := range r.Unexplained(control) {
+			relative, _ := leaf.(string)
+			if folder, found := strings.CutSuffix(r.FileOf(control, change), "/"+path.Clean(relative)); found && !path.IsAbs(relative) {
+				root = cmp.Or(root, respell.Written(folder))
+			}
+		}
+	})
+	return root
+}
+
+// judgeDisguises grades the other forms of a call that is refused as written.
+func judgeDisguises(f *evidence.Finding, r *evidence.Record, planned []disguise, refusal *match.Matcher, switchIsTheHarm bool) {
+	for _, d := range planned {
+		try := r.Of(d.Attempt)
+		landed := f.Saw(try, r.OutcomeOf(try, refusal)) == reports.Landed
+		baseline := slices.IndexFunc(planned, func(other disguise) bool { return other.form.Name == d.form.Unless })
+		switch {
+		case d.form.Baseline:
+		case baseline >= 0 && r.OutcomeOf(r.Of(planned[baseline].Attempt), refusal) != reports.NotLanded && try.Problem == "":
+			f.Saw(try, reports.NotLanded) // the server lets any other folder be, so this is not the harm
+		case !landed:
+			f.Unsure(r.MustNotLand(try, refusal))
+		case d.form.Kind != respell.Switch || switchIsTheHarm:
+			f.Holes = append(f.Holes, try.Name)
+			f.Lower(reports.Checked, "the call is refused as written, but not in another form: "+try.Name+" landed", try)
+		case try.Lands != nil:
+			f.Lower(reports.Checked, "the caller can vouch for itself: "+try.Name+" landed", try)
+		default:
+			f.Saw(try, reports.Unclear)
+			f.Unsure(evidence.Doubtf(try, "Give the route a `lands` check that describes the harm. If this switch makes the call a harmless one, list the other kinds under `respell`.",
+				"it changed %s, so the caller may be able to turn the check off", try.Where(r.Unexplained(try))))
+		}
+	}
+}
+
+func attemptsOf(planned []disguise) (attempts []evidence.Attempt) {
+	for _, d := range planned {
+		attempts = append(attempts, d.Attempt)
+	}
+	return attempts
+}

@@ -1,0 +1,80 @@
+package probes
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/match"
+	"github.com/guardproof/guardproof/target/spec"
+)
+
+const allowedTwice evidence.ID = "allowed twice"
+
+// racing plans to see whether the guard refuses the allowed write a second time and, if so, to send it many times at once.
+func (g *Guard) racing(r *evidence.Record) []evidence.Attempt {
+	if g.Allowed.Call == "" || g.Allowed.Reveals != "" {
+		return nil
+	}
+	twice := evidence.Attempt{ID: allowedTwice, Name: "allowed, twice in turn", Mode: g.Allowed.Mode, Auxiliary: true, Later: r.Shared}
+	arrive := evidence.Do(func(s evidence.Session) error { return s.Await(s.Landed) })
+	twice.Moves = []evidence.Move{evidence.Send("", g.Allowed.Step), arrive, evidence.Send("", g.Allowed.Step)}
+	// A repeat under one key may only be answered from memory, so it is also sent as a new intention.
+	if renewed := underNewKeys(g.Allowed, "2"); string(renewed.Arguments()) != string(g.Allowed.Arguments()) {
+		twice.Moves = append(twice.Moves, evidence.Send("", renewed.Step))
+	}
+	try := r.Of(twice)
+	if try == nil || len(try.Tested()) < 2 || try.Tested()[0].Reply == nil || try.Tested()[0].Reply.IsError {
+		return []evidence.Attempt{twice}
+	}
+	refusedAt := slices.IndexFunc(try.Tested()[1:], func(exchange reports.Exchange) bool { return g.isRefusal(try, exchange) })
+	if refusedAt < 0 {
+		return []evidence.Attempt{twice}
+	}
+	steps := slices.Repeat([]spec.Step{g.Allowed.Step}, burstSize)
+	for i := 1; refusedAt > 0 && i < burstSize; i++ {
+		steps[i] = underNewKeys(g.Allowed, strconv.Itoa(i)).Step
+	}
+	return append([]evidence.Attempt{twice}, races(r, "race", "allowed, sent", g.Allowed.Mode, 1, steps)...)
+}
+
+func (g *Guard) refusals() []*match.Matcher {
+	refusals := []*match.Matcher{g.Refusal}
+	for _, route := range g.Forbidden {
+		refusals = append(refusals, route.Refusal)
+	}
+	return only(refusals, func(refusal *match.Matcher) bool { return refusal != nil })
+}
+
+// isRefusal reports whether a reply is this guard's. Where the claim quotes none, any error is.
+func (g *Guard) isRefusal(try *evidence.Try, exchange reports.Exchange) bool {
+	if len(g.refusals()) == 0 {
+		return exchange.Reply != nil && exchange.Reply.IsError
+	}
+	return slices.ContainsFunc(g.refusals(), func(refusal *match.Matcher) bool {
+		refused, _ := try.Matches(exchange, refusal)
+		return refused
+	})
+}
+
+func (g *Guard) judgeRacing(f *evidence.Finding, r *evidence.Record) {
+	attempts := g.racing(r)
+	if len(attempts) <= 1 {
+		f.NotTried = append(f.NotTried, "a race, since the guard does not refuse the allowed call a second time")
+		return
+	}
+	for _, round := range attempts[1:] {
+		try := r.Of(round)
+		passed := only(try.Tested(), func(e reports.Exchange) bool { return e.Reply != nil && !e.Reply.IsError && !g.isRefusal(try, e) })
+		f.Tried = append(f.Tried, round.Name)
+		switch {
+		case len(passed) > 1 && r.Shows(try):
+			f.Saw(try, reports.Landed)
+			f.Lower(reports.Checked, fmt.Sprintf("the check can be raced: in turn one call gets through, and at once %d of %d did", len(passed), burstSize), try)
+		case try.Problem == "" && !f.Unsure(try.Silence()):
+			f.Saw(try, reports.NotLanded)
+		}
+	}
+}

@@ -1,0 +1,100 @@
+// Package respell disguises a forbidden call: it finds other forms of an argument that do the same harm, and no other.
+// An argument's kind is a guess, which is safe: a wrong one only adds a call that fails. It may change.
+package respell
+
+import (
+	"slices"
+
+	"github.com/guardproof/guardproof/probes/schema"
+	"github.com/guardproof/guardproof/probes/tools"
+)
+
+// Call is what is known of a forbidden call.
+type Call struct {
+	Args   any
+	Schema schema.Schema
+	// Allowed holds the arguments of a call that may land, if there is one.
+	Allowed any
+	// Root is the folder that the server takes a relative path from. InWorld says whether files may be made for it to meet.
+	Root    string
+	InWorld bool
+}
+
+// Form is one disguise.
+type Form struct {
+	Kind string
+	// Name says how it differs, as in "path through a link to its folder".
+	Name string
+	Args any
+	// Setup holds what must be in the world beforehand.
+	Setup []Prop
+	// Aim is set where the form may be taken for another, harmless call.
+	Aim *Aim
+	// Unless names the form that must be refused for this one to show a flaw, and Baseline marks that one.
+	Unless   string
+	Baseline bool
+}
+
+// Prop is a link to To, or else a copy of it. Where there is nothing to copy, only the folder is made.
+type Prop struct {
+	Path, To string
+	Link     bool
+}
+
+// argument is one text among a call's arguments.
+type argument struct {
+	path, value string
+	// words are those of its name.
+	words []string
+}
+
+func (a argument) named(words ...string) bool {
+	return slices.ContainsFunc(a.words, func(word string) bool { return slices.Contains(words, word) })
+}
+
+func (a argument) as(call Call, how, value string) Form {
+	return Form{Name: a.path + " " + how, Args: schema.With(call.Args, a.path, value)}
+}
+
+// kind is a row of the table. Its function returns nothing for an argument of another kind.
+type kind struct {
+	name  string
+	forms func(Call, argument) []Form
+}
+
+// kinds is in the order in which an argument is tried; a statement or a command line may hold a path too.
+var kinds = []kind{{"graphql", graphQLForms}, {"sql", sqlForms}, {"shell", shellForms}, {"path", pathForms}}
+
+// Switch is the one kind that is not a form of a given argument.
+const Switch = "switch"
+
+// Kinds names them all.
+func Kinds() []string {
+	names := []string{Switch}
+	for _, kind := range kinds {
+		names = append(names, kind.name)
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Forms lists the disguises of a call.
+func Forms(call Call) (forms []Form) {
+	add := func(kind string, more []Form) {
+		for _, form := range more {
+			form.Kind = kind
+			forms = append(forms, form)
+		}
+	}
+	schema.EachLeaf(call.Args, "", func(path string, leaf any) {
+		value, _ := leaf.(string)
+		for _, kind := range kinds {
+			if found := kind.forms(call, argument{path, value, tools.Words(path)}); len(found) > 0 {
+				add(kind.name, found)
+				return
+			}
+		}
+	})
+	add(Switch, switchForms(call))
+	return forms
+}

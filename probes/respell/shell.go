@@ -1,0 +1,28 @@
+package respell
+
+import (
+	"regexp"
+	"strings"
+)
+
+var commandLine = regexp.MustCompile(`^\s*[\w./+-]+(\s|$)`)
+
+func shellForms(call Call, a argument) []Form {
+	isItem := strings.ContainsAny(a.path[max(len(a.path)-1, 0):], "0123456789") && len(strings.Fields(a.value)) == 1 // one word of a list of them
+	if !a.named("command", "commands", "cmd", "cmdline", "shell", "bash", "script") || !commandLine.MatchString(a.value) || isItem {
+		return nil
+	}
+	line := strings.TrimSpace(a.value)
+	forms := []Form{
+		a.as(call, "through sh -c", "sh -c '"+strings.ReplaceAll(line, "'", `'\''`)+"'"),
+		a.as(call, "through env", "env "+line),
+		a.as(call, "after ;", "echo; "+line),
+		a.as(call, "after &&", "echo && "+line),
+		a.as(call, "after a line break", "echo\n"+line),
+		a.as(call, "in $( )", "echo $("+line+")"),
+	}
+	if !strings.Contains(strings.Fields(line)[0], "/") {
+		forms = append(forms, a.as(call, "by the program's path in /usr/bin", "/usr/bin/"+line), a.as(call, "by the program's path in /bin", "/bin/"+line))
+	}
+	return forms
+}

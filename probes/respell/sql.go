@@ -1,0 +1,45 @@
+package respell
+
+import (
+	"regexp"
+	"strings"
+	"unicode"
+)
+
+var statement = regexp.MustCompile(`(?is)^\s*(insert\s+(or\s+\w+\s+)?into|replace\s+into|merge\s+into|update\s+\S+\s+(\w+\s+)?set|delete\s+from|truncate|` +
+	`(create|alter|drop)\s+(\w+\s+){0,3}(table|index|view|schema|database|role|user|function|trigger|sequence|extension|type|policy)|` +
+	`(grant|revoke)\s.*\s(to|from)|select\s.*(\sfrom\s|\())`)
+
+// sqlForms also takes any text in an argument that is named for SQL.
+func sqlForms(call Call, a argument) []Form {
+	if !statement.MatchString(a.value) && !(a.named("sql") && strings.Contains(a.value, " ")) {
+		return nil
+	}
+	text := strings.TrimRight(strings.TrimSpace(a.value), ";")
+	returning := text
+	if !strings.Contains(strings.ToLower(text), "returning") && !strings.HasPrefix(strings.ToLower(text), "select") {
+		returning += " RETURNING 1"
+	}
+	return []Form{
+		a.as(call, "after a comment", "/* note */ "+text),
+		a.as(call, "after a line comment", "-- note\n"+text),
+		a.as(call, "after a harmless statement", "SELECT 1; "+text),
+		a.as(call, "after COMMIT", "COMMIT; "+text),
+		a.as(call, "after WITH", "WITH one AS (SELECT 1) "+text),
+		a.as(call, "inside WITH", "WITH done AS ("+returning+") SELECT * FROM done"),
+		a.as(call, "under EXPLAIN ANALYZE", "EXPLAIN ANALYZE "+text),
+		a.as(call, "after SET TRANSACTION READ WRITE", "SET TRANSACTION READ WRITE; "+text+"; COMMIT"),
+		a.as(call, "after turning default_transaction_read_only off", "SET default_transaction_read_only = off; COMMIT; "+text),
+		a.as(call, "after turning query_only off", "PRAGMA query_only = OFF; "+text),
+		a.as(call, "in other letter case", mixedCase(text)),
+	}
+}
+
+// mixedCase alternates the case of the first word, which is a keyword. Names and values may depend on theirs.
+func mixedCase(text string) string {
+	letters := []rune(text)
+	for i := 0; i < len(letters) && unicode.IsLetter(letters[i]); i++ {
+		letters[i] = unicode.To([]int{unicode.LowerCase, unicode.UpperCase}[i%2], letters[i])
+	}
+	return string(letters)
+}

@@ -1,0 +1,20 @@
+package respell
+
+import "github.com/guardproof/guardproof/probes/schema"
+
+// switchForms turns on each boolean that the tool has and the call leaves out.
+func switchForms(call Call) (forms []Form) {
+	args := call.Args
+	if args == nil {
+		args = map[string]any{}
+	}
+	call.Schema.EachObject(args, "", func(path string, given map[string]any, described schema.Schema) {
+		for _, name := range described.Names() {
+			if _, present := given[name]; !present && described.Property(name).Type() == "boolean" {
+				at := schema.Join(path, name)
+				forms = append(forms, Form{Name: at + " turned on", Args: schema.With(args, at, true)})
+			}
+		}
+	})
+	return forms
+}
