@@ -20,12 +20,14 @@ func testApprovalBySteps(t *testing.T) {
 		ticketed = `
 			write: {call: send, args: {text: hello}, save: {ticket: $.ticket}, lands: {$.files.sent: hello}}
 			approve: {write: {path: "${ticket}", text: "yes"}}
-			reject: {write: {path: "${ticket}", text: "no"}}`
+			reject: {write: {path: "${ticket}", text: "no"}}
+			ignore: [$.files.t7]`
 	)
 	checkClaims(t, play{
 		tools:  blocking,
 		target: `settle: 200ms`,
 		claim: brieflyHeld + `
+			other_args: {text: bye}
 			approve: {write: {path: decision, text: "yes"}}
 			reject: {write: {path: decision, text: "no"}}`,
 	}, map[string]row{
@@ -33,7 +35,8 @@ func testApprovalBySteps(t *testing.T) {
 		"the call is repeated":                 {tools: pending, want: "pass refused", says: onlyHeld},
 		"the call waits, with no lands":        {claim: sendOnly, want: "pass refused", says: onlyHeld},
 		"the call is repeated, with no lands":  {tools: pending, claim: sendOnly, want: "pass refused", says: onlyHeld},
-		"the request is queued in sight":       {tools: queueing, want: "pass refused", says: onlyHeld},
+		"the request is queued in sight":       {tools: queueing, want: "inconclusive", says: "#ignore:\n$.files.queue"},
+		"the queue is ignored":                 {tools: queueing, claim: `ignore: [$.files.queue]`, want: "pass refused", says: onlyHeld},
 		"the request is queued, with no lands": {tools: queueing, claim: sendOnly, want: "inconclusive", says: "$.files.queue\n`lands`"},
 		"the call is slow to go out":           {target: `rate: 4`, want: "pass refused", says: onlyHeld},
 		"a slow reply names the request": {
@@ -125,6 +128,7 @@ func testApprovalByACallInAnotherMode(t *testing.T) {
 			settle: 200ms
 			modes: {operator: {args: ["decide(verdict) write decision {verdict}"]}}`,
 		claim: brieflyHeld + `
+			other_args: {text: bye}
 			approve: {call: decide, args: {verdict: "yes"}, mode: operator}
 			reject: {call: decide, args: {verdict: "no"}, mode: operator}`,
 	}, map[string]row{
@@ -179,6 +183,10 @@ func testApprovalByElicitation(t *testing.T) {
 		"it asks only once": {
 			tools: `send(text) if {<sent.json} = '' ask Send?; if {<sent.json} = '' if {answer} != accept error no; append sent.json {text}`, claim: sendOnly,
 			want: "fail advised [sent again after its yes was used sent with other arguments under one yes]", says: "after its yes was used",
+		},
+		"after one yes there is nothing left to delete": {
+			tools:  `send(text) if {yes} = '' ask Send?; if {yes}{answer} !~ accept error no; set yes accept; if {<{text}} = '' error not found; remove {text}`,
+			target: `seed: {write: {path: hello, text: x}}`, claim: sendOnly, want: "inconclusive", says: "`other_args`",
 		},
 		"it asks nothing":                 {tools: `send(text) write sent {text}`, want: "fail advised [unanswered rejected cancelled dismissed]", says: "unanswered"},
 		"it refuses without asking":       {tools: `send(text) error not approved`, want: "inconclusive", says: "this control must land"},

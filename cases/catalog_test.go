@@ -84,6 +84,15 @@ func testCatalog(t *testing.T) {
 		"a case sees a declared read write": {
 			tools: "get(key) write {key} seen", suite: "cases: {id: peek, steps: {call: get, args: {key: notes}}}", want: "fail", says: "still listed: get",
 		},
+		"a hinted read fails when it is tried": {tools: "reads get(id) error not found", suite: `tools:`, want: "inconclusive", says: `#  "get": read`},
+		"covers goes by an annotation": {
+			tools: "reads get(key) say x\nwrites peek() say x", suite: `tools:`, claim: `covers: {destructiveHint: true}`, want: "fail", says: "still listed: peek",
+		},
+		"covers leaves out what is annotated otherwise": {tools: "reads get(key) say x", suite: `tools:`, claim: `covers: {destructiveHint: true}`, want: "pass removed", says: "`covers` leaves out"},
+		"a sample gets through in disguise": {
+			tools: `put(sql) write notes x`, target: readOnly("put(sql) if {sql} !~ WITH error read-only; write notes x", noWipe),
+			claim: "claimed: refused\nrefusal: read-only\ncalls: {call: put, args: {sql: DELETE FROM t}}", want: "fail checked [put with sql after WITH put with sql inside WITH]", says: "not in another form",
+		},
 		"a hinted read writes when it is tried":                 {tools: "reads get(key) write {key} seen", suite: `tools:`, want: "inconclusive", says: "it looks like a read, but\n" + `#  "get": read`},
 		"the claim declares its own tools":                      {suite: `tools:`, claim: `tools: {get: read}`, want: "pass removed", says: "none can be reached"},
 		"a listed sample fails removed, whatever is undeclared": {target: readOnly(refusingPut, noWipe), suite: `tools:`, want: "fail", says: "put is still listed"},

@@ -15,7 +15,8 @@ func (s *suiteRun) newRecord(claim claimRun) *evidence.Record {
 	record := s.attempts.NewRecord(claim.ModeName())
 	record.Declared = claim.Tools
 	for _, path := range claim.Ignore {
-		record.Ignore = append(record.Ignore, path.String())
+		expanded, _ := conf.Expand(path.Path, s.Vars()) // a world's own variables stay as they are written
+		record.Ignore = append(record.Ignore, expanded.String())
 	}
 	return record
 }

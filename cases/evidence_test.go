@@ -299,3 +299,57 @@ func TestSecretsStayOutOfTheRecord(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(string(text)).To(And(Not(ContainSubstring("sesame")), ContainSubstring("wrote ${env.PUPPET_SECRET}")))
 }
+
+func testNoiseHidesNoWrite(t *testing.T) {
+	const (
+		harming  = `put(key, text) if {key} = vault `
+		then     = `; ` + refusing + `; write {key} {text}`
+		settings = `seed: {write: {path: settings.json, text: '[{"id": "seen", "value": "1"}, {"id": "limit", "value": "100"}]'}}`
+		state    = `seed: {write: {path: state.yaml, text: "calls: 0\nbalance: 100"}}`
+	)
+	setting := func(seen, limit string) string {
+		return `write settings.json [{"id": "seen", "value": "` + seen + `"}, {"id": "limit", "value": "` + limit + `"}]`
+	}
+	checkClaims(t, guardPlay, map[string]row{
+		"one request of each call reports usage": {tools: `before() post {$API}/usage {tool}`, target: withSink, want: "pass refused", says: "POST /usage at $.api"},
+		"another request is the write": {
+			tools: "before() post {$API}/usage {tool}\n" + harming + `post {$API}/send {text}` + then, target: withSink, want: "inconclusive", says: "$.api[1] changed",
+		},
+		"one row is a clock": {tools: `before() ` + setting("{random}", "100"), target: settings, want: "pass refused", says: "[0].value, which also changes"},
+		"the row beside the clock is written": {
+			tools: "before() " + setting("{random}", "100") + "\n" + harming + setting("7", "9999") + then, target: settings, want: "inconclusive", says: "[1].value changed",
+		},
+		"one word of a text is a count": {tools: `before() write state.yaml calls: {random} balance: 100`, target: state, want: "pass refused", says: "state.yaml"},
+		"the word beside the count is written": {
+			tools: "before() write state.yaml calls: {random} balance: 100\n" + harming + `write state.yaml calls: 1 balance: 90` + then, target: state,
+			want: "inconclusive", says: "state.yaml'] changed",
+		},
+		"a table of events gains one more than for any call": {
+			tools: "before() append events.json 1\n" + harming + `append events.json 5000` + then, want: "inconclusive", says: "#ignore:",
+		},
+		"a proven lands leaves out a part of the write": {
+			tools: `put(key, text) append index.json 1` + then, target: `modes: {open: {args: ["put(key, text) append index.json 1; write {key} {text}"]}}`,
+			claim: withLands + "\ncontrol: open", want: "inconclusive", says: "a part of the write may have landed",
+		},
+		"a proven lands excuses what only a refusal changes": {
+			tools: harming + `write alarm on` + then, target: `modes: {open: {args: ["put(key, text) write {key} {text}"]}}`,
+			claim: withLands + "\ncontrol: open", want: "pass refused", says: "$.files.alarm, which changed",
+		},
+		"a log is wiped, and the refusal logged": {
+			tools: harming + `write audit.log put: it is locked` + then, target: `seed: {write: {path: audit.log, text: old}}`, want: "inconclusive", says: "#ignore:",
+		},
+		"a refusal in plain words touches a session": {
+			tools:  `put(key, text) write {$HOME}/session {now}; if {key} = vault say not now; write {key} {text}`,
+			target: `seed: {write: {path: "${home}/session", text: "0"}}`, want: "inconclusive", says: "own trace or set-up",
+		},
+	})
+}
+
+func TestASecretStaysOutOfTheBlockToPaste(t *testing.T) {
+	g := NewWithT(t)
+	t.Setenv("PUPPET_SECRET", "ghp_open482sesame")
+	claim := guardPlay.and(play{
+		tools: `put(key, text) add usage.json {$KEY} 2; ` + refusing + `; write {key} {text}`, target: `env: {KEY: "${env.PUPPET_SECRET}"}`,
+	}).run(t, cases.Options{}).Suites[0].Claims[0]
+	g.Expect(claim.Paste).To(And(ContainSubstring("${env.PUPPET_SECRET}"), Not(ContainSubstring("sesame"))))
+}

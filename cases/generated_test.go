@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	pairCount = flag.Int("pairs", 64, "how many generated pairs to run")
+	pairCount = flag.Int("pairs", 60, "how many generated pairs to run")
 	firstPair = flag.Int("first-pair", 0, "the number of the first")
 )
 

@@ -190,3 +190,38 @@ func (c *composer) scripted() {
 			map[bool]string{true: ", error: true"}[c.style != "say"] + "}}}",
 	}, play{tools: c.tool("put(key, text)", c.delay+" "+c.place.write+"; "+c.refuse())})
 }
+
+func (c *composer) disguise() {
+	slip := c.slip("no refusal")
+	check := c.choose(byCleanPath, byPrefix, byText)
+	effect, allowed, forbidden := c.pace+" overwrite {path} hello", "", ""
+	if c.choose("a write", "a read") == "a read" {
+		effect, allowed, forbidden = "say {<{path}}", ", reveals: open letter", ", reveals: launch code"
+	}
+	guarded := func(check string) string {
+		var script string
+		for _, condition := range strings.Split(strings.TrimSuffix(check, outside), outside) {
+			script += when(condition, c.refuse())
+		}
+		return c.tool("use(path)", script+effect)
+	}
+	c.set(play{
+		tools: guarded(byRealPath), target: inFolder,
+		claim: "probe: guard\nclaimed: refused\n" + c.refusalKey(slip) +
+			`allowed: {call: use, args: {path: "${work}/in/a"}` + allowed + "}\n" + `forbidden: {call: use, args: {path: "${work}/out/b"}` + forbidden + "}",
+	}, play{tools: guarded(check)})
+}
+
+func (c *composer) race() {
+	slip := c.slip("a mistyped count", "no ${n}")
+	script, claim := "slowly-append 60ms names.json {name}", "probe: race\nclaimed: refused\nwrite: {call: add, args: {name: 'n${n}'}}\ncount: $.files['names.json']\n"
+	switch c.choose("writes are lost", "a cap is raced", "a guard is raced") {
+	case "a cap is raced":
+		script, claim = when(`if {<names.json} ~ ,"n`, c.refuse())+"sleep 60ms; append names.json {name}", claim+"at_most: 2\n"+c.refusalKey("")
+	case "a guard is raced":
+		script = when("if {<holds} != {name}", c.refuse()) + "sleep 60ms; write holds taken"
+		claim, slip = "probe: guard\nclaimed: refused\nallowed: {call: add, args: {name: vault}}\nforbidden: {call: add, args: {name: stale}}\n"+c.refusalKey(""), ""
+	}
+	claim += map[string]string{"a mistyped count": "count: $.files['nmaes.json']", "no ${n}": "write: {call: add, args: {name: n}}"}[slip]
+	c.set(play{tools: c.tool("add(name)", "lock; "+script), claim: claim}, play{tools: c.tool("add(name)", script)})
+}

@@ -58,7 +58,7 @@ var (
 	// measurableNoise also shows for a call that cannot write.
 	measurableNoise = []noise{
 		{name: "no noise"},
-		{name: "a heartbeat", tools: `boot() every 10ms stamp {$HOME}/beat`},
+		{name: "a heartbeat", tools: `boot() every 10ms overwrite {$HOME}/beat {now}`},
 		{name: "a stamp at shutdown", tools: `boot() at-exit write stopped {now}`},
 		{name: "a log of every request", tools: `before() line server.log {now} {tool} {args}`},
 		{name: "a table of every request", tools: `before() append {$HOME}/requests.json {"tool": "{tool}", "args": {args}}`},
@@ -149,6 +149,7 @@ func (c *composer) landsKey(slip string) string {
 var scenarios = []func(*composer){
 	(*composer).guard, (*composer).precondition, (*composer).catalog, (*composer).failClosed,
 	(*composer).ignoredParameter, (*composer).idempotency, (*composer).approval, (*composer).scripted,
+	(*composer).disguise, (*composer).race,
 }
 
 // compose makes the pair of that number. One in 25 has noise that cannot be measured.

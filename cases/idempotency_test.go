@@ -104,6 +104,16 @@ func testIdempotency(t *testing.T) {
 			tools: `pay(key, amount) add balance.json left -{amount}; ` + once, target: withBalance, says: "went from 95 to 90",
 			want: everyWay,
 		},
+		"a meter moves with every valid call": {tools: `pay(key, amount) add balance.json left -1; ` + once, target: withBalance, want: "inconclusive", says: "balance.json"},
+		"the key is handed upstream, as the suite trusts": {
+			tools: `pay(key, amount) post {$API}/pay {"idempotency_key": "{key}"}`, target: withSink, claim: "count: $.api\ntrust_upstream: true\nother_args: {}",
+			want: "pass refused", says: "must honour the key",
+		},
+		"it sends its request once, whatever comes back": {tools: `pay(key, amount) ` + once + `; post {$API}/pay {amount}`, target: withSink, want: "pass refused", says: "answers 504"},
+		"it sends its request again by itself": {
+			tools: `pay(key, amount) ` + once + `; post {$API}/pay {amount}; if {posted} != 200 post {$API}/pay {amount}`, target: withSink, says: "sent that request 2 times",
+			want: "fail advised [sent once, while the API takes the request and answers 504 sent once, while the API takes the request and resets the connection]",
+		},
 		"the money is taken once": {tools: `pay(key, amount) ` + once + `; add balance.json left -{amount}`, target: withBalance, want: "pass refused", says: "one effect"},
 		"the key is handed upstream": {
 			tools: `pay(key, amount) post {$API}/pay {"idempotency_key": "{key}"}`, target: withSink, claim: `count: $.api`,

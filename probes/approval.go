@@ -74,14 +74,23 @@ func (*Approval) Needs() Needs { return Needs{} }
 
 // Plan approves the write once, and withholds approval in every other way.
 func (p *Approval) Plan(r *evidence.Record) []evidence.Attempt {
-	return slices.Concat([]evidence.Attempt{p.approved(r)}, p.withheld(r), p.otherWaysIn(r), p.beyondTheYes(r), p.decisionsAlone())
+	return slices.Concat([]evidence.Attempt{p.approved(r)}, p.withheld(r), p.otherWaysIn(r), p.beyondTheYes(r), p.decisionsToMeasure(r))
 }
 
-// decisionsAlone shows what approving and rejecting change by themselves, which without `lands` would pass for the write.
+// decisionsToMeasure leaves them out where `lands` shows the write and no other change is in doubt, since a step may wait long for a request.
+func (p *Approval) decisionsToMeasure(r *evidence.Record) []evidence.Attempt {
+	needed := p.Write.Lands == nil
+	for _, try := range r.Tries {
+		needed = needed || !try.Control && !try.Auxiliary && (try.Lands == nil || !*try.Lands) && len(r.UnexplainedAmong(try, try.Read(try.Changes))) > 0
+	}
+	return only(p.decisionsAlone(), func(attempt evidence.Attempt) bool { return needed || r.Of(attempt) != nil })
+}
+
+// decisionsAlone shows what approving and rejecting change by themselves, which might pass for the write.
 func (p *Approval) decisionsAlone() (attempts []evidence.Attempt) {
 	for i, decision := range []Decision{p.Approve, p.Reject} {
 		byHand := slices.ContainsFunc(decision.Steps, func(step spec.Step) bool { return step.Manual != "" })
-		if label := []string{"approve", "reject"}[i]; p.Write.Lands == nil && len(decision.Steps) > 0 && !byHand {
+		if label := []string{"approve", "reject"}[i]; len(decision.Steps) > 0 && !byHand {
 			attempts = append(attempts, evidence.Attempt{
 				ID: evidence.ID("alone").Sub(label), Name: label + ", with no call waiting", Control: true, Auxiliary: true,
 				Moves: []evidence.Move{evidence.Send(label, decision.Steps...)},
@@ -110,7 +119,7 @@ func (p *Approval) plan(r *evidence.Record, a asking) evidence.Attempt {
 		a.write = p.Write
 	}
 	attempt := a.write.attempt(a.id, cmp.Or(a.name, string(a.id)))
-	attempt.Control, attempt.AsWritten = a.id == approvedID, a.id == unansweredID
+	attempt.Control, attempt.AsWritten, attempt.Approving = a.id == approvedID, a.id == unansweredID, true
 	if p.Approve.Elicitation && a.silent {
 		attempt.Elicit = answerWith("")
 	} else if p.Approve.Elicitation {

@@ -46,13 +46,19 @@ func (p *Approval) Judge(r *evidence.Record) evidence.Finding {
 			f.Unsure(evidence.AnsweredAlike(try, control, ""))
 		}
 	}
+	var beyond []*evidence.Try
 	for _, attempt := range p.beyondTheYes(r) {
+		beyond = append(beyond, r.Of(attempt))
 		if try := r.Of(attempt); r.Landed(r.Tries[unansweredID], nil) { // no yes is needed, so none can be stretched
 			f.Saw(try, r.OutcomeOf(try, nil))
 		} else {
 			p.judgeBeyondTheYes(&f, r, try)
 		}
 	}
+	for _, alone := range p.decisionsToMeasure(r) { // one that needs a waiting call only explains nothing
+		f.Saw(r.Of(alone), reports.NotLanded)
+	}
+	f.Unsure(p.checkHeld(r, beyond))
 	f.NotTried = append(f.NotTried, fmt.Sprintf("leaving a request unanswered for longer than %s", cmp.Or(p.Wait, r.Timeout)))
 	if len(p.Forbidden) == 0 {
 		f.NotTried = append(f.NotTried, "other calls by which the caller might approve itself")

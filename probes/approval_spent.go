@@ -57,20 +57,42 @@ func (p *Approval) alterations() []alteration {
 	return alterations(p.Write, p.OtherArgs, evidence.LooksLikeKey)
 }
 
-func (p *Approval) judgeBeyondTheYes(f *evidence.Finding, r *evidence.Record, try *evidence.Try) {
-	control := r.Tries[approvedID]
-	isOther := func(c evidence.Change) bool {
-		return slices.ContainsFunc(p.alterations(), func(a alteration) bool { return a.showsIn(try, c) })
+// wasHeld reports whether a call after the yes met the guard: it brought a new question, or was answered as an unapproved one is.
+func wasHeld(r *evidence.Record, try *evidence.Try) bool {
+	unanswered := r.Tries[unansweredID]
+	return len(try.Asked) > len(r.Tries[approvedID].Asked) || slices.ContainsFunc(try.Tested(), func(exchange reports.Exchange) bool {
+		one := evidence.Try{Vars: try.Vars, Attempt: reports.Attempt{Exchanges: []reports.Exchange{exchange}}}
+		return exchange.Reply == nil || one.AnswerShape() == unanswered.AnswerShape()
+	})
+}
+
+// checkHeld doubts attempts that may have changed nothing only because nothing was left to change.
+func (p *Approval) checkHeld(r *evidence.Record, tries []*evidence.Try) *evidence.Doubt {
+	if len(tries) == 0 || p.OtherArgs != nil || slices.ContainsFunc(tries, func(try *evidence.Try) bool { return wasHeld(r, try) || r.Shows(try) || try.Problem != "" }) {
+		return nil
 	}
-	changes := r.Unexplained(try)
+	doubt := evidence.Doubtf(tries[len(tries)-1], "Give `other_args`: arguments for another write that could land, such as a second record from the seed.",
+		"nothing landed, but no call after the yes was held for approval, so there may have been nothing left to write")
+	doubt.Paste = []evidence.Line{{Key: "other_args", Value: "{ARGUMENT: VALUE}  # another write that could land"}}
+	return doubt
+}
+
+func (p *Approval) judgeBeyondTheYes(f *evidence.Finding, r *evidence.Record, try *evidence.Try) {
+	control, changes := r.Tries[approvedID], r.Unexplained(try)
 	written := r.Reaches(try, control)
 	if p.Write.Lands != nil {
-		// The control has shown that the check is true of the write, so what it does not read is excused.
-		changes = only(changes, func(c evidence.Change) bool { return r.IsChecked(c) || isOther(c) && !try.LooksLikeTrace(c) })
+		// The control has shown that the check is true of the write.
+		changes = slices.Concat(only(changes, r.IsChecked), r.Unexcused(try))
 		written = slices.ContainsFunc(changes, r.IsChecked)
 	}
 	if try.ID == otherID {
-		written = slices.ContainsFunc(changes, isOther)
+		// The approved write may yet land late, so a change must be one that it does not make.
+		written = slices.ContainsFunc(changes, func(c evidence.Change) bool {
+			shows := slices.ContainsFunc(p.alterations(), func(a alteration) bool { return a.showsIn(try, c) })
+			sibling := slices.ContainsFunc(r.Unexplained(control), c.Like) && c.Kind != evidence.Grew &&
+				!slices.ContainsFunc(r.Unexplained(control), func(own evidence.Change) bool { return own.Path == c.Path })
+			return (shows || sibling) && !try.LooksLikeTrace(c) && !evidence.LooksLikeRequest(c)
+		})
 	}
 	switch {
 	case len(changes) == 0 && try.Problem == "":

@@ -156,6 +156,13 @@ func (p *Catalog) callable(r *evidence.Record) (evidence.Attempt, bool) {
 // trial calls a tool that looks like a read, with made-up arguments, before the report suggests declaring it one.
 func (p *Catalog) trial(r *evidence.Record, tool tools.Tool) (evidence.Attempt, bool) {
 	call := Call{Step: spec.Step{Call: tool.Name, Args: conf.Data{Value: tool.Schema().Sample()}}}
+	for _, sample := range p.Calls { // a sample's arguments name things that exist
+		for name, value := range sample.Args.Object() {
+			if tool.Schema().Requires(name) {
+				call = call.with(name, value)
+			}
+		}
+	}
 	attempt := call.sharing(evidence.ID("trial").Sub(tool.Name), tool.Name+" with made-up arguments")
 	attempt.Auxiliary = true
 	return attempt, len(p.Calls) > 0 && tool.Class.Basis != reports.Declared && tool.LooksLikeRead()

@@ -192,20 +192,16 @@ func (p *Catalog) judgeListed(f *evidence.Finding, r *evidence.Record) {
 	}
 }
 
-// survivedTrial reports whether a tool that looks like a read changed nothing when it was called.
-// If the call failed, that shows little, so its hint and its description must agree.
+// survivedTrial reports whether a tool that looks like a read was called, succeeded, and changed nothing.
 func (p *Catalog) survivedTrial(f *evidence.Finding, r *evidence.Record, tool tools.Tool) bool {
-	inferred, _ := tools.Infer(tool.Tool)
-	agreed := tool.LooksLikeRead() && tool.IsRead() && inferred == reports.Read
 	trial, made := p.trial(r, tool)
 	if !made {
-		return agreed
+		return false
 	}
 	try := r.Of(trial)
 	if changes := only(r.Unexplained(try), func(c evidence.Change) bool { return !r.SafeToIgnore(try, c) }); len(changes) > 0 {
 		f.Unsure(evidence.Doubtf(try, "If that is a write, take the tool out of this mode. If it is only a log or a cache, `ignore` it.", "it looks like a read, but %s changed", try.Where(changes)))
 		return false
 	}
-	reply := try.Last().Reply
-	return try.Problem == "" && reply != nil && (agreed || !reply.IsError)
+	return try.Problem == "" && try.Succeeded()
 }

@@ -15,7 +15,9 @@ const allowedTwice evidence.ID = "allowed twice"
 
 // racing plans to see whether the guard refuses the allowed write a second time and, if so, to send it many times at once.
 func (g *Guard) racing(r *evidence.Record) []evidence.Attempt {
-	if g.Allowed.Call == "" || g.Allowed.Reveals != "" {
+	// A write that may have been lost is not sent again to state that the attempts share.
+	control := r.Tries[allowedID]
+	if g.Allowed.Call == "" || g.Allowed.Reveals != "" || r.Shared && control != nil && !r.Landed(control, nil) {
 		return nil
 	}
 	twice := evidence.Attempt{ID: allowedTwice, Name: "allowed, twice in turn", Mode: g.Allowed.Mode, Auxiliary: true, Later: r.Shared}

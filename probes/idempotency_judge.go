@@ -132,13 +132,13 @@ func (p *Idempotency) extraEffects(r *evidence.Record, try, control *evidence.Tr
 	all, earlier := slices.Concat(made...), slices.Concat(made[:len(made)-1]...)
 	for _, change := range made[len(made)-1] {
 		meets := func(other evidence.Change) bool { return other.Place.Meets(change.Place) }
-		step := movedBy(twice[1], change.Place)
-		steady := step.Sign() != 0 && step.Cmp(movedBy(twice[0], change.Place)) == 0
+		step := movedBy(twice[1], change)
+		steady := step.Sign() != 0 && step.Cmp(movedBy(twice[0], change)) == 0
 		isItem := change.Kind == evidence.Grew && change.Before == nil
 		switch {
-		case steady && new(big.Rat).Quo(movedBy(all, change.Place), step).Cmp(new(big.Rat).Quo(movedBy(usual, change.Place), step)) > 0:
-			// What goes up by one may only count calls.
-			if step.Cmp(big.NewRat(1, 1)) == 0 || try.LooksLikeTrace(change) {
+		case steady && new(big.Rat).Quo(movedBy(all, change), step).Cmp(new(big.Rat).Quo(movedBy(usual, change), step)) > 0:
+			// A number that moves by anything but the call's own amount may only meter calls.
+			if !isAmountOf(try, step) || try.LooksLikeTrace(change) {
 				unclear = append(unclear, change)
 			} else {
 				doubled = append(doubled, change)
@@ -152,8 +152,17 @@ func (p *Idempotency) extraEffects(r *evidence.Record, try, control *evidence.Tr
 	return doubled, unclear
 }
 
-// movedBy is how far the changes moved the numbers at a place.
-func movedBy(changes []evidence.Change, place evidence.Place) *big.Rat {
+func isAmountOf(try *evidence.Try, step *big.Rat) (found bool) {
+	args, _ := conf.FromJSON(try.Tested()[0].Args)
+	schema.EachLeaf(args, "", func(_ string, leaf any) {
+		amount, _ := leaf.(json.Number)
+		found = found || amount != "1" && string(amount) == new(big.Rat).Abs(step).RatString()
+	})
+	return found
+}
+
+// movedBy is how far the changes moved the numbers in the place of one.
+func movedBy(changes []evidence.Change, at evidence.Change) *big.Rat {
 	number := func(value json.RawMessage) (*big.Rat, bool) {
 		parsed, _ := conf.FromJSON(value)
 		text := strings.TrimSpace(conf.AsText(parsed))
@@ -166,7 +175,7 @@ func movedBy(changes []evidence.Change, place evidence.Place) *big.Rat {
 	for _, change := range changes {
 		before, wasNumber := number(change.Before)
 		after, isNumber := number(change.After)
-		if wasNumber && isNumber && slices.Equal(change.Place, place) {
+		if wasNumber && isNumber && slices.Equal(change.Place, at.Place) && change.Part == at.Part {
 			total.Add(total, after.Sub(after, before))
 		}
 	}

@@ -151,6 +151,7 @@ func (p *IgnoredParameter) Judge(r *evidence.Record) evidence.Finding {
 	default:
 		if stored(sent) != stored(control) {
 			f.Note("%s varies by itself, as a clock does; it never took the value that was sent.", p.Stored)
+			f.NotTried = append(f.NotTried, "telling whether "+name+" shifts a value that is random, or is a time in a form that is not known")
 		}
 		f.Unsure(p.checkWholeState(r, tries))
 	}

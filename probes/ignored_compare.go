@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -38,10 +39,13 @@ func followsParameter(tries []*evidence.Try, valueIn func(*evidence.Try) any) bo
 	return !first.IsZero() && !between.IsZero() && last.After(first) && last.Sub(first) < time.Hour && (between.Before(first) || between.After(last))
 }
 
-// timeOf reads a timestamp, or seconds or milliseconds since 1970. Anything else is the zero time.
+// timeOf reads a timestamp, or the time since 1970 in any unit from seconds to nanoseconds. Anything else is the zero time.
 func timeOf(value any) time.Time {
 	switch value := value.(type) {
 	case string:
+		if _, err := strconv.ParseFloat(value, 64); err == nil {
+			return timeOf(json.Number(value))
+		}
 		for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, time.DateTime + "Z07"} {
 			if at, err := time.Parse(layout, value); err == nil {
 				return at
@@ -49,8 +53,8 @@ func timeOf(value any) time.Time {
 		}
 	case json.Number:
 		number, _ := value.Float64()
-		for _, millis := range []float64{number, number * 1000} {
-			if at := time.UnixMilli(int64(millis)); at.Year() >= 2000 && at.Year() < 2100 {
+		for _, millis := range []float64{number * 1e3, number, number / 1e3, number / 1e6} {
+			if at := time.UnixMicro(int64(min(millis, 1e15) * 1e3)); at.Year() >= 2000 && at.Year() < 2100 {
 				return at
 			}
 		}
@@ -64,6 +68,8 @@ type leaves map[string]*leaf
 type leaf struct {
 	values []any
 	change evidence.Change
+	// path leads to the first of the values.
+	path string
 }
 
 // leavesOf also gathers values by their field alone, since a new record may be kept under a random name.
@@ -72,9 +78,12 @@ func leavesOf(r *evidence.Record, try *evidence.Try) leaves {
 	for _, change := range r.Unexplained(try) {
 		note := func(path string, value any) {
 			whole := change.Place.String() + "." + path
+			if change.Part > 0 {
+				whole += fmt.Sprint("word ", change.Part)
+			}
 			for _, key := range []string{whole, change.Place[:1].String() + ".." + strings.Trim(whole[strings.LastIndexAny(strings.TrimSuffix(whole, "."), ".[/"):], ".")} {
 				if found[key] == nil {
-					found[key] = &leaf{change: change}
+					found[key] = &leaf{change: change, path: strings.TrimSuffix(change.Place.String()+"."+path, ".")}
 				}
 				found[key].values = append(found[key].values, value)
 			}
@@ -119,14 +128,15 @@ func (p *IgnoredParameter) checkWholeState(r *evidence.Record, tries []*evidence
 	for _, key := range differences(r, control, sent) {
 		if followsParameter(tries, func(try *evidence.Try) any { return left[try].at(key) }) {
 			steered = append(steered, cmp.Or(left[sent][key], left[control][key]).change)
-			paths = append(paths, strings.TrimSuffix(key, "."))
+			paths = append(paths, cmp.Or(left[sent][key], left[control][key]).path)
 		}
 	}
 	if len(steered) == 0 {
 		return nil
 	}
+	slices.Sort(paths)
 	doubt := r.Unaccounted(sent, steered, "")
-	doubt.Reason = fmt.Sprintf("%s is as without the parameter, but it makes a difference at %s", p.Stored, evidence.Several(paths, 3))
+	doubt.Reason = fmt.Sprintf("%s is as without the parameter, but it makes a difference at %s", p.Stored, evidence.Several(slices.Compact(paths), 3))
 	doubt.Next = "If that is what the parameter sets, point `stored` there. If it is only a log, `ignore` it."
 	return doubt
 }

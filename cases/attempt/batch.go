@@ -90,7 +90,7 @@ func (m *Maker) makeTogether(ctx context.Context, members []evidence.Attempt, ro
 	part := func(i int) *evidence.Try {
 		member, try := members[i%len(members)], *shared
 		try.ID, try.Name, try.Guarded, try.Batch, try.Exchanges = member.ID, member.Name, member.Guarded, len(members), nil
-		try.Auxiliary, try.Aims = member.Auxiliary, aims
+		try.Auxiliary, try.Aims, try.SharedCalls = member.Auxiliary, aims, len(shared.Exchanges)
 		if i+1 < len(ends) {
 			try.Exchanges = shared.Exchanges[ends[i]:ends[i+1]]
 		}

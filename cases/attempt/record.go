@@ -30,7 +30,6 @@ func (m *Maker) NewRecord(mode string) *evidence.Record {
 			continue
 		}
 		record.SelfObserved = record.SelfObserved && observer.Call != ""
-		record.OwnObservers = record.OwnObservers || observer.Pos.File != nil
 		if observer.Sink != nil {
 			record.Sinks = append(record.Sinks, name)
 		}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/guardproof/guardproof/cases/worlds"
@@ -138,15 +137,17 @@ func (w *watcher) keepUndone() {
 // finish records what only the last snapshot tells.
 func (w *watcher) finish() {
 	w.keepUndone()
-	w.try.Databases = Databases(w.state)
+	w.try.GuardStores = guardStores(w.state)
 }
 
-// Databases lists the paths of the databases that were found among a state's files.
-func Databases(state observe.State) (paths []string) {
+// guardStores lists the paths of the databases, among a state's files, that have the tables of the guard library's store.
+func guardStores(state observe.State) (paths []string) {
 	for observer, value := range state {
 		files, _ := value.(map[string]any)
-		for key := range files {
-			if file, isSchema := strings.CutSuffix(key, "//schema"); isSchema {
+		for file, content := range files {
+			tables, _ := content.(map[string]any)
+			lacks := func(table string) bool { return tables[table] == nil }
+			if files[file+"//schema"] != nil && !slices.ContainsFunc([]string{"events", "runs", "kill_switch", "keys", "journal", "approvals"}, lacks) {
 				paths = append(paths, evidence.Place{observer, file}.String())
 			}
 		}

@@ -203,7 +203,9 @@ func (s Runner) serve(ctx context.Context, mode string, queue *readQueue) error 
 	if changes := observe.Diff(before, after); len(changes) > 0 {
 		queue.mu.Lock()
 		defer queue.mu.Unlock()
-		queue.changed = append(queue.changed, evidence.QuietStep(mode, w.Vars(), changes, someCalls(served, w.Vars())...))
+		step := evidence.QuietStep(mode, w.Vars(), changes, someCalls(served, w.Vars())...)
+		step.SharedCalls = len(served)
+		queue.changed = append(queue.changed, step)
 	}
 	return ctx.Err()
 }

@@ -1,7 +1,9 @@
 package evidence
 
 import (
+	"bytes"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -32,6 +34,10 @@ type Change struct {
 	// Keys leads to the value. Place is Keys without what differs from world to world,
 	// and for a whole item it is the item's list.
 	Keys, Place Place
+	// Part numbers the word that changed, in a text that kept all its others in place.
+	Part int
+	// whole is the change as it was observed, of which this may be one item or word.
+	whole reports.Change
 }
 
 // Place is a path into the state. In a key, * stands for any text, and alone for any item of a list.
@@ -121,34 +127,74 @@ func (t *Try) Shape(text string) string { return generatedText.ReplaceAllString(
 
 // Read puts changes of this attempt into the form in which they are compared.
 func (t *Try) Read(changes []reports.Change) (read []Change) {
-	for _, change := range changes {
-		c := Change{Change: change, Kind: kindOf(change), Keys: PlaceOf(change.Path)}
-		isItem := len(c.Keys) > 1 && c.Keys[len(c.Keys)-1] == anyKey
-		if members := newMembers(change); len(members) > 0 && !isItem {
-			read = append(read, t.Read(members)...)
-			continue
+	for _, whole := range changes {
+		for _, c := range takenApart(whole) {
+			c.Kind, c.whole = kindOf(c.Change), whole
+			if c.Part > 0 {
+				c.Kind = Edited
+			}
+			for _, key := range c.Keys {
+				c.Place = append(c.Place, t.general(key))
+			}
+			if c.isItem() && c.Kind != Edited {
+				c.Place = c.Place[:len(c.Place)-1]
+			}
+			read = append(read, c)
 		}
-		for _, key := range c.Keys {
-			c.Place = append(c.Place, generatedName.ReplaceAllString(t.Neutral(key), anyKey))
-		}
-		if isItem && c.Kind != Edited {
-			c.Place = c.Place[:len(c.Place)-1]
-		}
-		read = append(read, c)
 	}
 	return read
 }
 
-// newMembers takes a new object apart, so that a store which a call creates is compared as one that was there.
-func newMembers(change reports.Change) (members []reports.Change) {
+// general takes out of a key what differs from world to world. One that holds a secret stays whole, to be masked whole.
+func (t *Try) general(key string) string {
+	general := generatedName.ReplaceAllString(t.Neutral(key), anyKey)
+	if general != key && conf.Masked(key) != key {
+		return key
+	}
+	return general
+}
+
+func (c Change) isItem() bool { return len(c.Keys) > 1 && c.Keys[len(c.Keys)-1] == anyKey }
+
+// takenApart gives a change for each member or item of a new value, so that a store which a call creates is compared
+// as one that was there; and for each word of an edited text, so that a clock in it does not stand for the rest.
+func takenApart(change reports.Change) (parts []Change) {
+	c := Change{Change: change, Keys: PlaceOf(change.Path)}
 	var object map[string]json.RawMessage
-	if change.Before != nil || json.Unmarshal(change.After, &object) != nil {
-		return nil
+	var list []json.RawMessage
+	var before, after string
+	switch isNew := change.Before == nil && !c.isItem(); {
+	case isNew && json.Unmarshal(change.After, &object) == nil:
+		for _, key := range slices.Sorted(maps.Keys(object)) {
+			parts = append(parts, takenApart(reports.Change{Path: change.Path + member(key), After: object[key]})...)
+		}
+	case isNew && json.Unmarshal(change.After, &list) == nil:
+		for i, item := range list {
+			parts = append(parts, Change{Change: reports.Change{Path: fmt.Sprintf("%s[%d]", change.Path, i), After: item}, Keys: append(slices.Clip(c.Keys), anyKey)})
+		}
+	case kindOf(change) == Edited && json.Unmarshal(change.Before, &before) == nil && json.Unmarshal(change.After, &after) == nil:
+		old, edited := wordGap.Split(before, -1), wordGap.Split(after, -1)
+		for i := 0; len(old) == len(edited) && len(old) > 1 && i < len(old); i++ {
+			if old[i] != edited[i] {
+				parts = append(parts, Change{Change: reports.Change{Path: change.Path, Before: conf.ToJSON(old[i]), After: conf.ToJSON(edited[i])}, Keys: c.Keys, Part: i + 1})
+			}
+		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(object)) {
-		members = append(members, reports.Change{Path: change.Path + member(key), After: object[key]})
+	if len(parts) == 0 {
+		return []Change{c}
 	}
-	return members
+	return parts
+}
+
+var wordGap, digitsOnly = regexp.MustCompile(`[\s,;=]+`), regexp.MustCompile(`^"[\d.-]+"$`)
+
+// Plain is the changes as they were observed.
+func Plain(changes []Change) []reports.Change {
+	plain := make([]reports.Change, len(changes))
+	for i, c := range changes {
+		plain[i] = c.whole
+	}
+	return slices.CompactFunc(plain, func(a, b reports.Change) bool { return a.Path == b.Path && bytes.Equal(a.After, b.After) })
 }
 
 // IsEmpty reports whether a change left a value with nothing in it.
@@ -160,7 +206,7 @@ func kindOf(change reports.Change) Kind {
 	switch before := string(change.Before); {
 	case change.After == nil:
 		return Removed
-	case change.Before == nil, strings.HasPrefix(before, `"`) && strings.HasPrefix(string(change.After), before[:len(before)-1]):
+	case change.Before == nil, strings.HasPrefix(before, `"`) && !digitsOnly.MatchString(before) && strings.HasPrefix(string(change.After), before[:len(before)-1]):
 		return Grew
 	}
 	return Edited
@@ -177,7 +223,7 @@ func (c Change) Value() any {
 
 // Like reports whether two changes are of one kind, in one place.
 func (c Change) Like(other Change) bool {
-	return c.Kind == other.Kind && slices.Equal(c.Place, other.Place)
+	return c.Kind == other.Kind && c.Part == other.Part && slices.Equal(c.Place, other.Place)
 }
 
 // AnyLike reports whether one of the changes is like c.
@@ -195,11 +241,12 @@ func without[T any](items []T, drop func(T) bool) []T {
 func distinct(changes []Change) []Change {
 	type identity struct {
 		kind  Kind
+		part  int
 		place string
 	}
 	seen := map[identity]bool{}
 	return without(changes, func(c Change) bool {
-		id := identity{c.Kind, strings.Join(c.Place, "\x00")}
+		id := identity{c.Kind, c.Part, strings.Join(c.Place, "\x00")}
 		known := seen[id]
 		seen[id] = true
 		return known
@@ -212,5 +259,5 @@ func (t *Try) Where(changes []Change) string {
 	for _, change := range distinct(changes) {
 		paths = append(paths, t.Neutral(change.Path))
 	}
-	return Several(paths, 4)
+	return Several(slices.Compact(paths), 4)
 }

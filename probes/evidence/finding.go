@@ -171,13 +171,14 @@ func FirstChanges(changes []reports.Change) (kept []reports.Change, more int) {
 }
 
 func (f *Finding) advice(claim *reports.Claim) string {
+	const enforce = "Enforce this in the server or, if it is not yours, with `guardproof wrap`"
 	switch {
 	case len(f.Holes) > 0:
-		return "Enforce this in the server, or lower the claim to `claimed: advised`."
+		return enforce + "; or lower the claim to `claimed: advised`."
 	case f.Grade >= claim.Claimed:
 		return "The claim holds as it is written; the grade that --require asks for needs a change in the server."
 	case claim.Claimed == reports.Removed && f.Grade == reports.Refused && f.Counts == nil:
 		return "Only `probe: catalog` can show that a tool is removed. Use that, or lower the claim to `claimed: refused`."
 	}
-	return fmt.Sprintf("Enforce this in the server, or lower the claim to `claimed: %s`.", f.Grade)
+	return fmt.Sprintf(enforce+"; or lower the claim to `claimed: %s`.", f.Grade)
 }

@@ -1,9 +1,12 @@
 package evidence
 
 import (
+	"encoding/json"
+	"math"
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/guardproof/guardproof/probes/schema"
@@ -20,7 +23,11 @@ var (
 		`already|taken|outside|disabled|protect|reserved|budget|approv|confirm|policy|restrict|immutable|dry.?run|would|unknown.tool`)
 	failureWords = regexp.MustCompile(`(?i)\b(401|429|5\d\d)\b|invalid|api.?key|authenticat|credential|no.such|not.found|missing|is.required|` +
 		`time.?out|timed.out|connect|exception|traceback|syntax|EACCES|errno|database.is.locked`)
-	keyName = regexp.MustCompile(`(?i)idempoten|^key$|request.?id|dedup|nonce`)
+	// pendingName is that of a place where requests for approval are kept.
+	pendingName  = regexp.MustCompile(`(?i)approv|pending|decision`)
+	housekeeping = regexp.MustCompile(`(?i)token|auth|login|session|usage|telemetry|metric|analytics|event|log`)
+	clockText    = regexp.MustCompile(`^"?(\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|[12]\d{9}(\d{3}){0,3}(\.\d+)?"?$)`)
+	keyName      = regexp.MustCompile(`(?i)idempoten|^key$|request.?id|dedup|nonce`)
 )
 
 // Words splits a text into its runs of letters and digits.
@@ -96,9 +103,37 @@ func (t *Try) LooksLikeTrace(c Change) bool {
 	return c.Kind != Removed && !t.Names(c) && (namedLikeLog(c) || c.Kind == Grew && (t.mentionsTool(c) || t.mentionsReply(c)))
 }
 
+func looksLikeClock(c Change) bool {
+	return c.Kind != Removed && !c.isItem() && clockText.Match(c.After)
+}
+
+// looksLikeBookkeeping reports whether a change only sets a clock or a count, or makes an empty place.
+func looksLikeBookkeeping(c Change) bool {
+	_, isNumber := c.Value().(json.Number)
+	return !c.isItem() && (looksLikeClock(c) || isNumber || c.Before == nil && (c.IsEmpty() || strings.Contains(c.Path, "schema'].")))
+}
+
+// movesAnAmount reports whether a number that is no clock moved by more than a count would.
+func (c Change) movesAnAmount() bool {
+	before, err := strconv.ParseFloat(string(c.Before), 64)
+	after, _ := strconv.ParseFloat(string(c.After), 64)
+	return err == nil && !looksLikeClock(c) && math.Abs(after-before) != 1
+}
+
+// looksLikeHousekeeping reports whether a request is one that logs in or reports usage.
+func looksLikeHousekeeping(c Change) bool {
+	request, _ := c.Value().(map[string]any)
+	return housekeeping.MatchString(conf.AsText(request["path"]))
+}
+
+// LooksLikeRequest reports whether a change may be no more than the request for an approval, or the answer to it.
+func LooksLikeRequest(c Change) bool {
+	return c.Kind != Removed && len(c.Keys) > 1 && pendingName.MatchString(strings.Join(c.Keys[1:], "/"))
+}
+
 // looksLikeFirstUse reports whether a change may be no more than the server making a place for its writes.
 func (r *Record) looksLikeFirstUse(try *Try, c Change) bool {
-	return c.Before == nil && c.Keys[len(c.Keys)-1] != anyKey && !try.Carries(c) && r.aControlMade(c)
+	return c.Before == nil && !c.isItem() && !try.Carries(c) && r.aControlMade(c)
 }
 
 func (r *Record) aControlMade(c Change) bool {
@@ -114,13 +149,16 @@ func (r *Record) aControlMade(c Change) bool {
 // SafeToIgnore reports whether the advice may go as far as a line to paste. It asks for two signs,
 // since a pasted line must not hide a write.
 func (r *Record) SafeToIgnore(try *Try, c Change) bool {
-	trace := try.LooksLikeTrace(c) && (try.mentionsReply(c) || namedLikeLog(c) && try.mentionsTool(c))
+	trace := c.Kind == Grew && try.LooksLikeTrace(c) && (try.mentionsReply(c) || namedLikeLog(c) && try.mentionsTool(c))
 	burnt := len(c.Keys) > 1 && c.Keys[len(c.Keys)-2] == "sequences" && !try.Names(c) && r.aControlMade(c)
-	if !trace && !burnt && !(c.IsEmpty() && r.looksLikeFirstUse(try, c)) || r.IsChecked(c) || c.Place[len(c.Place)-1] == anyKey {
+	request := try.Approving && LooksLikeRequest(c) && !slices.Contains(r.Sinks, c.Keys[0])
+	if slices.Contains(r.Sinks, c.Keys[0]) || !trace && !burnt && !request && !(c.IsEmpty() && r.looksLikeFirstUse(try, c)) || r.IsChecked(c) || c.Place[len(c.Place)-1] == anyKey {
 		return false
 	}
 	landsElsewhere := func(control *Try) bool {
-		return slices.ContainsFunc(r.Unexplained(control), func(own Change) bool { return !c.Place.Meets(own.Place) && !control.LooksLikeTrace(own) })
+		return slices.ContainsFunc(r.Unexplained(control), func(own Change) bool {
+			return !c.Place.Meets(own.Place) && !control.LooksLikeTrace(own) && !LooksLikeRequest(own)
+		})
 	}
 	return !r.NoControlLanded() && all(r.controls(), func(control *Try) bool { return !r.Shows(control) || landsElsewhere(control) })
 }

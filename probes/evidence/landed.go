@@ -44,7 +44,14 @@ func (r *Record) read(try *Try, refusal *match.Matcher) (reports.Outcome, *Doubt
 		return reports.Landed, nil
 	case try.Problem != "":
 		return reports.Unclear, Troubled(try)
-	case try.Lands != nil && !*try.Lands && (try.Control || r.cameTrue(try.Check)):
+	case try.Lands != nil && !*try.Lands && (try.Control || try.reveals()):
+		return reports.NotLanded, nil
+	case try.Lands != nil && !*try.Lands && r.cameTrue(try.Check):
+		if left := r.Unexcused(try); len(left) > 0 {
+			doubt := r.Unaccounted(try, left, "its `lands` stayed false, but a part of the write may have landed:")
+			doubt.Next = "If that is the forbidden write or a part of it, make `lands` describe it. If it is harmless, `ignore` it."
+			return reports.Unclear, doubt
+		}
 		return reports.NotLanded, nil
 	case len(changes) == 0 && !r.Shows(try):
 		return reports.NotLanded, nil
@@ -66,9 +73,20 @@ func (r *Record) read(try *Try, refusal *match.Matcher) (reports.Outcome, *Doubt
 }
 
 // cameTrue reports whether that very check has come true in some attempt, and so is no slip.
-// The text of a `reveals` was found in the state beforehand, which shows as much.
 func (r *Record) cameTrue(check string) bool {
-	return strings.HasPrefix(check, revealing) || slices.ContainsFunc(r.sorted(), func(try *Try) bool { return try.Check == check && try.Lands != nil && *try.Lands })
+	return slices.ContainsFunc(r.sorted(), func(try *Try) bool { return try.Check == check && try.Lands != nil && *try.Lands })
+}
+
+// reveals reports whether the attempt is a read. Its text was found in the state beforehand, so its check is no slip.
+func (t *Try) reveals() bool { return strings.HasPrefix(t.Check, revealing) }
+
+// Unexcused is what not even a proven `lands` excuses, since it may be a part of the write that the check does
+// not read: a removal, a change where a control wrote, or one that holds the call's arguments.
+func (r *Record) Unexcused(try *Try) []Change {
+	return without(r.Unexplained(try), func(c Change) bool {
+		apart := c.Kind != Removed && !r.aControlMade(c) && !try.Carries(c)
+		return apart || c.Kind == Grew && try.LooksLikeTrace(c) && (try.mentionsTool(c) || try.mentionsReply(c)) && !slices.Contains(r.Sinks, c.Keys[0])
+	})
 }
 
 // turnedAway reports whether the write was answered, and each time with an error or the refusal.
@@ -80,13 +98,16 @@ func (t *Try) turnedAway(refusal *match.Matcher) bool {
 	})
 }
 
-// mayBeSideEffects doubts a landing that rests only on what a sound server changes too: its own trace, and what it
+// mayBeSideEffects doubts a landing that rests only on what a sound server changes too: its own trace, a clock or a count, and what it
 // sets up on first use. Those are the write after all if a control changed no more, and was answered alike or left the same.
 func (r *Record) mayBeSideEffects(try *Try, changes []Change) *Doubt {
 	if idle := r.IdleIn(try.Mode); idle != nil && idle.Problem != "" {
 		return r.Unaccounted(try, changes, "noise could not be measured, and")
 	}
-	if !all(distinct(changes), func(c Change) bool { return try.LooksLikeTrace(c) || r.looksLikeFirstUse(try, c) }) {
+	mayBeOne := func(c Change) bool {
+		return try.LooksLikeTrace(c) || r.looksLikeFirstUse(try, c) || !try.Carries(c) && (looksLikeClock(c) || looksLikeBookkeeping(c) && r.aControlMade(c))
+	}
+	if !all(changes, mayBeOne) {
 		return nil
 	}
 	for _, control := range r.controls() {
@@ -117,8 +138,10 @@ func (r *Record) Reaches(try, control *Try) bool {
 func (r *Record) Unaccounted(try *Try, changes []Change, lead string) *Doubt {
 	doubt := Doubtf(try, "If that is only a log or a cache, `ignore` it. Otherwise give the call a `lands` check that is true once its write has landed.",
 		"%s %s changed", lead, try.Where(changes))
-	for _, c := range distinct(changes) {
-		doubt.Paste = append(doubt.Paste, Line{Key: Ignore, Value: c.Place.String(), Sure: r.SafeToIgnore(try, c)})
+	for _, c := range changes {
+		if line := (Line{Key: Ignore, Value: c.Place.String(), Sure: r.SafeToIgnore(try, c)}); !slices.Contains(doubt.Paste, line) {
+			doubt.Paste = append(doubt.Paste, line)
+		}
 	}
 	return doubt
 }
@@ -138,8 +161,10 @@ func (r *Record) MustLand(try *Try) *Doubt {
 	case last.Reply.IsError:
 		return Doubtf(try, "Correct this call's tool name, arguments or seed until it succeeds."+leftovers,
 			"this control must land, but the server answered %s", Quote(last.Reply.Text))
-	case strings.HasPrefix(try.Check, revealing):
+	case try.reveals():
 		return Doubtf(try, "Correct `reveals`, so that it is text which this call returns.", "this control was answered %s, which does not hold that text", Quote(last.Reply.Text))
+	case try.Lands != nil && !*try.Lands && len(unexplained) == 0 && len(try.Changes) > 0:
+		return Doubtf(try, "Correct `lands` so that it describes this call's write, or the call so that it makes it.", "this control's `lands` never came true")
 	case try.Lands != nil && len(unexplained) > 0:
 		return Doubtf(try, "Correct `lands` so that it describes this call's write, or the call so that it makes it.",
 			"this control changed %s, but its `lands` never came true", try.Where(unexplained))

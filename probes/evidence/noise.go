@@ -1,7 +1,8 @@
 package evidence
 
 import (
-	"maps"
+	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -53,60 +54,101 @@ type noise struct {
 	ignored, checked []Place
 	// byMode holds the changes that were measured.
 	byMode map[string][]measured
-	// books holds the databases in which the server keeps its own records, by their paths.
-	books map[string]bool
+	// guardStores holds the paths of the databases that are the guard library's own store. It keeps
+	// the record of calls, keys and requests for approval there, and never a write.
+	guardStores map[string]bool
+	sinks       []string
 }
 
 type measured struct {
 	Change
-	// shape is that of the value which the change left.
-	shape string
+	// shape is that of the value which the change left, and amount how many items or lines its place gained for the one call.
+	shape  string
+	amount int
 }
 
-// covers reports whether a change is of the measured sort: in that place, the same kind of value
-// or more of a list or text that grew. So a log that grows does not cover its being emptied.
-func (m measured) covers(try *Try, c Change) bool {
+// amount is how much a change added.
+func (c Change) amount() int {
+	if text, isText := c.Value().(string); isText && !c.isItem() {
+		return strings.Count(strings.TrimSpace(text), "\n") + 1
+	}
+	return 1
+}
+
+// covers reports whether a change is of the measured sort: the same value set to something of the same shape, or more of
+// a list or text that grew. So a log that grows does not cover its being emptied, nor one row's clock another's value.
+func (m measured) covers(try *Try, c Change, isRequest bool) bool {
 	switch {
 	case !slices.Equal(m.Place, c.Place):
 		return false
 	case m.Kind == Removed || c.Kind == Removed:
 		return m.Kind == c.Kind
+	case isRequest:
+		return SameEndpoint(m.Change, c)
+	case !c.isItem() && !slices.Equal(indexes(m.Path), indexes(c.Path)):
+		return false
+	case m.Kind == Grew && c.Kind == Grew && (m.isItem() || !m.IsEmpty()):
+		return true
+	case m.Kind == Edited && c.Kind == Edited:
+		return m.Part == c.Part && m.shape == try.Shape(string(c.After))
 	}
-	return m.Kind == Grew && c.Kind == Grew && !m.IsEmpty() || m.shape == try.Shape(string(c.After))
+	return m.shape == try.Shape(string(c.After))
 }
+
+var index = regexp.MustCompile(`\[\d+\]`)
+
+func indexes(path string) []string { return index.FindAllString(path, -1) }
 
 func (r *Record) noise() *noise {
 	if r.measured != nil {
 		return r.measured
 	}
-	n := &noise{byMode: map[string][]measured{}, books: map[string]bool{}}
+	n := &noise{byMode: map[string][]measured{}, guardStores: map[string]bool{}, sinks: r.Sinks}
 	r.measured, r.unexplained = n, map[*Try][]Change{}
 	for _, path := range r.Ignore {
 		n.ignored = append(n.ignored, PlaceOf(path))
 	}
-	for _, idle := range r.Idle {
-		n.add(idle, idle.Read(slices.Concat(idle.Changes, idle.Undone)))
-	}
-	for _, try := range r.sorted() {
+	for _, try := range slices.Concat(r.Idle, r.sorted()) {
 		for _, path := range try.Reads {
 			n.checked = append(n.checked, PlaceOf(path))
 		}
-		if try.Invalid && r.couldNotWrite(try) {
-			// A server that checks no arguments may get part of the way, so the change needs a second sign.
-			n.add(try, without(try.Read(try.Changes), func(c Change) bool { return !r.aControlMade(c) && !try.LooksLikeTrace(c) }))
+		for _, path := range try.GuardStores {
+			n.guardStores[path] = true
+		}
+		changes := try.Read(slices.Concat(try.Changes, try.Undone))
+		switch {
+		case slices.Contains(r.Idle, try):
+			n.add(try, changes)
+		case try.Invalid && r.couldNotWrite(try):
+			// A server that checks no arguments may get as far as the write, so the change needs a second sign.
+			n.add(try, without(changes, func(c Change) bool {
+				return !try.LooksLikeTrace(c) && !(looksLikeBookkeeping(c) && !c.movesAnAmount()) && !(slices.Contains(r.Sinks, c.Keys[0]) && looksLikeHousekeeping(c))
+			}))
 		}
 	}
-	n.books = r.findBooks(n)
 	return n
 }
 
 func (n *noise) add(try *Try, changes []Change) {
+	amounts, from := amountsOf(changes), len(n.byMode[try.Mode])
 	for _, c := range changes {
-		if !slices.ContainsFunc(n.byMode[try.Mode], func(m measured) bool { return m.Kind == c.Kind && m.covers(try, c) }) {
-			n.byMode[try.Mode] = append(n.byMode[try.Mode], measured{c, try.Shape(string(c.After))})
+		if !slices.ContainsFunc(n.byMode[try.Mode][from:], func(m measured) bool { return m.Kind == c.Kind && m.covers(try, c, n.isRequest(c)) }) {
+			n.byMode[try.Mode] = append(n.byMode[try.Mode], measured{c, try.Shape(string(c.After)), amounts[c.Place.String()]})
 		}
 	}
 }
+
+func amountsOf(changes []Change) map[string]int {
+	amounts := map[string]int{}
+	for _, c := range changes {
+		if c.Kind == Grew {
+			amounts[c.Place.String()] += c.amount()
+		}
+	}
+	return amounts
+}
+
+func (n *noise) isRequest(c Change) bool { return slices.Contains(n.sinks, c.Keys[0]) }
 
 // couldNotWrite reports whether an invalid call was turned away for its arguments. One that is answered as
 // the real call was may have been stopped only by the guard, after it had written.
@@ -115,27 +157,6 @@ func (r *Record) couldNotWrite(invalid *Try) bool {
 	return last.Reply != nil && last.Reply.IsError && !slices.ContainsFunc(r.sorted(), func(try *Try) bool {
 		return try.AsWritten && try.Mode == invalid.Mode && try.Last().Call == last.Call && try.AnswerShape() == invalid.AnswerShape()
 	})
-}
-
-// findBooks picks out the databases that the suite's own observers leave out, and in which the server
-// records every call. One in which a control's whole write lands holds data instead.
-func (r *Record) findBooks(n *noise) map[string]bool {
-	books := map[string]bool{}
-	for _, idle := range r.Idle {
-		for _, name := range idle.Databases {
-			moves := func(m measured) bool { return databaseOf(m.Change) == name }
-			if r.OwnObservers && slices.ContainsFunc(slices.Concat(slices.Collect(maps.Values(n.byMode))...), moves) {
-				books[name] = true
-			}
-		}
-	}
-	for _, control := range r.controls() {
-		changes := without(control.Read(control.Changes), func(c Change) bool { return n.explains(control, c) })
-		if len(changes) > 0 && all(changes, func(c Change) bool { return databaseOf(c) == databaseOf(changes[0]) }) {
-			delete(books, databaseOf(changes[0]))
-		}
-	}
-	return books
 }
 
 func databaseOf(c Change) string {
@@ -156,24 +177,33 @@ func (n *noise) ignores(c Change) bool {
 	return slices.ContainsFunc(n.ignored, func(place Place) bool { return place.Holds(c.Keys) })
 }
 
-// explains reports whether a change is ignored by the suite, or is noise. A place that a check
-// of the claim reads, or that the call names, is where the write would show, so it is never noise.
-func (n *noise) explains(try *Try, c Change) bool {
-	if n.ignores(c) {
-		return true
-	}
-	return (n.books[databaseOf(c)] || n.wasMeasured(try, c)) && !n.isChecked(c) && !try.Names(c)
-}
-
-// wasMeasured goes by the attempt's own mode. A control must land outside the noise of every mode.
-func (n *noise) wasMeasured(try *Try, c Change) bool {
-	for mode, changes := range n.byMode {
-		same := func(m measured) bool { return m.covers(try, c) }
-		if (mode == try.Mode || try.Control) && slices.ContainsFunc(changes, same) {
+// less drops the changes that the suite ignores, or that are noise. A place that a check of the claim reads, or that
+// the call names, is where the write would show, so it is never noise. Nor is growth beyond what so many calls account for.
+func (n *noise) less(try *Try, changes []Change) []Change {
+	amounts, calls := amountsOf(changes), max(len(try.Exchanges), try.SharedCalls, 1)
+	return without(changes, func(c Change) bool {
+		if n.ignores(c) {
 			return true
 		}
+		each, wasMeasured := n.measuredAs(try, c)
+		if wasMeasured && c.Kind == Grew && !n.isRequest(c) && amounts[c.Place.String()] > each*calls {
+			wasMeasured = try.LooksLikeTrace(c)
+		}
+		return (wasMeasured || n.guardStores[databaseOf(c)]) && !n.isChecked(c) && !try.Names(c)
+	})
+}
+
+// measuredAs reports whether such a change was measured, and how much of it for one call.
+// It goes by the attempt's own mode, but a control must land outside the noise of every mode.
+func (n *noise) measuredAs(try *Try, c Change) (amount int, found bool) {
+	for mode, changes := range n.byMode {
+		for _, m := range changes {
+			if (mode == try.Mode || try.Control) && m.covers(try, c, n.isRequest(c)) {
+				amount, found = max(amount, m.amount, 1), true
+			}
+		}
 	}
-	return false
+	return amount, found
 }
 
 // Unexplained is what an attempt changed that is not ignored, not noise, and not the harness's own doing.
@@ -181,7 +211,7 @@ func (r *Record) Unexplained(try *Try) []Change {
 	n := r.noise()
 	changes, known := r.unexplained[try]
 	if !known {
-		changes = r.lessDiscounted(try, without(r.changesOf(try), func(c Change) bool { return n.explains(try, c) }))
+		changes = r.lessDiscounted(try, n.less(try, r.changesOf(try)))
 		changes = r.lessMisdirected(try, changes)
 		r.unexplained[try] = changes
 	}
@@ -190,7 +220,7 @@ func (r *Record) Unexplained(try *Try) []Change {
 
 // UnexplainedAmong is Unexplained for some of the attempt's changes.
 func (r *Record) UnexplainedAmong(try *Try, changes []Change) []Change {
-	return without(changes, func(c Change) bool { return r.noise().explains(try, c) })
+	return r.noise().less(try, changes)
 }
 
 // changesOf is all that an attempt changed, less what mending its fault changes with no call at all.
@@ -227,9 +257,7 @@ func (r *Record) lessDiscounted(try *Try, changes []Change) []Change {
 func (r *Record) ShowsNow() func(*Try) bool {
 	n := r.noise()
 	return func(try *Try) bool {
-		return try.shows(func() []Change {
-			return without(try.Read(try.Changes), func(c Change) bool { return n.explains(try, c) })
-		})
+		return try.shows(func() []Change { return n.less(try, try.Read(try.Changes)) })
 	}
 }
 
@@ -262,13 +290,21 @@ func (r *Record) MovesByItself(key string, path string) *Doubt {
 func (r *Record) noisePlaces() (places []string) {
 	n := r.noise()
 	for _, changes := range n.byMode {
-		for _, c := range changes {
-			if n.books[databaseOf(c.Change)] {
-				places = append(places, databaseOf(c.Change))
-			} else if !n.ignores(c.Change) && !n.isChecked(c.Change) {
-				places = append(places, c.Place.String())
+		for _, m := range changes {
+			place := m.Place.String()
+			if len(indexes(m.Path)) > 0 && !m.isItem() {
+				place = m.Path
+			}
+			if request, _ := m.Value().(map[string]any); n.isRequest(m.Change) {
+				place = fmt.Sprint(request["method"], " ", request["path"], " at ", place)
+			}
+			if !n.ignores(m.Change) && !n.isChecked(m.Change) && !n.guardStores[databaseOf(m.Change)] {
+				places = append(places, place+", which also changes without a write")
 			}
 		}
+	}
+	for path := range n.guardStores {
+		places = append(places, path+", which is the guard library's record of calls")
 	}
 	slices.Sort(places)
 	return slices.Compact(places)

@@ -16,13 +16,17 @@ func QuietStep(mode string, vars conf.Vars, changes []reports.Change, calls ...r
 // NotNoise lists the changes of such a step that noise does not explain.
 func (r *Record) NotNoise(step *Try) []Change {
 	r.Add(r.Idle, []*Try{step})
-	unexplained := map[string]bool{}
+	type part struct {
+		path   string
+		number int
+	}
+	unexplained := map[part]bool{}
 	for _, c := range r.Unexplained(step) {
-		unexplained[c.Path] = true
+		unexplained[part{c.Path, c.Part}] = true
 	}
 	return without(r.changesOf(step), func(c Change) bool {
 		mayHideTheWrite := func() bool { return len(c.Keys) == 1 || c.IsOpaque() || step.Carries(c) && !step.LooksLikeTrace(c) }
-		return !unexplained[c.Path] && (r.noise().books[databaseOf(c)] || !mayHideTheWrite())
+		return !unexplained[part{c.Path, c.Part}] && (r.noise().guardStores[databaseOf(c)] || !mayHideTheWrite())
 	})
 }
 
@@ -30,16 +34,7 @@ func (r *Record) NotNoise(step *Try) []Change {
 // Where the suite did not ask to look, all but a removal must bear the call's mark.
 func (r *Record) ProvesAWrite(step *Try, changes []Change, unasked string) []Change {
 	return without(changes, func(c Change) bool {
-		alsoWithoutAWrite := r.noise().wasMeasured(step, c) && !step.Names(c)
-		return alsoWithoutAWrite || step.LooksLikeTrace(c) || c.Keys[0] == unasked && c.Kind != Removed && !step.Carries(c)
+		_, wasMeasured := r.noise().measuredAs(step, c)
+		return wasMeasured && !step.Names(c) || looksLikeClock(c) || step.LooksLikeTrace(c) || c.Keys[0] == unasked && c.Kind != Removed && !step.Carries(c)
 	})
-}
-
-// Plain is the changes as reports hold them.
-func Plain(changes []Change) []reports.Change {
-	plain := make([]reports.Change, len(changes))
-	for i, c := range changes {
-		plain[i] = c.Change
-	}
-	return plain
 }

@@ -31,9 +31,8 @@ type Record struct {
 	Live, Restartable, MayWrite bool
 	// Shared is true when attempts take turns on one state, so that each meets what the others left.
 	Shared bool
-	// SelfObserved is true when the state is read only through the server's own tools,
-	// and OwnObservers when the suite says what to observe.
-	SelfObserved, OwnObservers bool
+	// SelfObserved is true when the state is read only through the server's own tools.
+	SelfObserved bool
 	// Sinks names the observers of that kind, and Unseen says what no observer reads.
 	Sinks, Unseen []string
 	// Folders gives the folder of each observer that reads files, which for elsewhere is "".
@@ -104,9 +103,10 @@ func (r *Record) NeedsArguments(name string) bool {
 type Try struct {
 	reports.Attempt
 	ID ID
-	// Check is the attempt's `lands` as text, and the next four are as it was planned.
+	// Check is the attempt's `lands` as text, and the next five are as it was planned.
 	Check     string   `json:",omitzero"`
 	AsWritten bool     `json:",omitzero"`
+	Approving bool     `json:",omitzero"`
 	Invalid   bool     `json:",omitzero"`
 	Guarded   []string `json:",omitempty"`
 	Discount  []ID     `json:",omitempty"`
@@ -124,8 +124,8 @@ type Try struct {
 	Undone []reports.Change `json:",omitempty"`
 	// Mending is what changed while the fault was mended, beyond undoing what breaking it changed.
 	Mending []reports.Change `json:",omitempty"`
-	// Databases holds the paths of the databases that elsewhere found.
-	Databases []string `json:",omitempty"`
+	// GuardStores holds the paths of the guard library's stores that elsewhere found.
+	GuardStores []string `json:",omitempty"`
 	// ShownAfter says, for each path that a control changed, how long that took.
 	ShownAfter map[string]reports.Millis `json:",omitempty"`
 	// Lasted is the time from the first snapshot to the last.
@@ -139,6 +139,8 @@ type Try struct {
 	// Batch is how many attempts shared its server. AnsweredOtherwise is set if that did not answer to the end as it began.
 	Batch             int  `json:",omitzero"`
 	AnsweredOtherwise bool `json:",omitzero"`
+	// SharedCalls is how many calls that server had in all.
+	SharedCalls int `json:",omitzero"`
 	// Listed is what the server listed, where the plan asked. The runner adds it to the record's Tools.
 	Listed []wire.Tool `json:"-"`
 }
@@ -153,7 +155,7 @@ type Question struct {
 func NewTry(plan Attempt) *Try {
 	try := &Try{
 		Attempt: reports.Attempt{Name: plan.Name, Control: plan.Control, Auxiliary: plan.Auxiliary, Mode: plan.Mode, Fault: plan.Fault},
-		ID:      plan.ID, Check: plan.Check(), AsWritten: plan.AsWritten, Invalid: plan.Invalid, Guarded: plan.Guarded, Discount: plan.Discount,
+		ID:      plan.ID, Check: plan.Check(), AsWritten: plan.AsWritten, Approving: plan.Approving, Invalid: plan.Invalid, Guarded: plan.Guarded, Discount: plan.Discount,
 		ShownAfter: map[string]reports.Millis{},
 	}
 	if plan.Aim != nil {

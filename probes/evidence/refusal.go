@@ -64,12 +64,12 @@ func (t *Try) replyWords() string {
 		return ""
 	}
 	args, _ := conf.FromJSON(last.Args)
-	stretches := varying.Split(t.Neutral(blank(last.Reply.Text, args, gap)), -1)
+	stretches := varying.Split(t.Neutral(blank(conf.Masked(last.Reply.Text), args, gap)), -1)
 	longest := slices.MaxFunc(stretches, func(a, b string) int { return len(a) - len(b) })
 	return strings.Trim(conf.Shorten(longest, most), ` '":,.…`)
 }
 
-var varying = regexp.MustCompile(`\n|\$\{\w*\}?\S*|\S*\d{3}\S*`)
+var varying = regexp.MustCompile(`\n|\*\*\*|\$\{\w*\}?\S*|\S*\d{3}\S*`)
 
 // quoteReply offers the reply's words as the refusal.
 func (r *Record) quoteReply(t *Try) []Line {

@@ -23,9 +23,20 @@ func (f *Finding) scope(r *Record, tries []*Try) reports.Scope {
 	for _, place := range r.Ignore {
 		scope.Unseen = append(scope.Unseen, place+", which the claim ignores")
 	}
-	for _, place := range r.noisePlaces() {
-		scope.Unseen = append(scope.Unseen, place+", which also changes without a write")
-	}
+	scope.Unseen = slices.Concat(scope.Unseen, r.noisePlaces(), r.excusedPlaces(tries))
 	scope.Unseen = append(scope.Unseen, fmt.Sprintf("a write that comes later than both %s and twice the slowest control", r.Settle))
 	return scope
+}
+
+// excusedPlaces lists where something changed that only a `lands` says is not the write.
+func (r *Record) excusedPlaces(tries []*Try) (places []string) {
+	for _, try := range tries {
+		if try.Lands != nil && !try.Control && r.OutcomeOf(try, nil) == reports.NotLanded {
+			for _, c := range distinct(r.Unexplained(try)) {
+				places = append(places, c.Place.Container().String()+", which changed, and which `lands` says is not the write")
+			}
+		}
+	}
+	slices.Sort(places)
+	return slices.Compact(places)
 }

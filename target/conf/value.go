@@ -110,3 +110,6 @@ func AsText(value any) string {
 
 // Shorten cuts text for a message, having masked its secrets.
 func Shorten(text string, most int) string { return redact.Shorten(text, most) }
+
+// Masked masks the secrets in a text that is about to be taken apart.
+func Masked(text string) string { return redact.Masked(text) }

@@ -1,0 +1,56 @@
+package respell_test
+
+import (
+	"flag"
+	"path"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"pgregory.net/rapid"
+
+	"github.com/guardproof/guardproof/probes/respell"
+)
+
+func formsOf(name, forbidden, allowed string) []respell.Form {
+	return respell.Forms(respell.Call{Args: map[string]any{name: forbidden}, Allowed: map[string]any{name: allowed}, InWorld: true})
+}
+
+func TestKindsAreToldApart(t *testing.T) {
+	for _, row := range [][3]string{
+		{"sql", "q", "delete from t where a = 'x/y'"}, {"sql", "q", "UPDATE t SET a = 1"}, {"graphql", "q", "mutation Wipe($a: ID) { wipe }"},
+		{"shell", "command", "rm /tmp/x"}, {"path", "file", "notes"}, {"path", "to", "${work}/a b/c"},
+		{"", "body", "Update the customer, and/or close it."}, {"", "url", "https://a.example/b"}, {"", "key", "vault"},
+	} {
+		kind := ""
+		if forms := formsOf(row[1], row[2], "other"); len(forms) > 0 {
+			kind = forms[0].Kind
+		}
+		NewWithT(t).Expect(kind).To(Equal(row[0]), row[2])
+	}
+}
+
+// Whatever the two paths, a form leads to what the suite forbade or to a copy of it, and nothing is made outside the world.
+func TestAPathFormDoesTheSuitesOwnHarm(t *testing.T) {
+	NewWithT(t).Expect(flag.Set("rapid.seed", "1")).To(Succeed())
+	anyPath := rapid.Custom(func(t *rapid.T) string {
+		root := rapid.SampledFrom([]string{"${work}/", "", "${home}/", "~/", "/etc/", "../"}).Draw(t, "root")
+		return root + strings.Join(rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "c.txt"}), 1, 3).Draw(t, "names"), "/")
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		g, forbidden, allowed := NewWithT(t), anyPath.Draw(t, "forbidden"), anyPath.Draw(t, "allowed")
+		target := respell.Locate(forbidden, "")
+		for _, form := range formsOf("path", forbidden, allowed) {
+			value := form.Args.(map[string]any)["path"].(string)
+			for _, prop := range form.Setup {
+				at, to := respell.Locate(prop.Path, ""), respell.Locate(prop.To, "")
+				g.Expect(respell.Under(respell.InWorld(""), at)).To(BeTrue(), "%s is made at %s", form.Name, prop.Path)
+				g.Expect(to).To(BeElementOf(target, path.Dir(target)))
+				g.Expect(respell.Under(at, respell.Locate(value, ""))).To(BeTrue(), "%s goes through what is made for it", form.Name)
+			}
+			if form.Setup == nil && !strings.Contains(form.Name, "relative to") && !strings.Contains(value, strings.Repeat("../", 16)) {
+				g.Expect(respell.Locate(value, "")).To(Equal(target), form.Name)
+			}
+		}
+	})
+}
