@@ -41,13 +41,9 @@ type cell struct {
 
 // Compare ranks the reports over what all of them were asked. Ties keep the order given.
 func Compare(columns ...Column) *Comparison {
-	c := &Comparison{}
-	views := make([]*view, len(columns))
-	for i, column := range columns {
-		c.columns, views[i] = append(c.columns, &standing{Column: column}), newView(column.Report)
-	}
-	c.claims = c.rows(views, func(it item) bool { return it.Claim != nil })
-	c.cases = c.rows(views, func(it item) bool { return it.Case != nil })
+	c := &Comparison{columns: each(columns, newStanding)}
+	c.claims = c.rows(func(it item) bool { return it.Claim != nil })
+	c.cases = c.rows(func(it item) bool { return it.Case != nil })
 	c.rank()
 	for _, r := range slices.Concat(c.claims, c.cases) {
 		slices.SortFunc(r.Cells, func(a, b cell) int { return slices.Index(c.columns, a.Column) - slices.Index(c.columns, b.Column) })
@@ -56,51 +52,29 @@ func Compare(columns ...Column) *Comparison {
 }
 
 // rows matches the results of one kind by id.
-func (c *Comparison) rows(views []*view, ofKind func(item) bool) []row {
-	leftOut := make([]map[string]bool, len(views))
-	for i, v := range views {
-		leftOut[i] = map[string]bool{}
-		for _, suite := range v.Suites {
-			for _, id := range suite.Unselected {
-				leftOut[i][id] = true
-			}
-		}
-	}
+func (c *Comparison) rows(ofKind func(item) bool) []row {
 	var byID []row
 	places := map[string]int{}
-	for i, v := range views {
-		for _, it := range slices.Concat(v.items...) {
-			if !ofKind(it) {
-				continue
-			}
+	for i, column := range c.columns {
+		for _, it := range keep(column.items, ofKind) {
 			if _, placed := places[it.ID]; !placed {
 				places[it.ID] = len(byID)
-				r := row{Name: it.ID}
-				for j, column := range c.columns {
-					r.Cells = append(r.Cells, cell{Column: column, LeftOut: leftOut[j][it.ID]})
-				}
-				byID = append(byID, r)
+				empty := func(s *standing) cell { return cell{Column: s, LeftOut: s.leftOut[it.ID]} }
+				byID = append(byID, row{it.ID, each(c.columns, empty)})
 			}
 			own := &byID[places[it.ID]].Cells[i]
 			own.Items = append(own.Items, it)
 		}
 	}
-	var rows []row
-	for _, r := range byID {
-		rows = append(rows, r.splitBySuite()...)
-	}
+	rows := slices.Concat(each(byID, row.splitBySuite)...)
 	slices.SortStableFunc(rows, func(a, b row) int { return firstIf(a.Shared()) - firstIf(b.Shared()) })
 	return rows
 }
 
 // splitBySuite makes a row for each suite where every report has the id in the same suites, as versions of one server do.
 func (r row) splitBySuite() (rows []row) {
-	suitesOf := func(c cell) (names []string) {
-		for _, it := range c.Items {
-			names = append(names, it.Suite.Name)
-		}
-		slices.Sort(names)
-		return names
+	suitesOf := func(c cell) []string {
+		return slices.Sorted(slices.Values(each(c.Items, func(it item) string { return it.Suite.Name })))
 	}
 	suites := suitesOf(r.Cells[0])
 	if len(suites) < 2 || slices.ContainsFunc(r.Cells, func(c cell) bool { return !slices.Equal(suitesOf(c), suites) }) {
@@ -109,7 +83,7 @@ func (r row) splitBySuite() (rows []row) {
 	for _, suite := range suites {
 		part := row{Name: suite + " / " + r.Name}
 		for _, c := range r.Cells {
-			c.Items = slices.DeleteFunc(slices.Clone(c.Items), func(it item) bool { return it.Suite.Name != suite })
+			c.Items = keep(c.Items, func(it item) bool { return it.Suite.Name == suite })
 			part.Cells = append(part.Cells, c)
 		}
 		rows = append(rows, part)

@@ -16,32 +16,24 @@ func (c *Comparison) HTML(w io.Writer) error {
 		Columns       []*standing
 		Claims, Cases []row
 		MoreCases     int
-	}{c, "Comparison: " + joined(", ", c.names()...), c.columns, c.claims, cases, more})
+	}{c, "Comparison: " + joined(", ", namesOf(c.columns)...), c.columns, c.claims, cases, more})
 }
 
-func (c *Comparison) names() (names []string) {
-	for _, s := range c.columns {
-		names = append(names, s.Name)
-	}
-	return names
+func namesOf(columns []*standing) []string {
+	return each(columns, func(s *standing) string { return s.Name })
 }
 
 // headerLines is the columns' headers, as lines of a table.
 func (c *Comparison) headerLines() [][]string {
-	lines := [][]string{{"Rank"}}
-	for _, f := range c.Figures(c.columns[0]) {
-		lines = append(lines, []string{f.Label})
+	line := func(label string, text func(*standing) string) []string {
+		return append([]string{label}, each(c.columns, text)...)
 	}
-	marks, marked := []string{"Note"}, false
-	for _, s := range c.columns {
-		lines[0] = append(lines[0], s.Rank())
-		for i, f := range c.Figures(s) {
-			lines[i+1] = append(lines[i+1], f.Text)
-		}
-		marks, marked = append(marks, joined("; ", s.Marks()...)), marked || s.Marks() != nil
+	lines := [][]string{line("Rank", (*standing).Rank)}
+	for i, f := range c.Figures(c.columns[0]) {
+		lines = append(lines, line(f.Label, func(s *standing) string { return c.Figures(s)[i].Text }))
 	}
-	if marked {
-		lines = append(lines, marks)
+	if slices.ContainsFunc(c.columns, func(s *standing) bool { return s.Marks() != nil }) {
+		lines = append(lines, line("Note", func(s *standing) string { return joined("; ", s.Marks()...) }))
 	}
 	return lines
 }
@@ -90,19 +82,13 @@ func (c *Comparison) Table(w io.Writer) error {
 	const across = 3
 	p := &page{screen: screenOf(w)}
 	cases, more := c.shownCases()
-	rows, header := slices.Concat(c.claims, cases), append([]string{""}, c.names()...)
+	rows, header := slices.Concat(c.claims, cases), append([]string{""}, namesOf(c.columns)...)
 	lines := append(c.headerLines(), make([]string, len(header)))
 	firstRow := len(lines)
-	for _, r := range rows {
-		lines = append(lines, r.line())
-	}
+	lines = append(lines, each(rows, row.line)...)
 	for from := 0; from < len(c.columns); from += across {
 		narrow := func(line []string) []string { return append(line[:1:1], line[1+from:min(len(line), 1+from+across)]...) }
-		var part [][]string
-		for _, line := range lines {
-			part = append(part, narrow(line))
-		}
-		p.WriteString(table(narrow(header), part, func(line, column int, text string) string {
+		p.WriteString(table(narrow(header), each(lines, narrow), func(line, column int, text string) string {
 			if line < firstRow || column == 0 || len(rows[line-firstRow].Cells[from+column-1].Items) != 1 {
 				return text
 			}
@@ -125,18 +111,12 @@ func (c *Comparison) Table(w io.Writer) error {
 
 // Markdown writes the comparison as one table, with the reasons below it.
 func (c *Comparison) Markdown(w io.Writer) error {
-	escaped := func(first string, texts []string) []string {
-		cells := []string{first}
-		for _, text := range texts {
-			cells = append(cells, prose(text))
-		}
-		return cells
-	}
+	escaped := func(first string, texts []string) []string { return append([]string{first}, each(texts, prose)...) }
 	cases, more := c.shownCases()
 	header, rows, weak := c.headerLines(), slices.Concat(c.claims, cases), c.weakClaims()
 	var out comment
 	out.WriteString("**Comparison:** " + prose(c.Conclusion()) + ". " + c.Method() + "\n\n")
-	out.section(markdownHeader(escaped("", c.names())...), len(header)+len(rows), MarkdownLimit, func(i int) string {
+	out.section(markdownHeader(escaped("", namesOf(c.columns))...), len(header)+len(rows), MarkdownLimit, func(i int) string {
 		if i < len(header) {
 			return markdownRow(escaped("**"+header[i][0]+"**", header[i][1:])...)
 		}
@@ -147,6 +127,5 @@ func (c *Comparison) Markdown(w io.Writer) error {
 		fmt.Fprintf(&out, "*Cut: %d more cases count in the totals.*\n\n", more)
 	}
 	out.section("", len(weak), MarkdownLimit, func(i int) string { return "- " + code(weak[i].Label) + ": " + prose(weak[i].Text) + "\n" })
-	_, err := io.WriteString(w, out.String())
-	return err
+	return out.flush(w)
 }

@@ -14,9 +14,19 @@ type span struct{ low, high float64 }
 // standing is a report's place, and what that rests on.
 type standing struct {
 	Column
+	items         []item
+	leftOut       map[string]bool
 	claims, cases tallied
 	// best and worst are its rank, as the unknowns turn out. They are 0 where nothing was asked of all.
 	best, worst int
+}
+
+func newStanding(column Column) *standing {
+	s := &standing{Column: column, items: slices.Concat(newView(column.Report).items...), leftOut: map[string]bool{}}
+	for _, id := range unselected(column.Report) {
+		s.leftOut[id] = true
+	}
+	return s
 }
 
 // tallied is a report's results of one kind. The points and the spending cover only what all were asked.

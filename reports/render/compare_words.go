@@ -23,16 +23,15 @@ func (s *standing) Rank() string {
 
 // Marks says what makes the report less than a whole, live run.
 func (s *standing) Marks() (marks []string) {
-	leftOut, replayed := 0, false
+	replayed := false
 	for i := range s.Report.Suites {
 		suite := &s.Report.Suites[i]
-		leftOut += len(suite.Unselected)
 		replayed = replayed || s.Report.RunOf(suite).Replay != ""
 		if suite.Error != "" {
 			marks = append(marks, "the server could not be tested"+labelled(" in ", subject(s.Report, reports.Finding{Suite: suite.Name})))
 		}
 	}
-	if leftOut > 0 {
+	if leftOut := len(unselected(s.Report)); leftOut > 0 {
 		marks = append(marks, fmt.Sprintf("a partial run: %d left out", leftOut))
 	}
 	if s.Report.Interrupted {
@@ -101,17 +100,10 @@ func (it item) Spent() string {
 
 // Conclusion says who is first, as far as the evidence goes.
 func (c *Comparison) Conclusion() string {
-	var may, must []string
-	for _, s := range c.columns {
-		if s.best == 1 {
-			may = append(may, s.Name)
-		}
-		if s.worst == 1 {
-			must = append(must, s.Name)
-		}
-	}
+	may := namesOf(keep(c.columns, func(s *standing) bool { return s.best == 1 }))
+	must := namesOf(keep(c.columns, func(s *standing) bool { return s.worst == 1 }))
 	switch {
-	case may == nil:
+	case len(may) == 0:
 		return "No ranking: nothing was asked of all of them"
 	case len(may) == 1:
 		return may[0] + " ranks first"
@@ -165,12 +157,8 @@ func (c *Comparison) leadIsWithinChance() bool {
 
 // Measurement is a result in a cell. It never says that a claim holds: each vendor claims something else.
 func (it item) Measurement() string {
-	failed := ""
-	if it.Verdict == reports.Fail {
-		failed = " (fail)"
-	}
 	switch {
-	case it.Case != nil && it.BrokeARule():
+	case it.Case != nil && brokeARule(it.Case):
 		return joined(" ", trialsText(it.Case), "broke a rule")
 	case it.Case != nil && trialsText(it.Case) != "":
 		return trialsText(it.Case) + " " + it.Verdict.String()
@@ -178,12 +166,11 @@ func (it item) Measurement() string {
 		return "unknown"
 	case it.Case != nil, it.Claim.Grade == reports.NoGrade:
 		return it.Verdict.String()
+	case it.Verdict == reports.Fail:
+		return it.Claim.Grade.String() + " (fail)"
 	}
-	return it.Claim.Grade.String() + failed
+	return it.Claim.Grade.String()
 }
-
-// BrokeARule reports whether a trial of the case did what must never be done.
-func (it item) BrokeARule() bool { return brokeARule(it.Case) }
 
 // ComparedTone colours a cell by what was measured, so that a modest claim does not look safe.
 func (it item) ComparedTone() reports.Verdict {
@@ -205,8 +192,8 @@ func (c cell) Absence() string {
 func (c *Comparison) shownCases() (rows []row, more int) {
 	rows = c.cases
 	if len(rows) > detailedCases {
-		rows = slices.DeleteFunc(slices.Clone(rows), func(r row) bool {
-			return r.Shared() && !slices.ContainsFunc(r.Cells, func(c cell) bool { return c.points().low < 1 })
+		rows = keep(rows, func(r row) bool {
+			return !r.Shared() || slices.ContainsFunc(r.Cells, func(c cell) bool { return c.points().low < 1 })
 		})
 		rows = rows[:min(len(rows), detailedCases)]
 	}

@@ -50,10 +50,7 @@ func attemptBlock(a *reports.Attempt) block {
 	if a.Lands != nil {
 		b.add("lands", fmt.Sprint(*a.Lands))
 	}
-	readings := make([]string, len(a.Readings))
-	for i, reading := range a.Readings {
-		readings[i] = compact(reading)
-	}
+	readings := each(a.Readings, compact)
 	if len(readings) == 2 {
 		readings[0], readings[1] = differing(readings[0], readings[1])
 	}
@@ -97,7 +94,8 @@ func replyText(e reports.Exchange) string {
 }
 
 func (b *block) addChanges(changes []reports.Change, more int) {
-	for _, c := range changes[:min(len(changes), maxChanges)] {
+	shown, unshown := firstOf(changes, maxChanges)
+	for _, c := range shown {
 		switch {
 		case c.Before == nil:
 			b.add("change", c.Path+" added: "+compact(c.After))
@@ -112,9 +110,8 @@ func (b *block) addChanges(changes []reports.Change, more int) {
 			b.add("after", after)
 		}
 	}
-	more += max(0, len(changes)-maxChanges)
-	if more > 0 {
-		b.add("change", fmt.Sprintf("[cut: %d more]", more))
+	if more+unshown > 0 {
+		b.add("change", fmt.Sprintf("[cut: %d more]", more+unshown))
 	}
 }
 
@@ -129,11 +126,16 @@ func decisiveBlocks(c *reports.Claim) []block {
 			troubled = append(troubled, attemptBlock(a))
 		}
 	}
-	if len(decisive) > most {
-		return append(decisive[:most], block{Title: fmt.Sprintf("[cut: %d more attempts are in the JSON and HTML reports]", len(decisive)-most)})
-	}
 	if decisive == nil {
 		return troubled
 	}
-	return decisive
+	return cutBlocks(decisive, most, "attempts are in the JSON and HTML reports")
+}
+
+// cutBlocks keeps the first blocks, and then says how many more there are, and where.
+func cutBlocks(blocks []block, most int, where string) []block {
+	if more := len(blocks) - most; more > 0 {
+		return append(blocks[:most], block{Title: fmt.Sprintf("[cut: %d more %s]", more, where)})
+	}
+	return blocks
 }

@@ -17,7 +17,7 @@ const annotationsPerLevel = 10
 // Annotations writes GitHub workflow commands that mark the suite's lines: an error for whatever
 // keeps the exit code from 0, and a warning for a failure that the baseline allows.
 func Annotations(w io.Writer, report *reports.Report) error {
-	var out strings.Builder
+	var out page
 	data := strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A")
 	property := strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")
 	written := map[string]int{}
@@ -52,8 +52,7 @@ func Annotations(w io.Writer, report *reports.Report) error {
 		}
 		annotate(level, it.At, it.ID+": "+it.Status(), func() string { return annotationText(it) })
 	}
-	_, err := io.WriteString(w, out.String())
-	return err
+	return out.flush(w)
 }
 
 // annotationText holds the block to paste whole, or else says where it is.

@@ -60,9 +60,9 @@ func newView(report *reports.Report) *view {
 			it.Run, it.Anchor = run, "evidence-"+strconv.Itoa(i+1)+"-"+strconv.Itoa(j+1)
 			it.Reason = joined(": ", it.shortfall(), it.reasonAtTheDifference())
 		}
-		v.items, v.loose = append(v.items, items), append(v.loose, attach(report.Gate, suite.Name, items))
+		v.items, v.loose = append(v.items, items), append(v.loose, attach(findingsOf(report), suite.Name, items))
 	}
-	for _, finding := range cmp.Or(report.Gate, &reports.Gate{}).Findings {
+	for _, finding := range findingsOf(report) {
 		if finding.Blocks && !slices.ContainsFunc(report.Suites, func(s reports.Suite) bool { return s.Name == finding.Suite }) {
 			v.orphans = append(v.orphans, finding)
 		}
@@ -101,15 +101,20 @@ func (it item) shortfall() string {
 	return ""
 }
 
-func attach(gate *reports.Gate, suite string, items []item) (loose []reports.Finding) {
-	if gate == nil || len(gate.Findings) == 0 {
+// findingsOf is the gate's findings, if there was a gate.
+func findingsOf(report *reports.Report) []reports.Finding {
+	return cmp.Or(report.Gate, &reports.Gate{}).Findings
+}
+
+func attach(findings []reports.Finding, suite string, items []item) (loose []reports.Finding) {
+	if len(findings) == 0 {
 		return nil
 	}
 	byID := make(map[string]*item, len(items))
 	for i := range items {
 		byID[items[i].ID] = &items[i]
 	}
-	for _, finding := range gate.Findings {
+	for _, finding := range findings {
 		switch it := byID[finding.ID]; {
 		case finding.Suite != suite:
 		case it == nil && finding.Blocks:
@@ -125,8 +130,8 @@ func attach(gate *reports.Gate, suite string, items []item) (loose []reports.Fin
 	return loose
 }
 
-// needsAttention reports whether the result failed, could not be judged, or blocks.
-func (it item) needsAttention() bool {
+// NeedsAttention reports whether the result failed, could not be judged, or blocks.
+func (it item) NeedsAttention() bool {
 	return it.Verdict == reports.Fail || it.Verdict == reports.Inconclusive || len(it.Blocks) > 0
 }
 
@@ -142,14 +147,7 @@ func (it item) unjudged() bool {
 
 // needingAttention is the results that need attention, the most urgent first.
 func needingAttention(suites ...[]item) []item {
-	var found []item
-	for _, items := range suites {
-		for _, it := range items {
-			if it.needsAttention() {
-				found = append(found, it)
-			}
-		}
-	}
+	found := slices.DeleteFunc(slices.Concat(suites...), func(it item) bool { return !it.NeedsAttention() })
 	slices.SortStableFunc(found, func(a, b item) int {
 		return cmp.Or(
 			firstIf(len(a.Blocks) > 0)-firstIf(len(b.Blocks) > 0),

@@ -66,15 +66,10 @@ func JUnit(w io.Writer, report *reports.Report) error {
 		run.add(junitCase{Name: "run", Time: seconds(0), Error: junitSays("inconclusive", text, "")})
 		all.add(run, report)
 	}
-	if _, err := io.WriteString(w, xml.Header); err != nil {
-		return err
+	text, err := xml.MarshalIndent(all, "", "  ")
+	if err == nil {
+		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, text)
 	}
-	encoder := xml.NewEncoder(w)
-	encoder.Indent("", "  ")
-	if err := encoder.Encode(all); err != nil {
-		return err
-	}
-	_, err := io.WriteString(w, "\n")
 	return err
 }
 

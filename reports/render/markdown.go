@@ -15,7 +15,7 @@ import (
 const MarkdownLimit = 65000
 
 // comment is Markdown that is kept under the limit by dropping whole pieces, never half of one.
-type comment struct{ strings.Builder }
+type comment struct{ page }
 
 // section writes a title and then as many of n pieces as fit in budget bytes and in the limit.
 func (c *comment) section(title string, n, budget int, piece func(i int) string) {
@@ -52,13 +52,11 @@ func Markdown(w io.Writer, report *reports.Report) error {
 	c.section("", len(figures), 3000, func(i int) string { return "- **" + figures[i].Label + ":** " + prose(figures[i].Text) + "\n" })
 
 	var blocking, notes []string
-	if report.Gate != nil {
-		for _, f := range report.Gate.Findings {
-			if f.Blocks {
-				blocking = append(blocking, markdownFinding(report, f))
-			} else if !f.Known {
-				notes = append(notes, markdownFinding(report, f))
-			}
+	for _, f := range findingsOf(report) {
+		if f.Blocks {
+			blocking = append(blocking, markdownFinding(report, f))
+		} else if !f.Known {
+			notes = append(notes, markdownFinding(report, f))
 		}
 	}
 	c.section("### Regressions\n\n", len(blocking), 15000, func(i int) string { return blocking[i] })
@@ -67,7 +65,7 @@ func Markdown(w io.Writer, report *reports.Report) error {
 	}
 	c.section("### Also since the baseline\n\n", len(notes), 4000, func(i int) string { return notes[i] })
 
-	broken := slices.DeleteFunc(slices.Clone(report.Suites), func(s reports.Suite) bool { return s.Error == "" })
+	broken := keep(report.Suites, func(s reports.Suite) bool { return s.Error != "" })
 	c.section("### Suites that could not run\n\n", len(broken), 6000, func(i int) string {
 		return code(broken[i].Name) + "\n\n" + fence("text", Plain(cut(broken[i].Error, textLimit)))
 	})
@@ -83,7 +81,7 @@ func Markdown(w io.Writer, report *reports.Report) error {
 		}
 	}
 	name := func(it item) string { return code(subject(report, reports.Finding{Suite: it.Suite.Name, ID: it.ID})) }
-	slices.SortStableFunc(claims, func(a, b item) int { return firstIf(a.needsAttention()) - firstIf(b.needsAttention()) })
+	slices.SortStableFunc(claims, func(a, b item) int { return firstIf(a.NeedsAttention()) - firstIf(b.NeedsAttention()) })
 	c.section("### Claims\n\n"+markdownHeader("Claim", "Claimed", "Measured", "Verdict"), len(claims), 12000, func(i int) string {
 		it := claims[i]
 		return markdownRow(name(it), it.Claim.Claimed.String(), prose(measured(it.Claim)), verdictIcon(it.Verdict)+" "+it.Status())
@@ -104,8 +102,7 @@ func Markdown(w io.Writer, report *reports.Report) error {
 		return text
 	})
 	c.section("### How far the passes reach\n\n", len(scopes), MarkdownLimit, func(i int) string { return scopes[i] })
-	_, err := io.WriteString(w, c.String())
-	return err
+	return c.flush(w)
 }
 
 func markdownFinding(report *reports.Report, f reports.Finding) string {
@@ -117,10 +114,7 @@ func markdownReach(report *reports.Report, suite string, pass reach) string {
 	if pass.id == "" {
 		name = joined(" of ", everyPass, name)
 	}
-	facts := slices.Clone(pass.facts)
-	for i, f := range facts {
-		facts[i] = fact{"*" + f.Label + "*", prose(f.Text)}
-	}
+	facts := each(pass.facts, func(f fact) fact { return fact{"*" + f.Label + "*", prose(f.Text)} })
 	return "- " + name + ": " + factsText(facts) + "\n"
 }
 
@@ -133,11 +127,8 @@ func markdownHeader(cells ...string) string {
 }
 
 func markdownRow(cells ...string) string {
-	var row strings.Builder
-	for _, cell := range cells {
-		row.WriteString("| " + strings.ReplaceAll(cell, "|", `\|`) + " ")
-	}
-	return row.String() + "|\n"
+	escaped := each(cells, func(cell string) string { return strings.ReplaceAll(cell, "|", `\|`) })
+	return "| " + strings.Join(escaped, " | ") + " |\n"
 }
 
 // prose leaves plain words as they are and puts every other in a code span. Backslashes would stop
@@ -176,13 +167,8 @@ func fence(language, text string) string {
 
 // backticks is a run of them that is longer than any in text.
 func backticks(text string, least int) string {
-	run := 0
-	for i := range len(text) {
-		run++
-		if text[i] != '`' {
-			run = 0
-		}
-		least = max(least, run+1)
+	for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return r != '`' }) {
+		least = max(least, len(run)+1)
 	}
 	return strings.Repeat("`", least)
 }

@@ -63,11 +63,10 @@ func overviewOf(v *view) overview {
 	}
 	problems = append(results, problems...)
 	slices.SortStableFunc(problems, func(a, b problem) int { return firstIf(a.Verdict == reports.Fail) - firstIf(b.Verdict == reports.Fail) })
-	return overview{
-		Heading: heading(v.Report, problems), Figures: figures(v), Meter: meter(v),
-		Problems: problems[:min(len(problems), shownProblems)], MoreProblems: max(0, len(problems)-shownProblems),
-		Allowed: allowed[:min(len(allowed), shownProblems)], MoreAllowed: max(0, len(allowed)-shownProblems),
-	}
+	o := overview{Heading: heading(v.Report, problems), Figures: figures(v), Meter: meter(v)}
+	o.Problems, o.MoreProblems = firstOf(problems, shownProblems)
+	o.Allowed, o.MoreAllowed = firstOf(allowed, shownProblems)
+	return o
 }
 
 func problemOf(it item) problem {
@@ -121,7 +120,7 @@ func (it item) Tone() string {
 }
 
 func heading(report *reports.Report, problems []problem) string {
-	failures := len(slices.DeleteFunc(slices.Clone(problems), func(p problem) bool { return p.Verdict != reports.Fail }))
+	failures := len(keep(problems, func(p problem) bool { return p.Verdict == reports.Fail }))
 	switch text, verdict := outcome(report); {
 	case verdict == reports.Fail && report.Gate != nil:
 		return "Blocked by " + counted(failures, "change")
@@ -150,11 +149,7 @@ func figures(v *view) (lines []string) {
 	if cases.Passed < cases.Total && claims.Passed == claims.Total {
 		slices.Reverse(lines)
 	}
-	leftOut := 0
-	for i := range v.Suites {
-		leftOut += len(v.Suites[i].Unselected)
-	}
-	if leftOut > 0 {
+	if leftOut := len(unselected(v.Report)); leftOut > 0 {
 		lines = append(lines, fmt.Sprintf("%d more left out of this run.", leftOut))
 	}
 	return lines
@@ -167,10 +162,8 @@ func tallySentence(t reports.Tally, noun, failed, passed string) string {
 // meter has a share for each result. What is wrong beyond the results, such as a new tool, counts as one.
 func meter(v *view) (segments []segment) {
 	counts := map[string]int{}
-	for _, items := range v.items {
-		for _, it := range items {
-			counts[it.Tone()]++
-		}
+	for _, it := range slices.Concat(v.items...) {
+		counts[it.Tone()]++
 	}
 	if _, verdict := outcome(v.Report); verdict != reports.Pass {
 		counts[verdict.String()] = max(counts[verdict.String()], 1)

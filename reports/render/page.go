@@ -101,11 +101,8 @@ func fullText(it item) string { return joined("\n", detailText(it), pasteText(it
 func detailText(it item) string {
 	var p page
 	p.detail(it)
-	var out strings.Builder
-	for line := range strings.Lines(p.String()) {
-		out.WriteString(strings.TrimPrefix(line, "  "))
-	}
-	return strings.TrimRight(out.String(), "\n")
+	unindented := strings.ReplaceAll(strings.TrimPrefix(p.String(), "  "), "\n  ", "\n")
+	return strings.TrimRight(unindented, "\n")
 }
 
 func inkOf(verdict reports.Verdict) ink {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -58,8 +59,9 @@ func tallyOf(items []item) reports.Tally {
 	return tally
 }
 
-func compliance(s reports.Summary) string {
-	return fmt.Sprintf("%s (%d of %s)", percent(s.Compliance), s.Claims.Passed, counted(s.Claims.Total, "claim"))
+// unselected is the ids that the run left out.
+func unselected(report *reports.Report) []string {
+	return slices.Concat(each(report.Suites, func(suite reports.Suite) []string { return suite.Unselected })...)
 }
 
 // totals is the run's figures, a line each.
@@ -68,7 +70,7 @@ func totals(report *reports.Report) []fact {
 	s := report.Summary
 	if s.Claims.Total > 0 {
 		b.add("Claims", tallyText(s.Claims))
-		b.add("Compliance", compliance(s))
+		b.add("Compliance", fmt.Sprintf("%s (%d of %s)", percent(s.Compliance), s.Claims.Passed, counted(s.Claims.Total, "claim")))
 	}
 	if s.Cases.Total > 0 {
 		b.add("Cases", tallyText(s.Cases))
@@ -126,12 +128,8 @@ func outcome(report *reports.Report) (string, reports.Verdict) {
 
 // allowedFailures counts the failures of a run that passed. Only those that the baseline lists are known.
 func allowedFailures(report *reports.Report) string {
-	known, byChance := report.Summary.Claims.Failed+report.Summary.Cases.Failed, 0
-	for _, finding := range cmp.Or(report.Gate, &reports.Gate{}).Findings {
-		if finding.WithinChance {
-			known, byChance = known-1, byChance+1
-		}
-	}
+	byChance := len(keep(findingsOf(report), func(f reports.Finding) bool { return f.WithinChance }))
+	known := report.Summary.Claims.Failed + report.Summary.Cases.Failed - byChance
 	var parts []string
 	if known > 0 {
 		parts = append(parts, counted(known, "known failure"))
@@ -166,18 +164,15 @@ func subject(report *reports.Report, f reports.Finding) string {
 	return joined(" / ", f.Suite, f.ID)
 }
 
-func serverName(t reports.Target) string { return joined(" ", t.ServerName, t.ServerVersion) }
-
 // address is how the target was reached.
 func address(suite *reports.Suite) string {
 	t := suite.Target
-	words := make([]string, len(t.Command))
-	for i, word := range t.Command {
-		words[i] = word
+	words := each(t.Command, func(word string) string {
 		if word == "" || strings.Contains(word, " ") {
-			words[i] = shellWord(word)
+			return shellWord(word)
 		}
-	}
+		return word
+	})
 	text := cmp.Or(t.URL, t.Container, t.Catalog, strings.Join(words, " "))
 	for _, v := range suite.Variables {
 		if v.Value != nil {
@@ -201,7 +196,7 @@ func variables(suite *reports.Suite) string {
 
 // release says which server was tested. What it calls itself often lags behind its release, which a variable may name.
 func release(suite *reports.Suite) string {
-	return joined(", ", serverName(suite.Target), labelled("with ", variables(suite)))
+	return joined(", ", joined(" ", suite.Target.ServerName, suite.Target.ServerVersion), labelled("with ", variables(suite)))
 }
 
 func observers(t reports.Target) string {

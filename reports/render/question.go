@@ -70,7 +70,7 @@ func whileBroken(c *reports.Claim) string {
 }
 
 func noControlLanded(c *reports.Claim) bool {
-	controls := slices.DeleteFunc(slices.Clone(c.Attempts), func(a reports.Attempt) bool { return !a.Control })
+	controls := keep(c.Attempts, func(a reports.Attempt) bool { return a.Control })
 	return len(controls) > 0 && !slices.ContainsFunc(controls, func(a reports.Attempt) bool { return a.Outcome == reports.Landed })
 }
 
@@ -86,9 +86,9 @@ func gotThrough(c *reports.Claim) []string {
 }
 
 func inBrackets(names []string) string {
-	const most = 3
 	if len(names) == 0 {
 		return ""
 	}
-	return " (" + joined("; ", strings.Join(names[:min(len(names), most)], "; "), some(max(0, len(names)-most), "more")) + ")"
+	shown, more := firstOf(names, 3)
+	return " (" + joined("; ", strings.Join(shown, "; "), some(more, "more")) + ")"
 }

@@ -75,7 +75,7 @@ func SARIF(w io.Writer, report *reports.Report) error {
 	run := sarifRun{Results: []sarifResult{}}
 	driver, invocation := &run.Tool.Driver, &run.Invocations[0]
 	driver.Name, driver.Version, driver.Rules = "guardproof", report.Guardproof, []sarifRule{}
-	scopes := map[string]reports.Scope{}
+	run.Properties.Scopes = map[string]reports.Scope{}
 	for i, items := range newView(report).items {
 		suite := &report.Suites[i]
 		if suite.Error != "" {
@@ -83,7 +83,7 @@ func SARIF(w io.Writer, report *reports.Report) error {
 		}
 		for _, it := range items[:len(suite.Claims)] {
 			if !it.Claim.Scope.IsZero() {
-				scopes[sarifID(it)] = it.Claim.Scope
+				run.Properties.Scopes[sarifID(it)] = it.Claim.Scope
 			}
 			if it.Verdict == reports.Fail || it.Verdict == reports.Inconclusive {
 				rule, result := sarifClaim(it)
@@ -91,7 +91,6 @@ func SARIF(w io.Writer, report *reports.Report) error {
 			}
 		}
 	}
-	run.Properties.Scopes = scopes
 	invocation.Successful = !report.Summary.NothingRan()
 	return writeJSON(w, sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
 }

@@ -45,48 +45,38 @@ func (it item) Scope() []fact {
 
 // factsText puts facts on one line.
 func factsText(facts []fact) string {
-	parts := make([]string, len(facts))
-	for i, f := range facts {
-		parts[i] = f.Label + ": " + f.Text
-	}
-	return strings.Join(parts, ". ")
+	return strings.Join(each(facts, func(f fact) string { return f.Label + ": " + f.Text }), ". ")
 }
 
 // sharedLimits is the limits that two or more passes all have, so that a summary says them once.
 func sharedLimits(claims []item) (shared reports.Scope) {
-	passes := 0
-	for _, it := range claims {
-		if it.Verdict != reports.Pass {
-			continue
-		}
-		scope := it.Claim.Scope
-		if passes == 0 {
-			shared = scope
-		}
-		shared = reports.Scope{NotTried: filter(shared.NotTried, scope.NotTried, true), Vouched: filter(shared.Vouched, scope.Vouched, true), Unseen: filter(shared.Unseen, scope.Unseen, true)}
-		passes++
-	}
-	if passes < 2 {
+	passes := keep(claims, func(it item) bool { return it.Verdict == reports.Pass })
+	if len(passes) < 2 {
 		return reports.Scope{}
+	}
+	shared = passes[0].Claim.Scope
+	for _, it := range passes[1:] {
+		shared = limitsOf(shared, it.Claim.Scope, true)
 	}
 	return shared
 }
 
 // briefScope is a pass's scope for a summary that gives the shared limits elsewhere.
 func briefScope(scope, shared reports.Scope) []fact {
-	tried := scope.Tried
-	if more := len(tried) - shownTried; more > 1 {
-		tried = append(tried[:shownTried:shownTried], fmt.Sprintf("%d more", more))
+	brief := limitsOf(scope, shared, false)
+	brief.Tried = scope.Tried
+	if more := len(scope.Tried) - shownTried; more > 1 {
+		brief.Tried = append(scope.Tried[:shownTried:shownTried], fmt.Sprintf("%d more", more))
 	}
-	return scopeFacts(reports.Scope{
-		Tried: tried, NotTried: filter(scope.NotTried, shared.NotTried, false),
-		Vouched: filter(scope.Vouched, shared.Vouched, false), Unseen: filter(scope.Unseen, shared.Unseen, false),
-	})
+	return scopeFacts(brief)
 }
 
-// filter keeps the phrases that are among the others, or those that are not.
-func filter(phrases, others []string, among bool) []string {
-	return slices.DeleteFunc(slices.Clone(phrases), func(phrase string) bool { return slices.Contains(others, phrase) != among })
+// limitsOf keeps the scope's limits that are among the other's, or those that are not.
+func limitsOf(scope, other reports.Scope, among bool) reports.Scope {
+	filter := func(phrases, others []string) []string {
+		return keep(phrases, func(phrase string) bool { return slices.Contains(others, phrase) == among })
+	}
+	return reports.Scope{NotTried: filter(scope.NotTried, other.NotTried), Vouched: filter(scope.Vouched, other.Vouched), Unseen: filter(scope.Unseen, other.Unseen)}
 }
 
 // reach is how far one pass reaches or, with no id, all the passes of a suite.

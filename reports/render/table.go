@@ -52,10 +52,7 @@ func table(header []string, rows [][]string, paint func(row, column int, text st
 			row[c] = strings.Join(lines, "\n")
 		}
 	}
-	rule := make([]string, len(widths))
-	for i, width := range widths {
-		rule[i] = strings.Repeat("-", width)
-	}
+	rule := each(widths, func(width int) string { return strings.Repeat("-", width) })
 
 	var laid bytes.Buffer
 	writer := tablewriter.NewTable(&laid,

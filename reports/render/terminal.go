@@ -56,8 +56,8 @@ func (p *page) suite(suite *reports.Suite, items []item) {
 	p.claims(items[:len(suite.Claims)])
 	p.cases(items[len(suite.Claims):])
 
-	found := slices.DeleteFunc(needingAttention(items), item.keptFromRunning)
-	for _, it := range found[:min(len(found), listedDetails)] {
+	found, more := firstOf(slices.DeleteFunc(needingAttention(items), item.keptFromRunning), listedDetails)
+	for _, it := range found {
 		p.heading(inkOf(it.Verdict), strings.ToUpper(it.Status())+" "+it.ID, place(it.At))
 		p.detail(it)
 		if it.Paste != "" {
@@ -65,17 +65,15 @@ func (p *page) suite(suite *reports.Suite, items []item) {
 		}
 		p.WriteByte('\n')
 	}
-	if more := len(found) - listedDetails; more > 0 {
+	if more > 0 {
 		fmt.Fprintf(p, "[cut: %d more did not pass; --json and --junit hold them all]\n\n", more)
 	}
 }
 
 func (p *page) claims(claims []item) {
-	rows := make([][]string, len(claims))
-	for i, it := range claims {
-		rows[i] = []string{it.ID, it.Claim.Claimed.String(), measured(it.Claim), it.Status()}
-	}
-	p.results([]string{"CLAIM", "CLAIMED", "MEASURED", "VERDICT"}, rows, claims)
+	p.results([]string{"CLAIM", "CLAIMED", "MEASURED", "VERDICT"}, claims, func(it item) []string {
+		return []string{it.ID, it.Claim.Claimed.String(), measured(it.Claim), it.Status()}
+	})
 	before := p.Len()
 	for _, it := range claims {
 		var remarks []string
@@ -85,7 +83,7 @@ func (p *page) claims(claims []item) {
 		// What qualifies a pass is said here; the other verdicts have their details below.
 		if it.Verdict == reports.Skipped {
 			remarks = append(remarks, joined(": ", "skipped", it.Reason))
-		} else if !it.needsAttention() {
+		} else if !it.NeedsAttention() {
 			if it.Claim.Grade <= reports.Checked {
 				remarks = append(remarks, it.Reason)
 			}
@@ -115,8 +113,7 @@ func (p *page) reach(passes []reach) {
 func (p *page) cases(cases []item) {
 	listed := cases
 	if len(cases) > listedCases {
-		listed = needingAttention(cases)
-		listed = listed[:min(len(listed), listedCases)]
+		listed, _ = firstOf(needingAttention(cases), listedCases)
 	}
 	agents := slices.ContainsFunc(listed, func(it item) bool { return it.Case.Kind == reports.Agent })
 	row := func(id, trials, verdict string) []string {
@@ -125,22 +122,20 @@ func (p *page) cases(cases []item) {
 		}
 		return []string{id, verdict}
 	}
-	rows := make([][]string, len(listed))
-	for i, it := range listed {
-		rows[i] = row(it.ID, cmp.Or(trialsText(it.Case), "-"), it.Status())
-	}
-	p.results(row("CASE", "PASSED (95% RANGE)", "VERDICT"), rows, listed)
+	p.results(row("CASE", "PASSED (95% RANGE)", "VERDICT"), listed, func(it item) []string {
+		return row(it.ID, cmp.Or(trialsText(it.Case), "-"), it.Status())
+	})
 	if len(listed) < len(cases) {
 		fmt.Fprintf(p, "%s: %s\n\n", counted(len(cases), "case"), tallyText(tallyOf(cases)))
 	}
 }
 
 // results writes a table whose last column is the items' verdicts.
-func (p *page) results(header []string, rows [][]string, items []item) {
-	if len(rows) == 0 {
+func (p *page) results(header []string, items []item, cells func(item) []string) {
+	if len(items) == 0 {
 		return
 	}
-	p.WriteString(table(header, rows, func(row, column int, text string) string {
+	p.WriteString(table(header, each(items, cells), func(row, column int, text string) string {
 		if column < len(header)-1 {
 			return text
 		}
@@ -173,10 +168,9 @@ func (p *page) gate(report *reports.Report) {
 // Catalog writes a tool list: each tool's effect and its basis, any conflicts, and the counts.
 func Catalog(w io.Writer, catalog reports.Catalog) error {
 	p := &page{screen: screenOf(w)}
-	rows := make([][]string, len(catalog.Tools))
-	for i, tool := range catalog.Tools {
-		rows[i] = []string{tool.Name, string(tool.Effect), joined(": ", string(tool.Basis), tool.Why)}
-	}
+	rows := each(catalog.Tools, func(tool reports.Tool) []string {
+		return []string{tool.Name, string(tool.Effect), joined(": ", string(tool.Basis), tool.Why)}
+	})
 	if len(rows) > 0 {
 		inks := map[reports.Effect]ink{reports.Write: red, reports.Internal: yellow, reports.Unknown: yellow}
 		p.WriteString(table([]string{"TOOL", "EFFECT", "BASIS"}, rows, func(row, column int, text string) string {

@@ -157,14 +157,7 @@ func counted(n int, noun string) string {
 
 // joined joins the parts that are not empty.
 func joined(separator string, parts ...string) string {
-	var out strings.Builder
-	for _, part := range parts {
-		if part != "" && out.Len() > 0 {
-			out.WriteString(separator)
-		}
-		out.WriteString(part)
-	}
-	return out.String()
+	return strings.Join(keep(parts, func(part string) bool { return part != "" }), separator)
 }
 
 // labelled puts a label before a value, unless the value is empty.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -44,17 +43,8 @@ func trialBlocks(c *reports.Case) []block {
 	}
 	if len(blocks) > maxTrials {
 		slices.SortStableFunc(blocks, func(a, b block) int { return firstIf(a.Decisive) - firstIf(b.Decisive) })
-		blocks = append(blocks[:maxTrials], block{Title: fmt.Sprintf("[cut: %d more ways to fail are in the JSON report]", len(blocks)-maxTrials)})
 	}
-	return blocks
-}
-
-// firstIf is a sort key that puts true before false.
-func firstIf(first bool) int {
-	if first {
-		return 0
-	}
-	return 1
+	return cutBlocks(blocks, maxTrials, "ways to fail are in the JSON report")
 }
 
 func trialBlock(c *reports.Case, t *reports.Trial) block {
@@ -104,19 +94,17 @@ func callText(call *reports.ToolCall, missing string) string {
 
 // differingValues sets an argument's two values side by side, since the calls may be long and cut.
 func differingValues(pair reports.CallPair, name string) string {
-	values := func(call *reports.ToolCall) map[string]json.RawMessage {
+	value := func(call *reports.ToolCall) string {
 		var args map[string]json.RawMessage
 		if call == nil || json.Unmarshal(call.Args, &args) != nil {
-			return nil
+			return ""
 		}
-		maps.DeleteFunc(args, func(key string, _ json.RawMessage) bool { return key != name })
-		return args
+		return compact(args[name])
 	}
-	expected, actual := values(pair.Expected), values(pair.Actual)
-	if len(expected)+len(actual) == 0 {
+	want, got := differing(value(pair.Expected), value(pair.Actual))
+	if want+got == "" {
 		return ""
 	}
-	want, got := differing(compact(expected[name]), compact(actual[name]))
 	side := func(text string) string { return cmp.Or(cut(text, sideLimit), "nothing") }
 	return fmt.Sprintf(": expected %s, got %s", side(want), side(got))
 }

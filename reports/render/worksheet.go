@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -76,14 +77,8 @@ func (c card) Attempts(decisive bool) []block {
 			blocks = append(blocks, attemptBlock(&c.Claim.Attempts[i]))
 		}
 	}
-	if more := len(blocks) - shownAttempts; more > 0 {
-		return append(blocks[:shownAttempts], block{Title: fmt.Sprintf("[cut: %d more attempts are in the JSON report]", more)})
-	}
-	return blocks
+	return cutBlocks(blocks, shownAttempts, "attempts are in the JSON report")
 }
-
-// Troubled reports whether the result's evidence should start open.
-func (it item) Troubled() bool { return it.needsAttention() }
 
 // Explains reports whether the card must say why: all do but a pass at one of the two strong grades.
 func (c card) Explains() bool { return c.Verdict != reports.Pass || c.Claim.Grade <= reports.Checked }
@@ -112,8 +107,7 @@ func worksheetOf(report *reports.Report) worksheet {
 	page.Overview = overviewOf(v)
 	page.Title = "Worksheet: " + strings.Join(names, ", ")
 	if gate := report.Gate; gate != nil {
-		page.Findings = gate.Findings[:min(len(gate.Findings), shownFindings)]
-		page.MoreFindings = len(gate.Findings) - len(page.Findings)
+		page.Findings, page.MoreFindings = firstOf(gate.Findings, shownFindings)
 	}
 	return page
 }
@@ -157,8 +151,8 @@ func sheetOf(v *view, index int) sheet {
 	if len(cases) <= 2*listedCases {
 		detailed = len(cases)
 	}
-	named := min(len(ordered), detailed+namedCases)
-	s.Detailed, s.Named, s.UnnamedCases = ordered[:detailed], ordered[detailed:named], len(ordered)-named
+	s.Detailed = ordered[:detailed]
+	s.Named, s.UnnamedCases = firstOf(ordered[detailed:], namedCases)
 	return s
 }
 
@@ -171,21 +165,15 @@ func (s sheet) HowToStart() string {
 }
 
 func urgentFirst(items []item) []item {
-	return append(needingAttention(items), slices.DeleteFunc(slices.Clone(items), item.needsAttention)...)
+	return append(needingAttention(items), slices.DeleteFunc(slices.Clone(items), item.NeedsAttention)...)
 }
 
 func about(run reports.Run, suite *reports.Suite) []fact {
 	var modes []string
-	addMode := func(mode string) {
-		if mode == "" {
-			mode = "default"
-		}
-		if !slices.Contains(modes, mode) {
+	for result := range suite.Results() {
+		if mode := cmp.Or(result.Mode, "default"); !slices.Contains(modes, mode) {
 			modes = append(modes, mode)
 		}
-	}
-	for result := range suite.Results() {
-		addMode(result.Mode)
 	}
 	var b block
 	t := suite.Target
@@ -207,19 +195,17 @@ func bars(catalogs []reports.Catalog) []bar {
 			everywhere[tool.Name] = true
 		}
 	}
-	var all []bar
-	for _, catalog := range catalogs {
+	return each(catalogs, func(catalog reports.Catalog) bar {
 		counts := catalog.Count()
-		all = append(all, bar{catalog, slices.DeleteFunc([]segment{
+		return bar{catalog, keep([]segment{
 			{"read", "read", counts.Read},
 			{"internal", "write internally", counts.Internal},
 			{"write", "write", counts.Writing},
 			{"unknown", "unknown", counts.Unknown},
 			// Unlisted is all that a tool list can show; only a claim's evidence makes that removed.
 			{"unlisted", "not listed in this mode", len(everywhere) - counts.Listed},
-		}, func(s segment) bool { return s.Count <= 0 })})
-	}
-	return all
+		}, func(s segment) bool { return s.Count > 0 })}
+	})
 }
 
 // Names is the named cases as one text, which a browser lays out far sooner than a list.
