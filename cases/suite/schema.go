@@ -30,11 +30,11 @@ func Schema() []byte {
 		"text":     {"type": []string{"string", "number", "boolean"}},
 		"variable": {"type": "string", "pattern": `\$\{.+\}`},
 	}
-	root := defs.object(fieldsOf(new(Suite), new(Contents)), schema{
+	root := defs.object(conf.FieldsOf(new(Suite), new(Contents)), schema{
 		"version":  schema{"const": Version},
 		"claims":   listOf(defs.define("Claim", defs.claim)),
 		"cases":    listOf(defs.of(reflect.TypeFor[Case]())),
-		"defaults": defs.define("Defaults", func() schema { return without(defs.object(fieldsOf(new(Case)), nil), "required") }),
+		"defaults": defs.define("Defaults", func() schema { return without(defs.object(conf.FieldsOf(new(Case)), nil), "required") }),
 	})
 	root["if"], root["else"] = schema{"propertyNames": schema{"enum": conf.KeyNames(new(Contents))}}, schema{"required": root["required"]}
 	maps.Copy(root, schema{"$schema": "http://json-schema.org/draft-07/schema#", "title": "guardproof suite", "definitions": defs})
@@ -43,13 +43,6 @@ func Schema() []byte {
 		panic(err)
 	}
 	return append(text, '\n')
-}
-
-func fieldsOf(targets ...any) (fields []conf.Field) {
-	for _, target := range targets {
-		fields = append(fields, conf.Fields(reflect.TypeOf(target).Elem())...)
-	}
-	return fields
 }
 
 func ref(name string) schema { return schema{"$ref": "#/definitions/" + name} }
@@ -113,7 +106,7 @@ func (defs definitions) field(field conf.Field) schema {
 
 // claim gives each probe its own keys. A skipped claim may lack those that it will need.
 func (defs definitions) claim() schema {
-	fields := slices.Clone(fieldsOf(new(Claim)))
+	fields := conf.FieldsOf(new(Claim))
 	fields[slices.IndexFunc(fields, func(f conf.Field) bool { return f.Name == "probe" })].Enum = probes.Names()
 	common := defs.object(fields, nil)
 	unlessSkipped := func(s schema) schema {
@@ -124,7 +117,7 @@ func (defs definitions) claim() schema {
 	}
 	var byProbe []schema
 	for _, name := range probes.Names() {
-		keys := unlessSkipped(defs.object(fieldsOf(probes.New(name)), nil))
+		keys := unlessSkipped(defs.object(conf.FieldsOf(probes.New(name)), nil))
 		for key := range common["properties"].(schema) {
 			keys["properties"].(schema)[key] = true
 		}

@@ -15,11 +15,7 @@ import (
 // layout, the order of keys, quoting, anchors and short forms do not alter it. Variables count by
 // name, not by value. Baselines store it, so it must not change between versions.
 func Digest(entries []Entry, targets ...any) string {
-	var fields []Field
-	for _, target := range targets {
-		fields = append(fields, Fields(reflect.TypeOf(target).Elem())...)
-	}
-	sum := sha256.Sum256(appendEntries(make([]byte, 0, 512), slices.Clone(entries), fieldTypes(fields)))
+	sum := sha256.Sum256(appendEntries(make([]byte, 0, 512), slices.Clone(entries), fieldTypes(FieldsOf(targets...))))
 	return hex.EncodeToString(sum[:8])
 }
 

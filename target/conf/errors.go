@@ -86,20 +86,17 @@ type Errors []Error
 const maxErrorsShown = 100
 
 func (errs Errors) Error() string {
-	var text strings.Builder
+	var parts []string
 	if len(errs) > 1 {
-		fmt.Fprintf(&text, "%d errors\n\n", len(errs))
+		parts = append(parts, fmt.Sprintf("%d errors", len(errs)))
 	}
-	for i, err := range errs[:min(len(errs), maxErrorsShown)] {
-		if i > 0 {
-			text.WriteString("\n\n")
-		}
-		text.WriteString(err.Error())
+	for _, err := range errs[:min(len(errs), maxErrorsShown)] {
+		parts = append(parts, err.Error())
 	}
 	if len(errs) > maxErrorsShown {
-		fmt.Fprintf(&text, "\n\nand %d more", len(errs)-maxErrorsShown)
+		parts = append(parts, fmt.Sprintf("and %d more", len(errs)-maxErrorsShown))
 	}
-	return text.String()
+	return strings.Join(parts, "\n\n")
 }
 
 // OrNil returns the errors in file order without repeats, or nil when there are none.

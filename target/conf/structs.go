@@ -45,12 +45,7 @@ func (m Meta) At(key string) Pos {
 
 // OneOf returns the one of the keys that was written. It records an error unless there is exactly one.
 func (m Meta) OneOf(d *Decoder, what string, keys ...string) string {
-	var found []string
-	for _, key := range keys {
-		if m.Has(key) {
-			found = append(found, key)
-		}
-	}
+	found := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !m.Has(key) })
 	switch len(found) {
 	case 0:
 		if !m.Has(faultyKey) {
@@ -105,9 +100,8 @@ func Fields(t reflect.Type) []Field {
 		if !tagged {
 			continue
 		}
-		name, _, _ := strings.Cut(tag, ",")
-		fields = slices.DeleteFunc(fields, func(inherited Field) bool { return inherited.Name == name })
 		options := strings.Split(tag, ",")
+		fields = slices.DeleteFunc(fields, func(inherited Field) bool { return inherited.Name == options[0] })
 		fields = append(fields, Field{
 			Name: options[0], Doc: member.Tag.Get("doc"), Type: member.Type, index: member.Index,
 			Required: slices.Contains(options[1:], "required"), Short: slices.Contains(options[1:], "short"),
@@ -206,13 +200,18 @@ func HasKey(target any, name string) bool {
 	return slices.ContainsFunc(Fields(reflect.TypeOf(target).Elem()), func(f Field) bool { return f.Name == name })
 }
 
-// KeyNames lists the keys of the structs that the targets point to.
-func KeyNames(targets ...any) []string {
-	var names []string
+// FieldsOf lists the keys of the structs that the targets point to.
+func FieldsOf(targets ...any) (fields []Field) {
 	for _, target := range targets {
-		for _, field := range Fields(reflect.TypeOf(target).Elem()) {
-			names = append(names, field.Name)
-		}
+		fields = append(fields, Fields(reflect.TypeOf(target).Elem())...)
+	}
+	return fields
+}
+
+// KeyNames lists the names of those keys.
+func KeyNames(targets ...any) (names []string) {
+	for _, field := range FieldsOf(targets...) {
+		names = append(names, field.Name)
 	}
 	return names
 }

@@ -233,15 +233,7 @@ func Same(a, b any) bool {
 		return ok && slices.EqualFunc(a, other, Same)
 	case map[string]any:
 		other, ok := b.(map[string]any)
-		if !ok || len(a) != len(other) {
-			return false
-		}
-		for key, value := range a {
-			if twin, present := other[key]; !present || !Same(value, twin) {
-				return false
-			}
-		}
-		return true
+		return ok && maps.EqualFunc(a, other, Same)
 	}
 	return a == b
 }

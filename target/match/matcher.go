@@ -4,7 +4,6 @@ package match
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -179,8 +178,8 @@ func (m Matcher) Source() any {
 		return items
 	case Object:
 		fields := map[string]any{}
-		for _, name := range slices.Sorted(maps.Keys(m.Fields)) {
-			fields[string(name)] = m.Fields[name].Source()
+		for name, field := range m.Fields {
+			fields[string(name)] = field.Source()
 		}
 		return fields
 	case Contains, Not, Len, Subset:
