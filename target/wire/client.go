@@ -168,10 +168,8 @@ func (c *Client) failPending(err error) {
 
 // sleep waits for d, unless ctx or the connection ends first.
 func (c *Client) sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
 	select {
-	case <-timer.C:
+	case <-time.After(d):
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -49,24 +50,17 @@ func (m *message) answers() int64 {
 // text. It insists on the jsonrpc member, or a JSON log line with an id and an
 // error would pass for a refusal.
 func decodeMessages(data []byte) []*message {
-	var all []*message
+	all := []*message{{}}
+	var into any = all[0]
 	if bytes.HasPrefix(data, []byte("[")) {
-		if json.Unmarshal(data, &all) != nil {
-			return nil
-		}
-	} else {
-		all = []*message{{}}
-		if json.Unmarshal(data, all[0]) != nil {
-			return nil
-		}
+		into = &all
 	}
-	valid := all[:0]
-	for _, m := range all {
-		if m != nil && m.JSONRPC == "2.0" && (m.Method != "" || m.Result != nil || m.failed()) {
-			valid = append(valid, m)
-		}
+	if json.Unmarshal(data, into) != nil {
+		return nil
 	}
-	return valid
+	return slices.DeleteFunc(all, func(m *message) bool {
+		return m == nil || m.JSONRPC != "2.0" || m.Method == "" && m.Result == nil && !m.failed()
+	})
 }
 
 // trimFrame drops the space and the byte order mark that may surround a message.

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -27,9 +28,10 @@ var errSpeaksSSE = errors.New("the server speaks the older SSE transport")
 type httpLink struct {
 	web
 
+	expired atomic.Bool
+
 	mu            sync.Mutex
 	session       string
-	expired       bool
 	stopListening context.CancelFunc
 }
 
@@ -88,7 +90,7 @@ func (l *httpLink) send(ctx context.Context, out *outgoing) error {
 		failure := statusError(resp, out.id)
 		if session := header.Get(sessionHeader); session != "" && forgotSession(failure) {
 			l.mu.Lock()
-			l.expired = l.expired || l.session == session
+			l.expired.CompareAndSwap(false, l.session == session)
 			l.mu.Unlock()
 			return fmt.Errorf("%w: %w", ErrSessionExpired, failure)
 		}
@@ -255,7 +257,7 @@ func (l *httpLink) listen(ctx context.Context) {
 // renewSession replaces a session that an earlier request found expired.
 func (c *Client) renewSession(ctx context.Context) error {
 	l, ok := c.link.(*httpLink)
-	if !ok || !l.hasExpired() {
+	if !ok || !l.expired.Load() {
 		return nil
 	}
 	select {
@@ -264,22 +266,14 @@ func (c *Client) renewSession(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if !l.hasExpired() {
+	if !l.expired.Load() {
 		return nil
 	}
 	if err := c.handshake(ctx, c.Info().Protocol); err != nil {
 		return fmt.Errorf("%w, and a new one could not be opened: %w", ErrSessionExpired, err)
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.expired = false
+	l.expired.Store(false)
 	return nil
-}
-
-func (l *httpLink) hasExpired() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.expired
 }
 
 func (l *httpLink) close() {
@@ -289,7 +283,7 @@ func (l *httpLink) close() {
 		revision = newestLegacy // detection may have opened a session on the way
 	}
 	header := l.header(revision, "application/json, text/event-stream")
-	if header.Get(sessionHeader) == "" || l.hasExpired() {
+	if header.Get(sessionHeader) == "" || l.expired.Load() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), cancelLimit)
