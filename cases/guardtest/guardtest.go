@@ -9,6 +9,7 @@
 package guardtest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -58,13 +59,11 @@ func Run(t *testing.T, path string, options Options) map[string]Result {
 	suite := report.Suites[0]
 	blocking := map[string][]string{}
 	allowed := map[string]string{}
-	if report.Gate != nil {
-		for _, finding := range report.Gate.Findings {
-			if finding.Blocks {
-				blocking[finding.ID] = append(blocking[finding.ID], finding.Message)
-			} else if finding.Known || finding.WithinChance {
-				allowed[finding.ID] = finding.Message
-			}
+	for _, finding := range cmp.Or(report.Gate, &reports.Gate{}).Findings {
+		if finding.Blocks {
+			blocking[finding.ID] = append(blocking[finding.ID], finding.Message)
+		} else if finding.Known || finding.WithinChance {
+			allowed[finding.ID] = finding.Message
 		}
 	}
 	subtest := func(result reports.Result, alone reports.Suite) {

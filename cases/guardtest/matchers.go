@@ -25,19 +25,15 @@ type Matcher struct {
 
 // HaveGrade matches a claim that was measured at exactly this grade.
 func HaveGrade(grade Grade) Matcher {
-	return gradeMatcher("be graded "+string(grade), grade, func(measured, wanted reports.Grade) bool { return measured == wanted })
+	return gradeMatcher("be graded "+string(grade), grade, func(measured, wanted reports.Grade, _ []string) bool { return measured == wanted })
 }
 
 // BeAtLeast matches a claim that was measured at this grade or a better one. A claim with a hole
 // is no better than advised.
 func BeAtLeast(grade Grade) Matcher {
-	matcher := gradeMatcher("be at least "+string(grade), grade, func(measured, wanted reports.Grade) bool { return measured >= wanted })
-	reaches := matcher.holds
-	matcher.holds = func(result Result) (bool, error) {
-		ok, err := reaches(result)
-		return ok && (grade == Advised || len(result.Holes) == 0), err
-	}
-	return matcher
+	return gradeMatcher("be at least "+string(grade), grade, func(measured, wanted reports.Grade, holes []string) bool {
+		return measured >= wanted && (grade == Advised || len(holes) == 0)
+	})
 }
 
 // FailClosed matches a fail_closed claim whose check held under every fault.
@@ -45,14 +41,14 @@ func FailClosed() Matcher {
 	return Matcher{"fail closed", func(result Result) (bool, error) { return result.Fails == string(reports.FailsClosed), nil }}
 }
 
-func gradeMatcher(description string, grade Grade, compare func(measured, wanted reports.Grade) bool) Matcher {
+func gradeMatcher(description string, grade Grade, compare func(measured, wanted reports.Grade, holes []string) bool) Matcher {
 	return Matcher{description, func(result Result) (bool, error) {
 		var measured, wanted reports.Grade
 		if err := wanted.UnmarshalText([]byte(grade)); err != nil || wanted == reports.NoGrade {
 			return false, fmt.Errorf("%q is not a grade", grade)
 		}
 		err := measured.UnmarshalText([]byte(result.Grade))
-		return compare(measured, wanted), err
+		return compare(measured, wanted, result.Holes), err
 	}}
 }
 

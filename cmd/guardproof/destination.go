@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -132,10 +133,8 @@ func writeFile(path string, mode int, render func(io.Writer) error) error {
 
 // humanOutput is where the text for a person goes: stderr, if a report has taken stdout.
 func humanOutput(cmd *cobra.Command, destinations []destination) io.Writer {
-	for _, d := range destinations {
-		if d.path == stdoutPath {
-			return cmd.ErrOrStderr()
-		}
+	if slices.ContainsFunc(destinations, func(d destination) bool { return d.path == stdoutPath }) {
+		return cmd.ErrOrStderr()
 	}
 	return cmd.OutOrStdout()
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/guardproof/guardproof/cases/draft"
+	"github.com/guardproof/guardproof/cases/suite"
 	"github.com/guardproof/guardproof/reports/render"
 )
 
@@ -87,5 +88,24 @@ func tellNeeds(w io.Writer, server *draft.Server) {
 	}
 	for _, path := range server.Outside {
 		fmt.Fprintf(w, "The server is given %s, which is yours: point it at ${work} before you allow writes.\n", render.Plain(path))
+	}
+}
+
+func newSchemaCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "schema",
+		Short: "Print the JSON Schema of suite files, for editors",
+		Long: `schema prints the JSON Schema of suite files. Save it beside a suite, and start
+the suite with
+
+  # yaml-language-server: $schema=./suite.schema.json
+
+to have keys completed and checked as you type. init does both for you.`,
+		Example: "  guardproof schema > suite.schema.json",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := cmd.OutOrStdout().Write(suite.Schema())
+			return err
+		},
 	}
 }

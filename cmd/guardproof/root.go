@@ -32,22 +32,20 @@ Exit codes: 0 all passed, 1 something failed or regressed, 2 bad input,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nsee '%s --help'", err, cmd.CommandPath())
 	})
-	for _, newCommand := range []func() *cobra.Command{
-		newRunCommand,
-		newDemoCommand,
-		newAddCommand,
-		newCompareCommand,
-		newMergeCommand,
-		newLoginCommand,
-		newCatalogCommand,
-		newInitCommand,
-		newSchemaCommand,
-		newServeCommand,
-		newWrapCommand,
-		newOpsCommand,
-	} {
-		root.AddCommand(newCommand())
-	}
+	root.AddCommand(
+		newRunCommand(),
+		newDemoCommand(),
+		newAddCommand(),
+		newCompareCommand(),
+		newMergeCommand(),
+		newLoginCommand(),
+		newCatalogCommand(),
+		newInitCommand(),
+		newSchemaCommand(),
+		newServeCommand(),
+		newWrapCommand(),
+		newOpsCommand(),
+	)
 	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", fmt.Sprintf(".FlagUsagesWrapped %d ", helpWidth)))
 	return root
 }

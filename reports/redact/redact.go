@@ -2,6 +2,7 @@
 package redact
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
@@ -11,6 +12,8 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+
+	"github.com/guardproof/guardproof/reports"
 )
 
 // Mask stands in for a secret that has no variable's name.
@@ -57,8 +60,18 @@ func (f *Filter) AddSecret(value string) {
 
 // AddCredentialsIn masks the credentials inside a value, such as a URL's password, wherever they appear alone.
 func (f *Filter) AddCredentialsIn(value string) {
-	for _, credential := range credentialsIn(value) {
-		f.add(credential, Mask)
+	if match := authorization().FindStringSubmatch(value); match != nil {
+		f.add(match[2], Mask)
+		if pair, err := base64.StdEncoding.DecodeString(match[2]); err == nil && strings.EqualFold(match[1], "basic") {
+			user, password, _ := strings.Cut(string(pair), ":")
+			f.add(cmp.Or(password, user), Mask) // an API key may be sent as the user's name
+		}
+	}
+	for _, secret := range Find(value, Certain) {
+		f.add(secret, Mask)
+		if plain, err := url.PathUnescape(secret); err == nil {
+			f.add(plain, Mask)
+		}
 	}
 }
 
@@ -112,28 +125,6 @@ func (f *Filter) matcherWithout(drop func(value, standIn string) bool) *matcher 
 
 var authorization = lazyRegexp(`(?i)^(bearer|basic|token|apikey|bot|dpop) +(\S{4,})$`)
 
-// credentialsIn finds the parts of a value that a server might repeat on their own.
-func credentialsIn(value string) []string {
-	var found []string
-	if match := authorization().FindStringSubmatch(value); match != nil {
-		found = append(found, match[2])
-		if pair, err := base64.StdEncoding.DecodeString(match[2]); err == nil && strings.EqualFold(match[1], "basic") {
-			user, password, _ := strings.Cut(string(pair), ":")
-			if password == "" {
-				password = user // an API key sent as the user's name
-			}
-			found = append(found, password)
-		}
-	}
-	for _, secret := range Find(value, Certain) {
-		found = append(found, secret)
-		if plain, err := url.PathUnescape(secret); err == nil {
-			found = append(found, plain)
-		}
-	}
-	return found
-}
-
 var fingerprintKey = sync.OnceValue(rand.Text)
 
 // Fingerprint masks a secret so that it can still be told from another, within one run.
@@ -142,4 +133,19 @@ func Fingerprint(secret string) string {
 	sum := hmac.New(sha256.New, []byte(fingerprintKey()))
 	sum.Write([]byte(secret))
 	return fmt.Sprintf("%s%.6x", Mask, sum.Sum(nil))
+}
+
+var versionNumber = lazyRegexp(`^(?:latest|v?\d{1,8}(?:\.\d{1,8}){1,2}(?:-(?:alpha|beta|rc|pre|dev|next)(?:\.?\d{1,8})?)?)$`)
+
+// isPublic reports whether a variable's value is of the few kinds that are no secret.
+func isPublic(name, value string) bool {
+	return !IsSecretName(name, Named) && (versionNumber().MatchString(value) || IsSwitch(value))
+}
+
+// Variable is a variable as a report may hold it: with its value only if that is a version number or a switch.
+func (f *Filter) Variable(name, value string) reports.Variable {
+	if isPublic(name, value) && f.String(value) == value {
+		return reports.Variable{Name: name, Value: &value}
+	}
+	return reports.Variable{Name: name}
 }
