@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/onsi/gomega"
+	gomega "github.com/onsi/gomega/matchers" // the root package would link in its assertions too
 	"github.com/onsi/gomega/types"
 
 	"github.com/guardproof/guardproof/target/conf"
@@ -35,11 +35,11 @@ func Describe(value any) string {
 func (m Matcher) Match(actual any) (bool, error) {
 	switch m.Op {
 	case Not:
-		return gomega.Not(adapter{m.Items[0]}).Match(actual)
+		return (&gomega.NotMatcher{Matcher: adapter{m.Items[0]}}).Match(actual)
 	case OneOf:
-		return gomega.SatisfyAny(adapt(m.Items)...).Match(actual)
+		return (&gomega.OrMatcher{Matchers: adapt(m.Items)}).Match(actual)
 	case All:
-		return gomega.SatisfyAll(adapt(m.Items)...).Match(actual)
+		return (&gomega.AndMatcher{Matchers: adapt(m.Items)}).Match(actual)
 	default:
 	}
 	if selection, ok := actual.(Selection); ok {
@@ -86,7 +86,7 @@ func (m Matcher) matchValue(actual any) (bool, error) {
 	case Contains:
 		return m.Items[0].foundIn(actual)
 	case Regex:
-		return gomega.MatchRegexp(conf.AsText(m.Value.Value)).Match(conf.AsText(actual))
+		return (&gomega.MatchRegexpMatcher{Regexp: conf.AsText(m.Value.Value)}).Match(conf.AsText(actual))
 	case Len:
 		length, hasLength := lengthOf(actual)
 		if !hasLength {
@@ -160,7 +160,7 @@ func isRequest(object map[string]any) bool {
 // foundIn looks for an element of a list, or for text in anything else.
 func (m Matcher) foundIn(actual any) (bool, error) {
 	if list, ok := actual.([]any); ok {
-		return gomega.ContainElement(adapter{m}).Match(list)
+		return (&gomega.ContainElementMatcher{Element: adapter{m}}).Match(list)
 	}
 	if _, isObject := actual.(map[string]any); isObject && m.Op == Object {
 		return m.matchFields(actual, true)
@@ -178,7 +178,7 @@ func matchSome(matchers []Matcher, values []any) (bool, error) {
 	for i, matcher := range matchers {
 		wanted[i] = recording{adapter{matcher}, &failed}
 	}
-	ok, err := gomega.ContainElements(wanted...).Match(values)
+	ok, err := (&gomega.ContainElementsMatcher{Elements: wanted}).Match(values)
 	return ok, cmp.Or(err, failed)
 }
 
