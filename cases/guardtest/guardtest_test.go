@@ -15,7 +15,7 @@ import (
 
 func TestTheManualsSuitesPass(t *testing.T) {
 	rig.OnPath(t)
-	for page, count := range map[string]int{"docs/suites.md": 3, "docs/probes.md": 6} {
+	for page, count := range map[string]int{"docs/suites.md": 3, "docs/probes.md": 7} {
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			suite := rig.WriteFile(t, t.TempDir(), "suite.yaml", strings.Join(rig.Examples(t, page, "yaml"), ""))
 			NewWithT(t).Expect(guardtest.Run(t, suite, guardtest.Options{})).To(HaveLen(count))
