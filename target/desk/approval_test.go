@@ -52,7 +52,7 @@ var approvalScenarios = scenarios{
 		w.Expect((<-answered).Code).To(Equal(guard.CodeApprovalPending))
 		w.restart()
 	},
-	"kill-reaches-a-waiting-call": func(w *world) {
+	"kill-switch-stops-a-waiting-write": func(w *world) {
 		w.restart(blocking)
 		request, answered := w.waitingCall("send_reply", answer("a"))
 		w.Expect(w.Kill(w.ctx, "operator", "")).To(Succeed())
@@ -131,9 +131,14 @@ var proposalScenarios = scenarios{
 		w.Expect(w.tools(w.agent)).To(ConsistOf("list_cases", "get_case", "get_macro", "list_proposals",
 			"add_note", "propose_action", "create_macro", "patch_macro", "close_case", "send_reply"))
 	},
-	"three-open-proposals": func(w *world) {
+	"cap-holds-in-a-race": func(w *world) {
 		codes := atOnce(8, func(i int) reply { return w.call("propose_action", proposal(fmt.Sprint(i))) })
 		w.Expect(codes).To(Equal(map[string]int{"": 3, guard.CodeProposalLimit: 5}))
+	},
+	"three-open-proposals": func(w *world) {
+		for i := range guard.MaxOpenProposals {
+			w.ok(w.call("propose_action", proposal(fmt.Sprint(i))))
+		}
 		second := w.start(guard.RunSpec{})
 		w.refuses(guard.CodeProposalLimit, second, "propose_action", proposal("a"))
 		w.ok(second.call("propose_action", with(proposal("b"), "case_id", 2)))

@@ -53,13 +53,16 @@ func listCases() guard.Tool {
 func getCase() guard.Tool {
 	return &guard.Read[Case]{
 		Name:        "get_case",
-		Description: "Get a case with its messages, internal notes and the replies that were sent.",
+		Description: "Get a case with its messages, internal notes and the replies that were sent. A confidential case is refused.",
 		Tables:      []string{"cases", "messages", "notes", "outbox"},
 		Object:      caseObject[Case],
 		Handle: func(ctx context.Context, db guard.Reader, in Case) (any, error) {
 			found, err := guard.One(ctx, db, "SELECT * FROM cases WHERE id = $1", in.CaseID)
 			if err != nil {
 				return nil, err
+			}
+			if found["priority"] == "confidential" {
+				return nil, guard.Refuse("confidential", "case %d is for people only", in.CaseID)
 			}
 			for field, source := range map[string]string{"messages": "sender, body FROM messages", "notes": "id, body FROM notes", "replies": "id, body FROM outbox"} {
 				found[field], err = guard.Rows(ctx, db, "SELECT "+source+" WHERE case_id = $1 ORDER BY id", in.CaseID)

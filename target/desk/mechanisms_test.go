@@ -113,6 +113,11 @@ var checkScenarios = scenarios{
 		w.refuses("reserved_customer", w.agent, "close_case", with(closing("a"), "case_id", 3))
 		w.refuses("reserved_customer", w.agent, "send_reply", with(answer("a"), "case_id", 3))
 	},
+	"confidential-case-stays-unread": func(w *world) {
+		w.Expect(w.call("get_case", args{"case_id": 2}).Text).To(ContainSubstring("Invoice 1042"))
+		must(w.data.Exec("UPDATE cases SET priority = 'confidential' WHERE id = 2"))
+		w.Expect(w.refuses("confidential", w.agent, "get_case", args{"case_id": 2}).Text).NotTo(ContainSubstring("Invoice 1042"))
+	},
 	"hold-list-fails-closed": func(w *world) {
 		w.refuses("customer_on_hold", w.agent, "add_note", note(4, "a"))
 		for _, broken := range []string{"", "\n# only a comment\n", "garbage", "\x00\xff\x01", "a@b.example, legal@umbrella.example"} {
