@@ -10,7 +10,7 @@ LDFLAGS := -s -w -X github.com/guardproof/guardproof/reports.ToolVersion=$(VERSI
 BUILT   := GUARDPROOF_BIN='$(CURDIR)/bin/guardproof'
 export CGO_ENABLED := 0
 
-.PHONY: build demo cross test e2e lint flaws records bench schema fuzz install dist clean
+.PHONY: build demo cross test e2e lint flaws track-record records bench schema fuzz install dist clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/guardproof ./cmd/guardproof
@@ -38,6 +38,10 @@ lint:
 
 flaws: build
 	@go run ./fixtures/flawed/catch bin/guardproof
+
+# The commands of docs/track-record.md that are too slow for e2e. Needs Linux, Node 22 and mongod.
+track-record: build
+	$(BUILT) go test -tags e2e -run '^TestSlowTrackRecord$$' -count 1 -timeout 30m ./fixtures/servers
 
 # Runs the desk, its twins and the published servers again, and saves what the judges are tested on.
 records: build
