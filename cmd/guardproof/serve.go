@@ -81,6 +81,7 @@ func listen(address string) (net.Listener, error) {
 type serveOptions struct {
 	stateFlags
 	mode, run, http, webhook string
+	webhookRequests          bool
 	wait, expiry             time.Duration
 }
 
@@ -126,6 +127,7 @@ func (o *serveOptions) add(cmd *cobra.Command) {
 	flags.StringVar(&o.run, "run", "", "the `id` of the run to serve (default: the mode's standing run)")
 	flags.StringVar(&o.http, "http", "", "listen on this `[host:]port`; the host defaults to 127.0.0.1")
 	flags.StringVar(&o.webhook, "webhook", "", "a `URL` to tell when a budget stops a run (default $GUARDPROOF_WEBHOOK)")
+	flags.BoolVar(&o.webhookRequests, "webhook-requests", false, "also tell the webhook of each request that waits for approval")
 	flags.DurationVar(&o.wait, "approval-wait", guard.DefaultApprovalWait, "how long a call blocks before it answers approval_pending")
 	flags.DurationVar(&o.expiry, "approval-expiry", guard.DefaultApprovalExpiry, "how long a request for approval stays open")
 }
@@ -135,6 +137,7 @@ func (o *serveOptions) check(cmd *cobra.Command) (guard.Config, error) {
 	config, err := o.config(cmd, slog.LevelInfo)
 	config.ApprovalWait, config.ApprovalExpiry = o.wait, o.expiry
 	config.Webhook = cmp.Or(o.webhook, os.Getenv("GUARDPROOF_WEBHOOK"))
+	config.WebhookRequests = o.webhookRequests
 	switch {
 	case o.wait <= 0 || o.expiry <= 0:
 		return config, fmt.Errorf("--approval-wait and --approval-expiry must be above zero")

@@ -16,6 +16,8 @@ func postgres(t *testing.T) func(*testing.T) string { return rig.Databases(t, "d
 
 func TestE2EMechanismsOnPostgres(t *testing.T) { testMechanisms(t, postgres(t)) }
 
+func TestE2ESearchingRunsOnPostgres(t *testing.T) { testSearchingRuns(t, postgres(t)(t)) }
+
 func TestE2ERolesHoldTheirScopeAndNoMore(t *testing.T) {
 	w := newWorld(t, postgres(t)(t))
 	must(w.data.Exec("GRANT DELETE ON cases TO desk1_close_case"))

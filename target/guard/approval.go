@@ -76,8 +76,8 @@ func (g *Guard) evidence(ctx context.Context, c *call) ([]Evidence, error) {
 	err := g.store.reader.Read(ctx, func(db *database.Tx) error {
 		const latest = "WHERE run_id = $1 AND object = $2 AND object <> '' ORDER BY seq DESC LIMIT $3"
 		return eachEvent(ctx, db, latest, []any{c.Run, c.request.object, mostReads}, func(e loggedEvent) error {
-			read := e.event.(*callEnded) // no other event has an object
-			if !slices.ContainsFunc(evidence, func(later Evidence) bool { return later.Tool == read.Tool }) {
+			read, ok := e.event.(*callEnded)
+			if ok && read.Read != "" && !slices.ContainsFunc(evidence, func(later Evidence) bool { return later.Tool == read.Tool }) {
 				evidence = append(evidence, Evidence{read.Tool, e.at, read.Result})
 			}
 			return nil
@@ -120,7 +120,7 @@ func (g *Guard) requestApproval(c *call, r review) (id int64, err error) {
 			return err
 		}
 		request.ID, request.RequestedAt, request.ExpiresAt = id, l.now, l.now.Add(g.config.ApprovalExpiry)
-		return l.record(c.Run, &approvalStored{binding, request})
+		return l.record(c.Run, &approvalStored{binding, request, c.id, g.config.ApprovalWait})
 	})
 	if err == nil {
 		g.log.Info("waiting for approval", "run", c.Run, "tool", c.Tool.Name, "approval", id)
@@ -188,9 +188,11 @@ func (g *Guard) Approval(ctx context.Context, id int64) (Approval, error) {
 }
 
 // Pending lists the requests that wait for a person, the oldest first.
-func (g *Guard) Pending(ctx context.Context) ([]Approval, error) {
+func (g *Guard) Pending(ctx context.Context) ([]Approval, error) { return g.findPending(ctx, "") }
+
+func (g *Guard) findPending(ctx context.Context, and string) ([]Approval, error) {
 	return readFrom(ctx, g.store.reader, func(db Reader) ([]Approval, error) {
-		return selectApprovals(ctx, db, "decision = $1 AND expires_at > $2 AND run_id IN (SELECT id FROM runs WHERE state = $3)",
+		return selectApprovals(ctx, db, "decision = $1 AND expires_at > $2 AND run_id IN (SELECT id FROM runs WHERE state = $3)"+and,
 			string(Pending), time.Now().UnixMicro(), string(Running))
 	})
 }

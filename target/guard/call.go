@@ -39,6 +39,7 @@ type call struct {
 	keyName  string
 	digest   string // of the arguments that the agent sent
 	writeID  string
+	asked    int64 // its request for approval
 	replayed bool
 	relayed  *Reply // another server's answer
 	unlisted bool   // it was turned away, and is only counted
@@ -97,6 +98,9 @@ func (g *Guard) admit(c *call) error {
 	arguments := auditable(c.Arguments, MaxArguments)
 	return storeFailed(g.store.quick.do(func(l *ledger) (err error) {
 		started := callStarted{Call: c.id, Tool: c.Tool.Name, Arguments: arguments, ToolList: c.toolList, Admitted: true}
+		if c.request != nil {
+			started.Object = c.request.object
+		}
 		calls := int64(1)
 		if c.Tool.Tier == ReadOnly {
 			started.Cost = c.tool.cost
@@ -107,7 +111,8 @@ func (g *Guard) admit(c *call) error {
 			return err
 		}
 		if started.Rejoins != 0 {
-			calls, started.Arguments = 0, nil
+			calls, started.Arguments, started.Wait = 0, nil, g.config.ApprovalWait
+			c.asked = started.Rejoins
 		}
 		verdict := g.permit(l, c.Run, calls, started.Cost)
 		switch Code(verdict) {
@@ -172,7 +177,7 @@ var errCancelled = Refuse(CodeCancelled, "the call was cancelled; nothing was wr
 // conclude logs the answer. A read that cannot be logged is withheld. A write that has landed
 // is acknowledged all the same, since it has a record of its own.
 func (g *Guard) conclude(c *call, result json.RawMessage, outcome error, took time.Duration) error {
-	ended := &callEnded{Call: c.id, DurationMS: float64(took.Microseconds()) / 1000, Replayed: c.replayed}
+	ended := &callEnded{Call: c.id, DurationMS: float64(took.Microseconds()) / 1000, Replayed: c.replayed, Request: c.asked}
 	ended.Refusal, _ = errors.AsType[*Refusal](outcome)
 	read, wrote := outcome == nil && c.Tool.Tier == ReadOnly, outcome == nil && c.Tool.Tier != ReadOnly
 	if outcome == nil {

@@ -64,9 +64,16 @@ var errNoName = errors.New("a decision needs the name of the person who made it"
 
 func undecided(a Approval) error {
 	if a.Decision != Pending {
-		return Refuse(CodeAlreadyDecided, "request %d is already %s, and that is final", a.ID, a.Decision)
+		return Refuse(CodeAlreadyDecided, "request %d is already %s, and that is final", a.ID, a.decidedBy())
 	}
 	return nil
+}
+
+func (a Approval) decidedBy() string {
+	if a.By == nil {
+		return string(a.Decision)
+	}
+	return fmt.Sprintf("%s by %s", a.Decision, *a.By)
 }
 
 // edit returns the new arguments and what they would write, or nil if they are the old ones.

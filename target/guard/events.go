@@ -1,8 +1,10 @@
 package guard
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"github.com/guardproof/guardproof/reports/plainjson"
 )
@@ -19,6 +21,7 @@ func newEvent(kind string) (event, error) {
 		new(callStarted), new(callEnded), new(runStarted), new(runReported), new(runEnded), new(noticeSent),
 		new(switchFlipped), new(keyStored), new(writeJournalled), new(writeRehearsed), new(approvalStored),
 		new(proposalDecided), new(rolledBack), new(writeSent), new(writeSettled), new(pinStored), new(originStored),
+		new(requestAnnounced),
 	} {
 		if e.kind() == kind {
 			return e, nil
@@ -32,16 +35,40 @@ func (l *ledger) record(runID string, e event) error {
 	if err != nil {
 		return err
 	}
-	object := ""
-	if ended, ok := e.(*callEnded); ok {
-		object = ended.Read
-	}
 	err = l.exec("INSERT INTO events (at, run_id, kind, object, data) VALUES ($1, $2, $3, $4, $5)",
-		l.now.UnixMicro(), runID, e.kind(), object, string(data))
+		l.now.UnixMicro(), runID, e.kind(), objectOf(e), string(data))
 	if err != nil {
 		return err
 	}
 	return e.apply(l, runID)
+}
+
+// objectOf is what an event is filed under within its run: the object of a read, or a request.
+func objectOf(e event) string {
+	switch e := e.(type) {
+	case *callStarted:
+		return requestObject(e.Rejoins)
+	case *callEnded:
+		return cmp.Or(e.Read, requestObject(e.Request))
+	case *approvalStored:
+		if e.Call != "" {
+			return requestObject(e.Approval.ID)
+		}
+	case *writeJournalled:
+		return requestObject(e.Request)
+	case *requestAnnounced:
+		return requestObject(e.Request)
+	}
+	return ""
+}
+
+const requestPrefix = "request:"
+
+func requestObject(id int64) string {
+	if id == 0 {
+		return ""
+	}
+	return fmt.Sprint(requestPrefix, id)
 }
 
 // logOnly is embedded by events that change no table.
@@ -86,6 +113,13 @@ func (*noticeSent) apply(l *ledger, runID string) error {
 	return l.exec("UPDATE runs SET notified = TRUE WHERE id = $1", runID)
 }
 
+type requestAnnounced struct {
+	logOnly
+	Request int64 `json:"request"`
+}
+
+func (*requestAnnounced) kind() string { return "request_announced" }
+
 type switchFlipped struct {
 	On     bool   `json:"on"`
 	By     string `json:"by"`
@@ -106,6 +140,9 @@ type callStarted struct {
 	Cost      float64         `json:"cost,omitempty"`
 	// Rejoins is the waiting request that the call repeats. That has its arguments, and has paid for it.
 	Rejoins int64 `json:"rejoins,omitempty"`
+	// Wait is how long a call that rejoins will wait.
+	Wait   time.Duration `json:"wait_ns,omitempty"`
+	Object string        `json:"object,omitempty"`
 }
 
 func (*callStarted) kind() string { return "call_started" }
@@ -130,6 +167,8 @@ type callEnded struct {
 	// Failed marks another server's error, and SHA256 is of its whole answer, which Result may omit.
 	Failed bool   `json:"failed,omitempty"`
 	SHA256 string `json:"sha256,omitempty"`
+	// Request is the request for approval that the call made or repeated.
+	Request int64 `json:"request,omitempty"`
 }
 
 func (*callEnded) kind() string { return "call_ended" }
@@ -156,6 +195,7 @@ type journalEntry struct {
 	Key     string  `json:"key"`
 	Plan    Plan    `json:"plan"`
 	Cost    float64 `json:"cost,omitempty"`
+	Request int64   `json:"request,omitempty"`
 }
 
 func (e *journalEntry) apply(l *ledger, runID string) error {
@@ -182,6 +222,9 @@ func (*writeRehearsed) kind() string { return "write_rehearsed" }
 type approvalStored struct {
 	Binding  string   `json:"binding,omitempty"`
 	Approval Approval `json:"approval"`
+	// Call made the request, and will wait for as long as Wait.
+	Call string        `json:"call,omitempty"`
+	Wait time.Duration `json:"wait_ns,omitempty"`
 }
 
 func (*approvalStored) kind() string { return "approval_stored" }

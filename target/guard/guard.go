@@ -48,6 +48,8 @@ type Config struct {
 	ApprovalExpiry time.Duration
 	// Webhook is sent a [Notice], at least once, for each run that a budget stops.
 	Webhook string
+	// WebhookRequests also sends one for each request that waits for approval.
+	WebhookRequests bool
 	// Log gets a line for each call and decision. The default is [slog.Default].
 	Log *slog.Logger
 	// Source is kept in the store, to tell an operator's program where the tools are defined.
@@ -150,6 +152,7 @@ func (c *Config) complete() error {
 		require(c.Database == "" || database.IsPostgres(c.Database) || filepath.Clean(c.Store) != filepath.Clean(c.Database), "the guard's store needs a file of its own"),
 		require(c.ApprovalWait > 0 && c.ApprovalExpiry > 0, "the approval wait and expiry cannot be negative"),
 		require(c.Webhook == "" || err == nil && hook.Host != "" && (hook.Scheme == "http" || hook.Scheme == "https"), "the webhook must be an http or https URL"),
+		require(c.Webhook != "" || !c.WebhookRequests, "there is no webhook to tell of waiting requests"),
 	)
 }
 

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -17,7 +18,7 @@ type Switch struct {
 // Kill refuses every call of every run until [Guard.Resume]. A write that has begun is left to
 // finish, and Kill waits for it: once Kill returns nil, no tool changes anything.
 func (g *Guard) Kill(ctx context.Context, by, reason string) error {
-	if err := g.flip(&switchFlipped{true, by, reason}); err != nil {
+	if err := g.flip(&switchFlipped{true, by, reason}, nil); err != nil {
 		return err
 	}
 	for _, kind := range g.effects() {
@@ -29,10 +30,22 @@ func (g *Guard) Kill(ctx context.Context, by, reason string) error {
 }
 
 // Resume turns the kill switch off.
-func (g *Guard) Resume(by string) error { return g.flip(&switchFlipped{By: by}) }
+func (g *Guard) Resume(by string) error { return g.flip(&switchFlipped{By: by}, nil) }
 
-func (g *Guard) flip(flipped *switchFlipped) error {
-	err := g.store.durable.do(func(l *ledger) error { return l.record("", flipped) })
+// ResumeFrom is [Guard.Resume] for the stop that the person saw. It refuses if the switch has been
+// moved since, as another stop may have a graver reason.
+func (g *Guard) ResumeFrom(seen Switch, by string) error {
+	return g.flip(&switchFlipped{By: by}, &seen)
+}
+
+func (g *Guard) flip(flipped *switchFlipped, seen *Switch) error {
+	err := g.store.durable.do(func(l *ledger) error {
+		now, err := loadSwitch(l.ctx, l)
+		if err != nil || seen != nil && !now.At.Equal(seen.At) {
+			return cmp.Or(err, Refuse(CodeApprovalStale, "%s has moved the kill switch since", now.By))
+		}
+		return l.record("", flipped)
+	})
 	if err == nil {
 		g.log.Warn("kill switch", "on", flipped.On, "by", flipped.By, "reason", flipped.Reason)
 	}

@@ -17,12 +17,14 @@ const (
 	noticeTimeout = 5 * time.Second
 )
 
-// A Notice is the JSON that [Config.Webhook] is sent when a budget stops a run.
+// A Notice is the JSON that [Config.Webhook] is sent.
 type Notice struct {
 	Version int    `json:"version"`
-	Event   string `json:"event"` // "run_stopped"
+	Event   string `json:"event"` // "run_stopped" or "request_waiting"
 	Text    string `json:"text"`  // one line for a chat channel
 	Run     Run    `json:"run"`
+	// Request is the number of the request that waits. What it would write is not sent.
+	Request int64 `json:"request,omitempty"`
 }
 
 func (g *Guard) announceStop(runID, reason string) {
@@ -49,7 +51,7 @@ func (g *Guard) watchRuns() (stop func()) {
 			case <-g.stopped:
 			}
 			ctx, cancel := context.WithTimeout(context.Background(), noticeTimeout)
-			if err := errors.Join(g.stopOverdue(ctx), g.sendNotices(ctx)); err != nil {
+			if err := errors.Join(g.stopOverdue(ctx), g.sendNotices(ctx), g.announceRequests(ctx)); err != nil {
 				g.log.Error("watching budgets", "error", err)
 			}
 			cancel()
@@ -86,12 +88,36 @@ func (g *Guard) sendNotices(ctx context.Context) error {
 	due, err := g.findRuns(ctx, "WHERE state = $1 AND notified = FALSE", string(Stopped))
 	for _, run := range due {
 		text := fmt.Sprintf("%s stopped run %s: %s", g.config.Name, run.ID, run.Reason)
-		problem := g.parts.Notify(ctx, Notice{1, "run_stopped", text, run})
+		problem := g.parts.Notify(ctx, Notice{1, "run_stopped", text, run, 0})
 		if problem == nil {
 			problem = g.store.quick.do(func(l *ledger) error { return l.record(run.ID, &noticeSent{}) })
 		}
 		if problem != nil {
 			g.log.Error("the notice was not sent, and will be tried again", "run", run.ID, "error", problem)
+		}
+	}
+	return err
+}
+
+// announceRequests is sendNotices for the requests that wait.
+func (g *Guard) announceRequests(ctx context.Context) error {
+	if !g.config.WebhookRequests {
+		return nil
+	}
+	const unannounced = ` AND NOT EXISTS (SELECT 1 FROM events e WHERE e.run_id = approvals.run_id
+		AND e.object = '` + requestPrefix + `' || CAST(approvals.id AS TEXT) AND e.kind = 'request_announced')`
+	due, err := g.findPending(ctx, unannounced)
+	for _, request := range due {
+		run, problem := g.Run(ctx, request.RunID)
+		if problem == nil {
+			text := fmt.Sprintf("%s: request %d, for %s in run %s, waits for approval", g.config.Name, request.ID, request.Tool, run.ID)
+			problem = g.parts.Notify(ctx, Notice{1, "request_waiting", text, run, request.ID})
+		}
+		if problem == nil {
+			problem = g.store.quick.do(func(l *ledger) error { return l.record(run.ID, &requestAnnounced{Request: request.ID}) })
+		}
+		if problem != nil {
+			g.log.Error("the notice was not sent, and will be tried again", "run", request.RunID, "approval", request.ID, "error", problem)
 		}
 	}
 	return err

@@ -72,10 +72,25 @@ func (g *Guard) Repin(tool, digest, by string) error {
 	})
 }
 
+// RepinnedBy names the person who last accepted the definition with this [Pin.Digest], or is "".
+func (g *Guard) RepinnedBy(ctx context.Context, digest string) (string, error) {
+	return readFrom(ctx, g.store.reader, func(db Reader) (by string, err error) {
+		err = eachEvent(ctx, db, "WHERE run_id = '' AND kind = 'pin_stored' ORDER BY seq", nil, func(e loggedEvent) error {
+			if pin := e.event.(*pinStored); pin.By != "" && pinDigest([]byte(pin.Pinned)) == digest {
+				by = pin.By
+			}
+			return nil
+		})
+		return by, err
+	})
+}
+
+func pinDigest(definition []byte) string { return digest(definition)[:16] }
+
 func selectPins(ctx context.Context, db Reader, where string, args ...any) ([]Pin, error) {
 	return collect(ctx, db, "SELECT tool, pinned, offered FROM pins WHERE "+where+" ORDER BY tool", args, func(rows *sql.Rows) (p Pin, err error) {
 		err = rows.Scan(&p.Tool, (*[]byte)(&p.Pinned), (*[]byte)(&p.Offered))
-		p.Digest = digest(p.Offered)[:16]
+		p.Digest = pinDigest(p.Offered)
 		return p, err
 	})
 }

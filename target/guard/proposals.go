@@ -57,6 +57,21 @@ func (g *Guard) Proposals(ctx context.Context, all bool) ([]Proposal, error) {
 	return readFrom(ctx, g.owner, func(db Reader) ([]Proposal, error) { return selectProposals(ctx, db, "$1 OR d.id IS NULL", all) })
 }
 
+// Proposal returns one proposal.
+func (g *Guard) Proposal(ctx context.Context, id int64) (Proposal, error) {
+	return readFrom(ctx, g.owner, func(db Reader) (Proposal, error) { return loadProposal(ctx, db, id) })
+}
+
+func loadProposal(ctx context.Context, db Reader, id int64) (Proposal, error) {
+	if db == nil {
+		return Proposal{}, noProposal(id)
+	}
+	found, err := selectProposals(ctx, db, "p.id = $1", id)
+	return first(found, err, noProposal(id))
+}
+
+func noProposal(id int64) error { return Refuse(CodeNotFound, "there is no proposal %d", id) }
+
 func selectProposals(ctx context.Context, db Reader, where string, args ...any) ([]Proposal, error) {
 	query := `SELECT p.id, p.subject, p.text, COALESCE(d.decision, 'pending'), COALESCE(d.accepted_text, ''),
 		COALESCE(d.decided_by, ''), COALESCE(d.decided_at, '')
@@ -83,17 +98,15 @@ func (g *Guard) settleProposal(ctx context.Context, id int64, by string, set fun
 	if by == "" {
 		return proposal, errNoName
 	}
-	missing := Refuse(CodeNotFound, "there is no proposal %d", id)
 	if g.owner == nil {
-		return proposal, missing
+		return proposal, noProposal(id)
 	}
 	var runID string
-	err = g.owner.Write(ctx, noWrites, func(tx *database.Tx) error {
-		found, err := selectProposals(ctx, tx, "p.id = $1", id)
-		if err != nil || len(found) == 0 {
-			return cmp.Or(err, missing)
+	err = g.owner.Write(ctx, noWrites, func(tx *database.Tx) (err error) {
+		proposal, err = loadProposal(ctx, tx, id)
+		if err != nil {
+			return err
 		}
-		proposal = found[0]
 		proposal.By, proposal.At = by, time.Now().UTC().Format(time.RFC3339)
 		set(&proposal)
 		const filedBy = "SELECT COALESCE(MAX(run_id), '') FROM guard_receipts WHERE table_name = 'proposals' AND row_id = $1"

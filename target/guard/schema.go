@@ -37,6 +37,7 @@ CREATE TABLE sent (
 	at BIGINT NOT NULL, status TEXT NOT NULL, mark TEXT NOT NULL DEFAULT '', moves BIGINT NOT NULL DEFAULT 1);
 CREATE INDEX sent_by_run ON sent (run_id);
 CREATE INDEX sent_by_status ON sent (status, action);
+CREATE INDEX runs_by_start ON runs (started_at, id);
 CREATE TABLE pins (tool TEXT PRIMARY KEY, pinned TEXT NOT NULL, offered TEXT NOT NULL);
 CREATE TABLE origin (data TEXT NOT NULL);
 INSERT INTO origin VALUES ('{}');

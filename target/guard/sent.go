@@ -33,6 +33,8 @@ type Sent struct {
 	At     time.Time `json:"at"`
 	Write  Plan      `json:"write"`
 	Status Status    `json:"status"`
+	// SettledBy is the person who gave it that status. Only [Guard.Sent] and [Guard.Settle] set it.
+	SettledBy string `json:"settled_by,omitempty"`
 
 	writeID, mark string
 	moves         int64 // how often its status has been set
@@ -63,17 +65,30 @@ func (g *Guard) Unsettled(ctx context.Context) ([]Sent, error) {
 	return g.listSent(ctx, "s.status IN ($1, $2)", string(Unknown), string(UndoUnknown))
 }
 
+// Sent returns one write in another system.
+func (g *Guard) Sent(ctx context.Context, id int64) (Sent, error) {
+	return readFrom(ctx, g.store.reader, func(db Reader) (Sent, error) {
+		found, err := selectSent(ctx, db, "s.id = $1", id)
+		sent, err := first(found, err, Refuse(CodeNotFound, "there is no write %d", id))
+		if err != nil || sent.doubtful() {
+			return sent, err
+		}
+		const last = "WHERE run_id = $1 AND object = '' AND kind = 'write_settled' AND data LIKE $2 ORDER BY seq DESC LIMIT 1"
+		err = eachEvent(ctx, db, last, []any{sent.RunID, "%" + sent.writeID + "%"}, func(e loggedEvent) error {
+			sent.SettledBy = e.event.(*writeSettled).By
+			return nil
+		})
+		return sent, err
+	})
+}
+
 // Settle records what a person found in the other system: whether an unsettled write, or its undo,
 // took effect. A write that did not is sent again if the agent repeats its call.
 func (g *Guard) Settle(ctx context.Context, id int64, by string, tookEffect bool) (sent Sent, err error) {
 	if by == "" {
 		return sent, errNoName
 	}
-	find := func() (Sent, error) {
-		found, err := g.listSent(ctx, "s.id = $1", id)
-		return first(found, err, Refuse(CodeNotFound, "there is no write %d", id))
-	}
-	sent, err = find()
+	sent, err = g.Sent(ctx, id)
 	if err != nil {
 		return sent, err
 	}
@@ -94,7 +109,7 @@ func (g *Guard) Settle(ctx context.Context, id int64, by string, tookEffect bool
 		return sent, err
 	}
 	g.log.Warn("write settled", "run", sent.RunID, "write", id, "status", status, "by", by)
-	return find()
+	return g.Sent(ctx, id)
 }
 
 // move sets a write's status, with any events that belong to that, unless it has moved since it was read.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/guardproof/guardproof/reports/plainjson"
 )
@@ -24,17 +25,43 @@ func display(value any) string {
 }
 
 // Visible spells out the characters by which text could hide or reorder what an approver reads,
-// or take over a terminal. Line breaks and tabs stay.
+// or take over a terminal. Line breaks and tabs stay, and so does a joiner that a word or an emoji needs.
 func Visible(text string) string {
 	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) || r == '\n' || r == '\t' {
+	for i, r := range text {
+		if unicode.IsGraphic(r) || r == '\n' || r == '\t' || joins(text, i, r) {
 			out.WriteRune(r)
 		} else {
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		}
 	}
 	return out.String()
+}
+
+const (
+	nonJoiner  = '\u200c'
+	joiner     = '\u200d'
+	emojiStyle = '\ufe0f'
+)
+
+// joiningScripts are spelled with the joiner and the non-joiner.
+var joiningScripts = []*unicode.RangeTable{
+	unicode.Arabic, unicode.Syriac, unicode.Mongolian, unicode.Nko, unicode.Devanagari, unicode.Bengali, unicode.Gurmukhi, unicode.Gujarati,
+	unicode.Oriya, unicode.Tamil, unicode.Telugu, unicode.Kannada, unicode.Malayalam, unicode.Sinhala, unicode.Myanmar, unicode.Khmer,
+}
+
+// joins reports whether r, at text[i], is a lone joiner beside such a script or within an emoji.
+func joins(text string, i int, r rune) bool {
+	if r != joiner && r != nonJoiner {
+		return false
+	}
+	before, _ := utf8.DecodeLastRuneInString(text[:i])
+	after, _ := utf8.DecodeRuneInString(text[i+utf8.RuneLen(r):])
+	if unicode.In(before, unicode.Cf) || unicode.In(after, unicode.Cf) {
+		return false
+	}
+	picture := func(r rune) bool { return r == emojiStyle || r >= '←' && r != utf8.RuneError && unicode.IsSymbol(r) }
+	return unicode.In(before, joiningScripts...) || unicode.In(after, joiningScripts...) || r == joiner && picture(before) && picture(after)
 }
 
 // page is labelled lines. Each value stays on its line, so it cannot pose as another.

@@ -51,6 +51,7 @@ func (g *Guard) attempt(ctx context.Context, c *call) (json.RawMessage, error) {
 		}
 	}
 	if approvalID != 0 {
+		c.asked = approvalID
 		if err := g.obtainApproval(ctx, c, approvalID); err != nil {
 			return nil, err
 		}
@@ -106,7 +107,7 @@ func (g *Guard) confirm(ctx context.Context, c *call, db Reader) (Plan, error) {
 }
 
 func (c *call) entry(plan Plan) journalEntry {
-	return journalEntry{WriteID: c.writeID, Call: c.id, Tool: c.Tool.Name, Key: c.keyName, Plan: plan, Cost: c.tool.cost}
+	return journalEntry{WriteID: c.writeID, Call: c.id, Tool: c.Tool.Name, Key: c.keyName, Plan: plan, Cost: c.tool.cost, Request: c.asked}
 }
 
 // journal is the moment at which a write starts: the last look at the run, the switch and the

@@ -1,5 +1,5 @@
 // Package console is the operator's web page for a guarded server: approvals, proposals, runs,
-// the kill switch and rollback. It runs no script. Its exported names are a promised interface.
+// the kill switch and rollback. It works without its script. Its exported names are a promised interface.
 package console
 
 import (
@@ -20,7 +20,9 @@ import (
 const (
 	maxForm = 1 << 20
 	maxName = 100
-	policy  = "default-src 'none'; style-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+	// lookTimeout bounds a page's look at the data, or at another server.
+	lookTimeout = 15 * time.Second
+	policy      = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
 )
 
 // Serve runs the console until ctx is done.
@@ -48,22 +50,18 @@ func New(g *guard.Guard, password string) (http.Handler, error) {
 		return nil, errors.New("the console's password looks like a run's token, which an agent holds")
 	}
 	c := &console{guard: g, pages: parsePages()}
+	c.kinds = c.allKinds()
 	mux := http.NewServeMux()
 	mux.Handle("GET /style.css", http.FileServerFS(files))
+	mux.Handle("GET /console.js", http.FileServerFS(files))
 	mux.Handle("GET /{$}", c.page("waiting", c.waiting))
 	mux.Handle("GET /proposals", c.page("proposals", c.proposals))
 	mux.Handle("GET /runs", c.page("runs", c.runs))
-	mux.Handle("GET /runs/{run}", c.page("run", c.run))
+	mux.Handle("GET /news", c.page("news", c.news))
 	mux.HandleFunc("GET /runs/{run}/audit.json", c.download)
-	mux.Handle("POST /approvals/{id}/approve", c.action(c.approve))
-	mux.Handle("POST /approvals/{id}/reject", c.action(c.reject))
-	mux.Handle("POST /proposals/{id}/accept", c.action(c.accept))
-	mux.Handle("POST /proposals/{id}/decline", c.action(c.decline))
-	mux.Handle("POST /runs/{run}/rollback", c.action(c.rollback))
-	mux.Handle("POST /writes/{id}/settle", c.action(c.settle))
-	mux.Handle("POST /repin", c.action(c.repin))
-	mux.Handle("POST /kill", c.action(c.kill))
-	mux.Handle("POST /resume", c.action(c.resume))
+	mux.HandleFunc("GET /{kind}/{key}", c.show)
+	mux.HandleFunc("POST /{kind}/{key}/{order}", c.decide)
+	mux.HandleFunc("POST /sign-out", signOut)
 	return http.NewCrossOriginProtection().Handler(signedIn(password, http.MaxBytesHandler(mux, maxForm))), nil
 }
 
@@ -78,12 +76,26 @@ func signedIn(password string, next http.Handler) http.Handler {
 		name, given, _ := r.BasicAuth()
 		got := sha256.Sum256([]byte(given))
 		if subtle.ConstantTimeCompare(got[:], want[:]) != 1 || strings.TrimSpace(name) == "" || len(name) > maxName || !utf8.ValidString(name) {
-			w.Header().Set("WWW-Authenticate", `Basic realm="Your name, and the console's password", charset="UTF-8"`)
-			http.Error(w, "Sign in with your own name and the console's password.", http.StatusUnauthorized)
+			challenge(w, "Sign in with your own name and the console's password.")
 			return
 		}
 		next.ServeHTTP(w, r)
 	})
+}
+
+func challenge(w http.ResponseWriter, message string) {
+	w.Header().Set("WWW-Authenticate", `Basic realm="Your name, and the console's password", charset="UTF-8"`)
+	http.Error(w, message, http.StatusUnauthorized)
+}
+
+// signOut turns down the person who is leaving, which makes a browser forget their password and
+// ask for another. Someone else who answers is let in.
+func signOut(w http.ResponseWriter, r *http.Request) {
+	if leaving := r.PostFormValue("leaving"); leaving != "" && leaving != operator(r) {
+		http.Redirect(w, r, "/", http.StatusSeeOther)
+		return
+	}
+	challenge(w, "You are signed out. To sign in again, open the console's address.")
 }
 
 func operator(r *http.Request) string {

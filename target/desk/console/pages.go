@@ -4,39 +4,50 @@ import (
 	"bytes"
 	"embed"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"html/template"
 	"net/http"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/guardproof/guardproof/target/guard"
 )
 
-//go:embed pages.html style.css
+//go:embed *.html style.css console.js
 var files embed.FS
-
-const (
-	shownRuns  = 200
-	shownCalls = 500
-)
 
 type console struct {
 	guard *guard.Guard
 	pages *template.Template
+	kinds map[string]kind
 }
 
 func parsePages() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"text":     func(value any) string { return guard.Visible(fmt.Sprint(value)) },
-		"when":     func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
-		"kind":     func(value any) string { return reflect.ValueOf(value).Kind().String() },
-		"add":      func(a, b int) int { return a + b },
-		"deref":    func(text *string) string { return *text },
-		"decoded":  decoded,
-		"editable": editable,
-	}).ParseFS(files, "pages.html"))
+		"text":        func(value any) string { return guard.Visible(fmt.Sprint(value)) },
+		"kind":        func(value any) string { return reflect.ValueOf(value).Kind().String() },
+		"add":         func(a, b int) int { return a + b },
+		"deref":       func(text *string) string { return *text },
+		"join":        func(names []string) string { return strings.Join(names, ", ") },
+		"brief":       brief,
+		"when":        when,
+		"words":       words,
+		"decoded":     decoded,
+		"differences": differences,
+	}).ParseFS(files, "*.html"))
+}
+
+func when(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
+
+func words(status any) string { return strings.ReplaceAll(fmt.Sprint(status), "_", " ") }
+
+func brief(text string) string {
+	const most = 140
+	if runes := []rune(text); len(runes) > most {
+		return string(runes[:most]) + "…"
+	}
+	return text
 }
 
 // decoded keeps numbers digit for digit.
@@ -50,8 +61,10 @@ func decoded(data json.RawMessage) (value any, err error) {
 // view is what every page is given.
 type view struct {
 	Server, Page, Operator string
-	Switch                 guard.Switch
-	Data                   any
+	// Waiting and Proposals count what is open.
+	Waiting, Proposals int
+	Switch             *card
+	Data               any
 }
 
 func (c *console) page(name string, load func(*http.Request) (any, error)) http.Handler {
@@ -65,22 +78,35 @@ func (c *console) page(name string, load func(*http.Request) (any, error)) http.
 	})
 }
 
-func (c *console) fail(w http.ResponseWriter, r *http.Request, err error) {
-	status := http.StatusConflict
+func statusOf(err error) int {
 	switch guard.Code(err) {
 	case "":
-		status = http.StatusInternalServerError
+		return http.StatusInternalServerError
 	case guard.CodeNotFound:
-		status = http.StatusNotFound
+		return http.StatusNotFound
 	}
-	c.render(w, r, status, "problem", err.Error())
+	return http.StatusConflict
+}
+
+func (c *console) fail(w http.ResponseWriter, r *http.Request, err error) {
+	c.render(w, r, statusOf(err), "problem", explain(err))
 }
 
 func (c *console) render(w http.ResponseWriter, r *http.Request, status int, name string, data any) {
+	// The kill switch must be within reach even if nothing can be counted.
+	waiting, _ := c.queued(r.Context(), "waiting")
+	proposals, _ := c.queued(r.Context(), "proposals")
+	position, err := c.glance(r.Context(), "switch", "all")
+	shown := view{c.guard.Name(), name, operator(r), len(waiting), len(proposals), position, data}
+	if single, ok := data.(*card); ok {
+		shown.Page = single.Kind
+		if single.Kind == "switch" {
+			shown.Switch = single
+		}
+	}
 	var page bytes.Buffer
-	position, err := c.guard.Switch(r.Context())
 	if err == nil {
-		err = c.pages.ExecuteTemplate(&page, name, view{c.guard.Name(), name, operator(r), position, data})
+		err = c.pages.ExecuteTemplate(&page, name, shown)
 	}
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
@@ -89,66 +115,4 @@ func (c *console) render(w http.ResponseWriter, r *http.Request, status int, nam
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(status)
 	_, _ = page.WriteTo(w)
-}
-
-// waitingPage is all that waits for a person.
-type waitingPage struct {
-	Requests  []guard.Approval
-	Unsettled []guard.Sent
-	Changed   []guard.Pin
-}
-
-func (c *console) waiting(r *http.Request) (any, error) {
-	requests, errRequests := c.guard.Pending(r.Context())
-	unsettled, errUnsettled := c.guard.Unsettled(r.Context())
-	changed, errChanged := c.guard.Changed(r.Context())
-	return waitingPage{requests, unsettled, changed}, errors.Join(errRequests, errUnsettled, errChanged)
-}
-
-func (c *console) runs(r *http.Request) (any, error) { return c.guard.Runs(r.Context(), shownRuns) }
-
-func (c *console) proposals(r *http.Request) (any, error) {
-	all, err := c.guard.Proposals(r.Context(), true)
-	var split struct{ Open, Decided []guard.Proposal }
-	for _, proposal := range all {
-		if proposal.Decision == guard.Pending {
-			split.Open = append(split.Open, proposal)
-		} else {
-			split.Decided = append(split.Decided, proposal)
-		}
-	}
-	return split, err
-}
-
-type runPage struct {
-	*guard.Record
-	// Skipped is how many of the earliest calls the page leaves to the JSON.
-	Skipped int
-	// Standing counts the writes that a rollback would look at.
-	Standing int
-}
-
-func (c *console) run(r *http.Request) (any, error) {
-	record, err := c.guard.Audit(r.Context(), r.PathValue("run"))
-	if err != nil {
-		return nil, err
-	}
-	page := runPage{Record: record, Skipped: max(len(record.ToolCalls)-shownCalls, 0)}
-	record.ToolCalls = record.ToolCalls[page.Skipped:]
-	for _, write := range record.Writes {
-		if write.Status == "landed" {
-			page.Standing++
-		}
-	}
-	return page, nil
-}
-
-func (c *console) download(w http.ResponseWriter, r *http.Request) {
-	record, err := c.guard.Audit(r.Context(), r.PathValue("run"))
-	if err != nil {
-		c.fail(w, r, err)
-		return
-	}
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(record)
 }
