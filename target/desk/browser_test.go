@@ -237,7 +237,7 @@ func changedCase(w *office) {
 	}
 	w.Expect(w.decisions()).To(HaveEach(guard.Pending))
 	o.Sees("#approvals-1 .caution", "case 1 is not open", "changed since the agent read it", "By hand.")
-	o.Sees("#approvals-2 .caution", "hold", "Do not write to us.")
+	o.Sees("#approvals-2 .caution", "hold", "not there", "Do not write to us.")
 	o.Sees("#approvals-3 .status", "its run has ended")
 	o.Sees("#approvals-1 .status", "The agent is not waiting")
 	w.lagging.Store(false)

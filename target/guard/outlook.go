@@ -20,13 +20,16 @@ type Outlook struct {
 	Evidence []Evidence
 }
 
-// Outlook runs a request's checks, plan and reads again. It changes and records nothing, and needs
-// the tools. With an error, it returns as much as it found out.
+// Outlook runs a request's checks, plan and reads again. It writes nothing, and needs the
+// tools. With an error, it returns as much as it found out.
 func (g *Guard) Outlook(ctx context.Context, request Approval) (outlook Outlook, err error) {
 	defer recoverInto(&err)
 	t := g.tool(request.Tool)
 	if t == nil || t.Tier == Inactive || t.Tier == ReadOnly {
 		return outlook, fmt.Errorf("this program has no writing tool %s", request.Tool)
+	}
+	if t.relay != nil && request.Write.Look == nil {
+		return outlook, nil // with nothing to read, the other server is left alone
 	}
 	bound, err := t.bind(request.Arguments)
 	if err != nil {

@@ -18,6 +18,8 @@ type card struct {
 	Kind, Key string
 	// Open is whether there is still something to decide.
 	Open bool
+	// Awaited marks a decision whose outcome is still to come.
+	Awaited bool
 	// State changes whenever the decision would be another. It comes from the store alone.
 	State string
 	// Current is what a look at the data added to that.
@@ -54,8 +56,13 @@ func (c *card) Path() string { return "/" + c.Kind + "/" + c.Key }
 // Seen goes with an order, to say what the person saw.
 func (c *card) Seen() string { return digest(c.Path(), c.State, c.Current) }
 
-// Version tells a page that is left open whether it is behind.
-func (c *card) Version() string { return digest(c.State, c.Status) }
+// Version tells a page that is left open whether it is behind. It is "" once the page can stop asking.
+func (c *card) Version() string {
+	if !c.Open && !c.Awaited {
+		return ""
+	}
+	return digest(c.State, c.Status)
+}
 
 // Draft is what was typed in a field before a refusal, or else the field's first value.
 func (c *card) Draft(name, first string) string {

@@ -2,6 +2,7 @@
 // stays, and it keeps an open page current without moving anything on it.
 
 const pause = 2000;
+const patience = 30000;
 const queue = document.querySelector("[data-queue]");
 const title = document.title.replace(/^\(\d+\) /, "");
 
@@ -78,8 +79,10 @@ function count(nav) {
 async function poll() {
   const cards = new Map([...document.querySelectorAll("[data-path]")].map((card) => [card.id, card]));
   const query = new URLSearchParams({ queue: queue?.dataset.queue ?? "" });
-  cards.forEach((card) => query.set(card.dataset.path, card.dataset.version));
-  const answer = await load(`/news?${query}`).catch(() => null);
+  for (const { dataset } of cards.values()) {
+    if (dataset.version) query.set(dataset.path, dataset.version);
+  }
+  const answer = await load(`/news?${query}`, { signal: AbortSignal.timeout(patience) }).catch(() => null);
   const current = answer?.status === 200;
   document.getElementById("behind").hidden = current;
   if (current) {

@@ -9,10 +9,19 @@ import (
 	"strings"
 )
 
-// A difference is one field of a read, as it was and as it is. One that is absent is nil.
+// A difference is one field of a read, as it was and as it is.
 type difference struct {
 	Field     string
 	Then, Now any
+}
+
+type absent struct{}
+
+func member(of map[string]any, name string) any {
+	if value, ok := of[name]; ok {
+		return value
+	}
+	return absent{}
 }
 
 func differences(then, now json.RawMessage) []difference {
@@ -26,13 +35,13 @@ func compare(path string, then, now any) (found []difference) {
 		return nil
 	}
 	a, b := members(then), members(now)
-	if a == nil || b == nil {
+	if a == nil || reflect.TypeOf(then) != reflect.TypeOf(now) {
 		return []difference{{strings.TrimSpace(path), then, now}}
 	}
 	names := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		found = append(found, compare(path+" "+name, a[name], b[name])...)
+		found = append(found, compare(path+" "+name, member(a, name), member(b, name))...)
 	}
 	return found
 }

@@ -62,6 +62,8 @@ func (c *console) loadRequest(ctx context.Context, key string) (*card, error) {
 		found.Status = decided("Rejected", approval) + "Nothing was written. " + approval.Note
 	default:
 		found.Status, found.Tone = decided("Approved", approval)+landing(approval, run, progress), "bad"
+		found.Awaited = progress.Status == guard.Unknown ||
+			progress.Status == guard.NotLanded && run.State == guard.Running && time.Now().Before(approval.ExpiresAt)
 		if progress.Status == guard.Landed {
 			found.Tone = "good"
 		}
