@@ -93,7 +93,7 @@ func TestE2EConsoleInABrowser(t *testing.T) {
 	}
 }
 
-// attach is the operator's own program, which outlives a server.
+// attach is the operator's own program.
 func (w *office) attach() *guard.Guard {
 	g := must(guard.Attach(w.ctx, w.config))
 	w.t.Cleanup(func() { g.Close() })
@@ -304,14 +304,13 @@ func pageLeftOpen(w *office) {
 	o := w.operator("ana", "/")
 	o.Sees("main", "Nothing is waiting")
 	o.Look("empty")
-	w.ask(w.agent, "send_reply", answer("a"))
-	w.restart(func(c *guard.Config) { c.ApprovalExpiry = 5 * time.Second })
-	w.call("send_reply", answer("b"))
-	w.restart(func(c *guard.Config) { c.ApprovalExpiry = time.Hour })
-	w.ask(w.agent, "send_reply", answer("c"))
+	for _, key := range []string{"a", "b", "c"} {
+		w.ask(w.agent, "send_reply", answer(key))
+	}
 	o.Type("#approvals-3 [name=note]", "Half a thought")
 	at := o.Aim("#approvals-3 .approve")
 
+	must(w.store.Exec("UPDATE approvals SET expires_at = 0, data = json_set(data, '$.expires_at', '2020-01-01T00:00:00Z') WHERE id = 2"))
 	must(w.Reject(1, "ben", strings.Repeat("A long note. ", 40)))
 	w.ask(w.agent, "send_reply", answer("d"))
 	w.Expect(w.Kill(w.ctx, "ben", strings.Repeat("A long reason. ", 40))).To(Succeed())
@@ -319,7 +318,7 @@ func pageLeftOpen(w *office) {
 	o.Sees(".switch", "ben stopped all calls")
 	o.Counts("#approvals-4", 1)
 	o.Until("document.title", HavePrefix("(2) "))
-	o.Until(`document.querySelector("#approvals-2 .status")?.innerText ?? "Expired before it was shown"`, HavePrefix("Expired"))
+	o.Sees("#approvals-2 .status", "Expired")
 	o.Counts("#approvals-1 button:enabled, #approvals-2 button:enabled", 0)
 	w.Expect(o.Place("#approvals-3 .approve")).To(Equal(at))
 	o.Holds("#approvals-3 [name=note]", Equal("Half a thought"))
