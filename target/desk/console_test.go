@@ -5,13 +5,17 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	. "github.com/onsi/gomega"
 
+	"github.com/guardproof/guardproof/fixtures/rig"
+	"github.com/guardproof/guardproof/target/desk"
 	"github.com/guardproof/guardproof/target/desk/console"
 	"github.com/guardproof/guardproof/target/guard"
 )
@@ -116,6 +120,22 @@ func TestAnAgentsTextStaysText(t *testing.T) {
 	}
 	for _, text := range []string{request.Text(), w.record(w.agent).Text()} {
 		w.Expect(text).NotTo(Or(ContainSubstring("\x1b"), ContainSubstring("\u202e"), ContainSubstring("\nUndo         nothing")))
+	}
+}
+
+func TestTheConsoleShowsAVersion1Store(t *testing.T) {
+	g, state := NewWithT(t), t.TempDir()
+	g.Expect(os.CopyFS(state, os.DirFS(filepath.Join(rig.Root(), "fixtures", "released", "testdata", "desk-state")))).To(Succeed())
+	attached := must(guard.Attach(t.Context(), desk.Config(state, "")))
+	defer attached.Close()
+	server := httptest.NewServer(must(console.New(attached, password)))
+	defer server.Close()
+	for address, want := range map[string]string{
+		"/": "drill", "/proposals": "Call on Monday.", "/runs/job": "close_case: landed",
+		"/runs?tool=close_case&object=case/1": `href="/runs/job"`, "/approvals/1": "record says whether it was written",
+	} {
+		_, page := visit(http.MethodGet, server.URL+address, "", signIn)
+		g.Expect(page).To(ContainSubstring(want), address)
 	}
 }
 

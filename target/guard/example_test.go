@@ -2,10 +2,12 @@ package guard_test
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -44,8 +46,18 @@ func (s *shop) call(name string, arguments map[string]any) string {
 	return result.Content[0].(*mcp.TextContent).Text
 }
 
-func (s *shop) order(path string) (int, error) {
-	response, err := http.PostForm(fmt.Sprintf("http://operator:%s@127.0.0.1:%d%s", password, s.port, path), map[string][]string{"sure": {"on"}})
+// order loads a page of the console, and sends its form for that action.
+func (s *shop) order(action string) (int, error) {
+	console := fmt.Sprintf("http://operator:%s@127.0.0.1:%d", password, s.port)
+	response, err := http.Get(console + path.Dir(action))
+	if err != nil {
+		return 0, err
+	}
+	page, _ := io.ReadAll(response.Body) // without its form, the order is refused
+	response.Body.Close()
+	_, form, _ := strings.Cut(string(page), action+`"><input type="hidden" name="seen" value="`)
+	seen, _, _ := strings.Cut(form, `"`)
+	response, err = http.PostForm(console+action, map[string][]string{"sure": {"on"}, "seen": {seen}})
 	if err != nil {
 		return 0, err
 	}
