@@ -26,7 +26,7 @@ func cardStandIn(n int) string {
 }
 
 func compact(text string) string {
-	return strings.ToUpper(strings.NewReplacer(" ", "", "-", "", "\u00a0", "").Replace(text))
+	return strings.ToUpper(strings.NewReplacer(" ", "", "-", "", ".", "", "\u00a0", "").Replace(text))
 }
 
 func isIBAN(text string) bool {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"html"
 	"maps"
 	"regexp"
 	"slices"
@@ -65,6 +66,7 @@ func newScrubber(keptDomains ...string) *scrubber {
 		finders: []finder{
 			{ibanKind, digits, regexp.MustCompile(`\b([A-Za-z]{2}\d\d(?:[ \x{a0}-]?[A-Za-z0-9]){11,})`), isIBAN},
 			{cardKind, digits, regexp.MustCompile(`(?:^|[^\w.]|\D\.)(\d(?:[ \x{a0}-]?\d){12,})\b`), isCardNumber},
+			{cardKind, digits, regexp.MustCompile(`\b(\d{4}\.\d{4,6}\.\d{4,5}(?:\.\d{4})?)\b`), isCardNumber},
 			find(emailKind, "@ %40", `([\pL\pN][\pL\pN._%+'-]*(?:@|%40)[\pL\pN-]+(?:\.[\pL\pN-]+)*\.\pL{2,})`),
 			find(phoneKind, "+", `(?:^|[^\w+])(\+[1-9](?:[ .()-]{0,2}\d){7,14})\b`),
 			find(phoneKind, "0 1 2 3 4 5 6 7 8 9", `(?:^|[^\w.-])((?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}|\(?0[1-9]\d{0,3}\)?[ /-]\d{3,4}[ -]?\d{3,4}|0[1-9](?:[ .]\d\d){4})\b`),
@@ -83,7 +85,11 @@ func (s *scrubber) learn(key string, value any) {
 	case map[string]any:
 		for _, name := range slices.Sorted(maps.Keys(value)) {
 			s.learnText(name)
-			s.learn(name, value[name])
+			if name == "value" || name == "number" { // the key above says what it is
+				s.learn(cmp.Or(key, name), value[name])
+			} else {
+				s.learn(name, value[name])
+			}
 		}
 	case []any:
 		for _, item := range value {
@@ -107,12 +113,18 @@ func (s *scrubber) learnText(text string) {
 	if len(text) < shortestValue {
 		return
 	}
-	for _, token := range redact.Find(text, redact.Likely) {
-		if len(token) >= shortestValue || len(token) >= 4 && strings.Contains(text, token+"@") { // a URL's password may be shorter
-			s.add(tokenKind, token)
-			text = strings.ReplaceAll(text, token, "\n")
+	text = withPlainLetters(text)
+	// A key may hold escaped line breaks, and any other value may stand after one.
+	for _, spelling := range []string{text, escapedSpace().ReplaceAllString(text, "\n")} {
+		for _, token := range redact.Find(spelling, redact.Likely) {
+			isLong := len(token) >= shortestValue || len(token) >= 4 && strings.Contains(text, token+"@") // a URL's password may be shorter
+			if isLong && strings.Contains(text, token) {
+				s.add(tokenKind, token)
+				text = strings.ReplaceAll(text, token, "\n")
+			}
 		}
 	}
+	text = escapedSpace().ReplaceAllString(text, "\n")
 	for _, f := range s.finders {
 		lower := strings.ToLower(text)
 		if !slices.ContainsFunc(f.clues, func(clue string) bool { return strings.Contains(lower, clue) }) {
@@ -132,6 +144,26 @@ func (s *scrubber) learnText(text string) {
 		}
 		text = string(rest)
 	}
+}
+
+// A text may hold JSON or HTML, with their escapes.
+var (
+	escapedSpace  = lazyPattern(`\\+(?:[nrt]|u00[01][0-9a-fA-F])`)
+	escapedLetter = lazyPattern(`\\+u[0-9a-fA-F]{4}|&#x?[0-9a-fA-F]+;`)
+)
+
+// withPlainLetters undoes the escapes that JSON and HTML do not need.
+func withPlainLetters(text string) string {
+	return escapedLetter().ReplaceAllStringFunc(text, func(escape string) string {
+		letter := html.UnescapeString(escape)
+		if escape[0] != '&' {
+			letter = html.UnescapeString("&#x" + escape[len(escape)-4:] + ";")
+		}
+		if strings.ContainsFunc(letter, func(r rune) bool { return unicode.IsControl(r) || strings.ContainsRune("\"\\\ufffd", r) }) {
+			return escape
+		}
+		return letter
+	})
 }
 
 func (s *scrubber) add(kind, value string) string {
@@ -200,7 +232,25 @@ func (s *scrubber) cleanText(text string) string {
 		}
 		s.replacer = strings.NewReplacer(pairs...)
 	}
-	return s.replacer.Replace(text)
+	plain := withPlainLetters(text)
+	cleaned := domainName().ReplaceAllStringFunc(s.replacer.Replace(plain), s.cleanCapitals)
+	if cleaned == plain {
+		return text
+	}
+	return cleaned
+}
+
+var domainName = lazyPattern(`[\pL\pN-]+(?:\.[\pL\pN-]+)+`)
+
+// cleanCapitals replaces a private domain that is spelt with capitals.
+func (s *scrubber) cleanCapitals(name string) string {
+	for rest, more := name, true; more; _, rest, more = strings.Cut(rest, ".") {
+		lower := strings.ToLower(rest)
+		if standIn := s.byIdentity[domainKind+lower]; standIn != "" && lower != rest {
+			return strings.TrimSuffix(name, rest) + standIn
+		}
+	}
+	return name
 }
 
 // clean returns a JSON value with its private values replaced.

@@ -28,6 +28,9 @@ func TestPrivateValuesAreReplaced(t *testing.T) {
 		"4242 4242 4242 4242 12/29, 4242-4242-4242-4242, order 7 378282246310005.": "4000000000000010 12/29, 4000000000000010, order 7 4000000000000028.",
 		"to DE89 3704 0044 0532 0130 00 EUR or de89370400440532013000":             "to " + ibanStandIn(1) + " EUR or " + ibanStandIn(1),
 		"BE68 5390 0754 7034 or NO9386011117947":                                   ibanStandIn(1) + " or " + ibanStandIn(2),
+		`{"a":"x\n4242424242424242\tDE89370400440532013000\\n+442079460958"}`:      `{"a":"x\n4000000000000010\t` + ibanStandIn(1) + `\\n` + phone + `"}`,
+		`"\nj\u00f6rg@m\u00fcller.de", jörg&#64;müller.de`:                         `"\n` + mail + `", ` + mail,
+		"bo@ourco.test of www.OurCo.test, 4242.4242.4242.4242":                     mail + " of www.domain1.example, 4000000000000010",
 		"https://x.test/?to=bo%40acme.io":                                          "https://x.test/?to=" + mail,
 		"+1 (415) 867-5309, or 415.867.5309, or (415) 867-5309":                    phone + ", or " + phone + ", or " + phone,
 		"ring +44 20 7946 0958 or 020 7946 0958":                                   "ring " + phone + " or " + phone,
@@ -50,7 +53,7 @@ func TestPrivateValuesAreReplaced(t *testing.T) {
 func TestOtherValuesAreKept(t *testing.T) {
 	for _, text := range []string{
 		"2024-05-15T03:04:05+02:00", "on 01/02/2024 or 05-15-2024 at 09:30", "order 1234567890 for $1,299.00", "192.168.100.1234", "v1.2.3 of pkg@1.2.3",
-		"123e4567-e89b-12d3-a456-426614174000", "credit_card_4421486", "order 4242424242424241", "at 1798894093978", "DE88370400440532013000", "the password is wrong", "a bearer of bad news", "Basic economy, task-12345678",
+		"123e4567-e89b-12d3-a456-426614174000", "credit_card_4421486", `caf\u00e9 &#64;`, "order 4242424242424241", "at 1798894093978", "DE88370400440532013000", "the password is wrong", "a bearer of bad news", "Basic economy, task-12345678",
 	} {
 		NewWithT(t).Expect(scrubbed(text)).To(Equal(text))
 	}
@@ -135,4 +138,9 @@ func TestStandInsPassTheChecksOfWhatTheyReplace(t *testing.T) {
 	for n := 1; n < 200; n++ {
 		NewWithT(t).Expect(isCardNumber(cardStandIn(n)) && isIBAN(ibanStandIn(n))).To(BeTrue(), "%d", n)
 	}
+}
+
+func TestAKeyAlsoNamesTheValueInsideIt(t *testing.T) {
+	value, _ := conf.FromJSON([]byte(`{"password":{"value":"opensesame","kind":"plain"},"phone":{"number":"4155550123"}}`))
+	NewWithT(t).Expect(conf.ToJSON(scrubbed(value))).To(MatchJSON(`{"password":{"value":"replaced-token-1","kind":"plain"},"phone":{"number":"+12025550101"}}`))
 }
