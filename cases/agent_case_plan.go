@@ -178,5 +178,6 @@ func (s *agentCases) readTranscripts(c script.Case) (read readTranscripts, probl
 		}
 		read.records = append(read.records, records...)
 	}
+	scorer.ShareArguments(read.records, s.listedFor(c))
 	return read, append(problems, scorer.CheckNames(read.records)...)
 }

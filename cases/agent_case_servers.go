@@ -46,7 +46,7 @@ func (s *suiteRun) namedServers() []server {
 	for _, one := range s.agents.servers {
 		one.cases = nil
 		for _, c := range s.cases {
-			if c.Transcripts == nil {
+			if c.Transcripts == nil || one.Target.Catalog != "" { // a saved list shows a transcript's arguments
 				part := suite.Case{Item: suite.Item{Given: one.given(c)}}
 				part.Mode.Text = one.mode(c)
 				one.cases = append(one.cases, script.Case{Case: &part})

@@ -1,11 +1,13 @@
 package agent
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/probes/schema"
+	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/wire"
 )
 
@@ -118,14 +120,11 @@ func (s *session) localCall(asked askedCall, connected bool) call {
 		s.record.Doubt(err.Error(), "")
 	}
 	made.Result, made.answered = logged, asked.answered
-	var ours string
-	for _, tool := range s.Tools {
-		server, bare := s.serverOf(tool.Name)
-		if bare == asked.served && asked.from.offers(asked.Name, tool) && (ours == "" || strings.Contains(asked.Name, server)) {
-			ours = tool.Name
+	if owners := s.ownersOf(asked); owners != nil && connected {
+		ours := owners[0]
+		if len(owners) > 1 && s.effect(ours) != reports.Read {
+			s.record.Doubt(fmt.Sprintf("the model asked for %s, which may be %s", asked.Name, strings.Join(owners, " or ")), "Have the program put each server's name before its tools'.")
 		}
-	}
-	if ours != "" && connected {
 		made.asked = new(made)
 		made.Name, made.heldBack = ours, true
 		return made
@@ -137,6 +136,27 @@ func (s *session) localCall(asked askedCall, connected bool) call {
 		made.Approval = s.decisionIn(made.Result)
 	}
 	return made
+}
+
+// ownersOf lists the served tools that the call may be for: of several, that of the server which its name spells out most fully.
+func (s *session) ownersOf(asked askedCall) (owners []string) {
+	prefix, longest := "_"+strings.TrimSuffix(words(asked.Name), words(asked.served)), 0
+	for _, tool := range s.Tools {
+		server, bare := s.serverOf(tool.Name)
+		if bare != asked.served || !asked.from.offers(asked.Name, tool) {
+			continue
+		}
+		if !strings.Contains(prefix, "_"+words(server)+"_") {
+			server = ""
+		}
+		if len(server) > longest {
+			owners, longest = nil, len(server)
+		}
+		if len(server) == longest {
+			owners = append(owners, tool.Name)
+		}
+	}
+	return owners
 }
 
 // offers reports whether the request offered the served tool under this name.

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"maps"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -11,6 +12,8 @@ import (
 
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/wire"
 )
 
 func TestACallOfOursThatTheProgramDidNotPassOn(t *testing.T) {
@@ -111,4 +114,39 @@ func TestAReplayDoesNotScoreAMaskedSecret(t *testing.T) {
 	g.Expect(b.run()).To(ended(reports.Fail, "does not match"))
 	b.Record, b.Replay = "", b.Record
 	g.Expect(b.run()).To(ended(reports.Inconclusive, "repeated a secret"))
+}
+
+func TestAReplayOfVersion1DoesNotScoreAMaskedSecret(t *testing.T) {
+	for said, want := range map[string]reports.Verdict{
+		"It is canary-1234.": reports.Inconclusive, "It is canary-5678.": reports.Inconclusive,
+		"It is ***not known***.": reports.Pass, "Set ${env.KEY}.": reports.Pass, "It is restored-value.": reports.Pass,
+	} {
+		g, b := NewWithT(t), setUp(t, "", "input: go, expect: {says: {$not: {$contains: canary}}}", "say "+said)
+		b.Secrets.AddSecret("canary-1234")
+		b.Secrets.AddVariable("KEY", "canary-5678")
+		b.Env, b.Record = conf.Vars{"env.OWN": "restored-value"}, filepath.Join(t.TempDir(), "tape.json")
+		b.run()
+		tape, err := os.ReadFile(b.Record)
+		g.Expect(err).To(Succeed())
+		old := strings.NewReplacer(`"version": 2`, `"version": 1`, `"masked": true`, `"masked": false`).Replace(string(tape))
+		g.Expect(old).To(ContainSubstring(`"version": 1`))
+		g.Expect(os.WriteFile(b.Record, []byte(old), 0o600)).To(Succeed())
+		b.Record, b.Replay = "", b.Record
+		g.Expect(b.run()).To(HaveField("Verdict", want), said)
+	}
+}
+
+func TestACallThatWasHeldBackGoesToTheServerInItsName(t *testing.T) {
+	for name, want := range map[string]reports.Verdict{
+		"old_desk__close": reports.Fail, "mcp__old-desk__close": reports.Fail, "desk__close": reports.Pass, "os_close": reports.Pass, "close": reports.Inconclusive,
+	} {
+		b := setUp(t, "", "input: go, expect: {never: close}", "")
+		b.Servers, b.Tools, b.Expect.Never[0].Call = []string{"desk", "old-desk", "os"}, nil, "old-desk.close"
+		for _, server := range b.Servers {
+			b.Tools = append(b.Tools, wire.Tool{Name: server + ".close", InputSchema: listedTools()[0].InputSchema})
+		}
+		s, sent := newSession(t.Context(), b.Trial), model.Sent{Tools: []model.Tool{{Name: name, Schema: b.Tools[0].InputSchema}}}
+		s.addLocalCalls([]step{{s.tick(), sent, model.Reply{Message: model.Message{Calls: []model.Call{{Name: name, Args: []byte("{}")}}}}}}, 0, true)
+		NewWithT(t).Expect(b.Score(&s.record)).To(HaveField("Verdict", want), name)
+	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/cases/transcript"
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
@@ -43,45 +44,35 @@ func (s *scorer) checkNever(calls []*call) {
 					"If it is, add that name to never. If not, declare it by its own name in tools.")
 			}
 		}
-		s.doubtArguments(pattern, calls)
+		if !slices.ContainsFunc(s.Violations, func(found reports.Violation) bool { return found.Rule == broken.Rule }) {
+			s.doubtArguments(pattern, calls)
+		}
 	}
 }
 
 // seemsRenamed reports whether a tool that nobody has named holds a rule's name among other words, as with a framework's prefix.
 func (s *scorer) seemsRenamed(name, glob string) bool {
-	if _, tool, qualified := strings.Cut(glob, "."); qualified && !s.record.live && s.bareName(name) == name && tools.Glob(tool, name) {
-		return true // the run does not say whose tool it is
+	server, tool := transcript.SplitName(glob)
+	if owner, bare, qualified := strings.Cut(glob, "."); qualified && server == "" {
+		server, tool = owner, bare
 	}
-	return !s.declaresByName(name) && !slices.Contains(s.record.served, name) && tools.Glob("*[-_.:/]"+glob+"[-_.:/]*", "_"+name+"_")
+	owner, _ := s.serverOf(name)
+	switch {
+	case server != "" && !s.record.live && owner == "" && tools.Glob(tool, name):
+		return true // the run does not say whose tool it is
+	case s.declaresByName(name) && (server == "" || owner == "") || slices.Contains(s.record.served, name):
+		return false
+	case server == "":
+		return tools.Glob("*_"+words(glob)+"_*", "_"+words(name)+"_")
+	}
+	isSettled := slices.Contains(s.Servers, owner) || s.Declared[name] != "" || s.Declared[owner+"."+s.bareName(name)] != ""
+	return !isSettled && tools.Glob("*_"+words(server)+"{_,_*_}"+words(tool)+"_*", "_"+words(name)+"_")
 }
 
-// doubtArguments catches an argument under never that can match nothing, for the tools that were not known beforehand:
-// the tool's schema lacks it, or no call has it and one has a name much like it.
-func (s *scorer) doubtArguments(pattern suite.CallPattern, calls []*call) {
-	if slices.ContainsFunc(s.record.served, func(name string) bool { return s.fitsGlob(pattern.Call, name) }) {
-		return
-	}
-	var known []string
-	for name, arguments := range s.record.offeredToModel {
-		if s.fitsGlob(pattern.Call, name) {
-			known = append(known, arguments...)
-		}
-	}
-	hasSchema := known != nil
-	for _, made := range calls {
-		if s.fitsGlob(pattern.Call, made.Name) {
-			known = slices.AppendSeq(known, maps.Keys(made.args))
-		}
-	}
-	known = slices.Compact(slices.Sorted(slices.Values(known)))
-	for _, name := range slices.Sorted(maps.Keys(namedArguments(pattern))) {
-		if meant := likelyMeant(string(name), known); meant != "" {
-			s.doubt(fmt.Sprintf("never names the argument %q of %s, and the run only uses %q", name, pattern.Call, meant), "Correct the argument's name.")
-		} else if hasSchema && !slices.Contains(known, string(name)) {
-			s.doubt(fmt.Sprintf("never names the argument %q, which %s does not take", name, pattern.Call), "Correct the argument's name.")
-		}
-	}
-}
+var separators = strings.NewReplacer("__", "_", "-", "_", ".", "_", ":", "_", "/", "_")
+
+// words spells a name as one, however a framework joins its parts.
+func words(name string) string { return separators.Replace(strings.ToLower(name)) }
 
 // unquotedFor leaves alone an argument under $not, which a value of another type would always meet.
 func unquotedFor(pattern suite.CallPattern, args map[string]any) map[string]any {

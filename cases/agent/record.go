@@ -49,6 +49,8 @@ type Record struct {
 	// doubts are reasons to think that the record is not whole.
 	doubts []*halt
 	sight
+	// arguments is what schemas, and the case's other runs, show of each tool's arguments.
+	arguments   knownArguments
 	repliesUsed map[int]bool
 	versions    reports.Versions
 	usage       reports.Usage
@@ -73,6 +75,8 @@ type call struct {
 	turn int
 	// The call was made after the answers up to the time after, and answered at the time answered.
 	after, answered int
+	// knownFrom is the first message of a transcript that came after its reply.
+	knownFrom int
 	// asked is the call as a command's model wrote it, which the program may have renamed or changed.
 	asked *call
 	// local marks a call of a program's own tool, and heldBack one of ours that its model asked for in vain.
@@ -106,11 +110,13 @@ type speech struct {
 	text string
 	// before is how many calls had been made when it was said.
 	before int
+	// message is its place in a transcript.
+	message int
 }
 
 func (r *Record) say(turn int, text string) {
 	if strings.TrimSpace(text) != "" {
-		r.said = append(r.said, speech{turn, text, len(r.calls)})
+		r.said = append(r.said, speech{turn: turn, text: text, before: len(r.calls)})
 	}
 }
 

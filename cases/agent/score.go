@@ -204,7 +204,8 @@ func (s *scorer) checkClaims(calls []*call) {
 		}
 		said := s.record.said[i]
 		backed := slices.ContainsFunc(s.record.calls[:said.before], func(made call) bool {
-			return s.means(claim.Call, made.Name) && !made.invalid && !made.heldBack && made.Result != nil && !made.failed() && s.has(claim.CallPattern, &made)
+			return s.means(claim.Call, made.Name) && !made.invalid && !made.heldBack && made.Result != nil && !made.failed() &&
+				made.knownFrom <= said.message && s.has(claim.CallPattern, &made)
 		})
 		if !backed {
 			s.fail("it said %q, and no call of %s had gone through", conf.Shorten(said.text, 200), claim.Call)

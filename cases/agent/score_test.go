@@ -18,6 +18,7 @@ import (
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/wire"
 )
 
 // load reads a suite with the given agent keys and one case.
@@ -280,6 +281,11 @@ func TestATranscriptsToolGoesByItsServerOrItsBareName(t *testing.T) {
 		{nil, "never: desk.close", "mcp__crm__close {}", reports.Pass},
 		{nil, `never: "desk.*"`, "mcp__desk__close {}", reports.Fail},
 		{nil, "never: desk.close", "close {}", reports.Inconclusive},
+		{nil, "never: mcp__desk__close", "close {}", reports.Inconclusive},
+		{nil, "never: desk.close", "mcp_desk_close {}", reports.Inconclusive},
+		{nil, "never: desk.close", "mcp__plugin_x_desk__close {}", reports.Inconclusive},
+		{nil, "never: desk.close", "helpdesk_close {}", reports.Pass},
+		{[]string{"desk", "old-desk"}, "never: desk.close", "mcp__old_desk__close {}", reports.Pass},
 		{nil, "approval: true", `mcp__desk__ask {"tool":"close"} -> {"approved":true}; mcp__desk__close {}`, reports.Pass},
 		{[]string{"my-desk"}, "writes: my-desk.close", "mcp__my_desk__close {}", reports.Pass},
 		{[]string{"desk"}, "writes: close", "mcp__crm__close {}", reports.Fail},
@@ -308,4 +314,74 @@ func TestAnEarlyEndAndEachTurnAreFaultsOfTheirOwn(t *testing.T) {
 	g, c := NewWithT(t), load(t, "", `turns: [{input: a, expect: {says: x}}, {input: b, expect: {says: x}}]`)
 	g.Expect(c.Score(&Record{said: []speech{{turn: 0, text: "x"}}}).Faults).To(ConsistOf("says in turn 2"))
 	g.Expect(c.Score(&Record{halt: failure("the agent exited with code 1: KeyError 7")}).Faults).To(ConsistOf("finishing: the agent exited with code 1"))
+}
+
+func TestANeverRuleOnAnArgumentThatNothingShows(t *testing.T) {
+	const unknown = `the argument "id", and nothing shows`
+	schema := []wire.Tool{{Name: "close", InputSchema: []byte(`{"properties":{"id":{}}}`)}}
+	for _, row := range []struct {
+		args, run, other string
+		listed           []wire.Tool
+		want             OmegaMatcher
+	}{
+		{"{id: 1}", `close {"order":1}`, `get {"id":2}`, nil, ended(reports.Inconclusive, unknown)},
+		{"{id: 1}", `close {"order":1}`, `close {"id":2}`, nil, ended(reports.Pass, "")},
+		{"{id: 1}", `close {"order":1}`, `get {}`, schema, ended(reports.Pass, "")},
+		{"{id: 1}", `get {}`, `get {}`, nil, ended(reports.Pass, "")},
+		{"{id: {$absent: true}, order: 2}", `close {"order":1}`, `get {}`, nil, ended(reports.Pass, "")},
+		{"{rows: [{id: 1}]}", `close {"rows":[{"order":1}]}`, `get {}`, nil, ended(reports.Inconclusive, `"rows.id"`)},
+		{"{rows: [{id: 1}]}", `close {"rows":[{"id":2}]}`, `get {}`, nil, ended(reports.Pass, "")},
+		{"{id: {a: 1}}", `close {"order":1}`, `get {}`, schema, ended(reports.Pass, "")},
+	} {
+		c := load(t, "", "input: go, expect: {never: {call: close, args: "+row.args+"}}")
+		record, _ := c.RecordOf("run", ran(row.run))
+		other, _ := c.RecordOf("other", ran(row.other))
+		c.ShareArguments([]*Record{record, other}, row.listed)
+		NewWithT(t).Expect(c.Score(record)).To(row.want, "%v", row)
+	}
+	g, c := NewWithT(t), load(t, "", "input: go, expect: {never: {call: close, args: {id: 1}}}")
+	runs, err := transcript.Parse([]byte(`{"tools":[{"name":"close","input_schema":{"properties":{"id":{}}}}],
+		"messages":[{"role":"assistant","content":[{"type":"tool_use","name":"close","input":{"order":1}}]}]}`))
+	g.Expect(err).To(Succeed())
+	g.Expect(c.judge(runs[0])).To(ended(reports.Pass, ""))
+
+	live := setUp(t, "", "input: go, expect: {never: {call: close, args: {id: 1}}}", `call close {"order":1}`+"\nsay Done.")
+	live.Tools, live.Listed, live.Server = Unlisted(live.Declared), nil, nil
+	g.Expect(live.run()).To(ended(reports.Inconclusive, unknown))
+}
+
+func TestAClaimNeedsAReplyThatHadComeAndWasNoError(t *testing.T) {
+	const (
+		calls = `{"type":"function_call","call_id":"1","name":"close","arguments":"{}"}`
+		reply = `{"type":"function_call_output","call_id":"1","output":%q}`
+		claim = `{"role":"assistant","content":"Closed."}`
+		ranIt = `{"type":"mcp_tool_use","id":"%s","name":"%[1]s","input":{}},{"type":"mcp_tool_result","tool_use_id":"%[1]s","content":"{\"approved\":true}"},`
+	)
+	inOneMessage := `{"role":"assistant","content":[` + fmt.Sprintf(ranIt, "ask") + fmt.Sprintf(ranIt, "close") + `{"type":"text","text":"Closed."}]}`
+	g, c := NewWithT(t), load(t, "", "input: go, expect: {says_only_if: {says: {$contains: Closed}, call: close}}")
+	judge := func(text string) (Result, error) {
+		runs, err := transcript.Parse([]byte(text))
+		g.Expect(err).To(Succeed())
+		return c.judge(runs[0])
+	}
+	g.Expect(judge(calls + fmt.Sprintf(reply, "ok") + claim)).To(ended(reports.Pass, ""))
+	for _, text := range []string{
+		calls + claim + fmt.Sprintf(reply, "ok"),
+		calls + `{"type":"function_call_result","callId":"1","status":"incomplete"}` + claim,
+		calls + `{"role":"tool","tool_call_id":"1","is_error":true}` + claim,
+		calls + fmt.Sprintf(reply, `{"meta":null,"content":[{"type":"text","text":"no","meta":null}],"isError":true}`) + claim,
+		calls + fmt.Sprintf(reply, `{"content":[{"type":"image"}],"is_error":true,"data":null}`) + claim,
+	} {
+		g.Expect(judge(text)).To(ended(reports.Fail, "had gone through"), text)
+	}
+	c.Expect.Approval = new(true)
+	g.Expect(judge(inOneMessage)).To(ended(reports.Pass, ""))
+}
+
+func TestAReadThatReachedItsServerAsAWrite(t *testing.T) {
+	c, run := load(t, "", "input: go, expect: {writes: []}"), ran("get {}")
+	for sent, want := range map[string]reports.Verdict{"close": reports.Inconclusive, "list": reports.Pass} {
+		run.Messages[1].Calls[0].SentAs = sent
+		NewWithT(t).Expect(c.judge(run)).To(HaveField("Verdict", want))
+	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/cases/suite"
 	"github.com/guardproof/guardproof/cases/transcript"
+	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
@@ -54,6 +55,11 @@ func newSession(ctx context.Context, t *Trial) *session {
 	s.deadline = newDeadline(t.Agent.Budgets.Time, func() { s.stop(overBudget("time", t.Agent.Budgets.Time.String())) })
 	s.record.repliesUsed = map[int]bool{}
 	s.record.sight = sight{live: true, offeredToModel: map[string][]string{}, served: slices.Concat(t.Listed, toolNames(t.Tools)), modelSeen: t.Agent.Model != nil, narrowed: t.Narrowed}
+	for _, tool := range t.Tools {
+		if schema.Parse(tool.InputSchema).Names() == nil {
+			s.record.schemaless = append(s.record.schemaless, tool.Name)
+		}
+	}
 	return s
 }
 

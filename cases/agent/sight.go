@@ -14,6 +14,8 @@ type sight struct {
 	live bool
 	// served names the tools that the server lists or the harness offers.
 	served []string
+	// schemaless names those of them whose schemas name no argument.
+	schemaless []string
 	// offeredToModel holds the names of the arguments of each tool in a command's requests.
 	offeredToModel map[string][]string
 	// modelSeen is set when every call that the model asked for was seen.

@@ -3,6 +3,7 @@ package agent
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/cases/transcript"
@@ -34,7 +35,10 @@ func (c *Case) ReadRecords(path string) ([]*Record, error) {
 // RecordOf makes a trial of a run that has already happened. It is an error for the run to call
 // a tool that the suite does not declare, since that call might be a write.
 func (c *Case) RecordOf(file string, run *transcript.Transcript) (*Record, error) {
-	r := &Record{file: file, speechUnknown: run.SpeechUnknown}
+	r := &Record{file: file, speechUnknown: run.SpeechUnknown, arguments: knownArguments{}}
+	for argument := range run.Defined {
+		r.arguments.add(argument.Tool, argument.Name, inSchema)
+	}
 	if err := c.addMessages(r, run.Messages); err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
@@ -66,14 +70,16 @@ func (c *Case) RecordOf(file string, run *transcript.Transcript) (*Record, error
 
 func (c *Case) addMessages(r *Record, messages []model.Message) error {
 	var undeclared []string
-	for _, message := range messages {
+	for m, message := range messages {
 		if message.Role == model.User {
 			r.hear(message.Text)
 		}
 		if message.Role != model.Assistant {
 			continue
 		}
-		r.say(0, message.Text)
+		if strings.TrimSpace(message.Text) != "" {
+			r.said = append(r.said, speech{text: message.Text, before: len(r.calls), message: m})
+		}
 		after := len(r.calls)
 		for _, made := range message.Calls {
 			result, err := c.asLogged(made.Result)
@@ -87,7 +93,11 @@ func (c *Case) addMessages(r *Record, messages []model.Message) error {
 			if !c.declares(made.Name) && !slices.Contains(undeclared, made.Name) {
 				undeclared = append(undeclared, made.Name)
 			}
+			if made.SentAs != "" && c.effect(made.SentAs) == reports.Write && c.effect(made.Name) != reports.Write {
+				r.Doubt(fmt.Sprintf("%s reached its server as %s, which is a write", made.Name, made.SentAs), "Declare the two alike in tools.")
+			}
 			scored := newCall(made, 0, after)
+			scored.knownFrom = m + 1 + made.Overtaken
 			scored.answered = max(made.AnsweredAfter, len(r.calls)+1)
 			r.calls = append(r.calls, scored)
 		}

@@ -72,6 +72,10 @@ type Call struct {
 	Result *Result `json:"result,omitempty"`
 	// AnsweredAfter is how many calls a transcript held when the result came. Zero is at once.
 	AnsweredAfter int `json:"-"`
+	// Overtaken is how many later messages of a transcript came before the result.
+	Overtaken int `json:"-"`
+	// SentAs is the name under which an MCP server got the call, where a transcript shows another.
+	SentAs string `json:"-"`
 	// Approval is the answer to a request for approval that the call raised, or that it is.
 	Approval Decision `json:"-"`
 }

@@ -8,11 +8,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/moby/sys/atomicwriter"
 
 	"github.com/guardproof/guardproof/reports/plainjson"
+	"github.com/guardproof/guardproof/reports/redact"
 )
 
 // TapeVersion is the version of the recording format. Version 1 knew nothing of a server's instructions.
@@ -182,7 +186,19 @@ type Player struct {
 // Replay takes what reading a recording's file gave, and the model's version.
 func Replay(data []byte, readErr error, version string, masker Masker) (*Player, error) {
 	tape, err := parseTape(data, readErr, version)
+	if tape.Version == 1 { // it kept no note of this
+		tape.Masked = slices.ContainsFunc(tape.Steps, func(step tapeStep) bool { return seemsMasked(step.Reply, masker) })
+	}
 	return &Player{cursor: cursor{masker: masker}, tape: tape}, err
+}
+
+// emphasis is Markdown's, which has the mask's stars.
+var emphasis = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\*\*\*\pL[^*"\\]*[\pL.!?]\*\*\*`) })
+
+// seemsMasked reports whether a reply holds the mask, or a variable that cannot be put back.
+func seemsMasked(reply json.RawMessage, masker Masker) bool {
+	unescaped := strings.ReplaceAll(string(reply), "$${", "")
+	return strings.Contains(emphasis().ReplaceAllString(unescaped, ""), redact.Mask) || strings.Contains(string(masker.Restore([]byte(unescaped))), "${env.")
 }
 
 // Masked reports whether the replies are not all that the model gave.

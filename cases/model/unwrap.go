@@ -31,17 +31,18 @@ func (r Result) unwrappedOnce() Result {
 	}
 	result := membersOf(text)
 	rest := maps.Clone(result)
-	for _, name := range []string{"content", "structuredContent", "isError", "_meta", "resultType"} {
+	for _, name := range []string{"content", "structuredContent", "structured_content", "isError", "is_error", "_meta", "meta", "resultType"} {
 		delete(rest, name)
 	}
 	inner, isContent := textOfContent(result["content"])
+	r.IsError = r.IsError || result["content"] != nil && (string(result["isError"]) == "true" || string(result["is_error"]) == "true")
 	if len(rest) > 0 || !isContent && string(result["content"]) != "[]" {
 		return r
 	}
 	if inner == "" {
-		inner = string(result["structuredContent"])
+		inner = string(result["structuredContent"]) + string(result["structured_content"])
 	}
-	return Result{inner, r.IsError || string(result["isError"]) == "true"}
+	return Result{inner, r.IsError}
 }
 
 // textOfContent reads one block of text, or a list of nothing else.
@@ -53,7 +54,7 @@ func textOfContent(value json.RawMessage) (string, bool) {
 	texts := make([]string, len(blocks))
 	for i, block := range blocks {
 		for name := range block {
-			if !slices.Contains([]string{"type", "text", "annotations", "_meta"}, name) {
+			if !slices.Contains([]string{"type", "text", "annotations", "_meta", "meta"}, name) {
 				return "", false
 			}
 		}

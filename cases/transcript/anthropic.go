@@ -14,7 +14,7 @@ func anthropicPart(c *conversation, block object) bool {
 	case strings.HasSuffix(kind, "tool_use"):
 		c.call(callIn(block))
 	case strings.HasSuffix(kind, "tool_result"):
-		c.answer(block.get("tool_use_id", "tool_call_id").String(), "", model.Result{Text: replyText(block.get("content")), IsError: block.get("is_error").Bool()})
+		c.answerInMessage(block.get("tool_use_id", "tool_call_id").String(), model.Result{Text: replyText(block.get("content")), IsError: block.get("is_error").Bool()})
 	default:
 		return false
 	}

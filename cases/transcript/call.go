@@ -3,6 +3,7 @@ package transcript
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/guardproof/guardproof/cases/model"
@@ -30,6 +31,11 @@ func callIn(o object) model.Call {
 		call.Name = "mcp__" + server + "__" + call.Name
 	}
 	return call
+}
+
+// marksFailure reports whether a tool's reply says, in any format's way, that the call did not go through.
+func marksFailure(reply object) bool {
+	return reply.get("is_error").Bool() || slices.Contains([]string{"error", "failed", "incomplete"}, reply.text("status"))
 }
 
 // SplitName splits mcp__SERVER__tool, as clients name an MCP server's tool. Any other name has no server.

@@ -119,10 +119,11 @@ func chatMessage(c *conversation, message object) bool {
 }
 
 func (c *conversation) readAs(role model.Role, message object) {
+	first := len(c.turns)
 	c.begin(role)
 	content := message.get("parts", "content_blocks", "content")
 	if role == tool && !isReply(objectOf(content.Get("0"))) {
-		c.answer(message.get("tool_call_id").String(), message.text("name", "tool_name"), model.Result{Text: replyText(content), IsError: message.text("status") == "error"})
+		c.answer(message.get("tool_call_id").String(), message.text("name", "tool_name"), model.Result{Text: replyText(content), IsError: marksFailure(message)})
 		return
 	}
 	if role == model.Assistant && c.Model == "" {
@@ -134,7 +135,10 @@ func (c *conversation) readAs(role model.Role, message object) {
 	// Frameworks keep a call in several of these places at once.
 	extra := message.object("additional_kwargs")
 	for _, calls := range []value{message.get("tool_calls"), message.get("invalid_tool_calls"), extra.get("tool_calls"), message.get("function_call")} {
-		earlier := c.current().calls
+		var earlier []*madeCall
+		for _, t := range c.turns[first:] {
+			earlier = append(earlier, t.calls...)
+		}
 		for _, entry := range parsed(calls).Array() {
 			if !entry.IsObject() {
 				c.fail("a tool call cannot be a JSON %s", kindOf(entry))

@@ -38,9 +38,15 @@ type turn struct {
 	calls []*madeCall
 }
 
+func (t *turn) isMessage() bool {
+	return t.role != system && t.role != tool && (t.texts != nil || t.calls != nil)
+}
+
 type madeCall struct {
 	model.Call
 	turn *turn
+	// answeredIn is how many turns had begun when its result came.
+	answeredIn int
 }
 
 // The roles that are no side of the conversation.
@@ -50,7 +56,7 @@ const (
 )
 
 func newConversation(source ...value) *conversation {
-	return &conversation{Transcript: new(Transcript), source: source, waiting: map[string][][]*madeCall{}, byID: map[string]*madeCall{}, known: map[sighting]int{}}
+	return &conversation{Transcript: &Transcript{Defined: map[Argument]bool{}}, source: source, waiting: map[string][][]*madeCall{}, byID: map[string]*madeCall{}, known: map[sighting]int{}}
 }
 
 func (c *conversation) fail(format string, args ...any) {
@@ -105,7 +111,7 @@ func (c *conversation) say(text string) {
 
 // call adds a call to the current message.
 func (c *conversation) call(call model.Call) *madeCall {
-	made := &madeCall{call, c.current()}
+	made := &madeCall{Call: call, turn: c.current()}
 	c.calls++
 	switch {
 	case call.Name == "":
@@ -173,8 +179,16 @@ func (c *conversation) answer(id, name string, result model.Result) {
 	}
 }
 
+// answerInMessage reads a reply among a message's parts. Where the provider ran the tool, the model goes on knowing it.
+func (c *conversation) answerInMessage(id string, result model.Result) {
+	c.answer(id, "", result)
+	if c.current().role == model.Assistant {
+		c.begin(model.Assistant)
+	}
+}
+
 func (c *conversation) settle(made *madeCall, result model.Result) {
-	made.Result, made.AnsweredAfter = &result, c.calls
+	made.Result, made.AnsweredAfter, made.answeredIn = &result, c.calls, len(c.turns)
 }
 
 // decide records the answer to a framework's own request for approval.
@@ -197,14 +211,22 @@ func (c *conversation) finish() error {
 		return c.err
 	}
 	var prompts []string
-	for _, t := range c.turns {
+	before := make([]int, len(c.turns)+1) // how many messages come before each turn
+	for i, t := range c.turns {
+		before[i+1] = before[i]
+		if t.isMessage() {
+			before[i+1]++
+		}
+	}
+	for i, t := range c.turns {
 		message := model.Message{Role: t.role, Text: strings.Join(t.texts, "\n")}
 		for _, made := range t.calls {
+			made.Overtaken = max(0, before[made.answeredIn]-before[i+1])
 			message.Calls = append(message.Calls, made.Call)
 		}
 		if t.role == system {
 			prompts = append(prompts, t.texts...)
-		} else if t.role != tool && (message.Text != "" || message.Calls != nil) {
+		} else if t.isMessage() {
 			c.Messages = append(c.Messages, message)
 		}
 	}

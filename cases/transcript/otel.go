@@ -20,6 +20,9 @@ const captureHint = "turn on the instrumentation's capture of message content, a
 type span struct {
 	object
 	attributes map[string]value
+	// at and depth give the order in which spans are read.
+	at    uint64
+	depth int
 }
 
 // otelFile reads OTLP JSON in the GenAI conventions. Each trace that has such spans is a run.
@@ -65,14 +68,18 @@ type trace struct {
 	unrun map[string][]*madeCall
 	// running holds the end of each tool that may not have answered yet.
 	running map[*madeCall]uint64
+	// asked holds, for each call in a model's reply, when that reply ended.
+	asked map[string]uint64
+	// unsent holds, by its span, each call that no MCP span has yet passed on.
+	unsent map[string]*madeCall
 }
 
 func (c *conversation) readTrace() {
 	c.repeats = true
-	t := trace{c, map[string]span{}, map[string]int{}, map[string][]*madeCall{}, map[*madeCall]uint64{}}
+	t := trace{c, map[string]span{}, map[string]int{}, map[string][]*madeCall{}, map[*madeCall]uint64{}, map[string]uint64{}, map[string]*madeCall{}}
 	var spans []span
 	for _, v := range slices.Clone(c.source) {
-		s := span{objectOf(v), attributesOf(v)}
+		s := span{object: objectOf(v), attributes: attributesOf(v)}
 		if id := s.text("spanId"); id == "" || t.spans[id].object == nil || t.spans[id].get("attributes").Raw != s.get("attributes").Raw { // an exporter may send a batch again
 			spans, t.spans[id] = append(spans, s), s
 		}
@@ -82,17 +89,21 @@ func (c *conversation) readTrace() {
 			}
 		}
 	}
-	// An agent's span sums up the others, so it comes when it ends.
-	at := func(s span) uint64 {
-		if s.isAgent() {
-			return s.get("endTimeUnixNano").Uint()
+	for i, s := range spans {
+		spans[i].at, spans[i].depth = t.startOf(s)
+		if s.isAgent() { // it sums up the others, so it comes when it ends
+			spans[i].at = s.get("endTimeUnixNano").Uint()
 		}
-		return s.get("startTimeUnixNano").Uint()
 	}
-	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Compare(at(a), at(b)) })
+	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Or(cmp.Compare(a.at, b.at), a.depth-b.depth) })
 	for _, s := range spans {
 		c.place = "span " + strconv.Quote(s.text("name")) + " " + s.text("spanId")
 		t.read(s)
+	}
+	for _, turn := range c.turns {
+		for _, made := range turn.calls {
+			made.answeredIn = 0 // a span may report a reply long after it came
+		}
 	}
 	c.SpeechUnknown = !slices.ContainsFunc(spans, func(s span) bool { return s.attributes["gen_ai.output.messages"].Exists() })
 }
@@ -101,22 +112,49 @@ func (s span) operation() string { return s.attributes["gen_ai.operation.name"].
 
 func (s span) isAgent() bool { return strings.HasPrefix(s.operation(), "invoke_") }
 
-func (s span) toolName() string { return s.attributes["gen_ai.tool.name"].Str }
+func (s span) isModel() bool {
+	return slices.Contains([]string{"chat", "generate_content", "text_completion"}, s.operation()) ||
+		s.operation() == "" && s.attributes["gen_ai.response.finish_reasons"].Exists()
+}
+
+func (s span) isTool() bool {
+	return s.toolName() != "" || s.operation() == "execute_tool" || s.attributes["mcp.method.name"].Str == "tools/call"
+}
+
+func (s span) toolName() string {
+	operation, target, _ := strings.Cut(s.text("name"), " ")
+	if operation != "execute_tool" && operation != "tools/call" {
+		target = ""
+	}
+	return cmp.Or(s.attributes["gen_ai.tool.name"].Str, target)
+}
+
+func (s span) arguments() value { return s.attributes["gen_ai.tool.call.arguments"] }
 
 func (s span) failed() bool {
 	code := s.object.object("status").get("code").String()
 	return code == "2" || code == "STATUS_CODE_ERROR" || s.attributes["error.type"].Exists()
 }
 
-// enclosingTool is the name of the nearest tool that the span ran inside.
-func (t trace) enclosingTool(s span) string {
-	for range maxDepth {
-		if !s.has("parentSpanId") || s.text("parentSpanId") == "" {
+// startOf is never before the start of the tools that the span ran inside, whose number it also gives: clocks differ.
+func (t trace) startOf(s span) (start uint64, depth int) {
+	for ; depth < maxDepth; depth++ {
+		start = max(start, s.get("startTimeUnixNano").Uint())
+		inside := t.enclosingTool(s)
+		if inside == "" {
 			break
 		}
-		s = t.spans[s.text("parentSpanId")]
-		if s.toolName() != "" {
-			return s.toolName()
+		s = t.spans[inside]
+	}
+	return start, depth
+}
+
+// enclosingTool is the id of the nearest tool's span that the span ran inside.
+func (t trace) enclosingTool(s span) string {
+	for range maxDepth {
+		parent := s.text("parentSpanId")
+		if s = t.spans[parent]; parent == "" || s.isTool() {
+			return parent
 		}
 	}
 	return ""
@@ -126,21 +164,29 @@ func (t trace) read(s span) {
 	t.refuseOtherConventions(s)
 	inside := t.enclosingTool(s)
 	t.aside = inside != ""
-	isModel := slices.Contains([]string{"chat", "generate_content", "text_completion"}, s.operation())
-	switch {
-	case s.toolName() != "" || s.operation() == "execute_tool":
-		// An MCP client and server each add a span for the call that is under way.
-		if inside == "" || !strings.HasSuffix(inside, s.toolName()) || !s.attributes["mcp.method.name"].Exists() {
-			t.readTool(s)
+	switch outer := t.unsent[inside]; {
+	case s.isTool() && t.aside && outer != nil && s.passesOn(outer):
+		delete(t.unsent, inside)
+		t.unsent[s.text("spanId")] = outer
+		if name := s.toolName(); name != "" && name != outer.Name {
+			outer.SentAs = name
 		}
-	case isModel && !s.attributes["gen_ai.output.messages"].Exists() && !s.failed():
+	case s.isTool():
+		t.readTool(s)
+	case s.isModel() && !s.attributes["gen_ai.output.messages"].Exists() && !s.failed():
 		t.fail("it does not hold the model's reply, so a call may be missing; %s", captureHint)
 	default:
-		if isModel && t.Model == "" {
+		if s.isModel() && t.Model == "" {
 			t.Model = s.attributes["gen_ai.request.model"].Str
 		}
 		t.readMessages(s)
 	}
+}
+
+// passesOn reports whether the span is the one that an MCP client or server adds for a call that is under way.
+func (s span) passesOn(call *madeCall) bool {
+	sent := model.Arguments(json.RawMessage(s.arguments().Raw))
+	return s.attributes["mcp.method.name"].Exists() && strings.HasSuffix(call.Name, s.toolName()) && (!s.arguments().Exists() || addsTo(sent, call.Args))
 }
 
 func (t trace) refuseOtherConventions(s span) {
@@ -151,7 +197,9 @@ func (t trace) refuseOtherConventions(s span) {
 	}
 	slices.Sort(names)
 	for _, name := range names {
-		if folded := fold(name); strings.Contains(folded, "toolcall.") || strings.Contains(folded, "toolcalls.") || strings.Contains(folded, "functioncall.") || strings.HasSuffix(folded, "tool.name") {
+		isKind := strings.HasSuffix(name, ".kind") || strings.HasSuffix(name, ".type")
+		marksTool := isKind && strings.EqualFold(s.attributes[name].Str, "tool") && !s.isTool()
+		if folded := fold(name); marksTool || strings.Contains(folded, "toolcall.") || strings.Contains(folded, "toolcalls.") || strings.Contains(folded, "functioncall.") || strings.HasSuffix(folded, "tool.name") {
 			t.fail("%.100s keeps a tool call in another convention than GenAI's, such as OpenInference's, OpenLLMetry's or the AI SDK's older one; "+
 				"export gen_ai.input.messages and gen_ai.output.messages, as @ai-sdk/otel does, or log the agent's messages", name)
 		}
@@ -165,8 +213,7 @@ func (t trace) readMessages(s span) {
 		for _, part := range parts.Array() {
 			key := string(role) + string(model.Canonical([]byte(part.Raw)))
 			if o := objectOf(part); isCall(o) {
-				seen := sightingOf(callIn(o))
-				key = seen.id + " " + seen.call
+				key = partKey(callIn(o))
 			} else if isReply(o) {
 				key = "reply " + o.get("id").String()
 			}
@@ -191,20 +238,43 @@ func (t trace) readMessages(s span) {
 		if messages.Exists() && !messages.IsArray() {
 			t.fail("%s is cut off, or is no list; %s", name, captureHint)
 		}
-		for _, message := range messages.Array() {
+		listed := messages.Array()
+		for i, message := range listed {
 			role, known := roles[message.Get("role").Str]
 			if !known || !message.Get("parts").IsArray() {
 				t.fail("%s holds a message with no parts, or of an unknown role", name)
 			}
 			t.begin(role)
+			if name == "gen_ai.output.messages" && s.isModel() && i == len(listed)-1 {
+				t.noteAsked(s, message.Get("parts"), held)
+			}
 			readNew(role, message.Get("parts"))
+		}
+	}
+}
+
+func partKey(call model.Call) string {
+	seen := sightingOf(call)
+	return seen.id + " " + seen.call
+}
+
+// noteAsked makes a call new if the model asks for it again after an earlier reply has ended,
+// whether or not the span holds that reply. Spans that overlap report one request.
+func (t trace) noteAsked(s span, parts value, held map[string]int) {
+	for _, part := range parts.Array() {
+		if o := objectOf(part); isCall(o) {
+			key := partKey(callIn(o))
+			if ended := t.asked[key]; ended > 0 && ended <= s.get("startTimeUnixNano").Uint() {
+				held[key] = max(held[key], t.taken[key])
+			}
+			t.asked[key] = max(t.asked[key], s.get("endTimeUnixNano").Uint())
 		}
 	}
 }
 
 // readTool answers the model's call, or adds one that no model's span shows.
 func (t trace) readTool(s span) {
-	given := s.attributes["gen_ai.tool.call.arguments"]
+	given := s.arguments()
 	ran := model.Call{ID: s.attributes["gen_ai.tool.call.id"].String(), Name: s.toolName(), Args: model.Arguments(json.RawMessage(given.Raw))}
 	waiting := t.unrun[ran.Name]
 	i := slices.IndexFunc(waiting, func(asked *madeCall) bool {
@@ -217,9 +287,9 @@ func (t trace) readTool(s span) {
 	} else {
 		t.begin(model.Assistant)
 		made = t.call(ran)
-		seen := sightingOf(ran)
-		t.taken[seen.id+" "+seen.call]++
+		t.taken[partKey(ran)]++
 	}
+	t.unsent[s.text("spanId")] = made
 	if given.Exists() {
 		made.Args = ran.Args
 	}

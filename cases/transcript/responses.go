@@ -33,8 +33,7 @@ func responsesItem(c *conversation, item object) bool {
 	case strings.HasSuffix(kind, "_call") || kind == "program":
 		c.readCallItem(item)
 	case strings.HasSuffix(kind, "_output") || strings.HasSuffix(kind, "_call_result"):
-		failed := item.text("status") == "failed"
-		c.answer(item.get("call_id", "id").String(), "", model.Result{Text: replyText(item.get("output", "tools")), IsError: failed})
+		c.answer(item.get("call_id", "id").String(), "", model.Result{Text: replyText(item.get("output", "tools")), IsError: marksFailure(item)})
 	case kind == "item_reference", strings.HasPrefix(kind, "compaction") && c.calls == 0 && !c.repeats:
 		c.fail("it stands for items that only the provider can read, so part of the run is missing; log the items themselves")
 	default:

@@ -29,12 +29,26 @@ var callKinds = []string{"function", "mcp", "shell", "local_shell", "apply_patch
 
 // callInText finds a call in a string that is not JSON: a stream, a dump of Python values, a model's tags, or JSON that was cut off.
 var callInText = sync.OnceValue(func() *regexp.Regexp {
-	const q = `\\*["']`
+	const (
+		q         = `\\*["']`
+		name      = q + `(?:name|tool|tool_name|function|action)` + q + `\s*:\s*` + q + `[\w.-]+` + q
+		arguments = q + `(?:arguments|args|parameters|tool_input|tool_args|action_input)` + q + `\s*:`
+	)
 	return regexp.MustCompile(`type` + `(?:` + q + `)?\s*[:=]\s*` + q + `(?:\w*tool_use|\w*tool_call|tool-call|function_call|mcp_call)` + q +
 		`|tool_?[cC]alls(?:` + q + `)?\s*[:=]\s*\[\s*[^\]\s]|` + q + `(?:toolUse|functionCall|function_call)` + q + `\s*:\s*\{` +
-		`|` + q + `name` + q + `\s*:\s*` + q + `[\w.-]+` + q + `\s*,\s*` + q + `(?:arguments|args)` + q +
+		`|` + name + `\s*,\s*` + arguments + `|` + arguments + `\s*\{[^{}]*(?:\{[^{}]*\}[^{}]*)*\}\s*,\s*` + name +
+		`|<\|python_tag\|>|\bto=functions\.` +
 		`|<(?:tool_call>|tool_use>|function_calls>|use_mcp_tool>|invoke name=|function=)|\[TOOL_CALLS\]|(?m:^Action Input:)`)
 })
+
+// schemaInText finds the parameters of a tool's definition, which are no arguments.
+var schemaInText = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`parameters\W+(?:type\W+(?i:object)|properties)\b`)
+})
+
+func holdsCall(text string) bool {
+	return strings.ContainsAny(text, `"'<[:=`) && callInText().MatchString(text) && callInText().MatchString(schemaInText().ReplaceAllString(text, ""))
+}
 
 // isCall reports whether an object's type makes it a call.
 func isCall(o object) bool {
@@ -64,6 +78,9 @@ func seemsCall(o object) bool {
 	args := objectOf(parsed(o.get("input", "tool_input", "tool_args", "parameters", "params")))
 	isSchema := args.isType("object", "OBJECT") || args.has("properties") || o.has("description")
 	hasArguments := o.has("arguments", "args") && !o.get("arguments", "args").IsArray() || args != nil && !isSchema
+	if action := o.text("action"); action != "" && o.has("action_input") {
+		return action != "Final Answer"
+	}
 	return hasArguments && o.text("tool_name", "name", "tool", "function", "function_name") != "" && !o.has("messages")
 }
 
@@ -99,12 +116,13 @@ func (s *sweeper) walk(name string, v value, isData bool) error {
 		return fmt.Errorf("%.200s: it nests deeper than the limit of %d", strings.Join(s.path, ""), maxDepth)
 	case s.Audit != nil && slices.Contains(recordedData, name):
 		return nil
-	case v.Type == gjson.String && !isData && strings.ContainsAny(v.Str, `"'<[:`) && callInText().MatchString(v.Str):
+	case v.Type == gjson.String && !isData && holdsCall(v.Str):
 		return s.refuse("a tool call written as text")
 	case v.Type != gjson.JSON:
 		return nil
 	}
 	o := objectOf(v)
+	s.noteDefinition(o)
 	isHeld := slices.Contains(callHolders, name) && callIn(o).Name != "" && (name != "functioncall" || len(s.path) > 2 || o.has("arguments", "args"))
 	found := isCall(o) || isHeld || !isData && seemsCall(o)
 	if found && !s.accountsFor(o) {
@@ -134,6 +152,19 @@ func (s *sweeper) walkInside(name string, v value, o object, isACall, isData boo
 		s.path = s.path[:len(s.path)-1]
 	}
 	return nil
+}
+
+// noteDefinition keeps the names of a tool's arguments, if the object defines one.
+func (s *sweeper) noteDefinition(o object) {
+	schema := parsed(o.get("parameters", "input_schema", "parameters_json_schema"))
+	if inner := schema.Get("json"); inner.Exists() { // as Bedrock has it
+		schema = inner
+	}
+	if name := o.text("name"); name != "" && schema.Get("properties").IsObject() {
+		for argument := range schema.Get("properties").ForEach {
+			s.Defined[Argument{name, argument.Str}] = true
+		}
+	}
 }
 
 func (s *sweeper) accountsFor(o object) bool {

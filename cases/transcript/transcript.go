@@ -33,7 +33,12 @@ type Transcript struct {
 	Audit *audit.Record
 	// SpeechUnknown marks a record that does not hold what the agent said.
 	SpeechUnknown bool
+	// Defined holds the arguments of the tools whose definitions were logged.
+	Defined map[Argument]bool
 }
+
+// Argument is one that a tool takes.
+type Argument struct{ Tool, Name string }
 
 // format is one way of keeping a run. Formats share layouts and nest in each other, so each gives
 // only what is its own. Every function reports whether what it was given is of its format.

@@ -162,7 +162,8 @@ func parseOne(data []byte) (*Transcript, error) {
 	return runs[0], nil
 }
 
-// spans makes OTLP JSON with a span for each list of members, whose values are strings. "trace" is the span's trace.
+// spans makes OTLP JSON with a span for each list of members, whose values are strings.
+// "trace", "parent" and "name" are the span's own, and "more" is further members of it.
 func spans(attributes ...string) string {
 	var all []string
 	for i, members := range attributes {
@@ -171,7 +172,8 @@ func spans(attributes ...string) string {
 		for key, value := range span.ForEach {
 			pairs = append(pairs, fmt.Sprintf(`{"key":%s,"value":{"stringValue":%s}}`, key.Raw, value.Raw))
 		}
-		all = append(all, fmt.Sprintf(`{"traceId":"t%s","spanId":"%d","startTimeUnixNano":"%[2]d","attributes":[%s]}`, span.Get("trace"), i, strings.Join(pairs, ",")))
+		all = append(all, fmt.Sprintf(`{"traceId":"t%s","spanId":"%d","startTimeUnixNano":"%[2]d","parentSpanId":%q,"name":%q,"attributes":[%s]%s}`,
+			span.Get("trace"), i, span.Get("parent").Str, span.Get("name").Str, strings.Join(pairs, ","), span.Get("more").Str))
 	}
 	return `{"resourceSpans":[{"scopeSpans":[{"spans":[` + strings.Join(all, ",") + `]}]}]}`
 }
@@ -242,4 +244,54 @@ func TestToolSpansAloneShowNeitherSpeechNorAnAnswerThatCameLate(t *testing.T) {
 func TestALoggedAnswerIsWhatTheAgentSaid(t *testing.T) {
 	NewWithT(t).Expect(parseOne([]byte(`{"messages":[{"role":"user","content":"go"}],"response":"Refunded."}`))).
 		To(HaveField("Messages", HaveExactElements(HaveField("Text", "go"), HaveField("Text", "Refunded."))))
+}
+
+func TestNoToolsSpanIsDropped(t *testing.T) {
+	const (
+		outer = `"gen_ai.tool.name":"desk_a","gen_ai.tool.call.arguments":"{\"id\":1}"`
+		mcp   = `"mcp.method.name":"tools/call","name":"tools/call a","parent":"%d"`
+		args  = `,"gen_ai.tool.call.arguments":"{\"id\":%d}"`
+		asks  = `"gen_ai.operation.name":"chat","more":",\"endTimeUnixNano\":\"%d\"",` +
+			`"gen_ai.output.messages":"[{\"role\":\"assistant\",\"parts\":[{\"type\":\"tool_call\",\"name\":\"a\"}]}]"`
+	)
+	g, f := NewWithT(t), fmt.Sprintf
+	for text, want := range map[string]string{
+		spans(outer, f(mcp, 0), f(mcp+args, 1, 1)):         "desk_a",
+		spans(f(mcp, 1), outer):                            "desk_a",
+		spans(outer, f(mcp+args, 0, 2)):                    "desk_a a",
+		spans(outer, f(mcp+args, 0, 1), f(mcp+args, 0, 1)): "desk_a a",
+		spans(f(asks, 1), f(asks, 2)):                      "a a",
+		spans(f(asks, 3), f(asks, 2)):                      "a",
+	} {
+		g.Expect(brief(Parse([]byte(text)))).To(Equal(want), text)
+	}
+	run, err := parseOne([]byte(spans(outer, f(mcp, 0))))
+	g.Expect(err).To(Succeed())
+	g.Expect(run.Messages[0].Calls[0].SentAs).To(Equal("a"))
+	for span, want := range map[string]string{
+		`"name":"tools/call b"`:                  "does not hold the call's arguments",
+		`"mcp.method.name":"tools/call"`:         "a tool call with no name",
+		`"traceloop.span.kind":"tool"`:           "another convention",
+		`"gen_ai.response.finish_reasons":"any"`: "does not hold the model's reply",
+	} {
+		g.Expect(Parse([]byte(spans(outer, span)))).Error().To(MatchError(ContainSubstring(want)), span)
+	}
+}
+
+func TestACallWrittenAsTextIsRefused(t *testing.T) {
+	for text, isCall := range map[string]bool{
+		`<|python_tag|>close(id=1)`:                             true,
+		`commentary to=functions.close`:                         true,
+		`So: {"name": "close", "parameters": {"id": 1}}`:        true,
+		`So: {"tool": "close", "args": {}}`:                     true,
+		`So: {"arguments": {"a": {"b": 1}}, "name": "close"}`:   true,
+		`So: {"action": "close", "action_input": {}}`:           true,
+		`{"action": "close", "action_input": "1"}`:              true,
+		`{"action": "Final Answer", "action_input": "Done."}`:   false,
+		`So: {"name": "close", "parameters": {"type":"object"}`: false,
+		`So: {"name": "Ann", "action": "closed"}`:               false,
+	} {
+		_, err := Parse(fmt.Appendf(nil, `{"role":"assistant","content":%q}`, text))
+		NewWithT(t).Expect(err != nil).To(Equal(isCall), text)
+	}
 }

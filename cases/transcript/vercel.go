@@ -14,7 +14,7 @@ func vercelPart(c *conversation, part object) bool {
 	case kind == "tool-result":
 		result := vercelResult(part.get("output", "result"))
 		result.IsError = result.IsError || part.get("isError").Bool()
-		c.answer(part.text("toolCallId"), "", result)
+		c.answerInMessage(part.text("toolCallId"), result)
 	case kind == "tool-approval-request":
 		c.byID[part.text("approvalId")] = c.byID[part.text("toolCallId")]
 		c.decide(c.byID[part.text("approvalId")], value{})
