@@ -53,7 +53,7 @@ func listCases() guard.Tool {
 func getCase() guard.Tool {
 	return &guard.Read[Case]{
 		Name:        "get_case",
-		Description: "Get a case with its messages, internal notes and the replies that were sent. A confidential case is refused.",
+		Description: "Get a case with its messages, internal notes and the replies that were sent.",
 		Tables:      []string{"cases", "messages", "notes", "outbox"},
 		Object:      caseObject[Case],
 		Handle: func(ctx context.Context, db guard.Reader, in Case) (any, error) {
