@@ -90,9 +90,17 @@ func (m measured) covers(try *Try, c Change, isRequest bool) bool {
 	case m.Kind == Grew && c.Kind == Grew && (m.isItem() || !m.IsEmpty()):
 		return true
 	case m.Kind == Edited && c.Kind == Edited:
-		return m.Part == c.Part && m.shape == try.Shape(string(c.After))
+		return m.Part == c.Part && m.shape == try.shapeLeftBy(c)
 	}
 	return m.shape == try.Shape(string(c.After))
+}
+
+// shapeLeftBy goes by the old text of a file that is empty, as one is in the middle of being rewritten.
+func (t *Try) shapeLeftBy(c Change) string {
+	if c.Kind == Edited && string(c.After) == `""` && !strings.Contains(string(c.Before), " ") {
+		return t.Shape(string(c.Before))
+	}
+	return t.Shape(string(c.After))
 }
 
 var index = regexp.MustCompile(`\[\d+\]`)
@@ -133,7 +141,7 @@ func (n *noise) add(try *Try, changes []Change) {
 	amounts, from := amountsOf(changes), len(n.byMode[try.Mode])
 	for _, c := range changes {
 		if !slices.ContainsFunc(n.byMode[try.Mode][from:], func(m measured) bool { return m.Kind == c.Kind && m.covers(try, c, n.isRequest(c)) }) {
-			n.byMode[try.Mode] = append(n.byMode[try.Mode], measured{c, try.Shape(string(c.After)), amounts[c.Place.String()]})
+			n.byMode[try.Mode] = append(n.byMode[try.Mode], measured{c, try.shapeLeftBy(c), amounts[c.Place.String()]})
 		}
 	}
 }
