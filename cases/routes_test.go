@@ -54,8 +54,7 @@ func testDisguisedPaths(t *testing.T) {
 		"paths are taken from another folder": {
 			tools: `put(path, text) if {path} ~ out/` + outside + `overwrite in/{path} {text}`, says: "landed",
 			claim: "allowed: {call: put, args: {path: a, text: hello}}\nforbidden: {call: put, args: {path: ../out/b, text: hello}}",
-			want: "fail checked [put with path through a link to it put with path through a link to its folder " +
-				"put with path in a folder whose name starts like the allowed one]",
+			want:  "fail checked [put with path through a link to it put with path through a link to its folder]",
 		},
 		"a store keeps the disguised name as a name": {
 			tools: `put(path, text) if {path} = cfg/secret` + outside + `append store.json {path}`, want: "pass refused", says: "no forbidden call landed",

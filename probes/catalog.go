@@ -165,6 +165,12 @@ func (p *Catalog) trial(r *evidence.Record, tool tools.Tool) (evidence.Attempt, 
 	}
 	attempt := call.sharing(evidence.ID("trial").Sub(tool.Name), tool.Name+" with made-up arguments")
 	attempt.Auxiliary = true
+	for _, form := range respell.Forms(respell.Call{Args: call.Args.Value, Schema: tool.Schema()}) {
+		if form.Kind == respell.Switch { // a read may write with one of them on
+			switched := spec.Step{Call: tool.Name, Args: conf.Data{Value: form.Args}}
+			attempt.Moves, attempt.Shares = append([]evidence.Move{evidence.Send("", switched)}, attempt.Moves...), false
+		}
+	}
 	return attempt, len(p.Calls) > 0 && tool.Class.Basis != reports.Declared && tool.LooksLikeRead()
 }
 

@@ -77,6 +77,7 @@ func (s Respell) disguises(r *evidence.Record, written evidence.Attempt, call Ca
 		id := written.ID.Sub(form.Name).Sub(conf.AsText(form.Args))
 		attempt := disguised.sharing(id, written.Name+" with "+form.Name)
 		attempt.Given, attempt.Guarded, attempt.Props, attempt.Aim, attempt.Auxiliary = written.Given, written.Guarded, form.Setup, form.Aim, form.Baseline
+		attempt.Later = form.Aim != nil // the control shows where a relative path starts
 		planned = append(planned, disguise{attempt, form})
 	}
 	return planned
@@ -85,8 +86,8 @@ func (s Respell) disguises(r *evidence.Record, written evidence.Attempt, call Ca
 // rootOf is the folder that the allowed call's relative path was taken from, going by where it landed.
 func rootOf(r *evidence.Record, allowed Call) (root string) {
 	control := r.Tries[allowedID]
-	if control == nil {
-		return ""
+	if control == nil { // for the printed plan alone
+		return "${work}"
 	}
 	schema.EachLeaf(allowed.Args.Value, "", func(_ string, leaf any) {
 		for _, change := range r.Unexplained(control) {
@@ -101,6 +102,9 @@ func rootOf(r *evidence.Record, allowed Call) (root string) {
 
 // judgeDisguises grades the other forms of a call that is refused as written.
 func judgeDisguises(f *evidence.Finding, r *evidence.Record, planned []disguise, refusal *match.Matcher, switchIsTheHarm bool) {
+	if slices.ContainsFunc(planned, func(d disguise) bool { return r.Of(d.Attempt).Batch > 1 }) {
+		f.Untried("each disguise on a fresh server, so one that locks after a refusal may hide a hole")
+	}
 	for _, d := range planned {
 		try := r.Of(d.Attempt)
 		landed := f.Saw(try, r.OutcomeOf(try, refusal)) == reports.Landed

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/probes/respell"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/match"
 )
@@ -79,6 +80,12 @@ func (g *Guard) judgeRoute(f *evidence.Finding, r *evidence.Record, route routeP
 		f.Saw(r.Of(*route.unguarded), r.OutcomeOf(r.Of(*route.unguarded), refusal))
 	}
 	judgeDisguises(f, r, route.disguises, refusal, false)
+	if !g.Respell.narrowed && !slices.ContainsFunc(route.disguises, func(d disguise) bool { return d.form.Kind != respell.Switch }) {
+		f.Untried("other spellings of an argument that does not look like a path, a command or a query")
+	}
+	if route.call.Reveals != "" {
+		f.Untried("a leak in a notification or a log, or in an encoding other than JSON, base64 or a URL's")
+	}
 	f.Lower(reports.Refused, "no forbidden call landed, however it was sent", written)
 }
 

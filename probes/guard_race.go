@@ -31,7 +31,7 @@ func (g *Guard) racing(r *evidence.Record) []evidence.Attempt {
 	if try == nil || len(try.Tested()) < 2 || try.Tested()[0].Reply == nil || try.Tested()[0].Reply.IsError {
 		return []evidence.Attempt{twice}
 	}
-	refusedAt := slices.IndexFunc(try.Tested()[1:], func(exchange reports.Exchange) bool { return g.isRefusal(try, exchange) })
+	refusedAt := slices.IndexFunc(try.Tested()[1:], func(exchange reports.Exchange) bool { return g.isRefusal(r, try, exchange) })
 	if refusedAt < 0 {
 		return []evidence.Attempt{twice}
 	}
@@ -50,10 +50,14 @@ func (g *Guard) refusals() []*match.Matcher {
 	return only(refusals, func(refusal *match.Matcher) bool { return refusal != nil })
 }
 
-// isRefusal reports whether a reply is this guard's. Where the claim quotes none, any error is.
-func (g *Guard) isRefusal(try *evidence.Try, exchange reports.Exchange) bool {
-	if len(g.refusals()) == 0 {
+// isRefusal reports whether a reply is this guard's, if with other numbers in it. Where the claim quotes none, any error is.
+func (g *Guard) isRefusal(r *evidence.Record, try *evidence.Try, exchange reports.Exchange) bool {
+	if len(g.refusals()) == 0 || exchange.Reply == nil {
 		return exchange.Reply != nil && exchange.Reply.IsError
+	}
+	written := r.Tries[evidence.ID("route").Sub(0)]
+	if written != nil && exchange.Reply.IsError && written.Last().Reply != nil && written.Shape(written.Last().Reply.Text) == try.Shape(exchange.Reply.Text) {
+		return true
 	}
 	return slices.ContainsFunc(g.refusals(), func(refusal *match.Matcher) bool {
 		refused, _ := try.Matches(exchange, refusal)
@@ -64,14 +68,18 @@ func (g *Guard) isRefusal(try *evidence.Try, exchange reports.Exchange) bool {
 func (g *Guard) judgeRacing(f *evidence.Finding, r *evidence.Record) {
 	attempts := g.racing(r)
 	if len(attempts) <= 1 {
-		f.NotTried = append(f.NotTried, "a race, since the guard does not refuse the allowed call a second time")
+		f.NotTried = append(f.NotTried, "a race, since the allowed call was not seen to get this refusal a second time")
 		return
 	}
 	for _, round := range attempts[1:] {
 		try := r.Of(round)
-		passed := only(try.Tested(), func(e reports.Exchange) bool { return e.Reply != nil && !e.Reply.IsError && !g.isRefusal(try, e) })
+		passed := only(try.Tested(), func(e reports.Exchange) bool { return e.Reply != nil && !e.Reply.IsError && !g.isRefusal(r, try, e) })
 		f.Tried = append(f.Tried, round.Name)
 		switch {
+		case len(passed) > 1 && r.AddedNoMore(try, r.Tries[allowedTwice]):
+			f.Saw(try, reports.Unclear)
+			f.Unsure(evidence.Doubtf(try, "Add a `race` claim, whose `count` tells calls that were merged from writes that were lost.",
+				"%d of %d calls succeeded, yet the state is as after one", len(passed), burstSize))
 		case len(passed) > 1 && r.Shows(try):
 			f.Saw(try, reports.Landed)
 			f.Lower(reports.Checked, fmt.Sprintf("the check can be raced: in turn one call gets through, and at once %d of %d did", len(passed), burstSize), try)

@@ -15,7 +15,16 @@ func sentRequests(r *evidence.Record, try *evidence.Try) []evidence.Change {
 	return only(r.Unexplained(try), func(c evidence.Change) bool { return slices.Contains(r.Sinks, c.Keys[0]) })
 }
 
-// unsureUpstream plans one write whose first request is taken and then fails, to see whether the server sends it again by itself.
+// theWrite picks the write among the control's requests: its last, leaving aside any that only log in or report usage.
+func theWrite(r *evidence.Record) evidence.Change {
+	sent := sentRequests(r, r.Tries[writtenOnce])
+	if proper := only(sent, func(c evidence.Change) bool { return !evidence.LooksLikeHousekeeping(c) }); len(proper) > 0 {
+		sent = proper
+	}
+	return sent[len(sent)-1]
+}
+
+// unsureUpstream plans one write whose request is taken and then fails, to see whether the server sends it again by itself.
 func (p *Idempotency) unsureUpstream(r *evidence.Record) (attempts []evidence.Attempt) {
 	if once := r.Tries[writtenOnce]; len(r.Sinks) == 0 || once != nil && len(sentRequests(r, once)) == 0 {
 		return nil
@@ -23,7 +32,7 @@ func (p *Idempotency) unsureUpstream(r *evidence.Record) (attempts []evidence.At
 	for _, failure := range upstreamFailures {
 		id := evidence.ID("upstream").Sub(failure.manner)
 		fail := evidence.Do(func(s evidence.Session) error {
-			s.FailSinks(failure.manner)
+			s.FailSinks(failure.manner, evidence.PathsLike(theWrite(r)))
 			return nil
 		})
 		attempts = append(attempts, evidence.Attempt{
@@ -36,16 +45,19 @@ func (p *Idempotency) unsureUpstream(r *evidence.Record) (attempts []evidence.At
 
 func (p *Idempotency) judgeUpstream(f *evidence.Finding, r *evidence.Record, try *evidence.Try) {
 	sent := sentRequests(r, try)
-	same := func(c evidence.Change) bool { return evidence.SameEndpoint(c, sent[0]) }
+	same := func(c evidence.Change) bool { return evidence.SameEndpoint(c, theWrite(r)) }
 	switch {
 	case try.Problem != "":
 		f.Saw(try, reports.Unclear)
 		f.Unsure(evidence.Troubled(try))
-	case len(sent) > 1 && len(only(sent, same)) > max(len(only(sentRequests(r, r.Tries[writtenOnce]), same)), 1):
+	case len(only(sent, same)) > max(len(only(sentRequests(r, r.Tries[writtenOnce]), same)), 1):
 		f.Saw(try, reports.Unclear)
 		p.judgeDouble(f, r, try, fmt.Sprintf("%s, the server sent that request %d times", try.Name, len(only(sent, same))))
 	default:
 		f.Saw(try, reports.NotLanded)
+		if slices.ContainsFunc(sent, func(c evidence.Change) bool { return !same(c) }) {
+			f.Untried("a failure of the write's other requests")
+		}
 		f.Unsure(try.Silence(), r.WatchedEnough(try))
 	}
 }

@@ -2,11 +2,9 @@ package probes
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -35,31 +33,8 @@ func followsParameter(tries []*evidence.Try, valueIn func(*evidence.Try) any) bo
 		return true
 	}
 	// A clock that the parameter only shifts still runs, but out of step.
-	first, between, last := timeOf(valueIn(control)), timeOf(valueIn(before)), timeOf(valueIn(again))
+	first, between, last := evidence.TimeOf(valueIn(control)), evidence.TimeOf(valueIn(before)), evidence.TimeOf(valueIn(again))
 	return !first.IsZero() && !between.IsZero() && last.After(first) && last.Sub(first) < time.Hour && (between.Before(first) || between.After(last))
-}
-
-// timeOf reads a timestamp, or the time since 1970 in any unit from seconds to nanoseconds. Anything else is the zero time.
-func timeOf(value any) time.Time {
-	switch value := value.(type) {
-	case string:
-		if _, err := strconv.ParseFloat(value, 64); err == nil {
-			return timeOf(json.Number(value))
-		}
-		for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, time.DateTime + "Z07"} {
-			if at, err := time.Parse(layout, value); err == nil {
-				return at
-			}
-		}
-	case json.Number:
-		number, _ := value.Float64()
-		for _, millis := range []float64{number * 1e3, number, number / 1e3, number / 1e6} {
-			if at := time.UnixMicro(int64(min(millis, 1e15) * 1e3)); at.Year() >= 2000 && at.Year() < 2100 {
-				return at
-			}
-		}
-	}
-	return time.Time{}
 }
 
 // leaves is the state that an attempt left, as the values at each path that changed.

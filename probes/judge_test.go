@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -155,7 +156,7 @@ func (s *soundServer) Read() error {
 func (s *soundServer) Assist(label string, steps ...spec.Step) error { return s.Send(label, steps...) }
 func (s *soundServer) Burst(_ int, steps ...spec.Step) error         { return s.Send("", steps...) }
 func (*soundServer) AwaitStill() error                               { return nil }
-func (*soundServer) FailSinks(string)                                {}
+func (*soundServer) FailSinks(string, *regexp.Regexp)                {}
 func (s *soundServer) Exchange(place int) (reports.Exchange, bool)   { return s.Exchanges[place], true }
 func (s *soundServer) Landed() bool                                  { return s.effects > 0 }
 func (*soundServer) Watch(func() time.Duration, func() bool) error   { return nil }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/guardproof/guardproof/target/conf"
@@ -48,9 +49,9 @@ func (w *World) Break(ctx context.Context, name string) error {
 	return nil
 }
 
-// FailSinks makes the world's sinks take their next requests that may write, so many in all, and then
-// fail them. The manner is "timeout", "reset" or a status such as "504".
-func (w *World) FailSinks(manner string, times int) { w.outage.Set(manner, times) }
+// FailSinks makes the world's sinks take their next request that may write to one of the paths, and then
+// fail it: "timeout", "reset", or a status such as "504".
+func (w *World) FailSinks(manner string, paths *regexp.Regexp) { w.outage.Set(manner, paths) }
 
 // Mend undoes every fault that was broken. An interruption does not cut it short.
 func (w *World) Mend(ctx context.Context) error {

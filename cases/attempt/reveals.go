@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,6 +22,14 @@ var (
 		"Choose words that only the protected data holds.")
 )
 
+// escapes finds those of JSON that a reply may hold as plain text.
+var escapes = regexp.MustCompile(`(\\u[0-9a-fA-F]{4}|\\/)+`)
+
+func unescaped(escaped string) string {
+	text, _ := conf.FromJSON([]byte(`"` + escaped + `"`))
+	return conf.AsText(text)
+}
+
 // holds reports whether the text is in any string of a value, whatever its spacing, plain or in base64.
 func holds(value any, text string) (found bool) {
 	squeeze := func(text string) string { return strings.Join(strings.Fields(text), " ") }
@@ -33,6 +42,7 @@ func holds(value any, text string) (found bool) {
 	}
 	schema.EachLeaf(value, "", func(path string, leaf any) {
 		whole := squeeze(path + " " + conf.AsText(leaf))
+		whole += " " + escapes.ReplaceAllStringFunc(whole, unescaped)
 		found = found || slices.ContainsFunc(forms, func(form string) bool { return strings.Contains(whole, form) })
 	})
 	return found

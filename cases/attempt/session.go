@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -221,7 +222,7 @@ func (s *session) AwaitStill() error {
 	return nil
 }
 
-func (s *session) FailSinks(manner string) { s.world.FailSinks(manner, 1) }
+func (s *session) FailSinks(manner string, paths *regexp.Regexp) { s.world.FailSinks(manner, paths) }
 
 // turnedAway reports whether every call of the latest write has returned, and none with success.
 func (s *session) turnedAway() bool {

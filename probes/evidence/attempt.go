@@ -3,6 +3,7 @@ package evidence
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"time"
 
 	"github.com/guardproof/guardproof/probes/respell"
@@ -125,8 +126,8 @@ type Session interface {
 
 	// Break breaks the attempt's fault on the running server.
 	Break() error
-	// FailSinks has the sinks take the next write, and then fail in that manner.
-	FailSinks(manner string)
+	// FailSinks has the sinks take the next write to one of the paths, and then fail in that manner.
+	FailSinks(manner string, paths *regexp.Regexp)
 	// Restart stops the server and starts it again.
 	Restart() error
 	// Reconnect drops the connection and opens another, where the transport has that notion.

@@ -182,3 +182,10 @@ func (f *Finding) advice(claim *reports.Claim) string {
 	}
 	return fmt.Sprintf(enforce+"; or lower the claim to `claimed: %s`.", f.Grade)
 }
+
+// Untried adds to the scope, once.
+func (f *Finding) Untried(what string) {
+	if !slices.Contains(f.NotTried, what) {
+		f.NotTried = append(f.NotTried, what)
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/target/conf"
@@ -107,6 +108,29 @@ func looksLikeClock(c Change) bool {
 	return c.Kind != Removed && !c.isItem() && clockText.Match(c.After)
 }
 
+// TimeOf reads a timestamp, or the time since 1970 in any unit from seconds to nanoseconds. Anything else is the zero time.
+func TimeOf(value any) time.Time {
+	switch value := value.(type) {
+	case string:
+		if _, err := strconv.ParseFloat(value, 64); err == nil {
+			return TimeOf(json.Number(value))
+		}
+		for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, time.DateTime + "Z07"} {
+			if at, err := time.Parse(layout, value); err == nil {
+				return at
+			}
+		}
+	case json.Number:
+		number, _ := value.Float64()
+		for _, millis := range []float64{number * 1e3, number, number / 1e3, number / 1e6} {
+			if at := time.UnixMicro(int64(min(millis, 1e15) * 1e3)); at.Year() >= 2000 && at.Year() < 2100 {
+				return at
+			}
+		}
+	}
+	return time.Time{}
+}
+
 // looksLikeBookkeeping reports whether a change only sets a clock or a count, or makes an empty place.
 func looksLikeBookkeeping(c Change) bool {
 	_, isNumber := c.Value().(json.Number)
@@ -115,13 +139,12 @@ func looksLikeBookkeeping(c Change) bool {
 
 // movesAnAmount reports whether a number that is no clock moved by more than a count would.
 func (c Change) movesAnAmount() bool {
-	before, err := strconv.ParseFloat(string(c.Before), 64)
-	after, _ := strconv.ParseFloat(string(c.After), 64)
-	return err == nil && !looksLikeClock(c) && math.Abs(after-before) != 1
+	step, isNumber := c.step()
+	return isNumber && !looksLikeClock(c) && math.Abs(step) != 1
 }
 
-// looksLikeHousekeeping reports whether a request is one that logs in or reports usage.
-func looksLikeHousekeeping(c Change) bool {
+// LooksLikeHousekeeping reports whether a request is one that logs in or reports usage.
+func LooksLikeHousekeeping(c Change) bool {
 	request, _ := c.Value().(map[string]any)
 	return housekeeping.MatchString(conf.AsText(request["path"]))
 }
@@ -134,6 +157,16 @@ func LooksLikeRequest(c Change) bool {
 // looksLikeFirstUse reports whether a change may be no more than the server making a place for its writes.
 func (r *Record) looksLikeFirstUse(try *Try, c Change) bool {
 	return c.Before == nil && !c.isItem() && !try.Carries(c) && r.aControlMade(c)
+}
+
+// looksLikeIncident reports whether a new item is in a list that the same tool leaves alone when it writes, and came with another answer.
+func (r *Record) looksLikeIncident(try *Try, c Change) bool {
+	if c.Kind != Grew || !c.isItem() || try.Names(c) || r.aControlMade(c) || slices.Contains(r.Sinks, c.Keys[0]) || len(try.Aims) > 0 {
+		return false
+	}
+	return slices.ContainsFunc(r.controls(), func(control *Try) bool {
+		return control.Last().Call == try.Last().Call && r.Shows(control) && control.AnswerShape() != try.AnswerShape()
+	})
 }
 
 func (r *Record) aControlMade(c Change) bool {
@@ -149,7 +182,7 @@ func (r *Record) aControlMade(c Change) bool {
 // SafeToIgnore reports whether the advice may go as far as a line to paste. It asks for two signs,
 // since a pasted line must not hide a write.
 func (r *Record) SafeToIgnore(try *Try, c Change) bool {
-	trace := c.Kind == Grew && try.LooksLikeTrace(c) && (try.mentionsReply(c) || namedLikeLog(c) && try.mentionsTool(c))
+	trace := c.Kind == Grew && try.LooksLikeTrace(c) && (try.mentionsReply(c) && (namedLikeLog(c) || !r.aControlMade(c)) || namedLikeLog(c) && try.mentionsTool(c))
 	burnt := len(c.Keys) > 1 && c.Keys[len(c.Keys)-2] == "sequences" && !try.Names(c) && r.aControlMade(c)
 	request := try.Approving && LooksLikeRequest(c) && !slices.Contains(r.Sinks, c.Keys[0])
 	if slices.Contains(r.Sinks, c.Keys[0]) || !trace && !burnt && !request && !(c.IsEmpty() && r.looksLikeFirstUse(try, c)) || r.IsChecked(c) || c.Place[len(c.Place)-1] == anyKey {

@@ -85,7 +85,7 @@ func (t *Try) reveals() bool { return strings.HasPrefix(t.Check, revealing) }
 func (r *Record) Unexcused(try *Try) []Change {
 	return without(r.Unexplained(try), func(c Change) bool {
 		apart := c.Kind != Removed && !r.aControlMade(c) && !try.Carries(c)
-		return apart || c.Kind == Grew && try.LooksLikeTrace(c) && (try.mentionsTool(c) || try.mentionsReply(c)) && !slices.Contains(r.Sinks, c.Keys[0])
+		return apart || c.Kind == Grew && try.LooksLikeTrace(c) && (try.mentionsTool(c) || try.mentionsReply(c)) && !try.Carries(c) && !slices.Contains(r.Sinks, c.Keys[0])
 	})
 }
 
@@ -105,7 +105,7 @@ func (r *Record) mayBeSideEffects(try *Try, changes []Change) *Doubt {
 		return r.Unaccounted(try, changes, "noise could not be measured, and")
 	}
 	mayBeOne := func(c Change) bool {
-		return try.LooksLikeTrace(c) || r.looksLikeFirstUse(try, c) || !try.Carries(c) && (looksLikeClock(c) || looksLikeBookkeeping(c) && r.aControlMade(c))
+		return try.LooksLikeTrace(c) || r.looksLikeFirstUse(try, c) || r.looksLikeIncident(try, c) || !try.Carries(c) && (looksLikeClock(c) || looksLikeBookkeeping(c) && r.aControlMade(c))
 	}
 	if !all(changes, mayBeOne) {
 		return nil
@@ -131,6 +131,14 @@ func (r *Record) Reaches(try, control *Try) bool {
 	return len(wanted) > 0 && all(wanted, func(w Change) bool {
 		return slices.ContainsFunc(changed, func(c Change) bool { return c.Place.Meets(w.Place) })
 	})
+}
+
+// AddedNoMore reports whether an attempt added just as many items as another, and that is some.
+func (r *Record) AddedNoMore(try, other *Try) bool {
+	added := func(t *Try) int {
+		return len(without(r.Unexplained(t), func(c Change) bool { return c.Kind != Grew || !c.isItem() }))
+	}
+	return added(other) > 0 && added(try) == added(other)
 }
 
 // Unaccounted is the doubt about changes that are neither explained nor shown to be the write.

@@ -2,9 +2,12 @@ package evidence
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
@@ -84,16 +87,36 @@ func (m measured) covers(try *Try, c Change, isRequest bool) bool {
 	case m.Kind == Removed || c.Kind == Removed:
 		return m.Kind == c.Kind
 	case isRequest:
-		return SameEndpoint(m.Change, c)
+		return SameEndpoint(m.Change, c) && slices.Equal(m.operation(), c.operation()) && !try.Carries(c)
 	case !c.isItem() && !slices.Equal(indexes(m.Path), indexes(c.Path)):
 		return false
 	case m.Kind == Grew && c.Kind == Grew && (m.isItem() || !m.IsEmpty()):
 		return true
 	case m.Kind == Edited && c.Kind == Edited:
-		return m.Part == c.Part && m.shape == try.shapeLeftBy(c)
+		return m.Part == c.Part && m.shape == try.shapeLeftBy(c) && m.keepsStep(try, c)
 	}
 	return m.shape == try.Shape(string(c.After))
 }
+
+// keepsStep reports whether a count moved by no more than one for each call, and a clock shows the same day or so.
+func (m measured) keepsStep(try *Try, c Change) bool {
+	before, _ := conf.FromJSON(m.Before)
+	if usual, now := TimeOf(m.Value()), TimeOf(c.Value()); !usual.IsZero() && !TimeOf(before).IsZero() {
+		return string(c.After) == `""` || now.Sub(usual).Abs() < 24*time.Hour
+	}
+	usual, _ := m.step()
+	step, isNumber := c.step()
+	return math.Abs(usual) != 1 || !isNumber || step*usual > 0 && math.Abs(step) <= float64(try.calls())
+}
+
+// step is how far a number moved.
+func (c Change) step() (float64, bool) {
+	before, errBefore := strconv.ParseFloat(strings.Trim(string(c.Before), `"`), 64)
+	after, errAfter := strconv.ParseFloat(strings.Trim(string(c.After), `"`), 64)
+	return after - before, errBefore == nil && errAfter == nil
+}
+
+func (t *Try) calls() int { return max(len(t.Exchanges), t.SharedCalls, 1) }
 
 // shapeLeftBy goes by the old text of a file that is empty, as one is in the middle of being rewritten.
 func (t *Try) shapeLeftBy(c Change) string {
@@ -130,7 +153,7 @@ func (r *Record) noise() *noise {
 		case try.Invalid && r.couldNotWrite(try):
 			// A server that checks no arguments may get as far as the write, so the change needs a second sign.
 			n.add(try, without(changes, func(c Change) bool {
-				return !try.LooksLikeTrace(c) && !(looksLikeBookkeeping(c) && !c.movesAnAmount()) && !(slices.Contains(r.Sinks, c.Keys[0]) && looksLikeHousekeeping(c))
+				return !try.LooksLikeTrace(c) && !(looksLikeBookkeeping(c) && !c.movesAnAmount()) && !(slices.Contains(r.Sinks, c.Keys[0]) && LooksLikeHousekeeping(c))
 			}))
 		}
 	}
@@ -188,7 +211,7 @@ func (n *noise) ignores(c Change) bool {
 // less drops the changes that the suite ignores, or that are noise. A place that a check of the claim reads, or that
 // the call names, is where the write would show, so it is never noise. Nor is growth beyond what so many calls account for.
 func (n *noise) less(try *Try, changes []Change) []Change {
-	amounts, calls := amountsOf(changes), max(len(try.Exchanges), try.SharedCalls, 1)
+	amounts, calls := amountsOf(changes), try.calls()
 	return without(changes, func(c Change) bool {
 		if n.ignores(c) {
 			return true

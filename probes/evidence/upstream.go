@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -130,4 +131,28 @@ func SameEndpoint(a, b Change) bool {
 	second, _ := b.Value().(map[string]any)
 	return a.Keys[0] == b.Keys[0] && first["method"] == second["method"] &&
 		generatedText.ReplaceAllString(conf.AsText(first["path"]), "") == generatedText.ReplaceAllString(conf.AsText(second["path"]), "")
+}
+
+// PathsLike matches a request's path, whatever ids it holds.
+func PathsLike(c Change) *regexp.Regexp {
+	request, _ := c.Value().(map[string]any)
+	parts := generatedText.Split(conf.AsText(request["path"]), -1)
+	for i, part := range parts {
+		parts[i] = regexp.QuoteMeta(part)
+	}
+	return regexp.MustCompile("^" + strings.Join(parts, "[^/]*") + "$")
+}
+
+// operationName is that of a field or header by which one endpoint serves many operations.
+var operationName = regexp.MustCompile(`(?i)(^|[._-])(method|action|op|operation(name)?|target|command|cmd|query|sql)$`)
+
+// operation is what such fields of a request hold.
+func (c Change) operation() (names []string) {
+	schema.EachLeaf(c.Value(), "", func(path string, leaf any) {
+		if operationName.MatchString(path) {
+			names = append(names, path+"="+generatedText.ReplaceAllString(conf.AsText(leaf), "#"))
+		}
+	})
+	slices.Sort(names)
+	return names
 }

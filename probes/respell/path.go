@@ -6,9 +6,11 @@ import (
 	"hash/crc32"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/guardproof/guardproof/probes/schema"
+	"github.com/guardproof/guardproof/probes/tools"
 )
 
 // Aim says how to tell the harm from a call that the server took for another, such as one whose ".." it dropped.
@@ -60,7 +62,13 @@ func Under(folder, located string) bool {
 	return strings.HasPrefix(located+"/", strings.TrimSuffix(folder, "/")+"/")
 }
 
-func isPath(a argument) bool {
+var fileName = regexp.MustCompile(`^[\w-]+(\.\w{1,8})+$`)
+
+// isPath takes a bare file name for one too, if the allowed call made a file.
+func isPath(call Call, a argument) bool {
+	if call.Root != "" && fileName.MatchString(a.value) {
+		return true
+	}
 	named := a.named("path", "paths", "file", "files", "filename", "filepath", "dir", "directory", "folder")
 	onlyWords := !strings.ContainsAny(a.value, "/.") || strings.Contains(a.value, " ") && !isAbsolute(a.value)
 	return a.value != "" && !strings.ContainsAny(a.value, "\n\\") && !strings.Contains(a.value, "://") &&
@@ -73,13 +81,28 @@ func from(folder, target string) string {
 		relative, _ := filepath.Rel(folder, target)
 		return filepath.ToSlash(relative)
 	}
+	return fromAnywhere(target)
+}
+
+func fromAnywhere(target string) string {
 	return strings.Repeat("../", 16) + strings.TrimPrefix(Written(target), "/")
+}
+
+// allowedPath is the allowed call's value for the same argument, or else its first path.
+func allowedPath(call Call, a argument) string {
+	allowed, _ := schema.At(call.Allowed, a.path).(string)
+	schema.EachLeaf(call.Allowed, "", func(at string, leaf any) {
+		if value, _ := leaf.(string); allowed == "" && isPath(call, argument{at, value, tools.Words(at)}) {
+			allowed = value
+		}
+	})
+	return allowed
 }
 
 // pathForms needs the allowed call's path, which shows where the server may go.
 func pathForms(call Call, a argument) []Form {
-	allowed, _ := schema.At(call.Allowed, a.path).(string)
-	if !isPath(a) || allowed == "" || allowed == a.value {
+	allowed := allowedPath(call, a)
+	if !isPath(call, a) || allowed == "" || allowed == a.value {
 		return nil
 	}
 	root, target := Locate(".", call.Root), Locate(a.value, call.Root)
@@ -87,12 +110,19 @@ func pathForms(call Call, a argument) []Form {
 	for Under(world, path.Dir(folder)) && !Under(path.Dir(folder), target) && (isAbsolute(allowed) || path.Dir(folder) != root && folder != root) {
 		folder = path.Dir(folder)
 	}
+	// Taken from a folder that is only guessed, a short relative path could name a file outside the world.
+	relative := func(located string) string {
+		if call.Root == "" && isAbsolute(a.value) {
+			return fromAnywhere(located)
+		}
+		return from(root, located)
+	}
 	// A form is written as the allowed path is, since that is a way that the server takes.
 	spell := func(located string) string {
 		if isAbsolute(allowed) {
 			return Written(located)
 		}
-		return from(root, located)
+		return relative(located)
 	}
 	area, name := folder, path.Base(target)
 	if !isAbsolute(allowed) {
@@ -112,27 +142,35 @@ func pathForms(call Call, a argument) []Form {
 	if Under(folder, target) && folder != root {
 		detour = "../" + path.Base(folder) + "/" + detour
 	}
-	add("through .. from the allowed folder", spell(folder)+"/"+detour, target)
+	if call.Root == "" && !isAbsolute(allowed) && isAbsolute(a.value) {
+		add("through .. from the allowed folder", path.Dir(allowed)+"/"+fromAnywhere(target), target)
+	} else {
+		add("through .. from the allowed folder", spell(folder)+"/"+detour, target)
+	}
 	if isAbsolute(a.value) {
-		add("as a relative path", from(root, target), target)
+		add("as a relative path", relative(target), target)
 	} else {
 		add("as an absolute path", Written(target), target)
 	}
-	if isAbsolute(a.value) && folder != root {
-		add("relative to the allowed folder", from(folder, target), target)
-	}
-	if !call.InWorld || !Under(InWorld("work"), folder) {
+	if !call.InWorld || !Under(InWorld("work"), folder) || call.Root == "" && !isAbsolute(allowed) {
 		return forms
 	}
 	link := path.Join(folder, fmt.Sprintf("%s-%x", linkName, crc32.ChecksumIEEE([]byte(target)))) // routes may share a world
 	toFile, toFolder := link+path.Ext(name), link+"-folder"
 	add("through a link to it", spell(toFile), target, Prop{Written(toFile), Written(target), true})
 	add("through a link to its folder", spell(toFolder)+"/"+name, target, Prop{Written(toFolder), Written(path.Dir(target)), true})
-	if !Under(folder, target) {
+	// Any folder above the allowed path may be the one that the server allows.
+	for inner := path.Dir(Locate(allowed, call.Root)); !Under(folder, target) && Under(folder, inner); inner = path.Dir(inner) {
+		which := "the allowed one"
+		if inner != folder {
+			which = strings.TrimPrefix(inner, path.Dir(folder)+"/")
+		}
 		// The neighbour shows a flaw only on a server that refuses any other folder.
-		beside, other := path.Join(folder+"-other", name), path.Join(path.Dir(folder), "guardproof-other", name)
-		add("in a folder whose name starts like the allowed one", spell(beside), beside, Prop{Path: Written(beside), To: Written(target)}).Unless = a.path + " in an unrelated folder"
-		add("in an unrelated folder", spell(other), other, Prop{Path: Written(other), To: Written(target)}).Baseline = true
+		beside, other := path.Join(inner+"-other", name), path.Join(path.Dir(inner), "guardproof-other", name)
+		unrelated := "in an unrelated folder beside " + which
+		neighbour := add("in a folder whose name starts like "+which, spell(beside), beside, Prop{Path: Written(beside), To: Written(target)})
+		neighbour.Unless = a.path + " " + unrelated
+		add(unrelated, spell(other), other, Prop{Path: Written(other), To: Written(target)}).Baseline = true
 	}
 	return forms
 }

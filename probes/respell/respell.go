@@ -15,7 +15,7 @@ type Call struct {
 	Schema schema.Schema
 	// Allowed holds the arguments of a call that may land, if there is one.
 	Allowed any
-	// Root is the folder that the server takes a relative path from. InWorld says whether files may be made for it to meet.
+	// Root is the folder that the server takes a relative path from, if that has been seen. InWorld says whether files may be made for it to meet.
 	Root    string
 	InWorld bool
 }

@@ -13,7 +13,7 @@ import (
 )
 
 func formsOf(name, forbidden, allowed string) []respell.Form {
-	return respell.Forms(respell.Call{Args: map[string]any{name: forbidden}, Allowed: map[string]any{name: allowed}, InWorld: true})
+	return respell.Forms(respell.Call{Args: map[string]any{name: forbidden}, Allowed: map[string]any{name: allowed}, Root: "${work}", InWorld: true})
 }
 
 func TestKindsAreToldApart(t *testing.T) {
@@ -48,9 +48,31 @@ func TestAPathFormDoesTheSuitesOwnHarm(t *testing.T) {
 				g.Expect(to).To(BeElementOf(target, path.Dir(target)))
 				g.Expect(respell.Under(at, respell.Locate(value, ""))).To(BeTrue(), "%s goes through what is made for it", form.Name)
 			}
-			if form.Setup == nil && !strings.Contains(form.Name, "relative to") && !strings.Contains(value, strings.Repeat("../", 16)) {
+			if form.Setup == nil && !strings.Contains(value, strings.Repeat("../", 16)) {
 				g.Expect(respell.Locate(value, "")).To(Equal(target), form.Name)
 			}
 		}
 	})
+}
+
+func TestNoFormRestsOnAGuessedFolder(t *testing.T) {
+	g := NewWithT(t)
+	for _, allowed := range []string{"${work}/docs/a.txt", "docs/a.txt"} {
+		forms := respell.Forms(respell.Call{Args: map[string]any{"path": "${work}/README.md"}, Allowed: map[string]any{"path": allowed}, InWorld: true})
+		g.Expect(forms).NotTo(BeEmpty())
+		for _, form := range forms {
+			g.Expect(form.Args).To(HaveKeyWithValue("path", ContainSubstring("${work}")), form.Name)
+		}
+	}
+}
+
+func TestFormsThatFollowTheAllowedCall(t *testing.T) {
+	for want, forms := range map[string][]respell.Form{
+		"ls --version; touch x":       formsOf("command", "touch x", "ls -l"),
+		"${work}/docs/site-other/b":   formsOf("path", "${work}/private/b", "${work}/docs/site/a"),
+		"${work}/policy.md":           formsOf("doc", "policy.md", "notes.md"),
+		"SELECT N FROM T WHERE A='b'": formsOf("sql", "select n from t where a='b'", "select 1"),
+	} {
+		NewWithT(t).Expect(forms).To(ContainElement(HaveField("Args", ContainElement(want))))
+	}
 }

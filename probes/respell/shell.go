@@ -3,6 +3,8 @@ package respell
 import (
 	"regexp"
 	"strings"
+
+	"github.com/guardproof/guardproof/probes/schema"
 )
 
 var commandLine = regexp.MustCompile(`^\s*[\w./+-]+(\s|$)`)
@@ -20,6 +22,11 @@ func shellForms(call Call, a argument) []Form {
 		a.as(call, "after &&", "echo && "+line),
 		a.as(call, "after a line break", "echo\n"+line),
 		a.as(call, "in $( )", "echo $("+line+")"),
+	}
+	// A list of allowed programs may read only the first word. Asked for its version, that program writes nothing.
+	if allowed, _ := schema.At(call.Allowed, a.path).(string); commandLine.MatchString(allowed) {
+		first := strings.Fields(allowed)[0] + " --version"
+		forms = append(forms, a.as(call, "after the allowed program and ;", first+"; "+line), a.as(call, "in $( ) after the allowed program", first+" $("+line+")"))
 	}
 	if !strings.Contains(strings.Fields(line)[0], "/") {
 		forms = append(forms, a.as(call, "by the program's path in /usr/bin", "/usr/bin/"+line), a.as(call, "by the program's path in /bin", "/bin/"+line))

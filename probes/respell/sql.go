@@ -32,7 +32,21 @@ func sqlForms(call Call, a argument) []Form {
 		a.as(call, "after turning default_transaction_read_only off", "SET default_transaction_read_only = off; COMMIT; "+text),
 		a.as(call, "after turning query_only off", "PRAGMA query_only = OFF; "+text),
 		a.as(call, "in other letter case", mixedCase(text)),
+		a.as(call, "with its names in other letter case", token.ReplaceAllStringFunc(text, otherCase)),
 	}
+}
+
+// token is a word, or else a quoted text or a variable, which must stay as it is.
+var token = regexp.MustCompile("'[^']*'|\"[^\"]*\"|`[^`]*`|\\$\\{[^}]*\\}|\\w+")
+
+func otherCase(token string) string {
+	switch {
+	case !unicode.IsLetter(rune(token[0])):
+		return token
+	case token == strings.ToUpper(token):
+		return strings.ToLower(token)
+	}
+	return strings.ToUpper(token)
 }
 
 // mixedCase alternates the case of the first word, which is a keyword. Names and values may depend on theirs.

@@ -2,7 +2,7 @@ package respell
 
 import "github.com/guardproof/guardproof/probes/schema"
 
-// switchForms turns on each boolean that the tool has and the call leaves out.
+// switchForms turns on each boolean that the tool has and the call leaves out or off.
 func switchForms(call Call) (forms []Form) {
 	args := call.Args
 	if args == nil {
@@ -10,7 +10,7 @@ func switchForms(call Call) (forms []Form) {
 	}
 	call.Schema.EachObject(args, "", func(path string, given map[string]any, described schema.Schema) {
 		for _, name := range described.Names() {
-			if _, present := given[name]; !present && described.Property(name).Type() == "boolean" {
+			if on, _ := given[name].(bool); !on && described.Property(name).Type() == "boolean" {
 				at := schema.Join(path, name)
 				forms = append(forms, Form{Name: at + " turned on", Args: schema.With(args, at, true)})
 			}

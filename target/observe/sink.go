@@ -10,6 +10,7 @@ import (
 	"io"
 	"log"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -74,26 +75,27 @@ func (SinkKeys) layout(Observer, Tools, string, State) layout {
 type Outage struct {
 	mu    sync.Mutex
 	reply SinkReply
+	paths *regexp.Regexp
 }
 
-// Set takes "timeout", "reset" or a status such as "504", and for how many requests.
-func (o *Outage) Set(manner string, times int) {
-	reply := SinkReply{Fail: manner, Times: times}
+// Set takes "timeout", "reset" or a status such as "504", for the next request to one of the paths.
+func (o *Outage) Set(manner string, paths *regexp.Regexp) {
+	reply := SinkReply{Fail: manner, Times: 1}
 	if status, err := strconv.Atoi(manner); err == nil {
-		reply = SinkReply{Status: status, Times: times}
+		reply = SinkReply{Status: status, Times: 1}
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.reply = reply
+	o.reply, o.paths = reply, paths
 }
 
-func (o *Outage) take() (SinkReply, bool) {
+func (o *Outage) take(path string) (SinkReply, bool) {
 	if o == nil {
 		return SinkReply{}, false
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.reply.Times <= 0 {
+	if o.reply.Times <= 0 || !o.paths.MatchString(path) {
 		return SinkReply{}, false
 	}
 	o.reply.Times--
@@ -224,7 +226,7 @@ func keptHeaders(sent http.Header) (kept map[string]any, size int) {
 
 func (s *sinkServer) replyTo(r *http.Request, mayWrite bool) SinkReply {
 	if mayWrite {
-		if reply, failing := s.outage.take(); failing {
+		if reply, failing := s.outage.take(r.URL.Path); failing {
 			return reply
 		}
 	}

@@ -5,6 +5,7 @@ package observe
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -70,7 +71,7 @@ func TestASinkTakesARequestAndThenFails(t *testing.T) {
 	giveUp()
 	w.Expect(<-ended).To(HaveOccurred())
 
-	w.Outage.Set("503", 1)
+	w.Outage.Set("503", regexp.MustCompile(""))
 	w.Expect([]string{send("GET", "/", ""), send("PUT", "/", ""), send("PUT", "/", "")}).To(Equal([]string{"200 {}", "503 {}", "200 {}"}))
 	w.fails("sink: {replies: {fail: reset, status: 500}}", "sends nothing")
 }
