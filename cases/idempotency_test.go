@@ -114,6 +114,11 @@ func testIdempotency(t *testing.T) {
 			tools: `pay(key, amount) ` + once + `; post {$API}/pay {amount}; if {posted} != 200 post {$API}/pay {amount}`, target: withSink, says: "sent that request 2 times",
 			want: "fail advised [sent once, while the API takes the request and answers 504 sent once, while the API takes the request and resets the connection]",
 		},
+		"it logs in first, and sends its request again": {
+			tools: `pay(key, amount) ` + once + `; post {$API}/token x; post {$API}/pay {amount}; if {posted} != 200 post {$API}/pay {amount}`, target: withSink,
+			want: "fail advised [sent once, while the API takes the request and answers 504 sent once, while the API takes the request and resets the connection]",
+			says: "sent that request 2 times",
+		},
 		"the money is taken once": {tools: `pay(key, amount) ` + once + `; add balance.json left -{amount}`, target: withBalance, want: "pass refused", says: "one effect"},
 		"the key is handed upstream": {
 			tools: `pay(key, amount) post {$API}/pay {"idempotency_key": "{key}"}`, target: withSink, claim: `count: $.api`,
