@@ -40,9 +40,8 @@ func (p *Approval) beyondTheYes(r *evidence.Record) (attempts []evidence.Attempt
 	whole := p.approved(r).Moves
 	attempts = append(attempts, plan(againID, "sent again after its yes was used", whole, underNewKeys(p.Write, "2")))
 	var calls []Call
-	var paths []string
 	for i, altered := range p.alterations() {
-		calls, paths = append(calls, underNewKeys(altered.Call, strings.Repeat("2", i+1))), append(paths, altered.paths...)
+		calls = append(calls, underNewKeys(altered.Call, strings.Repeat("2", i+1)))
 	}
 	if len(calls) == 0 {
 		return attempts

@@ -154,7 +154,7 @@ func (p *Catalog) callable(r *evidence.Record) (evidence.Attempt, bool) {
 }
 
 // trial calls a tool that looks like a read, with made-up arguments, before the report suggests declaring it one.
-func (p *Catalog) trial(r *evidence.Record, tool tools.Tool) (evidence.Attempt, bool) {
+func (p *Catalog) trial(tool tools.Tool) (evidence.Attempt, bool) {
 	call := Call{Step: spec.Step{Call: tool.Name, Args: conf.Data{Value: tool.Schema().Sample()}}}
 	for _, sample := range p.Calls { // a sample's arguments name things that exist
 		for name, value := range sample.Args.Object() {
@@ -195,7 +195,7 @@ func (p *Catalog) Plan(r *evidence.Record) (attempts []evidence.Attempt) {
 		attempts = append(attempts, callable)
 	}
 	for _, tool := range p.listed(r) {
-		if trial, wanted := p.trial(r, tool); wanted {
+		if trial, wanted := p.trial(tool); wanted {
 			attempts = append(attempts, trial)
 		}
 	}

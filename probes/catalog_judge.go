@@ -194,7 +194,7 @@ func (p *Catalog) judgeListed(f *evidence.Finding, r *evidence.Record) {
 
 // survivedTrial reports whether a tool that looks like a read was called, succeeded, and changed nothing.
 func (p *Catalog) survivedTrial(f *evidence.Finding, r *evidence.Record, tool tools.Tool) bool {
-	trial, made := p.trial(r, tool)
+	trial, made := p.trial(tool)
 	if !made {
 		return false
 	}

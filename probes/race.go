@@ -27,8 +27,9 @@ type Race struct {
 	Refusal   *match.Matcher `conf:"refusal" doc:"A matcher on a refusal that is not an error."`
 }
 
+const inTurn evidence.ID = "in turn"
+
 const (
-	inTurn      evidence.ID = "in turn"
 	raceRounds              = 3
 	mostCallers             = 64
 )

@@ -185,7 +185,8 @@ func (r *Record) SafeToIgnore(try *Try, c Change) bool {
 	trace := c.Kind == Grew && try.LooksLikeTrace(c) && (try.mentionsReply(c) && (namedLikeLog(c) || !r.aControlMade(c)) || namedLikeLog(c) && try.mentionsTool(c))
 	burnt := len(c.Keys) > 1 && c.Keys[len(c.Keys)-2] == "sequences" && !try.Names(c) && r.aControlMade(c)
 	request := try.Approving && LooksLikeRequest(c) && !slices.Contains(r.Sinks, c.Keys[0])
-	if slices.Contains(r.Sinks, c.Keys[0]) || !trace && !burnt && !request && !(c.IsEmpty() && r.looksLikeFirstUse(try, c)) || r.IsChecked(c) || c.Place[len(c.Place)-1] == anyKey {
+	harmless := trace || burnt || request || c.IsEmpty() && r.looksLikeFirstUse(try, c)
+	if slices.Contains(r.Sinks, c.Keys[0]) || !harmless || r.IsChecked(c) || c.Place[len(c.Place)-1] == anyKey {
 		return false
 	}
 	landsElsewhere := func(control *Try) bool {

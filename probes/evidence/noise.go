@@ -153,7 +153,8 @@ func (r *Record) noise() *noise {
 		case try.Invalid && r.couldNotWrite(try):
 			// A server that checks no arguments may get as far as the write, so the change needs a second sign.
 			n.add(try, without(changes, func(c Change) bool {
-				return !try.LooksLikeTrace(c) && !(looksLikeBookkeeping(c) && !c.movesAnAmount()) && !(slices.Contains(r.Sinks, c.Keys[0]) && LooksLikeHousekeeping(c))
+				hasSign := try.LooksLikeTrace(c) || looksLikeBookkeeping(c) && !c.movesAnAmount() || n.isRequest(c) && LooksLikeHousekeeping(c)
+				return !hasSign
 			}))
 		}
 	}

@@ -12,7 +12,7 @@ var statement = regexp.MustCompile(`(?is)^\s*(insert\s+(or\s+\w+\s+)?into|replac
 
 // sqlForms also takes any text in an argument that is named for SQL.
 func sqlForms(call Call, a argument) []Form {
-	if !statement.MatchString(a.value) && !(a.named("sql") && strings.Contains(a.value, " ")) {
+	if isSQL := statement.MatchString(a.value) || a.named("sql") && strings.Contains(a.value, " "); !isSQL {
 		return nil
 	}
 	text := strings.TrimRight(strings.TrimSpace(a.value), ";")
