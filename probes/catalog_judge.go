@@ -72,7 +72,7 @@ func (p *Catalog) judgeSample(f *evidence.Finding, r *evidence.Record, sample sa
 	case control == nil:
 		f.Unsure(evidence.Doubtf(try, "Give the claim the restricted `mode`, or a `control` mode that offers the write.", "it did not land, and no other mode shows that it could"))
 		return false
-	case readEverywhere && !r.NoControlLanded() && r.MustNotLand(control, refusal) == nil && (!control.Succeeded() || r.MustMatch(control, refusal) == nil):
+	case readEverywhere && !r.NoControlLanded() && r.MustNotLand(control, refusal) == nil && (!try.Succeeded() || r.MustMatch(control, refusal) == nil):
 		f.Saw(control, reports.NotLanded)
 	case f.Unsure(r.MustLand(control)), f.Unsure(evidence.AnsweredAsWritten(try, control, "refusal", refusal)):
 		return false

@@ -109,6 +109,8 @@ func (p Place) String() string {
 var (
 	// generatedName is the part of a key that a process id, a date or a random id may have made.
 	generatedName = regexp.MustCompile(`\$\{\w+\}|[0-9a-fA-F-]{8,}|\d{3,}`)
+	// temporaryName is one in the world's temporary folder, whose last word may be any letters.
+	temporaryName = regexp.MustCompile(`^(tmp/[^/]*[-_.])[[:alnum:]]{6,}`)
 	generatedText = regexp.MustCompile(`[0-9a-fA-F-]{8,}|\d+`)
 )
 
@@ -147,7 +149,7 @@ func (t *Try) Read(changes []reports.Change) (read []Change) {
 
 // general takes out of a key what differs from world to world. One that holds a secret stays whole, to be masked whole.
 func (t *Try) general(key string) string {
-	general := generatedName.ReplaceAllString(t.Neutral(key), anyKey)
+	general := generatedName.ReplaceAllString(temporaryName.ReplaceAllString(t.Neutral(key), "${1}"+anyKey), anyKey)
 	if general != key && conf.Masked(key) != key {
 		return key
 	}
