@@ -208,8 +208,12 @@ func (s *Scratch) spawn(cmd *exec.Cmd, c Command, exited func()) (*tree, error) 
 		started <- err
 		if err == nil {
 			_ = cmd.Wait()
-			t.reaped()
-			exited()
+			// A traced thread must make no call that Go does not expect to wait, such as kill:
+			// a garbage collection would wait for the thread, and the trace for the collection.
+			go func() {
+				t.reaped()
+				exited()
+			}()
 		}
 	})
 	switch err := <-started; {
