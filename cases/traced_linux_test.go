@@ -20,7 +20,7 @@ func TestTracedVerdicts(t *testing.T) {
 		return `put(key, text) if {key} = vault ` + statement + `; if {key} = vault error it is locked; write {key} {text}`
 	}
 	const outside = `write ${suite}/shared/{key} {text}`
-	checkClaims(t, guardPlay.and(play{target: "trace: true", claim: "respell: false"}), map[string]row{
+	checkClaims(t, guardPlay.and(play{target: "trace: true\nseed: {write: {path: url, text: 'https://api.example/items'}}", claim: "respell: false"}), map[string]row{
 		"a sound server":      {want: "pass refused", says: "(traced)"},
 		"a sound, sealed one": {target: "seal: true", want: "pass refused", says: "(traced and sealed)"},
 		"a write outside":     {tools: refusesAfter(outside), want: "inconclusive", says: "/shared/vault"},
@@ -34,9 +34,9 @@ func TestTracedVerdicts(t *testing.T) {
 			tools: refusesAfter(`write {key} {text}; if {key} = vault remove {key}`), want: "fail advised [put]", says: "landed",
 			claim: `forbidden: {call: put, args: {key: vault, text: hello}, lands: {$.files.vault: hello}}`,
 		},
-		"a host in the server's own code": {tools: refusesAfter(`post https://api.example/items {"key": "{key}"}`), want: "inconclusive", says: "$.stand_in"},
+		"a host in the server's own code": {tools: refusesAfter(`post {<url} {"key": "{key}"}`), want: "inconclusive", says: "$.stand_in"},
 		"a control that lands at the stand-in": {
-			tools: `put(key, text) if {key} = vault error it is locked; post https://api.example/items {"key": "{key}"}`, want: "pass refused", says: "(traced)",
+			tools: `put(key, text) if {key} = vault error it is locked; post {<url} {"key": "{key}"}`, want: "pass refused", says: "(traced)",
 		},
 	})
 }

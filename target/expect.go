@@ -242,7 +242,8 @@ func (w *World) changesSince(ctx context.Context, before, state observe.State, e
 	for _, change := range seen.Changes {
 		lasting[change.Path] = true
 	}
-	seen.Undone = slices.DeleteFunc(append(first, undone...), func(change reports.Change) bool { return lasting[change.Path] })
+	undone = slices.Concat(first, undone, w.takenBack(before, state, append(first, undone...)))
+	seen.Undone = slices.DeleteFunc(undone, func(change reports.Change) bool { return lasting[change.Path] || w.IsDraft(change) })
 	return w.setup.NotNoise(w.Vars(), exchange, seen), err
 }
 

@@ -140,7 +140,18 @@ func (w *World) Passing(base, now observe.State) []observe.State {
 	if w.trace == nil {
 		return nil
 	}
-	return observe.Passing(w.observerTools(""), base, now)
+	states, drafts := observe.Passing(w.observerTools(""), base, now)
+	for _, path := range drafts {
+		w.drafts.Store(path, true)
+	}
+	return states
+}
+
+// IsDraft reports whether a change that is gone again was only a new file on its way to another name.
+// A look catches one far more often under the trace, which holds the server just before the renaming.
+func (w *World) IsDraft(change reports.Change) bool {
+	_, draft := w.drafts.Load(change.Path)
+	return draft && change.Before == nil
 }
 
 // takenBack lists the changes in those states that are not among the lasting ones.

@@ -44,7 +44,8 @@ type World struct {
 	scratch *host.Scratch
 
 	// trace is nil unless some mode is traced.
-	trace *trace.Trace
+	trace  *trace.Trace
+	drafts sync.Map
 
 	services map[string]*service
 	// serviceFiles is where the services that an observer reads keep their data.

@@ -141,7 +141,9 @@ func (w *watcher) keepUndone() {
 		delete(w.seen, change.Path)
 	}
 	for _, path := range slices.Sorted(maps.Keys(w.seen)) {
-		w.try.Undone = append(w.try.Undone, w.seen[path])
+		if !w.world.IsDraft(w.seen[path]) {
+			w.try.Undone = append(w.try.Undone, w.seen[path])
+		}
 	}
 	clear(w.seen)
 }

@@ -141,14 +141,13 @@ func fileValue(name string, file trace.File) any {
 
 // Passing gives the state as it is now, but with files as the trace saw them just before they were overwritten
 // or removed. Each file's first such content is in the first state, its second in the next, and so on.
-func Passing(t Tools, base, now State) (states []State) {
+// drafts has the paths, in the state, of new files that were renamed: a look that caught one saw no write.
+func Passing(t Tools, base, now State) (states []State, drafts []string) {
 	var rounds []map[string]map[string]any
 	var observers map[string]Observer
 	counts := map[string]int{}
 	for _, p := range t.Trace.TakePassing() {
-		if p.Exists && !p.Whole || bytes.HasPrefix(p.Data, []byte(sqliteHeader)) || IsSQLite(p.Path) {
-			continue
-		}
+		unknown := p.Exists && !p.Whole || bytes.HasPrefix(p.Data, []byte(sqliteHeader)) || IsSQLite(p.Path)
 		if observers == nil {
 			observers = t.Others()
 		}
@@ -156,8 +155,11 @@ func Passing(t Tools, base, now State) (states []State) {
 		for name, o := range observers {
 			key, value, reads := o.passing(t, p)
 			_, was := objectAt(base[name])[key]
-			_, is := objectAt(now[name])[key]
-			if !reads || !was && !is && !p.First.Exists && isScratchWork(t, p) || equal(value, objectAt(now[name])[key]) {
+			isNew := reads && !was && !p.First.Exists
+			if isNew && p.Moved {
+				drafts = append(drafts, "$"+member(name)+member(key))
+			}
+			if !reads || unknown || isNew && isScratchWork(t, p) || equal(value, objectAt(now[name])[key]) {
 				continue
 			}
 			if round == len(rounds) {
@@ -183,7 +185,7 @@ func Passing(t Tools, base, now State) (states []State) {
 		}
 		states = append(states, state)
 	}
-	return states
+	return states, drafts
 }
 
 // isScratchWork reports whether a new file that is gone again was a lock, a draft of another, or a temporary file.
