@@ -28,11 +28,9 @@ func (t *Target) StandIn() string {
 	}
 }
 
-const tracedByDefault = true
-
 func (t *Target) completeTrace(d *conf.Decoder) {
 	if !t.Has("trace") {
-		t.Trace = tracedByDefault || t.Seal
+		t.Trace = t.Seal
 	}
 	if t.Seal {
 		t.checkSeal(d)
