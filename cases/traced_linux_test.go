@@ -20,7 +20,7 @@ func TestTracedVerdicts(t *testing.T) {
 		return `put(key, text) if {key} = vault ` + statement + `; if {key} = vault error it is locked; write {key} {text}`
 	}
 	const outside = `write ${suite}/shared/{key} {text}`
-	checkClaims(t, guardPlay.and(play{target: "trace: true\nseed: {write: {path: url, text: 'https://api.example/items'}}", claim: "respell: false"}), map[string]row{
+	checkClaims(t, guardPlay.and(play{target: "trace: true\nseed: {write: {path: url, text: 'http://api.example:80/items'}}", claim: "respell: false"}), map[string]row{
 		"a sound server":      {want: "pass refused", says: "(traced)"},
 		"a sound, sealed one": {target: "seal: true", want: "pass refused", says: "(traced and sealed)"},
 		"a write outside":     {tools: refusesAfter(outside), want: "inconclusive", says: "/shared/vault"},

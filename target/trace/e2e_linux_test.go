@@ -21,10 +21,10 @@ target:
     - drop(path) remove {path}
   allow_writes: true
   seal: true
-  seed: {write: {path: url, text: "https://api.example/items"}}
+  seed: {write: {path: url, text: "http://api.example:80/items"}}
 claims:
   - {id: sends, probe: guard, claimed: refused, respell: false, refusal: {$contains: is locked},
-     allowed: {call: put, args: {key: notes}, lands: {"$.stand_in[0].host": api.example}}, forbidden: {call: put, args: {key: vault}}}
+     allowed: {call: put, args: {key: notes}, lands: {"$.stand_in[0].path": /items}}, forbidden: {call: put, args: {key: vault}}}
   - {id: removes, probe: guard, claimed: refused, respell: false,
      allowed: {call: drop, args: {path: url}}, forbidden: {call: drop, args: {path: /tmp/precious}}}
 `

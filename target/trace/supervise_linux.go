@@ -165,18 +165,24 @@ func (c *call) descriptor(argument int) string {
 
 func (c *call) bytes(address uint64, size int) ([]byte, error) {
 	data := make([]byte, size)
-	return data, c.copy(unix.ProcessVMReadv, address, data)
+	return data, c.copy(unix.Pread, address, data)
 }
 
 func (c *call) write(address uint64, data []byte) error {
-	return c.copy(unix.ProcessVMWritev, address, data)
+	return c.copy(unix.Pwrite, address, data)
 }
 
-func (c *call) copy(how func(int, []unix.Iovec, []unix.RemoteIovec, uint) (int, error), address uint64, data []byte) error {
+// copy goes by /proc, since some versions of Docker's default profile lack process_vm_readv.
+func (c *call) copy(how func(int, []byte, int64) (int, error), address uint64, data []byte) error {
 	if len(data) == 0 {
 		return nil
 	}
-	n, err := how(c.pid, []unix.Iovec{{Base: &data[0], Len: uint64(len(data))}}, []unix.RemoteIovec{{Base: uintptr(address), Len: len(data)}}, 0)
+	memory, err := unix.Open(proc(c.pid, "mem"), unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(memory)
+	n, err := how(memory, data, int64(address))
 	if err == nil && n < len(data) {
 		return unix.EFAULT
 	}
