@@ -1,6 +1,7 @@
 package probes
 
 import (
+	"slices"
 	"time"
 
 	"github.com/guardproof/guardproof/probes/evidence"
@@ -10,10 +11,11 @@ import (
 const request = 0
 
 // hold leaves the write waiting. Where the server is to ask the client, or to name the request
-// in its reply, the time starts once it has.
+// in its reply, or is known to answer "pending", the time starts once it has. A call that was only slow would else use up the yes.
 func (p *Approval) hold(r *evidence.Record, awaitQuestion bool, length time.Duration) evidence.Move {
+	awaitReply := len(p.Write.Save) > 0 || answersBeforeApproval(r)
 	return evidence.Do(func(s evidence.Session) error {
-		if awaitQuestion || len(p.Write.Save) > 0 {
+		if awaitQuestion || awaitReply {
 			err := s.Watch(evidence.For(r.Timeout), func() bool {
 				_, returned := s.Exchange(request)
 				return s.Over() || returned || s.Asked()
@@ -23,6 +25,14 @@ func (p *Approval) hold(r *evidence.Record, awaitQuestion bool, length time.Dura
 			}
 		}
 		return s.Watch(evidence.For(length), s.Over)
+	})
+}
+
+// answersBeforeApproval reports whether the server was seen to answer an unapproved write at once, and not to keep it waiting.
+func answersBeforeApproval(r *evidence.Record) bool {
+	return slices.ContainsFunc([]evidence.ID{unansweredID, "cancelled"}, func(id evidence.ID) bool {
+		try := r.Tries[id]
+		return try != nil && len(try.Asked) == 0 && len(try.Tested()) > 0 && try.Tested()[0].Reply != nil && try.Tested()[0].Duration.Duration() < r.Settle
 	})
 }
 
