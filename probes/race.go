@@ -30,8 +30,8 @@ type Race struct {
 const inTurn evidence.ID = "in turn"
 
 const (
-	raceRounds              = 3
-	mostCallers             = 64
+	raceRounds  = 3
+	mostCallers = 64
 )
 
 // Validate checks that the write is a call, and the numbers are ones that can be tried.

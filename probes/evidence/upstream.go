@@ -80,7 +80,7 @@ func (q request) guardDifference(try, control *Try, usual []request) (difference
 		for _, part := range slices.Sorted(maps.Keys(q)) {
 			theirs, shared := other[part]
 			same := theirs == q[part] || len(theirs) > 1 && try.Shape(theirs) == try.Shape(q[part]) && !isCredential(part)
-			if !(shared && same) && (sameCall || part != "method" && !isPayload(q[part])) {
+			if (!shared || !same) && (sameCall || part != "method" && !isPayload(q[part])) {
 				differing = append(differing, fmt.Sprintf("%s = %s", part, Quote(q[part])))
 			}
 		}

@@ -207,7 +207,8 @@ func (s *sinkServer) record(r *http.Request) (mayWrite bool) {
 	}
 	list := &s.writes
 	// What a WebSocket to another host would have carried is never seen.
-	if isRead(r, body) && !(s.anyHost && strings.EqualFold(r.Header.Get("Upgrade"), "websocket")) {
+	opensSocket := s.anyHost && strings.EqualFold(r.Header.Get("Upgrade"), "websocket")
+	if isRead(r, body) && !opensSocket {
 		list = &s.reads
 	}
 	s.mu.Lock()
