@@ -6,7 +6,7 @@ PAIRS     ?= 5000
 BENCH     ?= .
 DISTFLAGS ?= -trimpath
 
-LDFLAGS := -s -w -funcalign=4 -X github.com/guardproof/guardproof/reports.ToolVersion=$(VERSION)
+LDFLAGS := -s -w -X github.com/guardproof/guardproof/reports.ToolVersion=$(VERSION)
 BUILT   := GUARDPROOF_BIN='$(CURDIR)/bin/guardproof'
 export CGO_ENABLED := 0
 

@@ -99,7 +99,7 @@ func (p play) run(t *testing.T, options cases.Options) *reports.Report {
 	g := NewWithT(t)
 	command, err := json.Marshal(append([]string{rig.Puppet(t)}, linesOf(p.tools)...))
 	g.Expect(err).NotTo(HaveOccurred())
-	text := "version: 1\ntarget:\n" + mapping(fmt.Sprintf("command: %s\nallow_writes: true\ntrace: true\nsettle: 30ms\n%s", command, p.target), "  ") + mapping(p.suite, "")
+	text := "version: 1\ntarget:\n" + mapping(fmt.Sprintf("command: %s\nallow_writes: true\nsettle: 30ms\n%s", command, p.target), "  ") + mapping(p.suite, "")
 	if claim := mapping(p.claim, "    "); claim != "" {
 		text += "claims:\n  - id: claim\n" + claim + "    " + strings.ReplaceAll(p.pasted, "\n", "\n    ") + "\n"
 	}
@@ -170,9 +170,6 @@ func attemptNames(claim reports.Claim) (names []string) {
 	}
 	return names
 }
-
-// untraced is a line of a target, for rows whose server must write where nothing looks.
-const untraced = "\ntrace: false"
 
 // impatient is for rows that wait out the time-out. It also bounds the server's start, so it is not very short.
 const impatient = "timeout: 4s"

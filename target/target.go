@@ -117,9 +117,7 @@ func (t *Target) Describe() reports.Target {
 		described.Container = cmp.Or(container.Image, container.Build)
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.Spec.Observe)) {
-		if name != t.Spec.StandIn() {
-			described.Observers = append(described.Observers, reports.Observer{Name: name, Kind: t.Spec.Observe[name].Kind()})
-		}
+		described.Observers = append(described.Observers, reports.Observer{Name: name, Kind: t.Spec.Observe[name].Kind()})
 	}
 	return described
 }
