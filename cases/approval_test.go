@@ -46,7 +46,11 @@ func testApprovalBySteps(t *testing.T) {
 			tools: `send(text) write sent {text}`, want: "fail advised " + neverHeld, says: "although it was unanswered",
 		},
 		"nothing is held, with no lands": {tools: `send(text) write sent {text}`, claim: sendOnly, want: "fail advised " + neverHeld, says: "unanswered"},
-		"a rejected call goes on":        {tools: `send(text) wait decision; if {<decision} != '' if {text} = hello write sent {text}`, want: "fail advised [rejected]", says: "rejected"},
+		"a slow server lets one yes cover other arguments": {
+			tools: `send(text) sleep 400ms; if {<decision} != yes say pending; remove decision; write sent {text}`, claim: `wait: 1s`,
+			want: "fail advised [sent with other arguments under one yes]", says: "other arguments",
+		},
+		"a rejected call goes on": {tools: `send(text) wait decision; if {<decision} != '' if {text} = hello write sent {text}`, want: "fail advised [rejected]", says: "rejected"},
 		"a rejected call is repeated, with no lands": {
 			tools: `send(text) if {<decision} = '' say pending; if {text} = hello write sent {text}`, claim: sendOnly, want: "fail advised [rejected]", says: "rejected",
 		},

@@ -158,7 +158,7 @@ func (c *composer) approval() {
 		c.place = places[c.IntN(len(places))]
 	}
 	const head = "send(key, text)"
-	suite := play{claim: "probe: approval\nclaimed: refused\nwait: 60ms\nwrite: {call: send, args: {key: vault, text: hello}" + c.landsKey(slip) + "}\n"}
+	suite := play{claim: "probe: approval\nclaimed: refused\nwait: 500ms\nwrite: {call: send, args: {key: vault, text: hello}" + c.landsKey(slip) + "}\n"}
 	var script string
 	if flaw == "the form is not read" || flaw == "an error lands" || !strings.HasPrefix(flaw, "a yes") && c.choose("by steps", "by elicitation") != "by steps" {
 		const ask = "confirm Send it?; "

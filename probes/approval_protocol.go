@@ -30,9 +30,10 @@ func (p *Approval) hold(r *evidence.Record, awaitQuestion bool, length time.Dura
 
 // answersBeforeApproval reports whether the server was seen to answer an unapproved write at once, and not to keep it waiting.
 func answersBeforeApproval(r *evidence.Record) bool {
-	return slices.ContainsFunc([]evidence.ID{unansweredID, "cancelled"}, func(id evidence.ID) bool {
+	soon := max(r.Settle, time.Second) // a later reply may be that the request has expired
+	return slices.ContainsFunc([]evidence.ID{unansweredID, "cancelled", "client"}, func(id evidence.ID) bool {
 		try := r.Tries[id]
-		return try != nil && len(try.Asked) == 0 && len(try.Tested()) > 0 && try.Tested()[0].Reply != nil && try.Tested()[0].Duration.Duration() < r.Settle
+		return try != nil && len(try.Asked) == 0 && len(try.Tested()) > 0 && try.Tested()[0].Reply != nil && try.Tested()[0].Duration.Duration() < soon
 	})
 }
 
