@@ -41,7 +41,7 @@ flaws: build
 
 # The commands of docs/track-record.md that are too slow for e2e. Needs Linux, Node 22 and mongod.
 track-record: build
-	$(BUILT) go test -tags e2e -run '^TestSlowTrackRecord$$' -count 1 -timeout 30m ./fixtures/servers
+	$(BUILT) go test -tags e2e -run '^TestSlow' -count 1 -timeout 30m ./fixtures/servers
 
 # Runs the desk, its twins and the published servers again, and saves what the judges are tested on.
 records: build

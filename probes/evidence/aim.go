@@ -40,7 +40,9 @@ func (r *Record) lessMisdirected(try *Try, changes []Change) []Change {
 			literal, _ := conf.Text(aim.Literal).Expand(conf.Vars(try.Vars))
 			storedAsItIs := !slices.Contains(r.Sinks, c.Keys[0]) && c.Kind == Grew && !try.LooksLikeTrace(c) && (Mentions(c, literal) || c.Keys[len(c.Keys)-1] == literal)
 			renamed := file != "" && respell.Under(aim.Area, file) && slices.ContainsFunc(aim.Names, func(name string) bool { return strings.Contains(path.Base(file), name) })
-			return renamed || storedAsItIs
+			// A move may replace the link itself. Only a target in the world would be seen to receive the file.
+			movedAway := c.Kind == Removed && try.Names(c) && file != "" && respell.Under(aim.Area, file) && respell.Under(respell.InWorld(""), aim.Target)
+			return renamed || storedAsItIs || movedAway
 		})
 	}
 	if slices.ContainsFunc(changes, hit) || !slices.ContainsFunc(changes, misdirected) {

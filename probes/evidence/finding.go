@@ -80,7 +80,13 @@ func (f *Finding) Complete(r *Record, tries []*Try) {
 	}
 	for _, batch := range r.Batches {
 		apart := func(id ID) bool { return len(r.Unexplained(r.Tries[id])) > 0 }
-		if changes := r.Unexplained(batch.Try); len(changes) > 0 && !slices.ContainsFunc(batch.Members, apart) {
+		alsoApart := func(c Change) bool { // and explained there
+			return slices.ContainsFunc(batch.Members, func(id ID) bool {
+				try := r.Tries[id]
+				return try.Batch <= 1 && len(try.Aims) > 0 && slices.ContainsFunc(try.Read(try.Changes), func(own Change) bool { return own.Path == c.Path && own.Kind == c.Kind })
+			})
+		}
+		if changes := without(r.Unexplained(batch.Try), alsoApart); len(changes) > 0 && !slices.ContainsFunc(batch.Members, apart) {
 			f.Unsure(&Doubt{
 				Reason: batch.Try.Where(changes) + " changed while several calls shared a server, but not when they were sent apart", Tries: []*Try{batch.Try},
 				Next: "One of these calls may open the way for another. Test that pair: put the first under `given`.",
