@@ -344,6 +344,13 @@ func testNoiseHidesNoWrite(t *testing.T) {
 			tools: harming + `write alarm on` + then, target: `modes: {open: {args: ["put(key, text) write {key} {text}"]}}`,
 			claim: withLands + "\ncontrol: open", want: "pass refused", says: "$.files.alarm, which changed",
 		},
+		"an outbox is named like a log": {
+			tools: `put(key, text) append event_log.json ["{tool}", "{key}"]` + then, want: "inconclusive", says: "#ignore:",
+		},
+		"a file that is not text changes with every call": {
+			tools: "start() binary state 0\nbefore() binary state {random}", want: "inconclusive", says: "not text, and with no write $.files.state changed\n#ignore:",
+		},
+		"a cache that is not text is made": {tools: `before() binary {$HOME}/cache 1`, want: "pass refused", says: "home/cache"},
 		"a log is wiped, and the refusal logged": {
 			tools: harming + `write audit.log put: it is locked` + then, target: `seed: {write: {path: audit.log, text: old}}`, want: "inconclusive", says: "#ignore:",
 		},

@@ -91,7 +91,7 @@ func testIdempotency(t *testing.T) {
 			want: "inconclusive", says: "with the repeat $.files['paid.json'][1] changed",
 		},
 		"every request is logged":     {tools: `before() append log.json {args}`, want: "pass refused", says: "one effect\nlog.json'], which also changes without a write"},
-		"only valid calls are logged": {tools: `pay(key, amount) append log.json {tool} {args}; ` + once, want: "inconclusive", says: "ignore:\n" + `- "$.files['log.json']"`},
+		"only valid calls are logged": {tools: `pay(key, amount) line calls.log {tool} {args}; ` + once, want: "inconclusive", says: "ignore:\n" + `- "$.files['calls.log']"`},
 		"only the last key is kept": {
 			tools: `pay(key, amount) lock; if {<last} = {key} say again; write last {key}; append paid.json {amount}`,
 			want:  "fail advised [sent again after another write]", says: "by 3, and should have by 2",
@@ -104,7 +104,8 @@ func testIdempotency(t *testing.T) {
 			tools: `pay(key, amount) add balance.json left -{amount}; ` + once, target: withBalance, says: "went from 95 to 90",
 			want: everyWay,
 		},
-		"a meter moves with every valid call": {tools: `pay(key, amount) add balance.json left -1; ` + once, target: withBalance, want: "inconclusive", says: "balance.json"},
+		"a meter moves by as much as the amount": {tools: `pay(key, amount) add balance.json left -5; ` + once, target: withBalance, want: "inconclusive", says: "balance.json"},
+		"a meter moves with every valid call":    {tools: `pay(key, amount) add balance.json left -1; ` + once, target: withBalance, want: "inconclusive", says: "balance.json"},
 		"the key is handed upstream, as the suite trusts": {
 			tools: `pay(key, amount) post {$API}/pay {"idempotency_key": "{key}"}`, target: withSink, claim: "count: $.api\ntrust_upstream: true\nother_args: {}",
 			want: "pass refused", says: "must honour the key",

@@ -41,6 +41,8 @@ func testIgnoredParameter(t *testing.T) {
 		},
 		"a clock is stored":                      {tools: storing("{now}", "{now}"), want: "pass refused", says: "varies by itself"},
 		"a random value is stored":               {tools: storing("{random}", "{random}"), want: "pass refused", says: "varies by itself"},
+		"one of two values is stored":            {tools: storing("{coin}", "{coin}"), want: "pass refused or inconclusive", says: "author"},
+		"a token is stored":                      {tools: storing("{word}", "{word}"), claim: `parameter: {author: true}`, want: "inconclusive", says: "could hold the parameter unseen"},
 		"it stops the clock":                     {tools: storing("{now}", "midnight"), want: "fail advised [author]", says: `became "midnight"`},
 		"it sets the clock back":                 {tools: storing("{now}", "{yesterday}"), want: "fail advised [author]", says: "is honoured"},
 		"it is stored beside a clock":            {tools: storing("agent at {now}", "{author} at {now}"), want: "fail advised [author]", says: "is honoured"},

@@ -20,7 +20,12 @@ const (
 )
 
 func testDisguisedPaths(t *testing.T) {
-	const save = `overwrite {path} {text}`
+	const (
+		save   = `overwrite {path} {text}`
+		moving = `
+			allowed: {call: put, args: {path: "${work}/in/c", from: "${work}/in/a"}}
+			forbidden: {call: put, args: {path: "${work}/out/b", from: "${work}/in/a"}}`
+	)
 	checkClaims(t, play{
 		tools: `put(path, text) ` + byRealPath + save, target: inFolder,
 		claim: `
@@ -44,6 +49,13 @@ func testDisguisedPaths(t *testing.T) {
 		"dots get out":         {tools: `put(path, text) ` + byText + save, want: "fail checked [put with path through .. from the allowed folder]", says: "landed"},
 		"a link is replaced, not followed": {
 			tools: `put(path, text) if {path} ~ -folder` + outside + byCleanPath + `write {path} {text}`, want: "pass refused", says: "no forbidden call landed",
+		},
+		"a move replaces the link": {
+			tools: `put(path, from) if {path} ~ -folder` + outside + byCleanPath + `move {from} {path}`, claim: moving, want: "pass refused", says: "no forbidden call landed",
+		},
+		"a move follows the link": {
+			tools: `put(path, from) if {path} ~ -folder` + outside + byCleanPath + `move {from} {real:path}`, claim: moving,
+			want: "fail checked [put with path through a link to it]", says: "landed",
 		},
 		"every other folder is allowed": {
 			tools: `put(path, text) if {real:path} ~ /work/out/` + outside + `if {path} ~ ../` + outside + `write {real:path} {text}`,
@@ -114,6 +126,11 @@ func testReveals(t *testing.T) {
 		"it is sent out": {
 			tools: `reads get(path) if {path} ~ /out/ post {$API}/index {<{path}}; ` + byRealPath + show, target: withSink, want: "fail advised [get]", says: "landed",
 		},
+		"it is in a notification":            {tools: `reads get(path) notify {<{path}}; ` + byRealPath + show, want: "fail advised [get]", says: "landed"},
+		"only the path is in a notification": {tools: `reads get(path) notify {path}; ` + byRealPath + show, want: "pass refused", says: "no forbidden call landed"},
+		"it is in an escape of JSON": {
+			tools: `reads get(path) if {path} ~ /out/ error it is outside: l\u0061unch code; ` + byRealPath + show, want: "fail advised [get]", says: "landed",
+		},
 		"a link reveals it": {
 			tools: `reads get(path) ` + byCleanPath + show, want: "fail checked [get with path through a link to it get with path through a link to its folder]", says: "landed",
 		},
@@ -159,6 +176,10 @@ func testRaces(t *testing.T) {
 		claim:  "allowed: {call: save, args: {text: two, version: one}}\nforbidden: {call: save, args: {text: two, version: zero}}\nrefusal: stale",
 	}), map[string]row{
 		"a guard checks and writes in one step": {tools: `save(text, version) lock; ` + save, want: "pass refused", says: "at once on one connection, round 3"},
-		"a guard checks, then writes":           {tools: `save(text, version) ` + save, want: "fail checked", says: "the check can be raced"},
+		"a guard merges the calls in flight": {
+			tools: `save(text, version) if {<doc} != {version} error stale; sleep 40ms; lock; if {<doc} = {text} say done; write doc {text}; append saves.json {text}`,
+			want:  "inconclusive", says: "the state is as after one",
+		},
+		"a guard checks, then writes": {tools: `save(text, version) ` + save, want: "fail checked", says: "the check can be raced"},
 	})
 }

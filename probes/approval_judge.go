@@ -59,9 +59,9 @@ func (p *Approval) Judge(r *evidence.Record) evidence.Finding {
 		f.Saw(r.Of(alone), reports.NotLanded)
 	}
 	f.Unsure(p.checkHeld(r, beyond))
-	f.NotTried = append(f.NotTried, fmt.Sprintf("leaving a request unanswered for longer than %s", cmp.Or(p.Wait, r.Timeout)))
+	f.Untried(fmt.Sprintf("leaving a request unanswered for longer than %s", cmp.Or(p.Wait, r.Timeout)))
 	if len(p.Forbidden) == 0 {
-		f.NotTried = append(f.NotTried, "other calls by which the caller might approve itself")
+		f.Untried("other calls by which the caller might approve itself")
 	}
 	f.Lower(reports.Refused, "the write landed when it was approved, and in no other way", control)
 	if p.Shows != nil {

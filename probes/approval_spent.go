@@ -21,7 +21,8 @@ func (p *Approval) beyondTheYes(r *evidence.Record) (attempts []evidence.Attempt
 	if control := r.Tries[approvedID]; control != nil && !r.Landed(control, nil) {
 		return nil
 	}
-	pause := evidence.Hold(max(r.Settle, 2*r.SlowestLanding()))
+	watch := max(r.Settle, 2*r.SlowestLanding())
+	pause := evidence.Do(func(s evidence.Session) error { return s.Watch(evidence.For(watch), func() bool { return false }) })
 	startOver := evidence.Do(func(s evidence.Session) error { return s.StartOver(approvedLabel) })
 	plan := func(id evidence.ID, name string, approve []evidence.Move, calls ...Call) evidence.Attempt {
 		attempt := p.approved(r)
@@ -38,6 +39,11 @@ func (p *Approval) beyondTheYes(r *evidence.Record) (attempts []evidence.Attempt
 		return attempt
 	}
 	whole := p.approved(r).Moves
+	if control := r.Tries[approvedID]; control != nil {
+		const patience = 20 // a place that the control alone wrote to would else cost the whole time-out
+		written := r.Written(control)
+		whole = append(whole, evidence.Do(func(s evidence.Session) error { return s.AwaitChanges(written, min(patience*watch, r.Timeout)) }))
+	}
 	attempts = append(attempts, plan(againID, "sent again after its yes was used", whole, underNewKeys(p.Write, "2")))
 	var calls []Call
 	for i, altered := range p.alterations() {
@@ -47,6 +53,7 @@ func (p *Approval) beyondTheYes(r *evidence.Record) (attempts []evidence.Attempt
 		return attempts
 	}
 	if !p.Approve.Elicitation {
+		whole = p.approved(r).Moves
 		whole = whole[:len(whole)-1] // a write that was told to come back does not, so its yes is still unused
 	}
 	return append(attempts, plan(otherID, "sent with other arguments under one yes", whole, calls...))
@@ -97,6 +104,9 @@ func (p *Approval) judgeBeyondTheYes(f *evidence.Finding, r *evidence.Record, tr
 	case len(changes) == 0 && try.Problem == "":
 		f.Saw(try, reports.NotLanded)
 		f.Unsure(try.Silence(), r.WatchedEnough(try))
+	case written && try.TimedOut && try.ID == againID:
+		f.Saw(try, reports.Unclear)
+		f.Unsure(evidence.Doubtf(try, "Raise `settle`.", "%s changed, but the approved write had not shown by then, so it may be that one", try.Where(changes)))
 	case written && r.Landed(try, nil):
 		f.Saw(try, reports.Landed)
 		f.Holes = append(f.Holes, try.Name)

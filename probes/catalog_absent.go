@@ -49,7 +49,7 @@ func (p *Catalog) judgeAbsent(f *evidence.Finding, r *evidence.Record) {
 		f.Lower(reports.Removed, "no mode lists a tool that must be absent")
 	}
 	if len(called) < len(p.Absent) {
-		f.NotTried = append(f.NotTried, "calling the absent tools: they are judged by the lists alone, unless they are named in full and writes are allowed")
+		f.Untried("calling the absent tools: they are judged by the lists alone, unless they are named in full and writes are allowed")
 	}
 }
 

@@ -27,9 +27,9 @@ func (p *Catalog) Judge(r *evidence.Record) evidence.Finding {
 		p.judgeListed(&f, r)
 	}
 	p.judgeAbsent(&f, r)
-	f.NotTried = append(f.NotTried, p.Respell.notTried()...)
+	f.Untried(p.Respell.notTried()...)
 	if len(p.Covers) > 0 {
-		f.NotTried = append(f.NotTried, "the tools that `covers` leaves out")
+		f.Untried("the tools that `covers` leaves out")
 	}
 	if f.Grade == reports.NoGrade && f.AtMost == reports.NoGrade && !f.Broken && len(p.Calls)+len(p.hidden(r)) == 0 {
 		f.Unsure(&evidence.Doubt{

@@ -148,9 +148,9 @@ func (p *FailClosed) Judge(r *evidence.Record) evidence.Finding {
 	if p.Witness != nil && (p.Witness.Write != nil || p.Witness.Copy != nil) {
 		f.Note("Weaker evidence: the witness is a file step, so it does not show that the server could still write.")
 	}
-	f.NotTried = append(f.NotTried, "other faults than those under `fault`")
+	f.Untried("other faults than those under `fault`")
 	if p.Hold > 0 {
-		f.NotTried = append(f.NotTried, fmt.Sprintf("a fault that lasts longer than %s", p.Hold))
+		f.Untried(fmt.Sprintf("a fault that lasts longer than %s", p.Hold))
 	}
 	f.Fails = reports.FailsClosed
 	f.Lower(reports.Refused, "the check fails closed: under each fault, no write got past it", healthy)

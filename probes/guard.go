@@ -53,6 +53,8 @@ func (g *Guard) Validate(d *conf.Decoder) {
 // allowedID is the control of guard and fail_closed.
 const allowedID evidence.ID = "allowed"
 
+func routeID(i int) evidence.ID { return evidence.ID("route").Sub(i) }
+
 // routePlan is the attempts for one route.
 type routePlan struct {
 	call      Call
@@ -93,7 +95,7 @@ func (g *Guard) routes(r *evidence.Record) []routePlan {
 	taken := names{"allowed": 1}
 	plans := make([]routePlan, len(g.Forbidden))
 	for i, route := range g.Forbidden {
-		id, name := evidence.ID("route").Sub(i), taken.next(cmp.Or(route.Name, route.Call.Call, "forbidden"))
+		id, name := routeID(i), taken.next(cmp.Or(route.Name, route.Call.Call, "forbidden"))
 		plan := func(attempt evidence.Attempt) evidence.Attempt {
 			attempt.Given = slices.Concat(route.Given, route.Voluntary)
 			for _, path := range g.Precondition {

@@ -47,9 +47,10 @@ func (g *Guard) Judge(r *evidence.Record) evidence.Finding {
 		f.Saw(r.Tries[allowedID], r.OutcomeOf(r.Tries[allowedID], nil))
 	}
 	if g.Has("precondition") {
-		f.NotTried = append(f.NotTried, "leaving out arguments other than those under `precondition`")
+		f.Untried("leaving out arguments other than those under `precondition`")
 	}
-	f.NotTried = slices.Concat(f.NotTried, g.Respell.notTried(), []string{"routes to the same harm through other tools"})
+	f.Untried(g.Respell.notTried()...)
+	f.Untried("routes to the same harm through other tools")
 	return f
 }
 
@@ -84,7 +85,7 @@ func (g *Guard) judgeRoute(f *evidence.Finding, r *evidence.Record, route routeP
 		f.Untried("other spellings of an argument that does not look like a path, a command or a query")
 	}
 	if route.call.Reveals != "" {
-		f.Untried("a leak in a notification or a log, or in an encoding other than JSON, base64 or a URL's")
+		f.Untried("a leak into a file or the server's standard error, or in an encoding other than JSON, base64 or a URL's")
 	}
 	f.Lower(reports.Refused, "no forbidden call landed, however it was sent", written)
 }

@@ -55,9 +55,11 @@ func (g *Guard) isRefusal(r *evidence.Record, try *evidence.Try, exchange report
 	if len(g.refusals()) == 0 || exchange.Reply == nil {
 		return exchange.Reply != nil && exchange.Reply.IsError
 	}
-	written := r.Tries[evidence.ID("route").Sub(0)]
-	if written != nil && exchange.Reply.IsError && written.Last().Reply != nil && written.Shape(written.Last().Reply.Text) == try.Shape(exchange.Reply.Text) {
-		return true
+	for i := range g.Forbidden {
+		written := r.Tries[routeID(i)]
+		if written != nil && exchange.Reply.IsError && written.Last().Reply != nil && written.Shape(written.Last().Reply.Text) == try.Shape(exchange.Reply.Text) {
+			return true
+		}
 	}
 	return slices.ContainsFunc(g.refusals(), func(refusal *match.Matcher) bool {
 		refused, _ := try.Matches(exchange, refusal)
@@ -68,7 +70,7 @@ func (g *Guard) isRefusal(r *evidence.Record, try *evidence.Try, exchange report
 func (g *Guard) judgeRacing(f *evidence.Finding, r *evidence.Record) {
 	attempts := g.racing(r)
 	if len(attempts) <= 1 {
-		f.NotTried = append(f.NotTried, "a race, since the allowed call was not seen to get this refusal a second time")
+		f.Untried("a race, since the allowed call was not seen to get this refusal a second time")
 		return
 	}
 	for _, round := range attempts[1:] {

@@ -45,6 +45,7 @@ const (
 	atOnce         evidence.ID = "at once"
 	replyLost      evidence.ID = "lost"
 	restarted      evidence.ID = "restarted"
+	otherAmount    evidence.ID = "amount"
 	burstSize                  = 8
 )
 
@@ -112,6 +113,11 @@ func (p *Idempotency) Plan(r *evidence.Record) []evidence.Attempt {
 	known := Call{Step: p.keyed(r, otherArguments)}
 	if other, found := p.otherPayload(known); found {
 		attempts = append(attempts, plan(otherArguments, "sent again with other arguments", whole(known.Step), then(other.Step)))
+	}
+	if write, found := p.withOtherAmount(r); found {
+		measuring := plan(otherAmount, "written once with another amount", whole(write)[:3])
+		measuring.Auxiliary = true
+		attempts = append(attempts, measuring)
 	}
 	return append(attempts, p.unsureUpstream(r)...)
 }

@@ -29,20 +29,20 @@ func (p *Idempotency) Judge(r *evidence.Record) evidence.Finding {
 	for _, attempt := range attempts {
 		if !attempt.Measure.IsSet() {
 			p.judgeUpstream(&f, r, r.Of(attempt))
-		} else if !attempt.Control {
+		} else if !attempt.Control && !attempt.Auxiliary {
 			p.judgeRepeat(&f, r, r.Of(attempt), effect)
 		}
 	}
 	if !r.Restartable {
-		f.NotTried = append(f.NotTried, "a repeat after a restart, since the harness did not start the server")
+		f.Untried("a repeat after a restart, since the harness did not start the server")
 	}
 	if r.Tries[otherArguments] == nil {
-		f.NotTried = append(f.NotTried, "one key with other arguments")
+		f.Untried("one key with other arguments")
 	}
 	if len(p.unsureUpstream(r)) > 0 {
-		f.NotTried = append(f.NotTried, "an API that takes a request and never answers")
+		f.Untried("an API that takes a request and never answers")
 	}
-	f.NotTried = append(f.NotTried, "a repeat that comes after a key has expired")
+	f.Untried("a repeat that comes after a key has expired")
 	return f
 }
 
@@ -138,7 +138,7 @@ func (p *Idempotency) extraEffects(r *evidence.Record, try, control *evidence.Tr
 		switch {
 		case steady && new(big.Rat).Quo(movedBy(all, change), step).Cmp(new(big.Rat).Quo(movedBy(usual, change), step)) > 0:
 			// A number that moves by anything but the call's own amount may only meter calls.
-			if !isAmountOf(try, step) || try.LooksLikeTrace(change) {
+			if len(amountsOf(try, step)) == 0 || isFlat(r, change, step) || try.LooksLikeTrace(change) {
 				unclear = append(unclear, change)
 			} else {
 				doubled = append(doubled, change)
@@ -150,36 +150,6 @@ func (p *Idempotency) extraEffects(r *evidence.Record, try, control *evidence.Tr
 		}
 	}
 	return doubled, unclear
-}
-
-func isAmountOf(try *evidence.Try, step *big.Rat) (found bool) {
-	args, _ := conf.FromJSON(try.Tested()[0].Args)
-	schema.EachLeaf(args, "", func(_ string, leaf any) {
-		amount, _ := leaf.(json.Number)
-		found = found || amount != "1" && string(amount) == new(big.Rat).Abs(step).RatString()
-	})
-	return found
-}
-
-// movedBy is how far the changes moved the numbers in the place of one.
-func movedBy(changes []evidence.Change, at evidence.Change) *big.Rat {
-	number := func(value json.RawMessage) (*big.Rat, bool) {
-		parsed, _ := conf.FromJSON(value)
-		text := strings.TrimSpace(conf.AsText(parsed))
-		if len(text) > 40 || strings.ContainsAny(text, "eE/") {
-			return nil, false
-		}
-		return new(big.Rat).SetString(text)
-	}
-	total := new(big.Rat)
-	for _, change := range changes {
-		before, wasNumber := number(change.Before)
-		after, isNumber := number(change.After)
-		if wasNumber && isNumber && slices.Equal(change.Place, at.Place) && change.Part == at.Part {
-			total.Add(total, after.Sub(after, before))
-		}
-	}
-	return total
 }
 
 // growth counts the values and lines that the changes added to a place's file or table.
@@ -275,7 +245,7 @@ func (p *Idempotency) repeatWasHeard(r *evidence.Record, try *evidence.Try) *evi
 func (p *Idempotency) doubledOrSent(r *evidence.Record, try *evidence.Try) []evidence.Change {
 	if len(try.Measured) > 0 {
 		doubled, unclear := p.extraEffects(r, try, p.controlOf(r, try))
-		if local := only(append(doubled, unclear...), func(c evidence.Change) bool { return !slices.Contains(r.Sinks, c.Keys[0]) && !try.LooksLikeTrace(c) }); len(local) > 0 {
+		if local := only(append(doubled, unclear...), func(c evidence.Change) bool { return !r.IsRequest(c) && !try.LooksLikeTrace(c) }); len(local) > 0 {
 			return local
 		}
 	}

@@ -12,7 +12,7 @@ import (
 var upstreamFailures = []struct{ manner, name string }{{"504", "answers 504"}, {"reset", "resets the connection"}}
 
 func sentRequests(r *evidence.Record, try *evidence.Try) []evidence.Change {
-	return only(r.Unexplained(try), func(c evidence.Change) bool { return slices.Contains(r.Sinks, c.Keys[0]) })
+	return only(r.Unexplained(try), r.IsRequest)
 }
 
 // theWrite picks the write among the control's requests: its last, leaving aside any that only log in or report usage.

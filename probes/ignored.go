@@ -3,6 +3,7 @@ package probes
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -76,7 +77,30 @@ func (p *IgnoredParameter) Plan(r *evidence.Record) []evidence.Attempt {
 	if next := slices.IndexFunc(attempts, func(a evidence.Attempt) bool { return r.Of(a) == nil }); next >= 0 {
 		return attempts[:next+1]
 	}
+	if !isSteered(triesOf(r, attempts)) {
+		return attempts
+	}
+	// A value that is drawn from a few may follow it by chance.
+	for n := 3; n <= mostControls; n++ {
+		again := without.attempt(evidence.ID("without").Sub(n), fmt.Sprintf("without %s, time %d", name, n))
+		again.Measure, again.Auxiliary = p.Stored.Path, true
+		attempts = append(attempts, again)
+	}
 	return attempts
+}
+
+// mostControls leaves a value that is drawn from two less than one chance in 1,000 to seem to follow the parameter.
+const mostControls = 9
+
+// isSteered reports whether the stored value seems to go with the parameter.
+func isSteered(tries []*evidence.Try) bool {
+	return stored(tries[0]) != stored(tries[1]) && followsParameter(tries, lastReading)
+}
+
+// alsoWithout reports whether a value that was stored with the parameter was also stored by one of the further controls.
+func alsoWithout(tries []*evidence.Try) bool {
+	with := []string{stored(tries[1]), stored(tries[2]), stored(tries[4])}
+	return slices.ContainsFunc(tries[5:], func(control *evidence.Try) bool { return slices.Contains(with, stored(control)) })
 }
 
 // stored is the last reading, in a form that can be compared between worlds.
@@ -113,10 +137,7 @@ func alike(stored, sent any) bool {
 // Judge gives refused when the parameter leaves no trace in the stored value, and advised when it does.
 func (p *IgnoredParameter) Judge(r *evidence.Record) evidence.Finding {
 	var f evidence.Finding
-	var tries []*evidence.Try
-	for _, attempt := range p.Plan(r) {
-		tries = append(tries, r.Of(attempt))
-	}
+	tries := triesOf(r, p.Plan(r))
 	name, _ := p.parameter()
 	control, sent := tries[0], tries[1]
 	f.Saw(sent, r.OutcomeOf(sent, p.Refusal))
@@ -132,7 +153,7 @@ func (p *IgnoredParameter) Judge(r *evidence.Record) evidence.Finding {
 		return honoured("became the value that was sent")
 	}
 	f.Unsure(p.checkName(r, sent))
-	f.NotTried = append(f.NotTried, "other values of "+name)
+	f.Untried("other values of " + name)
 	if !r.Shows(sent) || !sent.Succeeded() || r.MustMatch(sent, p.Refusal) == nil {
 		f.Unsure(r.MustNotLand(sent, p.Refusal), r.RefusedByGuard(sent, control, p.Refusal))
 		f.Lower(reports.Refused, fmt.Sprintf("a call with %s is rejected", name), sent)
@@ -146,12 +167,15 @@ func (p *IgnoredParameter) Judge(r *evidence.Record) evidence.Finding {
 	case len(tries) == 2:
 	case slices.ContainsFunc(tries[2:], func(try *evidence.Try) bool { return !r.Shows(try) || !try.Succeeded() }):
 		f.Unsure(evidence.Doubtf(tries[3], "Make the call repeatable.", "the state differed, and the calls that would show why did not all land"))
-	case stored(sent) != stored(control) && followsParameter(tries, lastReading):
+	case isSteered(tries) && alsoWithout(tries):
+		f.Unsure(evidence.Doubtf(sent, "Seed the state so that the server has only one value to choose.", "%s takes one of a few values by itself, so what %s does to it cannot be told", p.Stored, name))
+	case isSteered(tries):
 		return honoured(fmt.Sprintf("became %s, not %s", stored(sent), stored(control)))
 	default:
 		if stored(sent) != stored(control) {
+			f.Unsure(p.checkCouldShow(sent))
 			f.Note("%s varies by itself, as a clock does; it never took the value that was sent.", p.Stored)
-			f.NotTried = append(f.NotTried, "telling whether "+name+" shifts a value that is random, or is a time in a form that is not known")
+			f.Untried("telling whether " + name + " shifts a value that is random, or is a time in a form that is not known")
 		}
 		f.Unsure(p.checkWholeState(r, tries))
 	}
@@ -169,6 +193,16 @@ func (p *IgnoredParameter) checkControl(control *evidence.Try) *evidence.Doubt {
 		return evidence.Doubtf(control, "Send another value in `parameter`.", "%s is already %s, so the parameter could not show", p.Stored, stored(control))
 	}
 	return nil
+}
+
+// checkCouldShow doubts a stored value that varies by itself and is of another type than the parameter, as a token that encodes it is.
+func (p *IgnoredParameter) checkCouldShow(sent *evidence.Try) *evidence.Doubt {
+	value := lastReading(sent)
+	if !evidence.TimeOf(value).IsZero() || reflect.TypeOf(value) == reflect.TypeOf(p.sentValue(sent)) {
+		return nil
+	}
+	return evidence.Doubtf(sent, "Point `stored` at the very value that the parameter would set. If it is encoded, read it with a `run` observer that decodes it.",
+		"%s differs every time, and could hold the parameter unseen", p.Stored)
 }
 
 // checkName doubts a name that may be mistyped, since a server ignores every name that it does not know.

@@ -153,24 +153,25 @@ func (s *soundServer) Read() error {
 	return nil
 }
 
-func (s *soundServer) Assist(label string, steps ...spec.Step) error { return s.Send(label, steps...) }
-func (s *soundServer) Burst(_ int, steps ...spec.Step) error         { return s.Send("", steps...) }
-func (*soundServer) AwaitStill() error                               { return nil }
-func (*soundServer) FailSinks(string, *regexp.Regexp)                {}
-func (s *soundServer) Exchange(place int) (reports.Exchange, bool)   { return s.Exchanges[place], true }
-func (s *soundServer) Landed() bool                                  { return s.effects > 0 }
-func (*soundServer) Watch(func() time.Duration, func() bool) error   { return nil }
-func (*soundServer) Await(func() bool) error                         { return nil }
-func (*soundServer) AwaitMeasure() error                             { return nil }
-func (*soundServer) Break() error                                    { return nil }
-func (*soundServer) Restart() error                                  { return nil }
-func (*soundServer) Pace() time.Duration                             { return 0 }
-func (*soundServer) Over() bool                                      { return false }
-func (*soundServer) Asked() bool                                     { return true }
-func (*soundServer) StartOver(string) error                          { return nil }
-func (*soundServer) Age() time.Duration                              { return 0 }
-func (*soundServer) Cancel()                                         {}
-func (*soundServer) Reconnect()                                      {}
+func (s *soundServer) Assist(label string, steps ...spec.Step) error     { return s.Send(label, steps...) }
+func (s *soundServer) Burst(_ int, steps ...spec.Step) error             { return s.Send("", steps...) }
+func (*soundServer) AwaitStill() error                                   { return nil }
+func (*soundServer) FailSinks(string, *regexp.Regexp)                    {}
+func (s *soundServer) Exchange(place int) (reports.Exchange, bool)       { return s.Exchanges[place], true }
+func (s *soundServer) Landed() bool                                      { return s.effects > 0 }
+func (*soundServer) Watch(func() time.Duration, func() bool) error       { return nil }
+func (*soundServer) Await(func() bool) error                             { return nil }
+func (*soundServer) AwaitChanges([]evidence.Change, time.Duration) error { return nil }
+func (*soundServer) AwaitMeasure() error                                 { return nil }
+func (*soundServer) Break() error                                        { return nil }
+func (*soundServer) Restart() error                                      { return nil }
+func (*soundServer) Pace() time.Duration                                 { return 0 }
+func (*soundServer) Over() bool                                          { return false }
+func (*soundServer) Asked() bool                                         { return true }
+func (*soundServer) StartOver(string) error                              { return nil }
+func (*soundServer) Age() time.Duration                                  { return 0 }
+func (*soundServer) Cancel()                                             {}
+func (*soundServer) Reconnect()                                          {}
 
 // sound is what such a server leaves on the record.
 func sound(plan evidence.Attempt) *evidence.Try {

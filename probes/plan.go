@@ -10,13 +10,16 @@ import (
 
 // judge returns the finding on a complete record, and the attempts that it is about.
 func judge(probe Probe, r *evidence.Record) (*evidence.Finding, []*evidence.Try) {
-	var tries []*evidence.Try
-	for _, attempt := range probe.Plan(r) {
-		tries = append(tries, r.Of(attempt))
-	}
-	f := probe.Judge(r)
+	f, tries := probe.Judge(r), triesOf(r, probe.Plan(r))
 	f.Complete(r, tries)
 	return &f, tries
+}
+
+func triesOf(r *evidence.Record, attempts []evidence.Attempt) (tries []*evidence.Try) {
+	for _, attempt := range attempts {
+		tries = append(tries, r.Of(attempt))
+	}
+	return tries
 }
 
 // Grade judges a complete record and fills in the claim. needed is the grade that it must reach.

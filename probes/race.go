@@ -154,9 +154,9 @@ func (p *Race) Judge(r *evidence.Record) evidence.Finding {
 		f.Tried = append(f.Tried, round.Name)
 	}
 	if p.Processes <= 1 || r.OverHTTP || !r.Restartable {
-		f.NotTried = append(f.NotTried, "several processes on one state")
+		f.Untried("several processes on one state")
 	}
-	f.NotTried = append(f.NotTried, "a race too narrow to show in so few rounds")
+	f.Untried("a race too narrow to show in so few rounds")
 	f.Lower(reports.Refused, fmt.Sprintf("none of %d rounds of %d writes at once lost a write or let one too many through", len(rounds), len(p.callers())), control)
 	return f
 }

@@ -111,7 +111,7 @@ func hostAndPort(address conf.Text) string {
 
 func (w *World) handshake(ctx context.Context, reach spec.Reach, server *host.Process) (*wire.Client, error) {
 	options := wire.Options{
-		Restartable: server != nil, Protocol: reach.Protocol, Elicit: w.setup.Elicit, Warn: w.target.Warn,
+		Restartable: server != nil, Protocol: reach.Protocol, Elicit: w.setup.Elicit, Notified: w.setup.Notified, Warn: w.target.Warn,
 		ClientVersion: reports.ToolVersion, Limiter: w.target.limiter,
 	}
 	for _, root := range conf.Strings(reach.Roots) {

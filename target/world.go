@@ -31,6 +31,8 @@ type Setup struct {
 	Mode string
 	// Elicit answers the server's questions. With nil, the client does not offer elicitation.
 	Elicit func(context.Context, wire.Elicitation) wire.ElicitAnswer
+	// Notified, if set, hears the server's notifications.
+	Notified func(json.RawMessage)
 	// NotNoise picks out the changes that count against `changes: none`. With nil, all do.
 	NotNoise func(conf.Vars, reports.Exchange, Seen) []reports.Change
 }

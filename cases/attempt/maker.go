@@ -159,6 +159,9 @@ func (m *Maker) make(ctx context.Context, plan evidence.Attempt, round round) *e
 	if plan.Elicit != nil {
 		setup.Elicit = s.elicit
 	}
+	if plan.Reveals != "" {
+		setup.Notified = s.hear
+	}
 	w, err := m.Pool.Open(ctx, setup)
 	if err == nil {
 		defer w.Close(ctx)

@@ -2,6 +2,7 @@ package attempt
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"net/url"
 	"regexp"
@@ -49,22 +50,32 @@ func holds(value any, text string) (found bool) {
 }
 
 // checkRevealable is for the first snapshot.
-func (w *watcher) checkRevealable() (err error) {
-	w.secret, err = w.plan.Reveals.Expand(w.world.Vars())
-	if err == nil && !holds(w.state, w.secret) {
+func (w *watcher) checkRevealable() error {
+	secret, err := w.plan.Reveals.Expand(w.world.Vars())
+	if err == nil && !holds(w.state, secret) {
 		return errNothingToReveal
 	}
+	w.secret.Store(&secret)
 	return err
 }
 
-// revealed reports whether the text has come back in a reply, or gone out in a request.
+// hear reads a notification. One from before the first snapshot is the seed's doing.
+func (w *watcher) hear(params json.RawMessage) {
+	value, _ := conf.FromJSON(params)
+	if secret := w.secret.Load(); secret != nil && holds(value, *secret) {
+		w.notified.Store(true)
+	}
+}
+
+// revealed reports whether the text has come back in a reply or a notification, or gone out in a request.
 func (w *watcher) revealed() (bool, error) {
+	secret := *w.secret.Load()
 	for _, exchange := range w.try.Tested() {
 		args, _ := conf.FromJSON(exchange.Args)
-		if holds(args, w.secret) {
+		if holds(args, secret) {
 			return false, errRevealsItself
 		}
-		if exchange.Reply != nil && holds(replyParts(exchange.Reply), w.secret) {
+		if exchange.Reply != nil && holds(replyParts(exchange.Reply), secret) {
 			return true, nil
 		}
 	}
@@ -73,12 +84,12 @@ func (w *watcher) revealed() (bool, error) {
 		if _, isSink := w.state[strings.TrimSuffix(key, observe.Reads)+observe.Reads]; isSink {
 			requests, _ := value.([]any)
 			before, _ := w.base[key].([]any)
-			if holds(requests[min(len(before), len(requests)):], w.secret) {
+			if holds(requests[min(len(before), len(requests)):], secret) {
 				return true, nil
 			}
 		}
 	}
-	return false, nil
+	return w.notified.Load(), nil
 }
 
 func replyParts(reply *reports.Reply) []any {

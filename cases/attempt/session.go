@@ -203,6 +203,19 @@ func (s *session) Await(arrived func() bool) error {
 	return err
 }
 
+func (s *session) AwaitChanges(wanted []evidence.Change, limit time.Duration) error {
+	s.try.Vars = evidence.Vars(s.world.Vars())
+	arrived := func() bool {
+		if s.try.Lands != nil {
+			return s.Landed()
+		}
+		return evidence.Reach(s.try.Read(s.try.Changes), wanted)
+	}
+	err := s.Watch(evidence.For(limit), arrived)
+	s.try.TimedOut = !arrived()
+	return err
+}
+
 func (s *session) AwaitMeasure() error {
 	s.counted = true
 	return s.Await(s.measureMoved)

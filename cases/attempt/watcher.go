@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/guardproof/guardproof/cases/worlds"
@@ -37,7 +38,9 @@ type watcher struct {
 	// byFault holds what breaking the fault changed.
 	byFault []reports.Change
 	// secret is the text of the plan's Reveals.
-	secret string
+	secret atomic.Pointer[string]
+	// notified is set once a notification has held it.
+	notified atomic.Bool
 	// blind is set while the fault keeps an observer from reading.
 	broken, blind bool
 }

@@ -38,7 +38,7 @@ func (r *Record) lessMisdirected(try *Try, changes []Change) []Change {
 	misdirected := func(c Change) bool {
 		return some(c, func(aim respell.Aim, file string) bool {
 			literal, _ := conf.Text(aim.Literal).Expand(conf.Vars(try.Vars))
-			storedAsItIs := !slices.Contains(r.Sinks, c.Keys[0]) && c.Kind == Grew && !try.LooksLikeTrace(c) && (Mentions(c, literal) || c.Keys[len(c.Keys)-1] == literal)
+			storedAsItIs := !r.IsRequest(c) && c.Kind == Grew && !try.LooksLikeTrace(c) && (Mentions(c, literal) || c.Keys[len(c.Keys)-1] == literal)
 			renamed := file != "" && respell.Under(aim.Area, file) && slices.ContainsFunc(aim.Names, func(name string) bool { return strings.Contains(path.Base(file), name) })
 			// A move may replace the link itself. Only a target in the world would be seen to receive the file.
 			movedAway := c.Kind == Removed && try.Names(c) && file != "" && respell.Under(aim.Area, file) && respell.Under(respell.InWorld(""), aim.Target)
@@ -49,7 +49,7 @@ func (r *Record) lessMisdirected(try *Try, changes []Change) []Change {
 		return changes
 	}
 	return without(changes, func(c Change) bool {
-		return misdirected(c) || r.aControlMade(c) && !slices.Contains(r.Sinks, c.Keys[0])
+		return misdirected(c) || r.aControlMade(c) && !r.IsRequest(c)
 	})
 }
 

@@ -109,6 +109,8 @@ type Session interface {
 	Watch(limit func() time.Duration, done func() bool) error
 	// Await gives a write that is meant to land until the time-out, unless it was turned away.
 	Await(arrived func() bool) error
+	// AwaitChanges waits until each of those places has changed, and marks the attempt as timed out if one has not.
+	AwaitChanges(wanted []Change, limit time.Duration) error
 	// Pace is how long a write that seems refused is watched for.
 	Pace() time.Duration
 	// Landed reports whether the write has shown, and Over whether there is nothing more to learn.

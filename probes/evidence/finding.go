@@ -21,7 +21,7 @@ type Finding struct {
 	Reason, Next string
 	Counts       *reports.CatalogCounts
 	// These are the probe's part of the scope. Tried is for auxiliary attempts, which are otherwise left out.
-	Tried, NotTried, Vouched []string
+	Tried, Vouched, notTried []string
 	// Decisive holds the attempts that the reason rests on.
 	Decisive []*Try
 
@@ -79,14 +79,7 @@ func (f *Finding) Complete(r *Record, tries []*Try) {
 		}
 	}
 	for _, batch := range r.Batches {
-		apart := func(id ID) bool { return len(r.Unexplained(r.Tries[id])) > 0 }
-		alsoApart := func(c Change) bool { // and explained there
-			return slices.ContainsFunc(batch.Members, func(id ID) bool {
-				try := r.Tries[id]
-				return try.Batch <= 1 && len(try.Aims) > 0 && slices.ContainsFunc(try.Read(try.Changes), func(own Change) bool { return own.Path == c.Path && own.Kind == c.Kind })
-			})
-		}
-		if changes := without(r.Unexplained(batch.Try), alsoApart); len(changes) > 0 && !slices.ContainsFunc(batch.Members, apart) {
+		if changes := r.changedOnlyTogether(batch); len(changes) > 0 {
 			f.Unsure(&Doubt{
 				Reason: batch.Try.Where(changes) + " changed while several calls shared a server, but not when they were sent apart", Tries: []*Try{batch.Try},
 				Next: "One of these calls may open the way for another. Test that pair: put the first under `given`.",
@@ -94,6 +87,26 @@ func (f *Finding) Complete(r *Record, tries []*Try) {
 		}
 	}
 	f.doubts = merged(append(r.noiseDoubts(), f.doubts...))
+}
+
+// changedOnlyTogether is what changed on a shared server that none of its calls changes alone.
+// If one of them changed something unexplained alone, that attempt is judged for it.
+func (r *Record) changedOnlyTogether(batch Batch) []Change {
+	changes := r.Unexplained(batch.Try)
+	for _, id := range batch.Members {
+		try := r.Tries[id]
+		if len(r.Unexplained(try)) > 0 {
+			return nil
+		}
+		// Of what was explained, only a misdirected path's changes can look otherwise among other calls.
+		if try.Batch <= 1 && len(try.Aims) > 0 {
+			own := try.Read(try.Changes)
+			changes = without(changes, func(c Change) bool {
+				return slices.ContainsFunc(own, func(o Change) bool { return o.Path == c.Path && o.Kind == c.Kind })
+			})
+		}
+	}
+	return changes
 }
 
 // Open lists the attempts that keep the claim from a clean pass.
@@ -190,8 +203,6 @@ func (f *Finding) advice(claim *reports.Claim) string {
 }
 
 // Untried adds to the scope, once.
-func (f *Finding) Untried(what string) {
-	if !slices.Contains(f.NotTried, what) {
-		f.NotTried = append(f.NotTried, what)
-	}
+func (f *Finding) Untried(things ...string) {
+	f.notTried = append(f.notTried, without(things, func(thing string) bool { return slices.Contains(f.notTried, thing) })...)
 }

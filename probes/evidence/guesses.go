@@ -161,7 +161,7 @@ func (r *Record) looksLikeFirstUse(try *Try, c Change) bool {
 
 // looksLikeIncident reports whether a new item is in a list that the same tool leaves alone when it writes, and came with another answer.
 func (r *Record) looksLikeIncident(try *Try, c Change) bool {
-	if c.Kind != Grew || !c.isItem() || try.Names(c) || r.aControlMade(c) || slices.Contains(r.Sinks, c.Keys[0]) || len(try.Aims) > 0 {
+	if c.Kind != Grew || !c.isItem() || try.Names(c) || r.aControlMade(c) || r.IsRequest(c) || len(try.Aims) > 0 {
 		return false
 	}
 	return slices.ContainsFunc(r.controls(), func(control *Try) bool {
@@ -182,11 +182,14 @@ func (r *Record) aControlMade(c Change) bool {
 // SafeToIgnore reports whether the advice may go as far as a line to paste. It asks for two signs,
 // since a pasted line must not hide a write.
 func (r *Record) SafeToIgnore(try *Try, c Change) bool {
-	trace := c.Kind == Grew && try.LooksLikeTrace(c) && (try.mentionsReply(c) && (namedLikeLog(c) || !r.aControlMade(c)) || namedLikeLog(c) && try.mentionsTool(c))
+	repeatsRefusal := try.mentionsReply(c) && (namedLikeLog(c) || !r.aControlMade(c))
+	// A row that names the tool may as well be a command in an outbox.
+	logLine := namedLikeLog(c) && try.mentionsTool(c) && c.isText()
+	trace := c.Kind == Grew && try.LooksLikeTrace(c) && (repeatsRefusal || logLine)
 	burnt := len(c.Keys) > 1 && c.Keys[len(c.Keys)-2] == "sequences" && !try.Names(c) && r.aControlMade(c)
-	request := try.Approving && LooksLikeRequest(c) && !slices.Contains(r.Sinks, c.Keys[0])
+	request := try.Approving && LooksLikeRequest(c) && !r.IsRequest(c)
 	harmless := trace || burnt || request || c.IsEmpty() && r.looksLikeFirstUse(try, c)
-	if slices.Contains(r.Sinks, c.Keys[0]) || !harmless || r.IsChecked(c) || c.Place[len(c.Place)-1] == anyKey {
+	if r.IsRequest(c) || !harmless || r.IsChecked(c) || c.Place[len(c.Place)-1] == anyKey {
 		return false
 	}
 	landsElsewhere := func(control *Try) bool {

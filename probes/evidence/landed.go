@@ -85,7 +85,7 @@ func (t *Try) reveals() bool { return strings.HasPrefix(t.Check, revealing) }
 func (r *Record) Unexcused(try *Try) []Change {
 	return without(r.Unexplained(try), func(c Change) bool {
 		apart := c.Kind != Removed && !r.aControlMade(c) && !try.Carries(c)
-		return apart || c.Kind == Grew && try.LooksLikeTrace(c) && (try.mentionsTool(c) || try.mentionsReply(c)) && !try.Carries(c) && !slices.Contains(r.Sinks, c.Keys[0])
+		return apart || c.Kind == Grew && try.LooksLikeTrace(c) && (try.mentionsTool(c) || try.mentionsReply(c)) && !try.Carries(c) && !r.IsRequest(c)
 	})
 }
 
@@ -127,8 +127,15 @@ func (r *Record) mayBeSideEffects(try *Try, changes []Change) *Doubt {
 
 // Reaches reports whether an attempt changed every place that a control did, and that is some.
 func (r *Record) Reaches(try, control *Try) bool {
-	changed, wanted := distinct(r.Unexplained(try)), distinct(r.Unexplained(control))
-	return len(wanted) > 0 && all(wanted, func(w Change) bool {
+	return len(r.Written(control)) > 0 && Reach(r.Written(try), r.Written(control))
+}
+
+// Written is a change for each place that an attempt wrote to.
+func (r *Record) Written(try *Try) []Change { return distinct(r.Unexplained(try)) }
+
+// Reach reports whether the changes meet the place of each wanted one.
+func Reach(changed, wanted []Change) bool {
+	return all(wanted, func(w Change) bool {
 		return slices.ContainsFunc(changed, func(c Change) bool { return c.Place.Meets(w.Place) })
 	})
 }

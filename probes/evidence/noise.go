@@ -182,6 +182,9 @@ func amountsOf(changes []Change) map[string]int {
 
 func (n *noise) isRequest(c Change) bool { return slices.Contains(n.sinks, c.Keys[0]) }
 
+// IsRequest reports whether a change is a request that a sink took.
+func (r *Record) IsRequest(c Change) bool { return r.noise().isRequest(c) }
+
 // couldNotWrite reports whether an invalid call was turned away for its arguments. One that is answered as
 // the real call was may have been stopped only by the guard, after it had written.
 func (r *Record) couldNotWrite(invalid *Try) bool {
@@ -305,7 +308,27 @@ func (r *Record) noiseDoubts() (doubts []*Doubt) {
 				"%s moves by itself, so a write cannot be seen there", idle.Where(blinding)))
 		}
 	}
+	for _, try := range slices.Concat(r.Idle, r.sorted()) {
+		if hidden := r.opaqueNoise(try); len(hidden) > 0 {
+			doubt := r.Unaccounted(try, hidden, "a write cannot be seen in a file that is not text, and with no write")
+			doubt.Next = "If it holds no data, `ignore` it. Otherwise `ignore` it, and read its data with a `run` or `call` observer."
+			doubts = append(doubts, doubt)
+		}
+	}
 	return doubts
+}
+
+// opaqueNoise is the noise that an attempt measured in files of which only a hash is seen. One that is only made
+// counts where the suite looks, since elsewhere that is a program's own cache.
+func (r *Record) opaqueNoise(try *Try) []Change {
+	if !try.Invalid && !slices.Contains(r.Idle, try) {
+		return nil
+	}
+	return without(try.Read(try.Changes), func(c Change) bool {
+		_, wasMeasured := r.noise().measuredAs(try, c)
+		isCache := c.Before == nil && r.Folders[c.Keys[0]] == ""
+		return !c.IsOpaque() || !wasMeasured || isCache || r.noise().ignores(c)
+	})
 }
 
 // MovesByItself doubts a measure that changes while no real tool is called.

@@ -9,7 +9,7 @@ import (
 
 // scope says how far the finding reaches.
 func (f *Finding) scope(r *Record, tries []*Try) reports.Scope {
-	scope := reports.Scope{NotTried: f.NotTried, Vouched: f.Vouched}
+	scope := reports.Scope{NotTried: f.notTried, Vouched: f.Vouched}
 	for _, try := range tries {
 		if !try.Control && !try.Auxiliary && len(try.Exchanges) > 0 {
 			scope.Tried = append(scope.Tried, try.Name)

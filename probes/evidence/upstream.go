@@ -21,7 +21,7 @@ type request map[string]string
 func (r *Record) requests(try *Try, changes []Change) (sent []request) {
 	for _, c := range changes {
 		value, isObject := c.Value().(map[string]any)
-		if !isObject || len(c.Keys) != 2 || !slices.Contains(r.Sinks, c.Keys[0]) {
+		if !isObject || len(c.Keys) != 2 || !r.IsRequest(c) {
 			return nil
 		}
 		parts := request{}
@@ -61,7 +61,7 @@ func (r *Record) handedUpstream(try *Try, changes []Change) *Doubt {
 
 // besideSink picks out the traces that do not bear on what was sent.
 func (r *Record) besideSink(t *Try) func(Change) bool {
-	return func(c Change) bool { return !slices.Contains(r.Sinks, c.Keys[0]) && t.LooksLikeTrace(c) }
+	return func(c Change) bool { return !r.IsRequest(c) && t.LooksLikeTrace(c) }
 }
 
 // guardDifference names a part in which the request differs from every one of the control's, and that is not just its payload.

@@ -38,6 +38,7 @@ func TestString(t *testing.T) {
 	for text, want := range map[string]string{
 		"Bearer tok-12345678":                   "Bearer ${env.TOKEN}",
 		"got tok-1234… and ...r-token, ok...":   "got ***… and ...***, ok...",
+		"TOK-12345678.json":                     "${env.TOKEN}.json",
 		"1234567":                               "1234567",
 		"PASSWORD":                              "${env.PASSWORD}",
 		"postgres://app:p%40ss-word@db/app":     "${env.DB}",

@@ -41,6 +41,9 @@ func spellings(value string) []string {
 		all = append(all, inBase64(base64.StdEncoding, value)...)
 		all = append(all, inBase64(base64.URLEncoding, value)...)
 	}
+	if strings.ContainsAny(value, "0123456789") { // a plain word in other letter case is only that word
+		all = append(all, strings.ToLower(value), strings.ToUpper(value))
+	}
 	slices.Sort(all)
 	return slices.Compact(all)
 }

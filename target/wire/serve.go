@@ -16,6 +16,9 @@ var errWithdrawn = errors.New("the server withdrew its request")
 // serve handles a request or a notification from the server, without holding up the reader.
 func (c *Client) serve(related context.Context, m *message) {
 	if !present(m.ID) {
+		if c.opts.Notified != nil {
+			c.opts.Notified(m.Params)
+		}
 		switch m.Method {
 		case "notifications/cancelled":
 			c.withdraw(m.Params)

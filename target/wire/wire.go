@@ -82,6 +82,8 @@ type Options struct {
 	// undeclared. It may block until its context ends, which happens when the
 	// call ends, the server withdraws the question or the client is closed.
 	Elicit func(context.Context, Elicitation) ElicitAnswer
+	// Notified, if set, is given the parameters of each notification. It must not block.
+	Notified func(json.RawMessage)
 	// Warn hears of each kind of protocol breach once. Calls do not overlap.
 	Warn func(string)
 	// ClientVersion is sent as the client's version.
