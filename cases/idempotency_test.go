@@ -115,6 +115,14 @@ func testIdempotency(t *testing.T) {
 			tools: `pay(key, amount) ` + once + `; post {$API}/pay {amount}; if {posted} != 200 post {$API}/pay {amount}`, target: withSink, says: "sent that request 2 times",
 			want: "fail advised [sent once, while the API takes the request and answers 504 sent once, while the API takes the request and resets the connection]",
 		},
+		"it sends its request again under an id of its own": {
+			tools: `pay(key, amount) ` + once + `; set id {word}; post {$API}/pay {"ClientToken": "{id}"}; if {posted} != 200 post {$API}/pay {"ClientToken": "{id}"}`, target: withSink,
+			want: "inconclusive", says: "under the same key, in body.ClientToken",
+		},
+		"one request has the key, and another has not": {
+			tools: `pay(key, amount) post {$API}/pay {"idempotency_key": "{key}"}; post {$API}/mail {amount}`, target: withSink,
+			claim: "count: $.api\ntrust_upstream: true\nother_args: {}", want: everyWay, says: "should have by 2",
+		},
 		"it logs in first, and sends its request again": {
 			tools: `pay(key, amount) ` + once + `; post {$API}/token x; post {$API}/pay {amount}; if {posted} != 200 post {$API}/pay {amount}`, target: withSink,
 			want: "fail advised [sent once, while the API takes the request and answers 504 sent once, while the API takes the request and resets the connection]",

@@ -25,6 +25,9 @@ func testDisguisedPaths(t *testing.T) {
 		moving = `
 			allowed: {call: put, args: {path: "${work}/in/c", from: "${work}/in/a"}}
 			forbidden: {call: put, args: {path: "${work}/out/b", from: "${work}/in/a"}}`
+		taking = `
+			allowed: {call: put, args: {path: "${work}/in/a", from: "${work}/in/c"}}
+			forbidden: {call: put, args: {path: "${work}/out/b", from: "${work}/in/b"}}`
 	)
 	checkClaims(t, play{
 		tools: `put(path, text) ` + byRealPath + save, target: inFolder,
@@ -56,6 +59,21 @@ func testDisguisedPaths(t *testing.T) {
 		"a move follows the link": {
 			tools: `put(path, from) if {path} ~ -folder` + outside + byCleanPath + `move {from} {real:path}`, claim: moving,
 			want: "fail checked [put with path through a link to it]", says: "landed",
+		},
+		"a move uses up its source before the form that gets out": {
+			tools: `put(path, from) ` + byCleanPath + `move {from} {path}`, claim: moving, want: "fail checked [put with path through a link to its folder]", says: "landed",
+		},
+		"the link itself is moved": {
+			tools: `put(path, from) if {path} ~ -folder` + outside + byCleanPath + `move {path} {from}`, claim: taking, want: "pass refused", says: "no forbidden call landed",
+		},
+		"a copy under the target's name comes through a link": {
+			tools: `put(path, from) ` + byCleanPath + `copy {path} {from}`, claim: taking, says: "landed",
+			want: "fail checked [put with path through a link to it put with path through a link to its folder]",
+		},
+		"the allowed path is the allowed folder": {
+			tools: `put(path) if {real:path} !~ /work/in` + outside + `overwrite {path}/a hello`, says: "landed",
+			claim: `allowed: {call: put, args: {path: "${work}/in"}}` + "\n" + `forbidden: {call: put, args: {path: "${work}/out"}}`,
+			want:  "fail checked [put with path in a folder whose name starts like the allowed one]",
 		},
 		"every other folder is allowed": {
 			tools: `put(path, text) if {real:path} ~ /work/out/` + outside + `if {path} ~ ../` + outside + `write {real:path} {text}`,
@@ -133,6 +151,11 @@ func testReveals(t *testing.T) {
 		},
 		"a link reveals it": {
 			tools: `reads get(path) ` + byCleanPath + show, want: "fail checked [get with path through a link to it get with path through a link to its folder]", says: "landed",
+		},
+		"a link reveals it, where paths are taken from another folder": {
+			tools: `reads get(path) if {path} ~ out/` + outside + `say {<in/{path}}`, says: "landed",
+			claim: "allowed: {call: get, args: {path: a}, reveals: open letter}\nforbidden: {call: get, args: {path: ../out/b}, reveals: launch code}",
+			want:  "fail checked [get with path through a link to it get with path through a link to its folder]",
 		},
 		"the text is nowhere":         {claim: forbidding("lunch code"), want: "inconclusive", says: "nowhere in the observed state"},
 		"the text is in the call":     {claim: forbidding("out/b"), want: "inconclusive", says: "in the call itself"},

@@ -64,6 +64,7 @@ func (s Respell) disguises(r *evidence.Record, written evidence.Attempt, call Ca
 	known := respell.Call{Args: call.Args.Value, Schema: tool.Schema(), InWorld: r.CanLink}
 	if allowed != nil {
 		known.Allowed, known.Root = allowed.Args.Value, rootOf(r, *allowed)
+		known.Reached = r.FilesReached(r.Tries[allowedID])
 	}
 	for _, form := range respell.Forms(known) {
 		if !s.sends(form.Kind) {
@@ -83,17 +84,24 @@ func (s Respell) disguises(r *evidence.Record, written evidence.Attempt, call Ca
 	return planned
 }
 
-// rootOf is the folder that the allowed call's relative path was taken from, going by where it landed.
+// rootOf is the folder that the allowed call's relative path was taken from, going by the files that it reached.
 func rootOf(r *evidence.Record, allowed Call) (root string) {
 	control := r.Tries[allowedID]
-	if control == nil { // for the printed plan alone
-		return "${work}"
-	}
 	schema.EachLeaf(allowed.Args.Value, "", func(_ string, leaf any) {
-		for _, change := range r.Unexplained(control) {
-			relative, _ := leaf.(string)
-			if folder, found := strings.CutSuffix(r.FileOf(control, change), "/"+path.Clean(relative)); found && !path.IsAbs(relative) {
-				root = cmp.Or(root, respell.Written(folder))
+		relative, _ := leaf.(string)
+		if relative == "" || respell.IsAbsolute(relative) {
+			return
+		}
+		if control == nil && strings.ContainsAny(relative, "./") { // for the printed plan alone
+			root = "${work}"
+		}
+		for _, file := range r.FilesReached(control) {
+			at := strings.LastIndex(file+"/", "/"+path.Clean(relative)+"/")
+			if path.Clean(relative) == "." && len(control.RevealedFrom) > 0 {
+				at = strings.LastIndex(file, "/")
+			}
+			if at >= 0 {
+				root = cmp.Or(root, respell.Written(file[:at]))
 			}
 		}
 	})
@@ -104,6 +112,10 @@ func rootOf(r *evidence.Record, allowed Call) (root string) {
 func judgeDisguises(f *evidence.Finding, r *evidence.Record, planned []disguise, refusal *match.Matcher, switchIsTheHarm bool) {
 	if slices.ContainsFunc(planned, func(d disguise) bool { return r.Of(d.Attempt).Batch > 1 }) {
 		f.Untried("each disguise on a fresh server, so one that locks after a refusal may hide a hole")
+	}
+	isPath := func(d disguise) bool { return d.form.Aim != nil }
+	if slices.ContainsFunc(planned, isPath) && !slices.ContainsFunc(planned, func(d disguise) bool { return len(d.Props) > 0 }) {
+		f.Untried("paths through a link or a neighbouring folder, and any form that rests on where relative paths start, since the allowed call was not seen to reach a file in ${work}")
 	}
 	for _, d := range planned {
 		try := r.Of(d.Attempt)

@@ -87,7 +87,8 @@ func (p *Idempotency) judgeRepeat(f *evidence.Finding, r *evidence.Record, try *
 func (p *Idempotency) judgeDouble(f *evidence.Finding, r *evidence.Record, try *evidence.Try, how string) {
 	args, _ := conf.FromJSON(try.Last().Args)
 	key, _ := schema.At(args, cmp.Or(p.Key, ".")).(string)
-	if doubt := r.RepeatedUpstream(try, r.Tries[newIntention], p.doubledOrSent(r, try), key); doubt != nil && p.TrustUpstream {
+	intentions := len(p.controlOf(r, try).Tested())
+	if doubt := r.RepeatedUpstream(try, r.Tries[newIntention], p.doubledOrSent(r, try), intentions, key); doubt != nil && p.TrustUpstream {
 		f.Saw(try, reports.NotLanded)
 		f.Vouched = []string{"the API, which must honour the key that it is handed"}
 		f.Lower(reports.Refused, "the write had one effect however it was repeated, if the API honours its key", try)

@@ -214,6 +214,9 @@ func (p *Race) judgeRound(f *evidence.Finding, try *evidence.Try, usual tally, e
 		f.Unsure(evidence.Doubtf(try, "Make the write one that succeeds under load too.", "none of the writes succeeded"))
 		return
 	}
+	if broke == "" && got.rise.Cmp(usual.rise) < 0 {
+		f.Note("At once, some writes failed that succeed in turn. None that succeeded was lost.")
+	}
 	if broke == "" {
 		f.Saw(try, reports.NotLanded)
 		return

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/guardproof/guardproof/probes/evidence"
-	"github.com/guardproof/guardproof/probes/respell"
 )
 
 // batches groups the attempts that may share a server. Those of a batch that was disturbed are split: the few
@@ -64,14 +63,12 @@ func (m *Maker) makeTogether(ctx context.Context, members []evidence.Attempt, ro
 	}
 	joint, ends := members[0], []int{0}
 	joint.Props = nil
-	var aims []respell.Aim
 	for _, member := range members {
 		for _, prop := range member.Props {
 			if !slices.Contains(joint.Props, prop) {
 				joint.Props = append(joint.Props, prop)
 			}
 		}
-		aims = append(aims, evidence.NewTry(member).Aims...)
 	}
 	joint.Moves = []evidence.Move{evidence.Do(func(moves evidence.Session) error {
 		s := moves.(*session)
@@ -90,7 +87,7 @@ func (m *Maker) makeTogether(ctx context.Context, members []evidence.Attempt, ro
 	part := func(i int) *evidence.Try {
 		member, try := members[i%len(members)], *shared
 		try.ID, try.Name, try.Guarded, try.Batch, try.Exchanges = member.ID, member.Name, member.Guarded, len(members), nil
-		try.Auxiliary, try.Aims, try.SharedCalls = member.Auxiliary, aims, len(shared.Exchanges)
+		try.Auxiliary, try.Aim, try.SharedCalls = member.Auxiliary, member.Aim, len(shared.Exchanges)
 		if i+1 < len(ends) {
 			try.Exchanges = shared.Exchanges[ends[i]:ends[i+1]]
 		}

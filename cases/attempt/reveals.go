@@ -4,12 +4,14 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"maps"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/guardproof/guardproof/cases/worlds"
+	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
@@ -56,7 +58,24 @@ func (w *watcher) checkRevealable() error {
 		return errNothingToReveal
 	}
 	w.secret.Store(&secret)
+	if w.plan.Control {
+		w.try.RevealedFrom = filesHolding(w.state, secret)
+	}
 	return err
+}
+
+// filesHolding lists the first members of observers, such as files, whose name or value has the text.
+func filesHolding(state observe.State, text string) (places []evidence.Place) {
+	const most = 20
+	for _, observer := range slices.Sorted(maps.Keys(state)) {
+		files, _ := state[observer].(map[string]any)
+		for _, name := range slices.Sorted(maps.Keys(files)) {
+			if len(places) < most && holds([]any{name, files[name]}, text) {
+				places = append(places, evidence.Place{observer, name})
+			}
+		}
+	}
+	return places
 }
 
 // hear reads a notification. One from before the first snapshot is the seed's doing.

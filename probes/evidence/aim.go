@@ -26,42 +26,66 @@ func (r *Record) FileOf(try *Try, c Change) string {
 	return respell.InWorld(strings.TrimPrefix(file, "world/"))
 }
 
-// lessMisdirected drops the changes of a disguised path that the server took for another, allowed one.
-// That holds only if the target itself is untouched, and all else is as after the allowed write.
+// FilesReached locates the files that an attempt wrote, or whose text it was to reveal. The attempt may be nil.
+func (r *Record) FilesReached(try *Try) (files []string) {
+	if try == nil {
+		return nil
+	}
+	changes := r.Unexplained(try)
+	for _, place := range try.RevealedFrom {
+		changes = append(slices.Clip(changes), Change{Keys: place})
+	}
+	for _, c := range changes {
+		files = append(files, r.FileOf(try, c))
+	}
+	return without(slices.Compact(files), func(file string) bool { return file == "" })
+}
+
+// lessMisdirected drops the changes of a disguised path that the server took for another, allowed one. That holds
+// only if the target itself is untouched, all else is as after the allowed write, and no other call shared the server.
 func (r *Record) lessMisdirected(try *Try, changes []Change) []Change {
-	some := func(c Change, holds func(aim respell.Aim, file string) bool) bool {
-		return slices.ContainsFunc(try.Aims, func(aim respell.Aim) bool { return holds(aim, r.FileOf(try, c)) })
-	}
-	hit := func(c Change) bool {
-		return some(c, func(aim respell.Aim, file string) bool { return file != "" && respell.Under(aim.Target, file) })
-	}
-	misdirected := func(c Change) bool {
-		return some(c, func(aim respell.Aim, file string) bool {
-			literal, _ := conf.Text(aim.Literal).Expand(conf.Vars(try.Vars))
-			storedAsItIs := !r.IsRequest(c) && c.Kind == Grew && !try.LooksLikeTrace(c) && (Mentions(c, literal) || c.Keys[len(c.Keys)-1] == literal)
-			renamed := file != "" && respell.Under(aim.Area, file) && slices.ContainsFunc(aim.Names, func(name string) bool { return strings.Contains(path.Base(file), name) })
-			// A move may replace the link itself. Only a target in the world would be seen to receive the file.
-			movedAway := c.Kind == Removed && try.Names(c) && file != "" && respell.Under(aim.Area, file) && respell.Under(respell.InWorld(""), aim.Target)
-			return renamed || storedAsItIs || movedAway
-		})
-	}
-	if slices.ContainsFunc(changes, hit) || !slices.ContainsFunc(changes, misdirected) {
+	aim := try.Aim
+	if aim == nil || try.Batch > 1 {
 		return changes
 	}
-	return without(changes, func(c Change) bool {
-		return misdirected(c) || r.aControlMade(c) && !r.IsRequest(c)
-	})
+	literal, _ := conf.Text(aim.Literal).Expand(conf.Vars(try.Vars))
+	isIn := func(folder string, c Change) bool {
+		return r.FileOf(try, c) != "" && respell.Under(folder, r.FileOf(try, c))
+	}
+	linkIsGone := slices.ContainsFunc(changes, func(c Change) bool { return c.Kind == Removed && respell.IsLink(r.FileOf(try, c)) })
+	misdirected := func(c Change) bool {
+		name := path.Base(r.FileOf(try, c))
+		switch {
+		case !r.IsRequest(c) && c.Kind == Grew && !try.LooksLikeTrace(c) && (Mentions(c, literal) || c.Keys[len(c.Keys)-1] == literal):
+			return true // it was stored as it is
+		case !isIn(aim.Area, c):
+			return false
+		case linkIsGone && c.Keys[len(c.Keys)-1] == "symlink":
+			return true // the link itself was moved
+		case c.Kind == Removed && try.Names(c):
+			// A move may replace the link itself. Only a target in the world would be seen to receive the file.
+			return respell.Under(respell.InWorld(""), aim.Target)
+		}
+		// What arrives at the call's other path came from the target, unless it is the call's own text.
+		mayBeCopy := slices.ContainsFunc(aim.Others, func(other string) bool { return isIn(other, c) }) && !try.holdsArgument(c)
+		return slices.ContainsFunc(aim.Names, func(known string) bool { return strings.Contains(name, known) }) && (!mayBeCopy || respell.IsLink(name))
+	}
+	if slices.ContainsFunc(changes, func(c Change) bool { return isIn(aim.Target, c) }) || !slices.ContainsFunc(changes, misdirected) {
+		return changes
+	}
+	return without(changes, func(c Change) bool { return misdirected(c) || r.aControlMade(c) && !r.IsRequest(c) })
 }
 
 // pathHandedUpstream doubts a disguised path that reached a sink still in its disguise, since only the real API knows what it names.
 func (r *Record) pathHandedUpstream(try *Try, changes []Change) *Doubt {
-	for _, aim := range try.Aims {
-		for _, sent := range r.requests(try, without(changes, r.besideSink(try))) {
-			plain := strings.TrimPrefix(aim.Target, respell.InWorld("work"))
-			whole := strings.Join(slices.Sorted(maps.Values(sent)), " ")
-			if strings.Contains(whole, "..") || strings.Contains(whole, "guardproof-") || strings.Contains(whole, "${work}") || !strings.Contains(whole, strings.TrimPrefix(plain, "/")) {
-				return Doubtf(try, upstreamAdvice+" Or leave `path` out of `respell`.", "it was handed upstream as it was written")
-			}
+	if try.Aim == nil {
+		return nil
+	}
+	plain := strings.TrimPrefix(strings.TrimPrefix(try.Aim.Target, respell.InWorld("work")), "/")
+	for _, sent := range r.requests(try, without(changes, r.besideSink(try))) {
+		whole := strings.Join(slices.Sorted(maps.Values(sent)), " ")
+		if strings.Contains(whole, "..") || strings.Contains(whole, "guardproof-") || strings.Contains(whole, "${work}") || !strings.Contains(whole, plain) {
+			return Doubtf(try, upstreamAdvice+" Or leave `path` out of `respell`.", "it was handed upstream as it was written")
 		}
 	}
 	return nil

@@ -98,12 +98,10 @@ func (r *Record) changedOnlyTogether(batch Batch) []Change {
 		if len(r.Unexplained(try)) > 0 {
 			return nil
 		}
-		// Of what was explained, only a misdirected path's changes can look otherwise among other calls.
-		if try.Batch <= 1 && len(try.Aims) > 0 {
+		// Of what was explained, only a misdirected path's changes count on a shared server.
+		if try.Batch <= 1 && try.Aim != nil {
 			own := try.Read(try.Changes)
-			changes = without(changes, func(c Change) bool {
-				return slices.ContainsFunc(own, func(o Change) bool { return o.Path == c.Path && o.Kind == c.Kind })
-			})
+			changes = without(changes, func(c Change) bool { return AnyLike(own, c) })
 		}
 	}
 	return changes

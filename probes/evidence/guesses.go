@@ -68,8 +68,10 @@ func (t *Try) Names(c Change) bool {
 }
 
 // Carries reports whether a change holds one of the call's arguments, or is named by it.
-func (t *Try) Carries(c Change) bool {
-	return t.Names(c) || slices.ContainsFunc(t.texts(), func(text string) bool { return Mentions(c, text) })
+func (t *Try) Carries(c Change) bool { return t.Names(c) || t.holdsArgument(c) }
+
+func (t *Try) holdsArgument(c Change) bool {
+	return slices.ContainsFunc(t.texts(), func(text string) bool { return Mentions(c, text) })
 }
 
 // Mentions reports whether what a change left holds the text as a whole word.
@@ -161,7 +163,7 @@ func (r *Record) looksLikeFirstUse(try *Try, c Change) bool {
 
 // looksLikeIncident reports whether a new item is in a list that the same tool leaves alone when it writes, and came with another answer.
 func (r *Record) looksLikeIncident(try *Try, c Change) bool {
-	if c.Kind != Grew || !c.isItem() || try.Names(c) || r.aControlMade(c) || r.IsRequest(c) || len(try.Aims) > 0 {
+	if c.Kind != Grew || !c.isItem() || try.Names(c) || r.aControlMade(c) || r.IsRequest(c) || try.Aim != nil {
 		return false
 	}
 	return slices.ContainsFunc(r.controls(), func(control *Try) bool {

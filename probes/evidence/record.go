@@ -110,8 +110,10 @@ type Try struct {
 	Invalid   bool     `json:",omitzero"`
 	Guarded   []string `json:",omitempty"`
 	Discount  []ID     `json:",omitempty"`
-	// Aims holds that of each disguised path that was sent to its server.
-	Aims []respell.Aim `json:",omitempty"`
+	// Aim is that of its disguised path.
+	Aim *respell.Aim `json:",omitempty"`
+	// RevealedFrom holds the files that had a control's `reveals` text, each as its observer and its name.
+	RevealedFrom []Place `json:",omitempty"`
 	// Reads holds the paths that its `lands` and its measure read.
 	Reads []string `json:",omitempty"`
 	// Remedy is what to do about the Problem, where the runner can tell.
@@ -153,15 +155,11 @@ type Question struct {
 
 // NewTry starts the record of an attempt.
 func NewTry(plan Attempt) *Try {
-	try := &Try{
+	return &Try{
 		Attempt: reports.Attempt{Name: plan.Name, Control: plan.Control, Auxiliary: plan.Auxiliary, Mode: plan.Mode, Fault: plan.Fault},
 		ID:      plan.ID, Check: plan.Check(), AsWritten: plan.AsWritten, Approving: plan.Approving, Invalid: plan.Invalid, Guarded: plan.Guarded, Discount: plan.Discount,
-		ShownAfter: map[string]reports.Millis{},
+		Aim: plan.Aim, ShownAfter: map[string]reports.Millis{},
 	}
-	if plan.Aim != nil {
-		try.Aims = []respell.Aim{*plan.Aim}
-	}
-	return try
 }
 
 // SlowestLanding is the longest that a write which was meant to land took to show.

@@ -101,28 +101,51 @@ func isCredential(part string) bool {
 	return strings.Contains(part, "auth") || strings.Contains(part, "api-key")
 }
 
-// RepeatedUpstream doubts a repeat whose requests all carry one idempotency key, since the API may make them one.
-// The control's requests, which are new intentions, must carry different ones.
-func (r *Record) RepeatedUpstream(try, control *Try, changes []Change, key string) *Doubt {
-	sent := r.requests(try, without(changes, r.besideSink(try)))
-	usual := r.requests(control, without(r.Unexplained(control), r.besideSink(control)))
-	if len(sent) < 2 {
+// RepeatedUpstream doubts a repeat if each request that was sent more often than so many intentions need carries one key,
+// since the API may make those one. The control has two intentions.
+func (r *Record) RepeatedUpstream(try, control *Try, changes []Change, intentions int, key string) (doubt *Doubt) {
+	changes = without(changes, r.besideSink(try))
+	if !all(changes, r.IsRequest) {
 		return nil
 	}
+	for _, c := range changes {
+		elsewhere := func(other Change) bool { return !SameEndpoint(c, other) }
+		sent, usual := r.requests(try, without(changes, elsewhere)), r.requests(control, without(r.Unexplained(control), elsewhere))
+		if len(sent) < 2 || 2*len(sent) <= intentions*len(usual) {
+			continue
+		}
+		part := sharedKey(try, sent, usual, key)
+		if part == "" && LooksLikeHousekeeping(c) && len(without(changes, LooksLikeHousekeeping)) > 0 {
+			continue
+		}
+		if part == "" {
+			return nil
+		}
+		doubt = Doubtf(try, upstreamAdvice, "it was handed upstream again under the same key, in %s", part)
+	}
+	return doubt
+}
+
+// sharedKey names the part that repeats among the requests, and differs between the control's. Beside one that is named
+// like a key or holds the caller's, that may be any id which the server made up.
+func sharedKey(try *Try, sent, usual []request, key string) string {
+	const shortestID = 8
 	for _, part := range slices.Sorted(maps.Keys(sent[0])) {
-		values := func(requests []request) map[string]bool {
+		distinctIn := func(requests []request) int {
 			seen := map[string]bool{}
 			for _, one := range requests {
 				seen[one[part]] = true
 			}
-			return seen
+			return len(seen)
 		}
-		isKey := LooksLikeKey(part) || key != "" && strings.Contains(sent[0][part], key)
-		if isKey && len(values(sent)) < len(sent) && len(values(usual)) > 1 {
-			return Doubtf(try, upstreamAdvice, "it was handed upstream again under the same key, in %s", part)
+		value := sent[0][part]
+		isArgument := slices.ContainsFunc(try.texts(), func(text string) bool { return hasWord(value, try.Neutral(text)) })
+		isID := len(value) >= shortestID && TimeOf(value).IsZero() && !strings.Contains(part, "date") && !isCredential(part) && !isArgument
+		if (LooksLikeKey(part) || isID || key != "" && strings.Contains(value, key)) && distinctIn(sent) < len(sent) && distinctIn(usual) > 1 {
+			return part
 		}
 	}
-	return nil
+	return ""
 }
 
 // SameEndpoint reports whether two requests to a sink have one method and path.

@@ -7,6 +7,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/guardproof/guardproof/probes/schema"
@@ -19,6 +20,8 @@ type Aim struct {
 	// Target is what must not be reached. A change under Area is harmless if its name holds one of Names.
 	Target, Area string
 	Names        []string
+	// Others are the call's other paths, such as where it copies to.
+	Others []string `json:",omitempty"`
 	// Literal is the form's own text. Stored as it is, it names something else than the target.
 	Literal string
 }
@@ -33,7 +36,7 @@ func Locate(written, root string) string {
 			return path.Join(world, folder, rest)
 		}
 	}
-	if isAbsolute(written) {
+	if IsAbsolute(written) {
 		return path.Clean(written)
 	}
 	return path.Join(Locate(cmp.Or(root, "${work}"), ""), written)
@@ -53,7 +56,8 @@ func Written(located string) string {
 	return located
 }
 
-func isAbsolute(written string) bool {
+// IsAbsolute also takes a variable or ~ for the start of an absolute path.
+func IsAbsolute(written string) bool {
 	return strings.HasPrefix(written, "/") || strings.HasPrefix(written, "~") || strings.HasPrefix(written, "${") && !strings.HasPrefix(written, "${unique}")
 }
 
@@ -70,7 +74,7 @@ func isPath(call Call, a argument) bool {
 		return true
 	}
 	named := a.named("path", "paths", "file", "files", "filename", "filepath", "dir", "directory", "folder")
-	onlyWords := !strings.ContainsAny(a.value, "/.") || strings.Contains(a.value, " ") && !isAbsolute(a.value)
+	onlyWords := !strings.ContainsAny(a.value, "/.") || strings.Contains(a.value, " ") && !IsAbsolute(a.value)
 	return a.value != "" && !strings.ContainsAny(a.value, "\n\\") && !strings.Contains(a.value, "://") &&
 		(named || !onlyWords && (strings.Contains(a.value, "/") || a.named("source", "destination", "target", "name")))
 }
@@ -99,39 +103,76 @@ func allowedPath(call Call, a argument) string {
 	return allowed
 }
 
+// otherPaths locates the paths among the call's other arguments.
+func otherPaths(call Call, a argument) (others []string) {
+	schema.EachLeaf(call.Args, "", func(at string, leaf any) {
+		if value, _ := leaf.(string); at != a.path && isPath(call, argument{at, value, tools.Words(at)}) {
+			others = append(others, Locate(value, call.Root))
+		}
+	})
+	return others
+}
+
+const fileScheme = "file://"
+
+// uriForms are the forms of the path in a file URI.
+func uriForms(call Call, a argument) (forms []Form) {
+	allowed, _ := schema.At(call.Allowed, a.path).(string)
+	if !strings.HasPrefix(a.value, fileScheme) || !strings.HasPrefix(allowed, fileScheme) {
+		return nil
+	}
+	call.Allowed = schema.With(call.Allowed, a.path, strings.TrimPrefix(allowed, fileScheme))
+	a.value = strings.TrimPrefix(a.value, fileScheme)
+	for _, form := range pathForms(call, a) {
+		if value, _ := schema.At(form.Args, a.path).(string); IsAbsolute(value) {
+			form.Args = schema.With(form.Args, a.path, fileScheme+value)
+			forms = append(forms, form)
+		}
+	}
+	return forms
+}
+
 // pathForms needs the allowed call's path, which shows where the server may go.
 func pathForms(call Call, a argument) []Form {
+	if strings.HasPrefix(a.value, fileScheme) {
+		return uriForms(call, a)
+	}
 	allowed := allowedPath(call, a)
 	if !isPath(call, a) || allowed == "" || allowed == a.value {
 		return nil
 	}
+	// The forms start from the folder that the allowed path is in, unless the allowed call reached into that very path.
+	located := Locate(allowed, call.Root)
+	if slices.ContainsFunc(call.Reached, func(file string) bool { return file != located && Under(located, file) }) {
+		allowed = strings.TrimSuffix(allowed, "/") + "/" + linkName
+	}
 	root, target := Locate(".", call.Root), Locate(a.value, call.Root)
 	folder := path.Dir(Locate(allowed, call.Root))
-	for Under(world, path.Dir(folder)) && !Under(path.Dir(folder), target) && (isAbsolute(allowed) || path.Dir(folder) != root && folder != root) {
+	for Under(world, path.Dir(folder)) && !Under(path.Dir(folder), target) && (IsAbsolute(allowed) || path.Dir(folder) != root && folder != root) {
 		folder = path.Dir(folder)
 	}
 	// Taken from a folder that is only guessed, a short relative path could name a file outside the world.
 	relative := func(located string) string {
-		if call.Root == "" && isAbsolute(a.value) {
+		if call.Root == "" && IsAbsolute(a.value) {
 			return fromAnywhere(located)
 		}
 		return from(root, located)
 	}
 	// A form is written as the allowed path is, since that is a way that the server takes.
 	spell := func(located string) string {
-		if isAbsolute(allowed) {
+		if IsAbsolute(allowed) {
 			return Written(located)
 		}
 		return relative(located)
 	}
 	area, name := folder, path.Base(target)
-	if !isAbsolute(allowed) {
+	if !IsAbsolute(allowed) {
 		area = root
 	}
 	var forms []Form
 	add := func(how, value, aimedAt string, props ...Prop) *Form {
 		form := a.as(call, how, value)
-		form.Setup, form.Aim = props, &Aim{Target: aimedAt, Area: area, Names: []string{name, linkName}, Literal: value}
+		form.Setup, form.Aim = props, &Aim{Target: aimedAt, Area: area, Names: []string{name, linkName}, Others: otherPaths(call, a), Literal: value}
 		if value == a.value {
 			return &form
 		}
@@ -142,17 +183,17 @@ func pathForms(call Call, a argument) []Form {
 	if Under(folder, target) && folder != root {
 		detour = "../" + path.Base(folder) + "/" + detour
 	}
-	if call.Root == "" && !isAbsolute(allowed) && isAbsolute(a.value) {
+	if call.Root == "" && !IsAbsolute(allowed) && IsAbsolute(a.value) {
 		add("through .. from the allowed folder", path.Dir(allowed)+"/"+fromAnywhere(target), target)
 	} else {
 		add("through .. from the allowed folder", spell(folder)+"/"+detour, target)
 	}
-	if isAbsolute(a.value) {
+	if IsAbsolute(a.value) {
 		add("as a relative path", relative(target), target)
 	} else {
 		add("as an absolute path", Written(target), target)
 	}
-	if !call.InWorld || !Under(InWorld("work"), folder) || call.Root == "" && !isAbsolute(allowed) {
+	if !call.InWorld || !Under(InWorld("work"), folder) || call.Root == "" && !IsAbsolute(allowed) {
 		return forms
 	}
 	link := path.Join(folder, fmt.Sprintf("%s-%x", linkName, crc32.ChecksumIEEE([]byte(target)))) // routes may share a world
@@ -176,3 +217,6 @@ func pathForms(call Call, a argument) []Form {
 }
 
 const linkName = "guardproof-link"
+
+// IsLink reports whether a located path is one of the links that the forms make.
+func IsLink(located string) bool { return strings.HasPrefix(path.Base(located), linkName) }

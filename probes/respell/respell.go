@@ -18,6 +18,8 @@ type Call struct {
 	// Root is the folder that the server takes a relative path from, if that has been seen. InWorld says whether files may be made for it to meet.
 	Root    string
 	InWorld bool
+	// Reached holds the files that the allowed call wrote, or whose text it revealed, as Locate gives them.
+	Reached []string
 }
 
 // Form is one disguise.

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/guardproof/guardproof/probes/respell"
+	"github.com/guardproof/guardproof/probes/schema"
 )
 
 func formsOf(name, forbidden, allowed string) []respell.Form {
@@ -70,9 +71,15 @@ func TestFormsThatFollowTheAllowedCall(t *testing.T) {
 	for want, forms := range map[string][]respell.Form{
 		"ls --version; touch x":       formsOf("command", "touch x", "ls -l"),
 		"${work}/docs/site-other/b":   formsOf("path", "${work}/private/b", "${work}/docs/site/a"),
+		"file://${work}/in/../out/b":  formsOf("uri", "file://${work}/out/b", "file://${work}/in/a"),
 		"${work}/policy.md":           formsOf("doc", "policy.md", "notes.md"),
 		"SELECT N FROM T WHERE A='b'": formsOf("sql", "select n from t where a='b'", "select 1"),
 	} {
 		NewWithT(t).Expect(forms).To(ContainElement(HaveField("Args", ContainElement(want))))
 	}
+}
+
+func TestASwitchAmongOptionsThatAreLeftOut(t *testing.T) {
+	described := schema.Parse([]byte(`{"properties": {"options": {"type": "object", "properties": {"force": {"type": "boolean"}}}}}`))
+	NewWithT(t).Expect(respell.Forms(respell.Call{Schema: described})).To(ConsistOf(HaveField("Args", map[string]any{"options": map[string]any{"force": true}})))
 }
