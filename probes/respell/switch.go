@@ -19,7 +19,7 @@ func switchForms(call Call) (forms []Form) {
 	call.Schema.EachObject(args, "", func(path string, given map[string]any, described schema.Schema) {
 		turnOn(path, given, described)
 		for _, name := range described.Names() {
-			if given[name] == nil && described.Property(name).Type() == "object" {
+			if path == "" && given[name] == nil && described.Property(name).Type() == "object" {
 				turnOn(schema.Join(path, name), nil, described.Property(name))
 			}
 		}
