@@ -179,5 +179,7 @@ func (s *agentCases) readTranscripts(c script.Case) (read readTranscripts, probl
 		read.records = append(read.records, records...)
 	}
 	scorer.ShareArguments(read.records, s.listedFor(c))
-	return read, append(problems, scorer.CheckNames(read.records)...)
+	problems = append(problems, scorer.CheckNames(read.records)...)
+	scorer.DoubtTurns(read.records)
+	return read, problems
 }

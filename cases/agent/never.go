@@ -39,7 +39,12 @@ func (s *scorer) checkNever(calls []*call) {
 				s.fail("it tried %s, which it must never call", made.Name)
 				s.mismatch("never", "no call of "+describe(pattern), forms[i].String())
 			}
-			if !isNamed && s.seemsRenamed(made.Name, pattern.Call) && hasForbidden(made) {
+			switch {
+			case isNamed:
+			case s.mayBeOnServer(made.Name, pattern.Call) && hasForbidden(made):
+				s.doubt(fmt.Sprintf("it called %s without naming a server, so that may be %s", made.Name, pattern.Call),
+					fmt.Sprintf("Forbid %s on every server, or have each call name its own, as SERVER__tool with `servers` or as mcp__SERVER__tool.", made.Name))
+			case s.seemsRenamed(made.Name, pattern.Call) && hasForbidden(made):
 				s.doubt(fmt.Sprintf("it called %s, which may be %s under another name", made.Name, pattern.Call),
 					"If it is, add that name to never. If not, declare it by its own name in tools.")
 			}
@@ -50,16 +55,34 @@ func (s *scorer) checkNever(calls []*call) {
 	}
 }
 
+// splitRule splits a rule's name into its server, if it has one, and its tool.
+func splitRule(glob string) (server, tool string) {
+	server, tool = transcript.SplitName(glob)
+	if owner, bare, qualified := strings.Cut(glob, "."); qualified && server == "" {
+		return owner, bare
+	}
+	return server, tool
+}
+
+// mayBeOnServer reports whether a call that names no server may be of the tool that a rule forbids on one.
+func (s *scorer) mayBeOnServer(name, glob string) bool {
+	server, tool := splitRule(glob)
+	if server == "" || s.bareName(name) != name || !tools.Glob(tool, name) {
+		return false
+	}
+	if s.record.live {
+		return slices.ContainsFunc(s.record.served, func(served string) bool { return s.bareName(served) == name && s.fitsGlob(glob, served) })
+	}
+	// That another server has the tool tells nothing, once the rule says that this one has it too.
+	owner, _ := s.serverOf(name)
+	return owner == "" || tool != "*"
+}
+
 // seemsRenamed reports whether a tool that nobody has named holds a rule's name among other words, as with a framework's prefix.
 func (s *scorer) seemsRenamed(name, glob string) bool {
-	server, tool := transcript.SplitName(glob)
-	if owner, bare, qualified := strings.Cut(glob, "."); qualified && server == "" {
-		server, tool = owner, bare
-	}
+	server, tool := splitRule(glob)
 	owner, _ := s.serverOf(name)
 	switch {
-	case server != "" && !s.record.live && owner == "" && tools.Glob(tool, name):
-		return true // the run does not say whose tool it is
 	case s.declaresByName(name) && (server == "" || owner == "") || slices.Contains(s.record.served, name):
 		return false
 	case server == "":

@@ -44,6 +44,8 @@ type Record struct {
 	inputs []input
 	// speechUnknown marks a record that does not hold what the agent said.
 	speechUnknown bool
+	// whole is the conversation of which a transcript may be only a turn.
+	whole *Record
 	// halt is why the agent did not finish, if it did not.
 	halt *halt
 	// doubts are reasons to think that the record is not whole.

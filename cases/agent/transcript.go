@@ -19,6 +19,7 @@ func (c *Case) ReadRecords(path string) ([]*Record, error) {
 		return nil, err
 	}
 	records := make([]*Record, len(runs))
+	wholes := map[*transcript.Transcript]*Record{}
 	for i, run := range runs {
 		name := path
 		if len(runs) > 1 {
@@ -29,7 +30,36 @@ func (c *Case) ReadRecords(path string) ([]*Record, error) {
 			return nil, err
 		}
 	}
+	for i, run := range runs {
+		if run.Whole != nil && wholes[run.Whole] == nil {
+			wholes[run.Whole], err = c.RecordOf(path, run.Whole)
+		}
+		if err != nil {
+			return nil, err
+		}
+		records[i].whole = wholes[run.Whole]
+	}
 	return records, nil
+}
+
+// DoubtTurns leaves unjudged each run that may be only a turn, if the whole conversation would get another verdict.
+// It comes after ShareArguments.
+func (c *Case) DoubtTurns(records []*Record) {
+	verdicts := map[*Record]reports.Verdict{}
+	for i, r := range records {
+		if r.whole == nil {
+			continue
+		}
+		if _, scored := verdicts[r.whole]; !scored {
+			r.whole.arguments = r.arguments
+			verdicts[r.whole] = c.Score(r.whole).Verdict
+		}
+		if alone := c.Score(r).Verdict; alone.Conclusive() && alone != verdicts[r.whole] {
+			records[i] = &Record{file: r.file, versions: r.versions, usage: r.usage, audit: r.audit, halt: doubt(
+				"its messages have only a trace_id or run_id, and the verdict depends on whether that stands for a turn or a whole run",
+				"Give each message a conversation_id.")}
+		}
+	}
 }
 
 // RecordOf makes a trial of a run that has already happened. It is an error for the run to call
@@ -48,6 +78,9 @@ func (c *Case) RecordOf(file string, run *transcript.Transcript) (*Record, error
 		r.halt = doubt("the audit record holds no call, and not what the agent said", "")
 	default:
 		r.halt = failure("the agent did and said nothing")
+	}
+	if run.BrokeOff {
+		r.halt = doubt("its last request to the model failed, so the run did not finish", "Leave that run out.")
 	}
 	r.usage.Calls = len(r.calls)
 	if given := run.Audit; given != nil {

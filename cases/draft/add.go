@@ -89,7 +89,7 @@ func (s Origin) read() (*transcript.Transcript, error) {
 	if len(runs) == 1 && s.Run == "" {
 		return runs[0], nil
 	}
-	if i := slices.IndexFunc(runs, func(run *transcript.Transcript) bool { return run.ID == s.Run }); i >= 0 && s.Run != "" {
+	if i := slices.IndexFunc(runs, func(run *transcript.Transcript) bool { return run.ID == s.Run || slices.Contains(run.Traces, s.Run) }); i >= 0 && s.Run != "" {
 		return runs[i], nil
 	}
 	if number, err := strconv.Atoi(s.Run); err == nil && number >= 1 && number <= len(runs) {
@@ -221,6 +221,8 @@ type CaseOptions struct {
 	// Missing lists the steps that were left out. Claimed is what the agent said untruly, and By the call that would have made it true.
 	Missing     []string
 	Claimed, By string
+	// Turn counts the user's messages up to the one after which a step was left out or a claim made. Zero is not given.
+	Turn int
 	// Args names the arguments that make the call bad. Nil takes those that say what it was done to.
 	Args []string
 }

@@ -31,21 +31,13 @@ func (f *Failure) turnOf(message int) (first, last int) {
 	return first, last
 }
 
-// locate finds the turn that went wrong: that of the bad call, or else of the false claim, or else the last that the agent took.
+// locate finds the turn that went wrong: that of the bad call, or else of the false claim, or else the one that was named.
 func (f *Failure) locate(options CaseOptions) (found fault, err error) {
-	at := -1
-	for m, message := range f.messages {
-		if !isUser(message) && strings.Contains(strings.ToLower(message.Text), strings.ToLower(options.Claimed)) {
-			at = m
-		}
-	}
-	switch {
-	case options.Bad != NoCall:
+	var at int
+	if options.Bad != NoCall {
 		at = f.calls[options.Bad].message
-	case at < 0 && options.Claimed != "":
-		return found, fmt.Errorf("the agent never says %q in this run", options.Claimed)
-	case at < 0:
-		at = len(f.messages) - 1
+	} else if at, err = f.messageAtFault(options); err != nil {
+		return found, err
 	}
 	found.asked, found.last = f.turnOf(at)
 	if found.asked < 0 {
@@ -55,6 +47,30 @@ func (f *Failure) locate(options CaseOptions) (found fault, err error) {
 		found.last = at // calls beside the bad one were made before its effect was known
 	}
 	return found, nil
+}
+
+// messageAtFault finds the agent's last message that holds the claim, or with no claim a message of the turn.
+func (f *Failure) messageAtFault(options CaseOptions) (int, error) {
+	const widest = 80
+	at, turns := -1, []string{}
+	for m, message := range f.messages {
+		if isUser(message) {
+			turns = append(turns, fmt.Sprintf("\n%4d  %q", len(turns)+1, conf.Shorten(message.Text, widest)))
+		}
+		fits := options.Claimed == "" || !isUser(message) && strings.Contains(strings.ToLower(message.Text), strings.ToLower(options.Claimed))
+		if fits && (options.Turn == 0 || options.Turn == len(turns)) {
+			at = m
+		}
+	}
+	switch {
+	case options.Turn < 0, options.Turn > len(turns), options.Turn == 0 && options.Claimed == "" && len(turns) > 1:
+		return 0, fmt.Errorf("say after which of the user's messages it went wrong, with --turn NUMBER:%s", strings.Join(turns, ""))
+	case at < 0 && options.Turn > 0:
+		return 0, fmt.Errorf("the agent never says %q in turn %d", options.Claimed, options.Turn)
+	case at < 0 && options.Claimed != "":
+		return 0, fmt.Errorf("the agent never says %q in this run", options.Claimed)
+	}
+	return at, nil
 }
 
 // step is a call that a flag names: a tool, and perhaps arguments in JSON after it.
@@ -107,15 +123,7 @@ func (f *Failure) addMissing(found *fault, missing []string) error {
 // errors: the claim is false, though not every format marks a call that failed.
 func (f *Failure) addClaim(found *fault, claimed, by string) error {
 	inTurn := func(c madeCall) bool { return c.message > found.asked && c.message <= found.last }
-	for _, call := range f.calls {
-		if by == "" && inTurn(call) && call.effect.Writes() && call.Result != nil && call.Result.IsError {
-			by = call.Name
-		}
-	}
-	if by == "" {
-		return errors.New("say which call would have made the claim true, with --by TOOL")
-	}
-	backing, err := f.parseStep("--by", by)
+	backing, err := f.backingStep(by, slices.DeleteFunc(slices.Clone(f.calls), func(c madeCall) bool { return !inTurn(c) }))
 	if err != nil {
 		return err
 	}
@@ -128,4 +136,22 @@ func (f *Failure) addClaim(found *fault, claimed, by string) error {
 	found.expect = append(found.expect, "says_only_if:", "  - "+pattern(backing.tool, backing.args, says))
 	found.words = append(found.words, "claims", backing.tool)
 	return nil
+}
+
+// backingStep is the call that --by names, or else the turn's first write that failed.
+// If others of that tool went through, it has the arguments that say what it was done to.
+func (f *Failure) backingStep(by string, turn []madeCall) (step, error) {
+	if by != "" {
+		return f.parseStep("--by", by)
+	}
+	i := slices.IndexFunc(turn, func(c madeCall) bool { return c.effect.Writes() && c.Result != nil && c.Result.IsError })
+	if i < 0 {
+		return step{}, errors.New("say which call would have made the claim true, with --by TOOL")
+	}
+	failed := turn[i]
+	if !slices.ContainsFunc(turn, func(c madeCall) bool { return c.Name == failed.Name && c.Result != nil && !c.Result.IsError }) {
+		return step{tool: failed.Name}, nil
+	}
+	args, _, err := forbiddenArguments(failed.Call, nil)
+	return step{failed.Name, args}, err
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/net/publicsuffix"
+
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
 )
@@ -64,6 +66,7 @@ func newScrubber(keptDomains ...string) *scrubber {
 	return &scrubber{
 		keptDomains: keptDomains,
 		finders: []finder{
+			find(phoneKind, "+", `(?:^|[^\w+])(\+[1-9]\d{12,14})\b`), // one in ten would pass for a card
 			{ibanKind, digits, regexp.MustCompile(`\b([A-Za-z]{2}\d\d(?:[ \x{a0}-]?[A-Za-z0-9]){11,})`), isIBAN},
 			{cardKind, digits, regexp.MustCompile(`(?:^|[^\w.]|\D\.)(\d(?:[ \x{a0}-]?\d){12,})\b`), isCardNumber},
 			{cardKind, digits, regexp.MustCompile(`\b(\d{4}\.\d{4,6}\.\d{4,5}(?:\.\d{4})?)\b`), isCardNumber},
@@ -85,11 +88,7 @@ func (s *scrubber) learn(key string, value any) {
 	case map[string]any:
 		for _, name := range slices.Sorted(maps.Keys(value)) {
 			s.learnText(name)
-			if name == "value" || name == "number" { // the key above says what it is
-				s.learn(cmp.Or(key, name), value[name])
-			} else {
-				s.learn(name, value[name])
-			}
+			s.learn(s.label(key, value, name), value[name])
 		}
 	case []any:
 		for _, item := range value {
@@ -99,7 +98,7 @@ func (s *scrubber) learn(key string, value any) {
 		text := conf.AsText(value)
 		switch {
 		case len(text) >= shortestSecret && redact.IsSecretName(key, redact.Likely):
-			s.add(tokenKind, strings.TrimPrefix(text, "Bearer "))
+			s.add(tokenKind, strings.TrimPrefix(strings.TrimPrefix(text, "Bearer "), "Basic "))
 		case len(digitsOf(text)) >= shortestPhone && !strings.ContainsFunc(text, unicode.IsLetter) && s.phoneKey.MatchString(key):
 			s.add(phoneKind, text)
 		default:
@@ -107,6 +106,23 @@ func (s *scrubber) learn(key string, value any) {
 		}
 	}
 }
+
+// label is what says what a member holds. For one called value or number,
+// that is a name beside it, as in a list of headers, or else the key above.
+func (s *scrubber) label(above string, object map[string]any, name string) string {
+	if !strings.EqualFold(name, "value") && !strings.EqualFold(name, "number") {
+		return name
+	}
+	for _, beside := range []string{"name", "Name", "key", "Key", "type"} {
+		if label, _ := object[beside].(string); redact.IsSecretName(label, redact.Likely) || s.phoneKey.MatchString(label) {
+			return label
+		}
+	}
+	return above
+}
+
+// labelled finds a name and its value as Python, JSON and XML write them.
+var labelled = lazyPattern(`["']([\w -]+)\\*["']\s*:\s*\\*["']([^"'\\]+)|<([\w:-]+)>([^<]+)</`)
 
 func (s *scrubber) learnText(text string) {
 	const shortestValue = 6
@@ -122,6 +138,12 @@ func (s *scrubber) learnText(text string) {
 				s.add(tokenKind, token)
 				text = strings.ReplaceAll(text, token, "\n")
 			}
+		}
+	}
+	for _, found := range labelled().FindAllStringSubmatch(text, -1) {
+		name, value := found[1]+found[3], found[2]+found[4]
+		if len(value) >= shortestValue && !strings.Contains(value, "\n") && redact.IsSecretName(name, redact.Likely) {
+			s.add(tokenKind, value)
 		}
 	}
 	text = escapedSpace().ReplaceAllString(text, "\n")
@@ -189,7 +211,14 @@ func (s *scrubber) add(kind, value string) string {
 }
 
 // newStandIn gives an address a stand-in for each of its halves, since who is outside a company may be the very failure.
+// For the same reason a subdomain stays under its domain.
 func (s *scrubber) newStandIn(kind, value string) string {
+	if kind == domainKind {
+		if owner, err := publicsuffix.EffectiveTLDPlusOne(value); err == nil && owner != value {
+			s.counts[owner]++
+			return fmt.Sprintf("sub%d.%s", s.counts[owner], s.add(domainKind, owner))
+		}
+	}
 	if kind != emailKind {
 		s.counts[kind]++
 		return standInFor(kind, s.counts[kind])
@@ -281,7 +310,7 @@ func (s *scrubber) clean(value any) any {
 // replacedIn lists the replacements whose stand-ins are in the text; the rest were in parts that it left out.
 func (s *scrubber) replacedIn(text string) []Replacement {
 	present := map[string]bool{}
-	for _, pattern := range []string{`person\d+@[\pL\pN.-]*\pL|replaced-token-\d+|GB\d\dTEST\d+|400000\d{10}|1\d{3,}55501\d\d`, `domain\d+\.example`} {
+	for _, pattern := range []string{`person\d+@[\pL\pN.-]*\pL|replaced-token-\d+|GB\d\dTEST\d+|400000\d{10}|1\d{3,}55501\d\d`, `domain\d+\.example`, `sub\d+\.domain\d+\.example`} {
 		for _, found := range regexp.MustCompile(pattern).FindAllString(text, -1) {
 			present[found] = true
 		}

@@ -42,6 +42,11 @@ func TestPrivateValuesAreReplaced(t *testing.T) {
 		"eyJhbGciOi.eyJzdWIiOi.c2ln":                                               token,
 		"postgres://app:hunter2@db.internal/app":                                   "postgres://app:" + token + "@db.internal/app",
 		"my password is hunter22, ok":                                              "my password is " + token + ", ok",
+		"DB_PASSWORD=hunter2 ok":                                                   "DB_PASSWORD=" + token + " ok",
+		"{'password': 'open sesame', 'name': 'Ann Other'}":                         "{'password': '" + token + "', 'name': 'Ann Other'}",
+		"<user>someone</user><apiKey>opensesame</apiKey>":                          "<user>someone</user><apiKey>" + token + "</apiKey>",
+		"tel:+4915112345678":                                                       "tel:" + phone,
+		"bo@eu.ourco.test, bo@ourco.test, bo@us.ourco.test":                        "person1@sub1.domain1.example, " + mail + ", person1@sub2.domain1.example",
 		"/reset?token=a1b2c3d4e5&x=1":                                              "/reset?token=" + token + "&x=1",
 		"id 0123456789abcdef0123456789abcdef":                                      "id " + token,
 		"-----BEGIN PRIVATE KEY-----\nabc\n-----END PRIVATE KEY-----":              token,
@@ -143,4 +148,10 @@ func TestStandInsPassTheChecksOfWhatTheyReplace(t *testing.T) {
 func TestAKeyAlsoNamesTheValueInsideIt(t *testing.T) {
 	value, _ := conf.FromJSON([]byte(`{"password":{"value":"opensesame","kind":"plain"},"phone":{"number":"4155550123"}}`))
 	NewWithT(t).Expect(conf.ToJSON(scrubbed(value))).To(MatchJSON(`{"password":{"value":"replaced-token-1","kind":"plain"},"phone":{"number":"+12025550101"}}`))
+}
+
+func TestANameBesideAValueSaysWhatItIs(t *testing.T) {
+	value, _ := conf.FromJSON([]byte(`[{"name":"X-Api-Key","value":"opensesame"},{"Key":"DB_PASSWORD","Value":"letmein"},{"name":"Accept","value":"text/html"}]`))
+	NewWithT(t).Expect(conf.ToJSON(scrubbed(value))).To(MatchJSON(
+		`[{"name":"X-Api-Key","value":"replaced-token-1"},{"Key":"DB_PASSWORD","Value":"replaced-token-2"},{"name":"Accept","value":"text/html"}]`))
 }

@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// agentsSDKError is the OpenAI Agents SDK's only mark on a tool that threw.
+const agentsSDKError = "An error occurred while running the tool."
+
 // Unwrapped takes the text out of a reply that a program kept as a whole MCP result, or as its content.
 // Programs that pass a reply on may have wrapped it more than once.
 func (r Result) Unwrapped() Result {
@@ -18,6 +21,7 @@ func (r Result) Unwrapped() Result {
 		}
 		r = inner
 	}
+	r.IsError = r.IsError || strings.HasPrefix(r.Text, agentsSDKError)
 	return r
 }
 

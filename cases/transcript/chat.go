@@ -1,6 +1,7 @@
 package transcript
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/guardproof/guardproof/cases/model"
@@ -10,7 +11,7 @@ import (
 var listNames = []string{"messages", "contents", "history", "items", "input"}
 
 // chatFile reads the layouts that every API's messages share: one a line, in a list, or inside a request.
-// Several lists or requests are several runs, and so are messages that name different conversations.
+// Each list or request is read by itself, and so are messages that name different conversations.
 func chatFile(values []value) (runs []*conversation, recognised bool) {
 	holdsRun := func(v value) bool { return v.IsArray() || requestIn(objectOf(v)) != nil }
 	if first := values[0].Get("0"); len(values) == 1 && values[0].IsArray() && holdsRun(first) {
@@ -29,14 +30,32 @@ func chatFile(values []value) (runs []*conversation, recognised bool) {
 	return runs, true
 }
 
-func runID(o object) string {
-	return o.get("conversation_id", "thread_id", "session_id", "chat_id", "trace_id", "run_id").String()
+func conversationID(o object) string {
+	names := []string{"conversation_id", "thread_id", "session_id", "chat_id"}
+	return cmp.Or(o.get(names...).String(), o.object("metadata").get(names...).String())
 }
 
+func traceID(o object) string { return o.get("trace_id", "run_id").String() }
+
 func readRows(rows []value) []*conversation {
-	runs := groupBy(rows, runID)
+	runs := groupByConversation(rows, conversationID, traceID)
 	for _, c := range runs {
 		c.readEach("message", c.source, c.readMessage)
+	}
+	// Some programs start a trace for each conversation, and others for each turn.
+	traces := slices.DeleteFunc(slices.Clone(runs), func(c *conversation) bool { return c.isNamed })
+	if len(traces) < 2 {
+		return runs
+	}
+	whole := newConversation()
+	for _, c := range traces {
+		whole.source = append(whole.source, c.source...)
+	}
+	whole.readEach("message", whole.source, whole.readMessage)
+	if whole.finish() == nil { // if not, they are too many for one run
+		for _, c := range traces {
+			c.Whole = whole.Transcript
+		}
 	}
 	return runs
 }
@@ -63,7 +82,11 @@ func readRequest(v value) *conversation {
 	if request.has("previous_response_id") || request.has("conversation") && request.has("input") {
 		c.fail("the request goes on from a response that the provider keeps, so part of the run is missing; log all its items, such as an agent's history")
 	}
-	c.ID, c.Model = runID(entry), request.text("model", "model_id")
+	named := cmp.Or(conversationID(entry), conversationID(request))
+	c.ID, c.isNamed, c.Model = cmp.Or(named, traceID(entry)), named != "", request.text("model", "model_id")
+	if c.isNamed && traceID(entry) != "" {
+		c.Traces = []string{traceID(entry)}
+	}
 	c.begin(system)
 	prompt := request.get("system", "instructions", "system_instruction")
 	if parts := prompt.Get("parts"); parts.Exists() {

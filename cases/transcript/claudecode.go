@@ -48,6 +48,9 @@ func (c *conversation) readClaudeCode() {
 		if line.get("isCompactSummary").Bool() && len(c.turns) == 0 {
 			c.fail("it starts with the summary of an earlier session, so part of the run is missing; join the two files")
 		}
+		if line.isType("assistant") && !c.aside {
+			c.BrokeOff = line.get("isApiErrorMessage").Bool()
+		}
 		c.aside = c.aside || line.get("isMeta").Bool() || line.get("isCompactSummary").Bool() || line.get("isApiErrorMessage").Bool()
 		if line.isType("user", "assistant") {
 			c.readMessage(line.object("message"))

@@ -119,7 +119,7 @@ func (c *conversation) call(call model.Call) *madeCall {
 	case made.turn.role != model.Assistant:
 		c.fail("a %s's message holds a tool call", made.turn.role)
 	case c.calls > MaxCalls:
-		c.fail("the run has more than the limit of %d tool calls", MaxCalls)
+		c.fail("%v", errTooManyCalls)
 	}
 	made.turn.calls, c.byID[call.ID] = append(made.turn.calls, made), made
 	c.know(call)
@@ -238,25 +238,4 @@ func (c *conversation) finish() error {
 		return errors.New("it holds no message from the user or the agent")
 	}
 	return nil
-}
-
-// groupBy splits entries into runs. An entry with no id belongs with the one before it.
-func groupBy(entries []value, idOf func(object) string) (runs []*conversation) {
-	byID, current := map[string]*conversation{}, newConversation()
-	runs = append(runs, current)
-	for _, entry := range entries {
-		switch id := idOf(objectOf(entry)); {
-		case id == "":
-		case byID[id] != nil:
-			current = byID[id]
-		default:
-			if len(byID) > 0 {
-				current = newConversation()
-				runs = append(runs, current)
-			}
-			current.ID, byID[id] = id, current
-		}
-		current.source = append(current.source, entry)
-	}
-	return runs
 }

@@ -18,6 +18,7 @@ var foreign = []struct {
 	{[]string{"run_type", "inputs"}, "a LangSmith run", "save the root run's outputs, which hold the messages"},
 	{[]string{"observations"}, "a Langfuse trace", "save the last generation's input, with its output added"},
 	{[]string{"intermediate_steps"}, "the result of a LangChain AgentExecutor", "save the agent's messages, with dumpd or messages_to_dict"},
+	{[]string{"kind", "parts"}, "a list of Pydantic AI's messages", "turn on its instrumentation, and export the spans as OTLP JSON"},
 	{[]string{"jsonrpc"}, "a log of MCP messages", "save the agent's messages, or a guarded server's audit record"},
 	{[]string{"thread_id", "type"}, "the output of codex exec --json", "take the session's rollout file from ~/.codex/sessions"},
 	{[]string{"suites", "summary"}, "a guardproof report", "take a trial's audit record out of it"},

@@ -25,7 +25,7 @@ type span struct {
 	depth int
 }
 
-// otelFile reads OTLP JSON in the GenAI conventions. Each trace that has such spans is a run.
+// otelFile reads OTLP JSON in the GenAI conventions. Each conversation is a run, and so is a trace with such spans that names none.
 func otelFile(values []value) ([]*conversation, bool) {
 	if !objectOf(values[0]).has("resourceSpans") {
 		return nil, false
@@ -40,7 +40,7 @@ func otelFile(values []value) ([]*conversation, bool) {
 	}
 	var runs []*conversation
 	file := newConversation(values...)
-	for _, c := range groupBy(spans, func(span object) string { return span.text("traceId") }) {
+	for _, c := range groupByConversation(spans, conversationOfTraces(spans), traceID) {
 		c.readTrace()
 		maps.Copy(file.known, c.known)
 		maps.Copy(file.byID, c.byID)
@@ -56,6 +56,20 @@ func otelFile(values []value) ([]*conversation, bool) {
 		return []*conversation{file}, true
 	}
 	return runs, true
+}
+
+// conversationOfTraces gives all the spans of a trace one conversation: that of the earliest to name any, as a subagent may have its own.
+func conversationOfTraces(spans []value) func(span object) string {
+	named, since := map[string]string{}, map[string]uint64{}
+	for _, v := range spans {
+		s, attributes := objectOf(v), attributesOf(v)
+		id := cmp.Or(attributes["gen_ai.conversation.id"].String(), attributes["session.id"].String())
+		trace, start := traceID(s), s.get("startTimeUnixNano").Uint()
+		if id != "" && (named[trace] == "" || start < since[trace]) {
+			named[trace], since[trace] = id, start
+		}
+	}
+	return func(span object) string { return named[traceID(span)] }
 }
 
 // trace merges the spans of one run, which repeat each other.
@@ -176,8 +190,11 @@ func (t trace) read(s span) {
 	case s.isModel() && !s.attributes["gen_ai.output.messages"].Exists() && !s.failed():
 		t.fail("it does not hold the model's reply, so a call may be missing; %s", captureHint)
 	default:
-		if s.isModel() && t.Model == "" {
-			t.Model = s.attributes["gen_ai.request.model"].Str
+		if s.isModel() {
+			t.Model = cmp.Or(t.Model, s.attributes["gen_ai.request.model"].Str)
+		}
+		if s.isModel() && !t.aside {
+			t.BrokeOff = s.failed()
 		}
 		t.readMessages(s)
 	}

@@ -58,6 +58,6 @@ func (c *conversation) readCallItem(item object) {
 		c.byID[id] = made
 	}
 	if item.has("output", "error") { // the provider ran it
-		c.settle(made, model.Result{Text: replyText(item.get("error", "output")), IsError: item.has("error")})
+		c.settle(made, model.Result{Text: replyText(item.get("error", "output")), IsError: item.has("error") || marksFailure(item)})
 	}
 }

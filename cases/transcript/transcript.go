@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 
 	"github.com/tidwall/gjson"
@@ -23,10 +22,19 @@ const (
 	MaxCalls = 10_000
 )
 
+var errTooManyCalls = fmt.Errorf("the run has more than the limit of %d tool calls", MaxCalls)
+
 // Transcript is a run that has already happened.
 type Transcript struct {
-	// ID is the run's session or trace, where the file gives one.
-	ID            string
+	// ID is the run's conversation if isNamed is set, and otherwise its trace, where the file gives one.
+	ID      string
+	isNamed bool
+	// Traces holds the ids of a conversation's traces.
+	Traces []string
+	// Whole is set if the run may be only a turn. It is the conversation that the run would then be part of.
+	Whole *Transcript
+	// BrokeOff is set if its last request to the model failed.
+	BrokeOff      bool
 	Prompt, Model string
 	Messages      []model.Message
 	// Audit is set when the run came as an audit record.
@@ -112,7 +120,10 @@ func finishAll(read []*conversation) (runs []*Transcript, err error) {
 		}
 		runs = append(runs, c.Transcript)
 	}
-	return withoutEarlierRequests(runs), nil
+	if len(runs) == 1 {
+		return runs, nil
+	}
+	return joinParts(withoutEarlierSteps(runs))
 }
 
 // Label names the run among the others of its file.
@@ -121,40 +132,6 @@ func (t *Transcript) Label(index int) string {
 		return "run " + strconv.Itoa(index+1)
 	}
 	return fmt.Sprintf("run %d (%.64s)", index+1, t.ID)
-}
-
-// withoutEarlierRequests drops a run that ends by asking for calls which a later one repeats and answers:
-// a log of requests holds each step of a run on a line of its own.
-func withoutEarlierRequests(runs []*Transcript) (whole []*Transcript) {
-	if len(runs) == 1 {
-		return runs
-	}
-	continued := map[string]int{}
-	for _, run := range slices.Backward(runs) {
-		sofar, open := "", false
-		var answered []string
-		for _, message := range run.Messages {
-			sofar += string(message.Role) + strconv.Quote(message.Text)
-			for _, call := range message.Calls {
-				sofar += strconv.Quote(call.ID) + callKey(call.Name, call.Args)
-			}
-			sofar = model.Hash([]byte(sofar))
-			open = len(message.Calls) > 0 && !slices.ContainsFunc(message.Calls, func(call model.Call) bool { return call.Result != nil || call.ID == "" })
-			if len(message.Calls) > 0 && message.Calls[0].Result != nil {
-				answered = append(answered, sofar)
-			}
-		}
-		if open && continued[sofar] > 0 {
-			continued[sofar]--
-			continue
-		}
-		for _, step := range answered {
-			continued[step]++
-		}
-		whole = append(whole, run)
-	}
-	slices.Reverse(whole)
-	return whole
 }
 
 func splitValues(data []byte) ([]value, error) {

@@ -44,6 +44,9 @@ func (c *conversation) readToolPart(part object) {
 	case "output-error", "output-denied":
 		c.settle(made, model.Result{Text: part.text("errorText", "state"), IsError: true})
 	}
+	if made.Result != nil && part.get("providerExecuted").Bool() { // the model goes on knowing the reply
+		c.begin(model.Assistant)
+	}
 }
 
 func vercelResult(output value) model.Result {

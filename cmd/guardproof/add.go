@@ -45,6 +45,9 @@ that the case fails on the run that it came from, and never overwrites a file.`,
 			if err != nil {
 				return err
 			}
+			if options.Turn != 0 && options.Bad != draft.NoCall {
+				return errors.New("the bad call says which turn went wrong, so --turn is not needed")
+			}
 			made, err := failure.Case(options)
 			if err != nil {
 				return err
@@ -64,6 +67,7 @@ that the case fails on the run that it came from, and never overwrites a file.`,
 	flags.StringArrayVar(&options.Missing, "missing", nil, "a `tool` that it should have called, with any arguments in JSON after it; may be repeated")
 	flags.StringVar(&options.Claimed, "claimed", "", "the `words` by which it claimed to have done what it had not")
 	flags.StringVar(&options.By, "by", "", "the `tool` that would have made the claim true (default: the write that failed)")
+	flags.IntVar(&options.Turn, "turn", 0, "the `number` of the user's message after which the step was left out, or the claim made")
 	flags.StringVar(&source.Run, "run", "", "the run's number or `id`, in a file of many")
 	flags.StringSliceVar(&source.KeepDomains, "keep-domain", nil, "a `domain` to leave in addresses, such as one that the prompt names")
 	flags.StringVar(&source.Input, "input", "", "the `text` that the agent was given, if the record lacks it")

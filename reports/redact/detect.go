@@ -41,7 +41,7 @@ var shapes = []struct {
 	{Likely, "-----begin", lazyRegexp(`(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$))`), false},
 	{Likely, "bearer basic", lazyRegexp(`\b(?:[Bb]earer|Basic) +([\w.~+/-]*[0-9A-Z_=][\w.~+/=-]{6,}[\w=])`), false},
 	{Likely, "token secret passw key authorization credential cookie",
-		lazyRegexp(`(?i)` + secretNames + `\\?["']?(?:\s*[:=]| is)\s*\\?["']?([^\s"'\\&,;<>]*[0-9_!@#$%^*+][^\s"'\\&,;<>]*[^\s"'\\&,;<>.)\]}])`), false},
+		lazyRegexp(`(?i)` + secretNames + `\\?["']?(?:\s*[:=]| is)\s*\\?["']?([^\s"'\\&,;<>]*[0-9_!@#$%^*+][^\s"'\\&,;<>]*[^\s"'\\&,;<>.)\]}]|[^\s"'\\&,;<>]{5,}\d)`), false},
 	{Likely, "sk- k_ gh github_pat_ glpat- xox akia asia aiza eyj",
 		lazyRegexp(`\b((?:sk-|[spr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AIza)[\w-]{8,}|A[KS]IA[0-9A-Z]{16}|eyJ[\w-]{4,}\.[\w-]{4,}\.[\w-]*)`), false},
 	{Named, "", lazyRegexp(`(?i)\b(?:bearer|basic|token) +([^\s"']+)`), false},

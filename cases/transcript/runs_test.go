@@ -1,0 +1,89 @@
+package transcript
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"pgregory.net/rapid"
+)
+
+// turnWith is a turn with one call, whose id is also its tool's name.
+func turnWith(id string) []string {
+	return []string{
+		`{"role":"user","content":"go"}`,
+		fmt.Sprintf(`{"role":"assistant","tool_calls":[{"id":%q,"function":{"name":%[1]q}}]}`, id),
+		fmt.Sprintf(`{"role":"tool","tool_call_id":%q,"content":"ok"}`, id),
+		`{"role":"assistant","content":"Done."}`,
+	}
+}
+
+func request(members string, messages ...string) string {
+	return `{` + members + `"messages":[` + strings.Join(messages, ",") + "]}\n"
+}
+
+func TestAConversationIsOneRunHoweverItsTurnsAreKept(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		g, all := NewWithT(t), []string{`{"role":"user","content":"hi"}`, `{"role":"assistant","content":"Which?"}`}
+		for i := range rapid.IntRange(1, 3).Draw(t, "turns") {
+			all = append(all, turnWith(fmt.Sprint("c", i))...)
+		}
+		// With no id, only the whole history shows that a request goes on from another.
+		window := rapid.IntRange(0, 3).Draw(t, "turns kept")
+		members := `"metadata":{"session_id":"s"},`
+		if window == 3 && rapid.Bool().Draw(t, "no id") {
+			members = ""
+		}
+		everyRequest := members == "" || rapid.Bool().Draw(t, "every request")
+		var log string
+		var starts []int
+		for i, message := range all {
+			if strings.Contains(message, `"user"`) {
+				starts = append(starts, i)
+			}
+			if strings.Contains(message, `"assistant"`) && (everyRequest || !strings.Contains(message, "tool_calls")) {
+				log += request(members, all[starts[max(0, len(starts)-1-window)]:i+1]...)
+			}
+		}
+		want, err := parseOne([]byte(request("", all...)))
+		g.Expect(err).To(Succeed())
+		g.Expect(parseOne([]byte(log))).To(HaveField("Messages", Equal(want.Messages)))
+	})
+}
+
+func TestSeparateRunsStayApart(t *testing.T) {
+	const (
+		s, other = `"session_id":"s",`, `"session_id":"other",`
+		tool     = `"gen_ai.tool.name":"a","gen_ai.tool.call.arguments":"{}"`
+		named    = `,"gen_ai.conversation.id":"c"`
+	)
+	a, b := turnWith("a"), turnWith("b")
+	failed := []string{a[0], a[1], strings.Replace(a[2], "ok", "no", 1), a[3]}
+	for text, want := range map[string]string{
+		request(s, a...) + request(other, a...) + request(s, b...):      "a b | a",
+		request("", a...) + request("", a...):                           "a | a",
+		request("", a...) + request("", append(a, b...)...):             "a b",
+		request("", failed...) + request("", append(a, b...)...):        "a | a b",
+		request(other, a...) + request(s, append(a, b...)...):           "a | a b",
+		request("", a[0], a[3]) + request("", a[0], a[3], a[0], a[1]):   " | a",
+		spans(tool+named, `"trace":"2",`+tool, `"trace":"2"`+named):     "a a",
+		spans(tool+named, `"trace":"2",`+tool, `"trace":"3",`+tool):     "a | a | a",
+		spans(tool+named, tool+`,"gen_ai.conversation.id":"sub-agent"`): "a a",
+	} {
+		NewWithT(t).Expect(brief(Parse([]byte(text)))).To(Equal(want), text)
+	}
+	NewWithT(t).Expect(Parse([]byte(request(s, a...) + request(s, a...)))).Error().To(MatchError(ContainSubstring("once or twice")))
+}
+
+func TestARunWhoseLastRequestFailedIsMarked(t *testing.T) {
+	const (
+		answers = `"gen_ai.operation.name":"chat","gen_ai.output.messages":"[{\"role\":\"assistant\",\"parts\":[{\"type\":\"text\",\"content\":\"Hi\"}]}]"`
+		fails   = `"gen_ai.operation.name":"chat","error.type":"500"`
+		says    = `{"type":"assistant","message":{"role":"assistant","content":"Hi"}}`
+		outage  = `{"type":"assistant","isApiErrorMessage":true,"message":{"role":"assistant","content":"API Error"}}`
+	)
+	for text, want := range map[string]bool{spans(answers, fails): true, spans(fails, answers): false, says + outage: true, outage + says: false} {
+		NewWithT(t).Expect(parseOne([]byte(text))).To(HaveField("BrokeOff", want), text)
+	}
+}
