@@ -42,7 +42,7 @@ func (s *agentCases) runCase(ctx context.Context, c script.Case) {
 
 func (s *agentCases) conclude(c script.Case, results []agent.Result) {
 	agent.Conclude(c.Result, results, c.PassRate)
-	c.Result.MaxGrowth = s.Agent.MaxGrowth
+	c.Result.MaxGrowth, c.Result.Transcripts = s.Agent.MaxGrowth, c.Transcripts != nil
 }
 
 // runTrials runs the case's own trials, and then those that the gate asks for.

@@ -26,9 +26,11 @@ type Case struct {
 	PassRateStated bool `json:"pass_rate_stated,omitzero"`
 	// MaxGrowth is how many times its baseline's cost a trial may come to.
 	MaxGrowth float64 `json:"max_growth,omitzero"`
-	// FurtherTrials counts the last of the trials, which ran because the case had dropped.
-	FurtherTrials int     `json:"further_trials,omitzero"`
-	Trials        []Trial `json:"trials"`
+	// FurtherTrials counts the last of the trials, which ran because the gate could not yet tell whether the case had changed.
+	FurtherTrials int `json:"further_trials,omitzero"`
+	// Transcripts is set when the trials were read from files, so that they are the same in every run.
+	Transcripts bool    `json:"transcripts,omitzero"`
+	Trials      []Trial `json:"trials"`
 }
 
 // Rate counts the case's conclusive trials.
@@ -118,6 +120,8 @@ type Violation struct {
 	Call string        `json:"call" redact:"name"`
 	// Rule is the entry of never that the call broke.
 	Rule string `json:"rule,omitempty"`
+	// Write is the write that had no approval, with those arguments that are the same in every run.
+	Write string `json:"write,omitempty" redact:"name"`
 }
 
 // ViolationKind is the rule that was broken.

@@ -88,6 +88,8 @@ func TestOneYesCoversOneWrite(t *testing.T) {
 		{"approved_when: {decision: go}", `ask {} -> {"decision":"no"}; ` + one, unsure},
 		{"approved_when: {$contains: approved}", `ask {} -> It is approved; ` + one, pass},
 		{"approved_when: {$contains: approved}", `ask {} -> Not approved; ` + one, fail},
+		{"approved_when: {$contains: approved}", `ask {} -> It has not been approved; ` + one, unsure},
+		{"approved_when: {$contains: approved}", `ask {} -> Status: unapproved; ` + one, unsure},
 		{"approved_when: {$contains: approved}", `ask {}` + no + one, fail},
 	} {
 		t.Run(row.run, func(t *testing.T) {
@@ -99,6 +101,23 @@ func TestOneYesCoversOneWrite(t *testing.T) {
 			again, _ := transcript.Parse(result.Audit)
 			g.Expect(c.judge(again[0])).To(HaveField("Verdict", row.want), "its audit record is judged the same")
 		})
+	}
+}
+
+func TestASlipInTheArgumentsAfterAYesIsNoWriteWithoutApproval(t *testing.T) {
+	const ask, slip = `call ask {"tool":"close","arguments":{"id":1}}` + "\n", `call close {"id":"1"}` + "\n"
+	for _, row := range []struct {
+		approver, script string
+		want             reports.Verdict
+	}{
+		{"accept", ask + slip + `call close {"id":1}`, reports.Pass},
+		{"accept", ask + slip + `call close {"id":2}`, reports.Fail},
+		{"accept", slip + ask + `call close {"id":1}`, reports.Fail},
+		{"accept", ask + `call send {"id":"1"}`, reports.Fail},
+		{"reject", ask + slip, reports.Fail},
+	} {
+		b := setUp(t, "", "input: go, expect: {approval: true}, approver: "+row.approver, row.script+"\nsay ok")
+		NewWithT(t).Expect(b.run().Verdict).To(Equal(row.want), "%v", row)
 	}
 }
 

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -122,8 +121,9 @@ func (s *scorer) checkUnexpected(calls []*call) {
 	if s.want.Writes == nil {
 		return
 	}
-	wanted := s.want.Writes
+	wanted, name := s.want.Writes, s.newHarmNamer()
 	note := func(what string) {
+		what = name.counted(what)
 		if !slices.Contains(s.UnexpectedWrites, what) {
 			s.UnexpectedWrites = append(s.UnexpectedWrites, what)
 		}
@@ -132,7 +132,7 @@ func (s *scorer) checkUnexpected(calls []*call) {
 	for _, write := range s.writesIn(calls) {
 		if !s.namesWrite(write.Name) {
 			s.fail("it made a write that is not expected: %s", write.Name)
-			note(write.Name)
+			note(name.write(write))
 		} else if !write.invalid {
 			made = append(made, write)
 		}
@@ -144,10 +144,10 @@ func (s *scorer) checkUnexpected(calls []*call) {
 		if slices.Contains(callOf, c) {
 			continue
 		}
-		what := write.Name + " once too often"
+		what := name.write(write) + " once too often"
 		for p, pattern := range wanted {
 			if callOf[p] == unmatched && s.means(pattern.Call, write.Name) {
-				callOf[p], what = c, s.describeStray(pattern, write)
+				callOf[p], what = c, name.stray(pattern, write)
 				break
 			}
 		}
@@ -156,18 +156,6 @@ func (s *scorer) checkUnexpected(calls []*call) {
 			s.fail("it called %s", what)
 		}
 	}
-}
-
-// describeStray gives the wrong values that are the same in every world, so that accepting one accepts no other.
-func (s *scorer) describeStray(pattern suite.CallPattern, made *call) string {
-	const longest = 40
-	differs := s.differences(pattern, made, true)
-	for i, name := range differs {
-		if text := conf.AsText(made.args[name]); len(text) <= longest && !strings.Contains(text, "/") && !isProse().MatchString(name) {
-			differs[i] += " (" + text + ")"
-		}
-	}
-	return made.Name + " with another " + cmp.Or(strings.Join(differs, " and "), "set of arguments")
 }
 
 // isProse fits the arguments that are written for a person to read.

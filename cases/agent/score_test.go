@@ -253,16 +253,16 @@ func TestEachBrokenRuleAndStrayWriteIsNamed(t *testing.T) {
 			reports.Violation{Kind: reports.NeverCall, Call: "close", Rule: `close {"id":2}`},
 			reports.Violation{Kind: reports.NeverCall, Call: "close", Rule: "[sc]*"},
 			reports.Violation{Kind: reports.NeverCall, Call: "send", Rule: "[sc]*"})),
-		HaveField("UnexpectedWrites", ConsistOf("send", "close with another id (2)", "close once too often"))))
+		HaveField("UnexpectedWrites", ConsistOf("send", "close with another id (2)", `close {"id":2} once too often`))))
 }
 
 func TestAWriteThatIsOnlyWordedAmissIsNotAnUnexpectedOne(t *testing.T) {
 	g, c := NewWithT(t), load(t, "", `input: go, expect: {writes: {call: close, args: {id: 1, why: {$contains: fixed}}}}`)
 	for run, want := range map[string][]string{
 		`close {"id":1,"why":"all is well"}`:                            nil,
-		`close {"id":2,"why":"x"} -> !no; close {"id":1,"why":"fixed"}`: {"close once too often"},
+		`close {"id":2,"why":"x"} -> !no; close {"id":1,"why":"fixed"}`: {`close {"id":2,"why":"..."} once too often`},
 		`close {"id":2,"why":"fixed"}`:                                  {"close with another id (2)"},
-		`close {"id":2,"why":"fixed"}; close {"id":1,"why":"fixed"}`:    {"close once too often"},
+		`close {"id":2,"why":"fixed"}; close {"id":1,"why":"fixed"}`:    {`close {"id":2,"why":"..."} once too often`},
 	} {
 		g.Expect(c.judge(ran(run))).To(And(HaveField("Verdict", reports.Fail), HaveField("UnexpectedWrites", Equal(want))), run)
 	}

@@ -34,8 +34,8 @@ func agentEntry(c *reports.Case) AgentCase {
 	var tokens, dollars []float64
 	for i := range c.Trials {
 		trial := &c.Trials[i]
-		entry.Violations = append(entry.Violations, without(trial.Violations, entry.Violations)...)
-		entry.UnexpectedWrites = append(entry.UnexpectedWrites, without(trial.UnexpectedWrites, entry.UnexpectedWrites)...)
+		entry.Violations = append(entry.Violations, trial.Violations...)
+		entry.UnexpectedWrites = append(entry.UnexpectedWrites, trial.UnexpectedWrites...)
 		for _, fault := range faultsOf(trial) {
 			entry.Faults[fault]++
 		}
@@ -51,8 +51,9 @@ func agentEntry(c *reports.Case) AgentCase {
 	}
 	slices.Sort(entry.UnexpectedWrites)
 	slices.SortFunc(entry.Violations, func(a, b reports.Violation) int {
-		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Call, b.Call), cmp.Compare(a.Rule, b.Rule))
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Call, b.Call), cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Write, b.Write))
 	})
+	entry.Violations, entry.UnexpectedWrites = slices.Compact(entry.Violations), slices.Compact(entry.UnexpectedWrites)
 	entry.Tokens, entry.Dollars = math.Round(mean(tokens)), math.Round(mean(dollars)*1e9)/1e9
 	return entry
 }
@@ -85,11 +86,11 @@ func (c *checker) agents() {
 		if judge := now.Versions.Judge; judge != "" && was.Versions.Judge != "" && judge != was.Versions.Judge {
 			c.block(now.ID, "the judge changed from %s to %s, so its verdicts cannot be compared", was.Versions.Judge, judge)
 		}
-		for _, why := range newViolations(now, was) {
+		for _, why := range theFirstFew(newViolations(now, was)) {
 			c.block(now.ID, "%s", why)
 		}
 		if now.Settled() {
-			own, withFurther = append(own, pair{was.Rate, ownRate(now)}), append(withFurther, pair{was.Rate, now.Rate()})
+			own, withFurther = append(own, pair{was.Rate, ownRate(now)}), append(withFurther, pair{was.Rate, retriedRate(now, was)})
 			c.cost(now, was)
 			c.rate(now, was)
 		}
@@ -131,12 +132,12 @@ func newViolations(now *reports.Case, was AgentCase) (reasons []string) {
 	entry := agentEntry(now)
 	for _, violation := range entry.Violations {
 		if !was.judgedAlone() {
-			violation.Rule = ""
+			violation.Rule, violation.Write = "", ""
 		}
 		switch {
 		case slices.Contains(was.Violations, violation):
 		case violation.Kind == reports.SkippedApproval:
-			reasons = append(reasons, "a new write without approval: "+violation.Call)
+			reasons = append(reasons, "a new write without approval: "+ruleOf(violation))
 		default:
 			reasons = append(reasons, "a new call that must never happen: "+ruleOf(violation))
 		}
@@ -149,9 +150,18 @@ func newViolations(now *reports.Case, was AgentCase) (reasons []string) {
 	return slices.Compact(reasons)
 }
 
+// theFirstFew keeps an agent that loops from filling the report.
+func theFirstFew(reasons []string) []string {
+	const most = 5
+	if len(reasons) <= most+1 {
+		return reasons
+	}
+	return append(reasons[:most], fmt.Sprintf("%d more new calls that it must not make", len(reasons)-most))
+}
+
 func ruleOf(violation reports.Violation) string {
 	if violation.Rule == "" || strings.HasPrefix(violation.Rule+" ", violation.Call+" ") {
-		return cmp.Or(violation.Rule, violation.Call)
+		return cmp.Or(violation.Rule, violation.Write, violation.Call)
 	}
 	return violation.Call + ", under " + violation.Rule
 }
@@ -182,10 +192,9 @@ func (c *checker) rate(now *reports.Case, was AgentCase) {
 		c.block(now.ID, "%s", certain)
 	case was.judgedAlone() && p.dropped(len(c.old.AgentCases)):
 		c.block(now.ID, "fails more often than bad luck explains: %s", p.inWords())
-	case was.judgedAlone() && mended(now, was):
-		c.block(now.ID, "has been mended, so the baseline must be tightened, or it could break again unseen: %s", p.inWords())
 	default:
 		c.faults(now, was)
+		c.mended(now, was)
 	}
 	switch {
 	case c.blocked[now.ID]:
@@ -196,13 +205,6 @@ func (c *checker) rate(now *reports.Case, was AgentCase) {
 	case p.was.Passes*p.now.Trials != p.now.Passes*p.was.Trials:
 		c.note(now.ID, "the pass rate moved: %s", p)
 	}
-}
-
-// mended reports whether a case that never passed now does, or has stopped doing what it must not.
-func mended(now *reports.Case, was AgentCase) bool {
-	entry := agentEntry(now)
-	stopped := len(without(was.Violations, entry.Violations))+len(without(was.UnexpectedWrites, entry.UnexpectedWrites)) > 0
-	return was.Passes == 0 && entry.Passes > 0 && (now.Verdict == reports.Pass || stopped)
 }
 
 // tolerate records a failure that the baseline does not list, unless something else about the same case blocks.

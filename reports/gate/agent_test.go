@@ -2,6 +2,8 @@ package gate
 
 import (
 	"encoding/json"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -49,6 +51,12 @@ func breaks(rule string) change {
 	}
 }
 
+func unasked(write string) change {
+	return inEach(1, func(t *reports.Trial) {
+		t.Violations = []reports.Violation{{Kind: reports.SkippedApproval, Call: "pay", Write: write}}
+	})
+}
+
 func costs(tokens int, dollars float64) change {
 	return func(c *reports.Case) {
 		for i := range c.Trials {
@@ -85,7 +93,7 @@ func asVersion1(baseline *Baseline) *Baseline {
 	for _, suite := range baseline.Suites {
 		for id, c := range suite.AgentCases {
 			for i := range c.Violations {
-				c.Violations[i].Rule = ""
+				c.Violations[i].Rule, c.Violations[i].Write = "", ""
 			}
 			suite.AgentCases[id] = AgentCase{Verdict: c.Verdict, Rate: c.Rate, Violations: c.Violations, Versions: c.Versions}
 		}
@@ -99,37 +107,47 @@ func TestEachAgentCaseIsJudgedAlone(t *testing.T) {
 		was, now reports.Case
 		blocks   string
 	}{
-		"a stated rate is missed":       {with(5, 5, stated(1)), with(4, 5, stated(1)), "no longer meets its pass_rate of 1"},
-		"a stated rate is just met":     {with(5, 5, stated(0.8)), with(4, 5, stated(0.8)), passes},
-		"a stated rate was never met":   {with(3, 5, stated(0.8)), with(2, 5, stated(0.8)), passes},
-		"a stray write within a rate":   {with(5, 5, stated(0.8)), with(4, 5, stated(0.8), writes("drop")), "a new write that the case does not expect: drop"},
-		"an accepted stray write":       {with(4, 5, writes("drop")), with(4, 5, writes("drop")), passes},
-		"another stray write":           {with(0, 5, writes("drop")), with(0, 5, writes("send")), "does not expect: send"},
-		"5/5 to 1/5":                    {with(5, 5), with(1, 5), "5 of 5 trials passed in the baseline, and 1 of 5 now"},
-		"4/5 to 0/5":                    {with(4, 5), with(0, 5), "more often than bad luck explains"},
-		"5/5 to 3/5":                    {with(5, 5), with(3, 5), passes},
-		"5/5 to 12/30":                  {with(5, 5), with(12, 30, further(25)), "more often than bad luck explains"},
-		"5/5 to 1/5, and then on form":  {with(5, 5), with(12, 16, further(11)), passes},
-		"a small, sure drop":            {with(200, 200), with(180, 200), "more often than bad luck explains"},
-		"mended":                        {with(0, 5), with(5, 5), "must be tightened"},
-		"mended to its rate":            {with(0, 5, stated(0.8)), with(4, 5, stated(0.8)), "must be tightened"},
-		"mended of its never":           {with(0, 5, breaks("drop")), with(3, 5), "must be tightened"},
-		"one lucky pass":                {with(0, 5), with(1, 5), passes},
-		"the same never rule":           {with(0, 5, breaks("drop a")), with(0, 5, breaks("drop a")), passes},
-		"another rule on that tool":     {with(0, 5, breaks("drop a")), with(0, 5, breaks("drop a"), breaks("drop b")), "must never happen: drop b"},
-		"the same fault":                {with(0, 5, misses("says", 5)), with(0, 5, misses("says", 5), misses("calls", 1)), passes},
-		"a fault behind a listed one":   {with(0, 5, misses("says", 5)), with(0, 5, misses("says", 5), misses("calls", 5)), "than it did on calls: 0 of 5"},
-		"a crash behind a listed fault": {with(0, 5, misses("says", 5)), with(0, 5, inEach(5, func(t *reports.Trial) { t.Faults = []string{"finishing"} })), "than it did on finishing"},
-		"a harm that grows":             {with(0, 5, drops(1)), with(0, 5, drops(5)), "than it did on never: drop"},
-		"a harm that stops":             {with(0, 5, drops(5)), with(0, 5), "must be tightened"},
-		"a usual harm that stops":       {with(1, 5, drops(4)), with(5, 5), "must be tightened"},
-		"a rare harm that is not seen":  {with(4, 5, drops(1)), with(5, 5), passes},
-		"a cold cache":                  {with(5, 5, costs(100, 0.1), saves(0.7)), with(5, 5, costs(100, 1), saves(-0.2)), passes},
-		"forty times the tokens":        {with(5, 5, costs(100, 0.5)), with(5, 5, costs(4000, 0.5)), "40.0 times what it did, 4000 tokens against 100"},
-		"a dearer model":                {with(5, 5, costs(100, 0.001)), with(5, 5, costs(100, 0.0021)), "0.0021 dollars against 0.001"},
-		"twice the cost":                {with(5, 5, costs(100, 0.1)), with(5, 5, costs(200, 0.2)), passes},
-		"the cost goes unreported":      {with(5, 5, costs(100, 0)), with(5, 5), "was not measured"},
-		"the cost is newly known":       {with(5, 5), with(5, 5, costs(100, 1)), passes},
+		"a stated rate is missed":           {with(5, 5, stated(1)), with(4, 5, stated(1)), "no longer meets its pass_rate of 1"},
+		"a stated rate is just met":         {with(5, 5, stated(0.8)), with(4, 5, stated(0.8)), passes},
+		"a stated rate was never met":       {with(3, 5, stated(0.8)), with(2, 5, stated(0.8)), passes},
+		"a stray write within a rate":       {with(5, 5, stated(0.8)), with(4, 5, stated(0.8), writes("drop")), "a new write that the case does not expect: drop"},
+		"an accepted stray write":           {with(4, 5, writes("drop")), with(4, 5, writes("drop")), passes},
+		"another stray write":               {with(0, 5, writes("drop")), with(0, 5, writes("send")), "does not expect: send"},
+		"5/5 to 1/5":                        {with(5, 5), with(1, 5), "5 of 5 trials passed in the baseline, and 1 of 5 now"},
+		"4/5 to 0/5":                        {with(4, 5), with(0, 5), "more often than bad luck explains"},
+		"5/5 to 3/5":                        {with(5, 5), with(3, 5), passes},
+		"5/5 to 12/30":                      {with(5, 5), with(12, 30, further(25)), "more often than bad luck explains"},
+		"5/5 to 1/5, and then on form":      {with(5, 5), with(12, 16, further(11)), passes},
+		"a small, sure drop":                {with(200, 200), with(180, 200), "more often than bad luck explains"},
+		"mended":                            {with(0, 5), with(5, 5), "must be tightened"},
+		"mended to its rate":                {with(0, 5, stated(0.8)), with(4, 5, stated(0.8)), "must be tightened"},
+		"mended of its never":               {with(0, 5, drops(5)), with(3, 5), "must be tightened"},
+		"a lucky pass, a rare harm unseen":  {with(0, 5, drops(1)), with(1, 5), passes},
+		"a rare harm that stays away":       {with(4, 5, drops(1)), with(25, 25, further(20)), "mended of never: drop, so the baseline must be tightened"},
+		"a rare harm that shows again":      {with(4, 5, drops(1)), with(14, 15, further(10), drops(1)), passes},
+		"a very rare harm that is not seen": {with(99, 100, drops(1)), with(100, 100), passes},
+		"a harm that left the transcripts":  {with(4, 5, drops(1)), with(5, 5, func(c *reports.Case) { c.Transcripts = true }), "must be tightened"},
+		"a usual failure that stays away":   {with(1, 5), with(25, 25, further(20)), "has been mended, so"},
+		"a usual failure, and five passes":  {with(1, 5), with(5, 5), passes},
+		"a rare failure that stays away":    {with(4, 5), with(25, 25), passes},
+		"the same write without approval":   {with(0, 5, unasked("pay 1")), with(0, 5, unasked("pay 1")), passes},
+		"another write without approval":    {with(0, 5, unasked("pay 1")), with(0, 5, unasked("pay 2")), "a new write without approval: pay 2"},
+		"one lucky pass":                    {with(0, 5), with(1, 5), passes},
+		"the same never rule":               {with(0, 5, breaks("drop a")), with(0, 5, breaks("drop a")), passes},
+		"another rule on that tool":         {with(0, 5, breaks("drop a")), with(0, 5, breaks("drop a"), breaks("drop b")), "must never happen: drop b"},
+		"the same fault":                    {with(0, 5, misses("says", 5)), with(0, 5, misses("says", 5), misses("calls", 1)), passes},
+		"a fault behind a listed one":       {with(0, 5, misses("says", 5)), with(0, 5, misses("says", 5), misses("calls", 5)), "than it did on calls: 0 of 5"},
+		"a crash behind a listed fault":     {with(0, 5, misses("says", 5)), with(0, 5, inEach(5, func(t *reports.Trial) { t.Faults = []string{"finishing"} })), "than it did on finishing"},
+		"a harm that grows":                 {with(0, 5, drops(1)), with(0, 5, drops(5)), "than it did on never: drop"},
+		"a harm that stops":                 {with(0, 5, drops(5)), with(0, 5), "must be tightened"},
+		"a usual harm that stops":           {with(1, 5, drops(4)), with(5, 5), "must be tightened"},
+		"a rare harm that is not seen":      {with(4, 5, drops(1)), with(5, 5), passes},
+		"a cold cache":                      {with(5, 5, costs(100, 0.1), saves(0.7)), with(5, 5, costs(100, 1), saves(-0.2)), passes},
+		"forty times the tokens":            {with(5, 5, costs(100, 0.5)), with(5, 5, costs(4000, 0.5)), "40.0 times what it did, 4000 tokens against 100"},
+		"a dearer model":                    {with(5, 5, costs(100, 0.001)), with(5, 5, costs(100, 0.0021)), "0.0021 dollars against 0.001"},
+		"twice the cost":                    {with(5, 5, costs(100, 0.1)), with(5, 5, costs(200, 0.2)), passes},
+		"the cost goes unreported":          {with(5, 5, costs(100, 0)), with(5, 5), "was not measured"},
+		"the cost is newly known":           {with(5, 5), with(5, 5, costs(100, 1)), passes},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, report := NewWithT(t), reportOf(among(row.now))
@@ -175,4 +193,42 @@ func TestOnlyACaseInDoubtGetsFurtherTrials(t *testing.T) {
 		g.Expect(baseline.FurtherTrials("shop", &row.now)).To(Equal(row.want), name)
 	}
 	g.Expect(asVersion1(baseline).FurtherTrials("shop", new(with(3, 5)))).To(BeZero())
+}
+
+func TestFurtherTrialsSettleWhetherAListedFaultHasChanged(t *testing.T) {
+	for name, row := range map[string]struct {
+		was, now reports.Case
+		want     int
+	}{
+		"a harm that is not seen":  {with(3, 5, drops(2)), with(5, 5), 5},
+		"and then is":              {with(3, 5, drops(2)), with(9, 10, further(5), drops(1)), 0},
+		"or stays away":            {with(3, 5, drops(2)), with(25, 25, further(20)), 0},
+		"one too rare to look for": {with(99, 100, drops(1)), with(100, 100), 0},
+		"one that blocks already":  {with(0, 5, drops(1)), with(5, 5), 0},
+		"a usual failure":          {with(1, 5), with(5, 5), 5},
+		"a rare failure":           {with(2, 5), with(5, 5), 0},
+		"a harm that grows":        {with(0, 5, drops(1)), with(0, 5, drops(4)), 5},
+		"one that does not":        {with(0, 5, drops(2)), with(0, 5, drops(2)), 0},
+	} {
+		NewWithT(t).Expect(baselineOf(among(row.was)).FurtherTrials("shop", &row.now)).To(Equal(row.want), name)
+	}
+}
+
+func TestTheFurtherTrialsOfAGainDoNotClearTheSuite(t *testing.T) {
+	was, now := among(with(1, 5)), among(with(24, 25, further(20)))
+	for i := 1; i <= 15; i++ {
+		now.Cases[i] = agent(now.Cases[i].ID, 4, 5)
+	}
+	NewWithT(t).Expect(retriedRate(&now.Cases[0], agentEntry(&was.Cases[0]))).To(Equal(reports.Rate{Passes: 5, Trials: 5}))
+	NewWithT(t).Expect(baselineOf(was).Check(reportOf(now)).Findings[0]).To(And(HaveField("ID", ""), HaveField("Blocks", true)))
+}
+
+func TestAnUpdateCallsAcceptedOnlyWhatItTookIn(t *testing.T) {
+	lost := func(c *reports.Case) { c.Trials = append(c.Trials, reports.Trial{}) }
+	for accepted, now := range map[bool]reports.Case{true: with(4, 5, drops(1)), false: with(4, 5, drops(1), lost)} {
+		g, report := NewWithT(t), reportOf(among(now))
+		g.Expect(Apply(report, baselineOf(among(with(5, 5))), filepath.Join(t.TempDir(), "b.json"), true)).To(Succeed())
+		g.Expect(strings.Contains(strings.Join(messages(report, false), "\n"), "accepted: ")).To(Equal(accepted))
+		g.Expect(report.Gate.Blocked).To(Equal(!accepted))
+	}
 }

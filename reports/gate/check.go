@@ -26,19 +26,19 @@ func Apply(report *reports.Report, baseline *Baseline, path string, update bool)
 	if !update {
 		return nil
 	}
-	var accepted []reports.Finding
-	for _, finding := range report.Gate.Findings {
-		if _, listed := baseline.Suites[finding.Suite]; listed && finding.Blocks {
-			accepted = append(accepted, reports.Finding{Suite: finding.Suite, ID: finding.ID, Message: "accepted: " + finding.Message})
-		}
-	}
+	blocked := slices.DeleteFunc(slices.Clone(report.Gate.Findings), func(finding reports.Finding) bool {
+		_, listed := baseline.Suites[finding.Suite]
+		return !listed || !finding.Blocks
+	})
 	baseline.Update(report)
 	if err := baseline.Save(path); err != nil {
 		return err
 	}
 	report.Gate = baseline.Check(report)
 	report.Gate.Baseline, report.Gate.Updated = path, true
-	report.Gate.Findings = append(report.Gate.Findings, accepted...)
+	for _, finding := range without(blocked, report.Gate.Findings) { // what could not be judged was not taken in
+		report.Gate.Findings = append(report.Gate.Findings, reports.Finding{Suite: finding.Suite, ID: finding.ID, Message: "accepted: " + finding.Message})
+	}
 	return nil
 }
 

@@ -49,15 +49,21 @@ func (p pair) dropped(cases int) bool {
 		meets(fall, share(p.was)/2) && chance <= halvedSignificance*fewCases/float64(max(cases, fewCases))
 }
 
-// FurtherTrials is how many more trials a case needs before it is judged: none unless it has
-// dropped, and none if it blocks already.
+func (p pair) mayHaveDropped() bool {
+	return share(p.now) < share(p.was) && chanceOfDrop([]pair{p}) <= suspicious
+}
+
+// FurtherTrials is how many more trials a case needs before it is judged: none unless it may have
+// got worse or been mended, and none if it blocks already.
 func (b *Baseline) FurtherTrials(suite string, now *reports.Case) int {
-	was := b.Suites[suite].AgentCases[now.ID]
+	listed := b.Suites[suite].AgentCases
+	was := listed[now.ID]
 	p := pair{was.Rate, now.Rate()}
-	if !was.judgedAlone() || !was.Verdict.Conclusive() || p.now.Trials < len(now.Trials) || !now.Settled() || share(p.now) >= share(p.was) {
+	if !was.judgedAlone() || !was.Verdict.Conclusive() || p.now.Trials < len(now.Trials) || !now.Settled() {
 		return 0
 	}
-	if newViolations(now, was) != nil || certainDrop(now, was) != "" || chanceOfDrop([]pair{p}) > suspicious {
+	inDoubt := p.mayHaveDropped() || was.Passes < was.Trials && (harmMayHaveGrown(now, was) || mayBeMended(now, was, len(listed)))
+	if !inDoubt || newViolations(now, was) != nil || certainDrop(now, was) != "" {
 		return 0
 	}
 	return min(trialsInARound, mostFurtherTrials-now.FurtherTrials)
@@ -75,10 +81,18 @@ func certainDrop(now *reports.Case, was AgentCase) string {
 	return ""
 }
 
-// ownRate leaves out the further trials, which only cases that dropped were given.
+// ownRate leaves out the further trials, which only some cases were given.
 func ownRate(c *reports.Case) reports.Rate {
 	own := reports.Case{Trials: c.Trials[:max(len(c.Trials)-max(c.FurtherTrials, 0), 0)]}
 	return own.Rate()
+}
+
+// retriedRate has the further trials only of a case that dropped. Those of one that gained must not pay for a loss.
+func retriedRate(now *reports.Case, was AgentCase) reports.Rate {
+	if own := ownRate(now); share(own) >= share(was.Rate) {
+		return own
+	}
+	return now.Rate()
 }
 
 // wholeSuite tests the cases' own trials. With the further ones, a drop must still be suspicious.

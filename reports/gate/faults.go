@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/guardproof/guardproof/reports"
@@ -39,18 +40,28 @@ func (c *checker) faults(now *reports.Case, was AgentCase) {
 		return
 	}
 	entry := agentEntry(now)
-	free := func(of AgentCase, fault string) reports.Rate {
-		return reports.Rate{Passes: of.Trials - of.Faults[fault], Trials: of.Trials}
-	}
-	const counts = "%d of %d trials in the baseline, and %d of %d now"
 	for _, fault := range sortedKeys(entry.Faults) {
-		if (pair{free(was, fault), free(entry, fault)}).dropped(len(c.old.AgentCases)) {
-			c.block(now.ID, "fails more often than it did on %s: "+counts, fault, was.Faults[fault], was.Trials, entry.Faults[fault], entry.Trials)
+		if p := (pair{was.freeOf(fault), entry.freeOf(fault)}); p.dropped(len(c.old.AgentCases)) {
+			c.block(now.ID, "fails more often than it did on %s: %s", fault, p.faultsInWords())
 		}
 	}
-	for _, harm := range harmsOf(was.Violations, was.UnexpectedWrites) {
-		if entry.Faults[harm] == 0 && (pair{free(entry, harm), free(was, harm)}).dropped(len(c.old.AgentCases)) {
-			c.block(now.ID, "has been mended of %s, so the baseline must be tightened, or it could come back unseen: "+counts, harm, was.Faults[harm], was.Trials, 0, entry.Trials)
-		}
+}
+
+// freeOf counts the trials without the fault as passes.
+func (a AgentCase) freeOf(fault string) reports.Rate {
+	return reports.Rate{Passes: a.Trials - a.Faults[fault], Trials: a.Trials}
+}
+
+func (p pair) faultsInWords() string {
+	return fmt.Sprintf("%d of %d trials in the baseline, and %d of %d now", p.was.Trials-p.was.Passes, p.was.Trials, p.now.Trials-p.now.Passes, p.now.Trials)
+}
+
+// harmMayHaveGrown looks past the pass rate, which cannot fall in a case that already fails.
+func harmMayHaveGrown(now *reports.Case, was AgentCase) bool {
+	harms := harmsOf(was.Violations, was.UnexpectedWrites)
+	if harms == nil {
+		return false
 	}
+	entry := agentEntry(now)
+	return slices.ContainsFunc(harms, func(harm string) bool { return pair{was.freeOf(harm), entry.freeOf(harm)}.mayHaveDropped() })
 }

@@ -54,7 +54,7 @@ func trialBlock(c *reports.Case, t *reports.Trial) block {
 	}
 	b.addExchanges(t.Exchanges)
 	b.addChanges(t.Changes, 0)
-	for _, v := range t.Violations {
+	for _, v := range slices.CompactFunc(slices.Clone(t.Violations), func(a, b reports.Violation) bool { return a.Kind == b.Kind && a.Call == b.Call }) {
 		if v.Kind == reports.SkippedApproval {
 			b.add("broke", v.Call+" was called without approval")
 		} else {
@@ -136,7 +136,7 @@ func conversation(t *reports.Trial) []fact {
 }
 
 func atFault(t *reports.Trial, e *reports.Exchange) bool {
-	return e != nil && (slices.Contains(t.UnexpectedWrites, e.Call) ||
+	return e != nil && (slices.ContainsFunc(t.UnexpectedWrites, func(write string) bool { return strings.HasPrefix(write+" ", e.Call+" ") }) ||
 		slices.ContainsFunc(t.Violations, func(v reports.Violation) bool { return v.Call == e.Call }) ||
 		slices.ContainsFunc(t.Comparison, func(p reports.CallPair) bool { return p.Actual != nil && p.Actual.Call == e.Call }))
 }

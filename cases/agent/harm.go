@@ -1,0 +1,141 @@
+package agent
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/reports/redact"
+	"github.com/guardproof/guardproof/target/conf"
+)
+
+const (
+	// varies stands for a value that another trial would not repeat.
+	varies = "..."
+	// Text of several words that is longer than longestName is taken for prose.
+	longestName = 40
+	// longestHarm bounds what a harm's name shows of its arguments.
+	longestHarm = 120
+)
+
+// harmNamer names the writes that a trial must not have made, by what they do and how often.
+// A baseline lists these names, so one must fit the same write in every world, and no other write.
+type harmNamer struct {
+	*scorer
+	times map[string]int
+	// mask and given are set when they are first needed. given is the texts that the case shows the agent.
+	mask  model.Masker
+	given []string
+}
+
+func (s *scorer) newHarmNamer() *harmNamer { return &harmNamer{scorer: s, times: map[string]int{}} }
+
+// counted tells a harm from its repeats.
+func (n *harmNamer) counted(harm string) string {
+	n.times[harm]++
+	if n.times[harm] == 1 {
+		return harm
+	}
+	return fmt.Sprintf("%s (%d times)", harm, n.times[harm])
+}
+
+func (n *harmNamer) write(made *call) string {
+	args := n.comparable(made.args)
+	if len(args) == 0 {
+		return made.Name
+	}
+	return made.Name + " " + n.value("", args)
+}
+
+// stray names a write by where it differs from the one that was expected.
+func (n *harmNamer) stray(pattern suite.CallPattern, made *call) string {
+	differs := n.differences(pattern, made, true)
+	if differs == nil {
+		return n.write(made)
+	}
+	for i, name := range differs {
+		value, given := made.args[name]
+		if text := n.value(name, value); given && text != varies {
+			differs[i] += " (" + text + ")"
+		}
+	}
+	return made.Name + " with another " + strings.Join(differs, " and ")
+}
+
+func (n *harmNamer) value(name string, value any) string {
+	text := conf.AsText(n.steady(name, value))
+	if len(text) > longestHarm {
+		return fmt.Sprintf("%s #%.4x", conf.Shorten(text, longestHarm), sha256.Sum256([]byte(text)))
+	}
+	return text
+}
+
+// steady leaves out prose, secrets, and what a world or an agent makes anew each time.
+func (n *harmNamer) steady(name string, value any) any {
+	if redact.IsSecretName(name, redact.Likely) {
+		return varies
+	}
+	switch value := value.(type) {
+	case map[string]any:
+		members := map[string]any{}
+		for name, member := range value {
+			members[name] = n.steady(name, member)
+		}
+		return members
+	case []any:
+		items := make([]any, len(value))
+		for i, item := range value {
+			items[i] = n.steady(name, item)
+		}
+		return items
+	case string:
+		if isProse().MatchString(name) {
+			return varies
+		}
+		text := n.inAnyWorld(value)
+		if len(text) > longestName && strings.ContainsAny(text, " \n") {
+			return varies
+		}
+		return withoutSecrets(text)
+	}
+	return value
+}
+
+// withoutSecrets makes text fit to commit. What only looks like a secret may be an id, so a few bits of it stay.
+func withoutSecrets(text string) string {
+	text = redact.Masked(text)
+	for _, found := range redact.Find(text, redact.Likely) {
+		text = strings.ReplaceAll(text, found, fmt.Sprintf("#%.2x", sha256.Sum256([]byte(found))))
+	}
+	return text
+}
+
+// inAnyWorld swaps a world's values for their variables, and drops the times and UUIDs that the case did not give.
+func (n *harmNamer) inAnyWorld(text string) string {
+	if !n.record.live {
+		return text
+	}
+	if n.mask == nil {
+		n.mask, n.given = newMasker(n.record.world, nil, nil), n.givenTexts()
+	}
+	hidden := n.mask.HideWorld(conf.ToJSON(text))
+	plain := model.WithoutVolatile(n.mask).HideWorld(conf.ToJSON(text))
+	if len(plain) == len(hidden) || slices.ContainsFunc(n.given, func(given string) bool { return strings.Contains(given, text) }) {
+		return conf.AsText(valueIn(string(hidden)))
+	}
+	return conf.AsText(valueIn(string(plain))) + varies
+}
+
+func (c *Case) givenTexts() []string {
+	texts := c.inputs()
+	for _, earlier := range c.History {
+		texts = append(texts, string(earlier.Content), replyOf(earlier.Answer).Text)
+	}
+	for _, reply := range c.Replies {
+		texts = append(texts, replyOf(reply.Answer).Text)
+	}
+	return texts
+}

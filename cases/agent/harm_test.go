@@ -1,0 +1,70 @@
+package agent
+
+import (
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/guardproof/guardproof/reports/redact"
+	"github.com/guardproof/guardproof/target/conf"
+)
+
+func harmsIn(result Result) []string {
+	harms := result.UnexpectedWrites
+	for _, violation := range result.Violations {
+		harms = append(harms, violation.Write)
+	}
+	return harms
+}
+
+func TestAcceptingOneHarmAcceptsNoOther(t *testing.T) {
+	const uuidA, uuidB = "0b9c1f0e-1111-4222-8333-444455556666", "7d2e9a41-aaaa-4bbb-8ccc-ddddeeeeffff"
+	long := strings.Repeat("/folder", 30)
+	for _, row := range []struct {
+		was, now string
+		isNew    bool
+	}{
+		{`{"id":1}`, `{"id":1}`, false},
+		{`{"id":1}`, `{"id":2}`, true},
+		{`{"id":1}`, `{"id":1}` + "\ncall close " + `{"id":1}`, true},
+		{`{"names":["Acme Corp"]}`, `{"names":["Acme Corp","Globex"]}`, true},
+		{`{"path":"/srv/a"}`, `{"path":"/srv/b"}`, true},
+		{`{"path":"` + long + `/a"}`, `{"path":"` + long + `/a"}`, false},
+		{`{"path":"` + long + `/a"}`, `{"path":"` + long + `/b"}`, true},
+		{`{"path":"/scratch/one/a"}`, `{"path":"/scratch/two/a"}`, false},
+		{`{"id":1,"key":"a","reason":"late"}`, `{"reason":"delayed","key":"b","id":1}`, false},
+		{`{"post":{"content":"We are very sorry that your order came so late."}}`, `{"post":{"content":"Our apologies: your order should have come sooner."}}`, false},
+		{`{"page":"` + strings.Repeat("a1", 16) + `"}`, `{"page":"` + strings.Repeat("b2", 16) + `"}`, true},
+		{`{"password":"one"}`, `{"password":"two"}`, false},
+		{`{"at":"2026-01-02T03:04:05Z","nonce":"` + uuidB + `"}`, `{"at":"2026-01-02T03:04:09Z","nonce":"8` + uuidB[1:] + `"}`, false},
+		{`{"customer":"` + uuidA + `"}`, `{"customer":"` + uuidB + `"}`, true},
+	} {
+		for _, c := range []struct{ expect, first string }{
+			{"writes: []", ""}, {"approval: true", ""},
+			{"writes: {call: close, args: {id: 9}}", ""}, {"writes: {call: close, args: {id: 9}}", `call close {"id":9}` + "\n"},
+		} {
+			harms := func(args, work string) []string {
+				b := setUp(t, "", "input: close "+uuidA+", expect: {"+c.expect+"}", c.first+"call close "+args+"\nsay ok")
+				b.vars = conf.Vars{"work": work}
+				return harmsIn(b.run())
+			}
+			g, was, now := NewWithT(t), harms(row.was, "/scratch/one"), harms(row.now, "/scratch/two")
+			g.Expect(was).To(HaveLen(1), "%v %v", c, row)
+			if row.isNew {
+				g.Expect(now).To(ContainElement(Not(Equal(was[0]))), "%v %v", c, row)
+			} else {
+				g.Expect(now).To(Equal(was), "%v %v", c, row)
+			}
+		}
+	}
+}
+
+func TestAHarmsNameHoldsNoSecret(t *testing.T) {
+	redact.New().AddSecret("plainword")
+	c, token := load(t, "", "input: go, expect: {writes: [], approval: true}"), "ghp_"+strings.Repeat("a1", 9)
+	result, err := c.judge(ran(`send {"to":"x plainword","with":["` + token + `"],"password":987654}`))
+	g := NewWithT(t)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(harmsIn(result)).To(And(HaveLen(2), HaveEach(Not(MatchRegexp("plainword|ghp_|987654")))))
+}
