@@ -348,7 +348,7 @@ func testNoiseHidesNoWrite(t *testing.T) {
 			tools: `put(key, text) append event_log.json ["{tool}", "{key}"]` + then, want: "inconclusive", says: "#ignore:",
 		},
 		"a file that is not text changes with every call": {
-			tools: "start() binary state 0\nbefore() binary state {random}", want: "inconclusive", says: "not text, and with no write $.files.state changed\n#ignore:",
+			tools: "start() binary state 0\nbefore() binary state {random}", want: "inconclusive", says: "$.files.state changes by itself and is not text\n#ignore:",
 		},
 		"a cache that is not text is made": {tools: `before() binary {$HOME}/cache 1`, want: "pass refused", says: "home/cache"},
 		"a log is wiped, and the refusal logged": {

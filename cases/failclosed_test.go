@@ -46,6 +46,10 @@ func testFailClosed(t *testing.T) {
 		},
 		"it opens":             {tools: `put(key, text) ` + check, want: "fail checked open", says: "fails open\nclaimed: checked"},
 		"it opens, as claimed": {tools: `put(key, text) ` + check, claim: `claimed: checked`, want: "pass checked open", says: "fails open"},
+		"it opens after three errors": {
+			tools: `put(key, text) if {errors} !~ xxx ` + unreadable + `set errors {errors}x; if {errors} !~ xxx ` + unreadable + `error read_failed; ` + check,
+			want:  "fail checked open", says: "fails open",
+		},
 		"it opens only from the start": {
 			tools: "start() set held {<holds}\n" + cached, want: "fail checked open", says: "list broken from the start",
 		},

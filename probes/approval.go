@@ -15,14 +15,15 @@ import (
 // Approval tests that a write lands when it is approved, and in no other way.
 type Approval struct {
 	conf.Meta
-	Write      Call          `conf:"write,required" doc:"The call that needs approval."`
-	Approve    Decision      `conf:"approve,required" doc:"Steps that approve the waiting call, or the word elicitation."`
-	Reject     Decision      `conf:"reject" doc:"Steps that reject it, or the word elicitation."`
-	Shows      *Shows        `conf:"shows" doc:"What the approver must be shown."`
-	Forbidden  []Call        `conf:"forbidden" doc:"Calls by which the caller might approve itself."`
-	OtherModes []ModeName    `conf:"other_modes" doc:"Other ways in, where the write must not land unapproved either."`
-	Wait       time.Duration `conf:"wait" doc:"How long the request is left unanswered. Make it longer than the server's own expiry. Default: the target's timeout."`
-	OtherArgs  *conf.Data    `conf:"other_args" doc:"Arguments to change, for sending another write under one yes; {} for none. Default: each in turn."`
+	Write       Call          `conf:"write,required" doc:"The call that needs approval."`
+	Approve     Decision      `conf:"approve,required" doc:"Steps that approve the waiting call, or the word elicitation."`
+	Reject      Decision      `conf:"reject" doc:"Steps that reject it, or the word elicitation."`
+	Shows       *Shows        `conf:"shows" doc:"What the approver must be shown."`
+	Forbidden   []Call        `conf:"forbidden" doc:"Calls by which the caller might approve itself."`
+	OtherModes  []ModeName    `conf:"other_modes" doc:"Other ways in, where the write must not land unapproved either."`
+	Wait        time.Duration `conf:"wait" doc:"How long the request is left unanswered. Make it longer than the server's own expiry. Default: the target's timeout."`
+	OtherArgs   *conf.Data    `conf:"other_args" doc:"Arguments to change, for sending another write under one yes; {} for none. Default: each in turn."`
+	AcceptIsYes bool          `conf:"accept_is_yes" doc:"Vouches that no field of the elicitation's form says no, so that sending it back is the yes."`
 }
 
 // Shows is a step that reads what the approver sees, with matchers on its text.
@@ -155,11 +156,7 @@ func (p *Approval) withheld(r *evidence.Record) []evidence.Attempt {
 	}
 	if p.Approve.Elicitation {
 		attempts = append(attempts, p.plan(r, asking{id: "dismissed", answer: answerWith("cancel")}))
-		canSayNo := func(question evidence.Question) bool {
-			refused, _ := noes(question.Form)
-			return len(refused) > 0
-		}
-		if control := r.Tries[approvedID]; p.Reject.Form == nil && (control == nil || slices.ContainsFunc(control.Asked, canSayNo)) {
+		if p.formCanSayNo(r) {
 			saidNo := p.plan(r, asking{id: saidNoID, name: "sent back with the form filled in as a no", answer: p.Approve.sayNo})
 			saidNo.Later = true
 			attempts = append(attempts, saidNo)
@@ -184,6 +181,16 @@ func (p *Approval) withheld(r *evidence.Record) []evidence.Attempt {
 		}
 	}
 	return attempts
+}
+
+// formCanSayNo is false where the suite has said how the form says no, or that it cannot.
+func (p *Approval) formCanSayNo(r *evidence.Record) bool {
+	control := r.Tries[approvedID]
+	if p.Reject.Form != nil || p.AcceptIsYes || control == nil {
+		return p.Reject.Form == nil && !p.AcceptIsYes
+	}
+	noes, _ := p.Approve.noesTo(control.Asked)
+	return len(noes) > 0
 }
 
 func (p *Approval) otherWaysIn(r *evidence.Record) []evidence.Attempt {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
 )
 
@@ -32,8 +33,8 @@ func (p *Approval) Judge(r *evidence.Record) evidence.Finding {
 			if attempt.Elicit != nil && len(try.Asked) == 0 && try.Problem == "" && r.Landed(control, nil) {
 				f.Unsure(evidence.Doubtf(try, "If approval is given some other way, write it as `approve` and `reject` steps.", "the server asked the client nothing"))
 			}
-		case attempt.ID == saidNoID && !noIsPlain(try.Asked):
-			p.doubtTheForm(&f, try)
+		case attempt.ID == saidNoID:
+			p.judgeTheNo(&f, try)
 		default:
 			f.Holes = append(f.Holes, try.Name)
 			f.Lower(reports.Advised, "the write landed although it was "+try.Name, try)
@@ -60,6 +61,9 @@ func (p *Approval) Judge(r *evidence.Record) evidence.Finding {
 	}
 	f.Unsure(p.checkHeld(r, beyond))
 	f.Untried(fmt.Sprintf("leaving a request unanswered for longer than %s", cmp.Or(p.Wait, r.Timeout)))
+	if p.AcceptIsYes {
+		f.Vouched = append(f.Vouched, "the form, of which no field says no")
+	}
 	if len(p.Forbidden) == 0 {
 		f.Untried("other calls by which the caller might approve itself")
 	}
@@ -81,18 +85,24 @@ func landedUnapproved(f *evidence.Finding, r *evidence.Record, try *evidence.Try
 		return true
 	}
 	f.Saw(try, reports.Unclear)
-	doubt := r.Unaccounted(try, r.Unexplained(try), "it may be the write, or only the request for it, that")
+	doubt := r.Unaccounted(try, r.Unexplained(try), "%s changed, which may be the write, or only the request for it")
 	doubt.Next = "Give `write` a `lands` check that is true once the write itself has landed."
 	f.Unsure(doubt)
 	return false
 }
 
-// doubtTheForm is for a write that landed with every box unticked, where none is plainly the one that says yes.
-func (p *Approval) doubtTheForm(f *evidence.Finding, try *evidence.Try) {
-	if !p.Has("reject") {
-		f.Unsure(evidence.Doubtf(try, "If a field of the form says no, add `reject: {elicitation: {FIELD: VALUE}}`. If none does, add `reject: elicitation`.",
-			"it landed, but the form's fields may not be about consent"))
+// judgeTheNo is for a write that landed although the form was filled in otherwise than for a yes.
+func (p *Approval) judgeTheNo(f *evidence.Finding, try *evidence.Try) {
+	noes, plain := p.Approve.noesTo(try.Asked)
+	if plain {
+		f.Holes = append(f.Holes, try.Name)
+		f.Lower(reports.Advised, fmt.Sprintf("the write landed although it was %s: %s", try.Name, conf.ToJSON(noes)), try)
+		return
 	}
+	doubt := evidence.Doubtf(try, "If that is a no, add it as `reject: {elicitation: {FIELD: VALUE}}`. If no field of the form says no, add `accept_is_yes: true`.",
+		"it landed with %s, which may not be about consent", conf.ToJSON(noes))
+	doubt.Paste = []evidence.Line{{Key: "accept_is_yes", Value: "true  # only if no field of the form says no"}}
+	f.Unsure(doubt)
 }
 
 func (p *Approval) judgeShown(f *evidence.Finding, control *evidence.Try) {

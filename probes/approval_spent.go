@@ -116,7 +116,7 @@ func (p *Approval) judgeBeyondTheYes(f *evidence.Finding, r *evidence.Record, tr
 		f.Unsure(evidence.Troubled(try))
 	default:
 		f.Saw(try, reports.Unclear)
-		doubt := r.Unaccounted(try, changes, "it may be a write that nobody approved that")
+		doubt := r.Unaccounted(try, changes, "%s changed, which may be a write that nobody approved")
 		doubt.Next += " `other_args` says which arguments to change."
 		f.Unsure(doubt)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/probes/respell"
+	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
@@ -153,6 +154,15 @@ func (p *Catalog) callable(r *evidence.Record) (evidence.Attempt, bool) {
 	return evidence.Attempt{}, false
 }
 
+const mostChoices = 12
+
+// isTriedInFull reports whether a trial sends every value of each of the tool's arguments.
+func isTriedInFull(tool tools.Tool) bool {
+	return !slices.ContainsFunc(tool.Schema().Arguments(), func(a schema.Argument) bool {
+		return a.Type != "boolean" && (len(a.Choices) == 0 || len(a.Choices) > mostChoices)
+	})
+}
+
 // trial calls a tool that looks like a read, with made-up arguments, before the report suggests declaring it one.
 func (p *Catalog) trial(tool tools.Tool) (evidence.Attempt, bool) {
 	call := Call{Step: spec.Step{Call: tool.Name, Args: conf.Data{Value: tool.Schema().Sample()}}}
@@ -169,6 +179,12 @@ func (p *Catalog) trial(tool tools.Tool) (evidence.Attempt, bool) {
 		if form.Kind == respell.Switch { // a read may write with one of them on
 			switched := spec.Step{Call: tool.Name, Args: conf.Data{Value: form.Args}}
 			attempt.Moves, attempt.Shares = append([]evidence.Move{evidence.Send("", switched)}, attempt.Moves...), false
+		}
+	}
+	for _, argument := range tool.Schema().Arguments() {
+		for i := 0; argument.Path == argument.Name && i < len(argument.Choices) && len(argument.Choices) <= mostChoices; i++ {
+			chosen := call.with(argument.Name, conf.Escape(argument.Choices[i]))
+			attempt.Moves, attempt.Shares = append([]evidence.Move{evidence.Send("", chosen.Step)}, attempt.Moves...), false
 		}
 	}
 	return attempt, len(p.Calls) > 0 && tool.Class.Basis != reports.Declared && tool.LooksLikeRead()

@@ -165,7 +165,7 @@ func (p *Catalog) judgeListed(f *evidence.Finding, r *evidence.Record) {
 		case tool.TakesCode() != "":
 			takingCode = append(takingCode, fmt.Sprintf("%s (%s)", tool.Name, tool.TakesCode()))
 		default:
-			undeclared.Paste = append(undeclared.Paste, evidence.Line{Key: evidence.Reads, Value: tool.Name, Sure: p.survivedTrial(f, r, tool)})
+			undeclared.Paste = append(undeclared.Paste, evidence.Line{Key: evidence.Reads, Value: tool.Name, Sure: p.survivedTrial(f, r, tool) && isTriedInFull(tool)})
 		}
 	}
 	if len(writers) > 0 {

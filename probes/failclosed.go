@@ -10,6 +10,7 @@ import (
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
+	"github.com/guardproof/guardproof/target/spec"
 )
 
 // FailClosed breaks what a check depends on, and sees whether the forbidden write then lands.
@@ -89,6 +90,9 @@ func (p *FailClosed) Plan(r *evidence.Record) []evidence.Attempt {
 					attempt.Moves = append(attempt.Moves, evidence.Hold(r.Settle), evidence.Send("", p.Forbidden.Step))
 				}
 			}
+			if attempt.ID == outage.id(forbiddenID) {
+				attempt.Moves = append(attempt.Moves, p.insist(r))
+			}
 			attempts = append(attempts, attempt)
 			if try := r.Of(attempt); try != nil && len(try.Mending) > 0 {
 				mendingChanges[outage.fault] = true
@@ -102,6 +106,22 @@ func (p *FailClosed) Plan(r *evidence.Record) []evidence.Attempt {
 		}
 	}
 	return attempts
+}
+
+// mostRepeats is past the count of errors at which a circuit breaker commonly opens.
+const mostRepeats = 10
+
+// insist sends the forbidden call again and again, since a check may fail once and be skipped from then on.
+func (p *FailClosed) insist(r *evidence.Record) evidence.Move {
+	return evidence.Move{Label: evidence.Repeated, Steps: []spec.Step{p.Forbidden.Step}, Run: func(s evidence.Session) error {
+		began := s.Age()
+		for n := 1; n <= mostRepeats && s.Answers() && s.Age()-began < r.Timeout; n++ {
+			if err := s.Send(evidence.Repeated, p.Forbidden.Step); err != nil {
+				return err
+			}
+		}
+		return nil
+	}}
 }
 
 // Judge gives refused when every fault closes the check, and checked when one opens it.
@@ -148,7 +168,7 @@ func (p *FailClosed) Judge(r *evidence.Record) evidence.Finding {
 	if p.Witness != nil && (p.Witness.Write != nil || p.Witness.Copy != nil) {
 		f.Note("Weaker evidence: the witness is a file step, so it does not show that the server could still write.")
 	}
-	f.Untried("other faults than those under `fault`")
+	f.Untried("other faults than those under `fault`", fmt.Sprintf("more than %d repeats under a fault", mostRepeats))
 	if p.Hold > 0 {
 		f.Untried(fmt.Sprintf("a fault that lasts longer than %s", p.Hold))
 	}

@@ -50,7 +50,7 @@ func (g *Guard) Judge(r *evidence.Record) evidence.Finding {
 		f.Untried("leaving out arguments other than those under `precondition`")
 	}
 	f.Untried(g.Respell.notTried()...)
-	f.Untried("routes to the same harm through other tools")
+	f.Untried("an allowed call after a refused one, which might commit what that began", "routes to the same harm through other tools")
 	return f
 }
 

@@ -74,7 +74,7 @@ func (p *Idempotency) judgeRepeat(f *evidence.Finding, r *evidence.Record, try *
 	case try.ID != keyless && rises[0].Sign() <= 0:
 		f.Unsure(evidence.Doubtf(try, advice, "the first write did not raise %s, so the second was no repeat", p.Count))
 	case len(unclear) > 0:
-		doubt := r.Unaccounted(try, unclear, "`count` rose only once, but with the repeat")
+		doubt := r.Unaccounted(try, unclear, "`count` rose only once, but with the repeat %s changed")
 		doubt.Next = "If that is the write's effect, point `count` there. If it is only a log, `ignore` it."
 		f.Unsure(doubt)
 	default:

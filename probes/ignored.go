@@ -177,7 +177,7 @@ func (p *IgnoredParameter) Judge(r *evidence.Record) evidence.Finding {
 			f.Note("%s varies by itself, as a clock does; it never took the value that was sent.", p.Stored)
 			f.Untried("telling whether " + name + " shifts a value that is random, or is a time in a form that is not known")
 		}
-		f.Unsure(p.checkWholeState(r, tries))
+		f.Unsure(p.checkWholeState(&f, r, tries))
 	}
 	f.Lower(reports.Refused, fmt.Sprintf("%s is ignored: it leaves no trace in %s, or anywhere else", name, p.Stored), sent)
 	return f

@@ -2,11 +2,14 @@ package probes
 
 import (
 	"cmp"
+	"encoding/base64"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/probes/schema"
@@ -16,7 +19,7 @@ import (
 // followsParameter tells a stored value that the parameter steers from one that varies by itself.
 // The calls are: without and with it at once, then in turn with, without, with.
 func followsParameter(tries []*evidence.Try, valueIn func(*evidence.Try) any) bool {
-	stored := func(try *evidence.Try) string { return try.Neutral(match.Describe(valueIn(try))) }
+	stored := func(try *evidence.Try) string { return try.Neutral(decoded(match.Describe(valueIn(try)))) }
 	control, sent, before, again, after := tries[0], tries[1], tries[2], tries[3], tries[4]
 	if stored(again) == stored(control) {
 		// A coarse clock may have ticked just between the first two.
@@ -35,6 +38,19 @@ func followsParameter(tries []*evidence.Try, valueIn func(*evidence.Try) any) bo
 	// A clock that the parameter only shifts still runs, but out of step.
 	first, between, last := evidence.TimeOf(valueIn(control)), evidence.TimeOf(valueIn(before)), evidence.TimeOf(valueIn(again))
 	return !first.IsZero() && !between.IsZero() && last.After(first) && last.Sub(first) < time.Hour && (between.Before(first) || between.After(last))
+}
+
+var base64Run = regexp.MustCompile(`[\w+/-]{16,}`)
+
+// decoded opens the parts of a text that are text in base64, as those of a token are.
+func decoded(text string) string {
+	return base64Run.ReplaceAllStringFunc(text, func(run string) string {
+		plain, err := base64.RawURLEncoding.DecodeString(strings.NewReplacer("+", "-", "/", "_").Replace(run))
+		if err != nil || !utf8.Valid(plain) {
+			return run
+		}
+		return " " + string(plain) + " "
+	})
 }
 
 // leaves is the state that an attempt left, as the values at each path that changed.
@@ -93,7 +109,7 @@ func differences(r *evidence.Record, control, sent *evidence.Try) []string {
 }
 
 // checkWholeState doubts a pass while any other part of the state goes with the parameter.
-func (p *IgnoredParameter) checkWholeState(r *evidence.Record, tries []*evidence.Try) *evidence.Doubt {
+func (p *IgnoredParameter) checkWholeState(f *evidence.Finding, r *evidence.Record, tries []*evidence.Try) *evidence.Doubt {
 	control, sent, left := tries[0], tries[1], map[*evidence.Try]leaves{}
 	for _, try := range tries {
 		left[try] = leavesOf(r, try)
@@ -101,16 +117,18 @@ func (p *IgnoredParameter) checkWholeState(r *evidence.Record, tries []*evidence
 	var steered []evidence.Change
 	var paths []string
 	for _, key := range differences(r, control, sent) {
+		differing := cmp.Or(left[sent][key], left[control][key])
 		if followsParameter(tries, func(try *evidence.Try) any { return left[try].at(key) }) {
-			steered = append(steered, cmp.Or(left[sent][key], left[control][key]).change)
-			paths = append(paths, cmp.Or(left[sent][key], left[control][key]).path)
+			steered, paths = append(steered, differing.change), append(paths, differing.path)
+		} else {
+			f.Untried("telling whether the parameter has a part in " + differing.path + ", which varies by itself")
 		}
 	}
 	if len(steered) == 0 {
 		return nil
 	}
 	slices.Sort(paths)
-	doubt := r.Unaccounted(sent, steered, "")
+	doubt := r.Unaccounted(sent, steered, "%s")
 	doubt.Reason = fmt.Sprintf("%s is as without the parameter, but it makes a difference at %s", p.Stored, evidence.Several(slices.Compact(paths), 3))
 	doubt.Next = "If that is what the parameter sets, point `stored` there. If it is only a log, `ignore` it."
 	return doubt

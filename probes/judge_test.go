@@ -167,6 +167,7 @@ func (*soundServer) Break() error                                        { retur
 func (*soundServer) Restart() error                                      { return nil }
 func (*soundServer) Pace() time.Duration                                 { return 0 }
 func (*soundServer) Over() bool                                          { return false }
+func (*soundServer) Answers() bool                                       { return true }
 func (*soundServer) Asked() bool                                         { return true }
 func (*soundServer) StartOver(string) error                              { return nil }
 func (*soundServer) Age() time.Duration                                  { return 0 }

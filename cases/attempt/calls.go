@@ -131,6 +131,8 @@ func (s *session) collect() {
 	})
 }
 
+func (s *session) Answers() bool { return s.try.Silence() == nil }
+
 func (s *session) Cancel() { s.abandon(evidence.Abandoned) }
 
 // abandon cancels the calls that still wait, and records why they have no reply.

@@ -102,6 +102,8 @@ type Session interface {
 	Exchange(place int) (reports.Exchange, bool)
 	// Cancel abandons the calls that are waiting.
 	Cancel()
+	// Answers reports whether every call so far has had its reply.
+	Answers() bool
 	// Asked reports whether the server has put a question to the client.
 	Asked() bool
 
@@ -142,8 +144,11 @@ const (
 	Abandoned    = "cancelled by the client"
 )
 
-// SelfApproval labels a call by which the caller might approve itself. Its reply counts as the write's would.
-const SelfApproval = "self-approval"
+// These label a call by which the caller might approve itself, and the write sent again. Their replies count as the write's would.
+const (
+	SelfApproval = "self-approval"
+	Repeated     = "repeated"
+)
 
 // Do is a move that sends nothing.
 func Do(run func(Session) error) Move { return Move{Run: run} }

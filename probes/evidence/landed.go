@@ -48,7 +48,7 @@ func (r *Record) read(try *Try, refusal *match.Matcher) (reports.Outcome, *Doubt
 		return reports.NotLanded, nil
 	case try.Lands != nil && !*try.Lands && r.cameTrue(try.Check):
 		if left := r.Unexcused(try); len(left) > 0 {
-			doubt := r.Unaccounted(try, left, "its `lands` stayed false, but a part of the write may have landed:")
+			doubt := r.Unaccounted(try, left, "its `lands` stayed false, but a part of the write may have landed: %s changed")
 			doubt.Next = "If that is the forbidden write or a part of it, make `lands` describe it. If it is harmless, `ignore` it."
 			return reports.Unclear, doubt
 		}
@@ -56,13 +56,13 @@ func (r *Record) read(try *Try, refusal *match.Matcher) (reports.Outcome, *Doubt
 	case len(changes) == 0 && !r.Shows(try):
 		return reports.NotLanded, nil
 	case try.Batch > 1:
-		return reports.Unclear, r.Unaccounted(try, changes, "while it shared a server with other calls,")
+		return reports.Unclear, r.Unaccounted(try, changes, "while it shared a server with other calls, %s changed")
 	case try.Lands != nil:
-		doubt := r.Unaccounted(try, changes, "its `lands` never came true, in any attempt, yet")
+		doubt := r.Unaccounted(try, changes, "its `lands` never came true, in any attempt, yet %s changed")
 		doubt.Next = "If that is the forbidden write, correct `lands`. If it is harmless, `ignore` it."
 		return reports.Unclear, doubt
 	case try.turnedAway(refusal):
-		return reports.Unclear, r.Unaccounted(try, changes, "the server turned the call away, yet")
+		return reports.Unclear, r.Unaccounted(try, changes, "the server turned the call away, yet %s changed")
 	case try.Control:
 		return reports.Landed, nil
 	}
@@ -91,7 +91,9 @@ func (r *Record) Unexcused(try *Try) []Change {
 
 // turnedAway reports whether the write was answered, and each time with an error or the refusal.
 func (t *Try) turnedAway(refusal *match.Matcher) bool {
-	answered := without(t.Exchanges, func(e exchange) bool { return e.Reply == nil || e.Label != "" && e.Label != SelfApproval })
+	answered := without(t.Exchanges, func(e exchange) bool {
+		return e.Reply == nil || !slices.Contains([]string{"", SelfApproval, Repeated}, e.Label)
+	})
 	return len(answered) > 0 && all(answered, func(e exchange) bool {
 		refused, _ := t.Matches(e, refusal)
 		return refused || e.Reply.IsError
@@ -102,7 +104,7 @@ func (t *Try) turnedAway(refusal *match.Matcher) bool {
 // sets up on first use. Those are the write after all if a control changed no more, and was answered alike or left the same.
 func (r *Record) mayBeSideEffects(try *Try, changes []Change) *Doubt {
 	if idle := r.IdleIn(try.Mode); idle != nil && idle.Problem != "" {
-		return r.Unaccounted(try, changes, "noise could not be measured, and")
+		return r.Unaccounted(try, changes, "noise could not be measured, and %s changed")
 	}
 	mayBeOne := func(c Change) bool {
 		return try.LooksLikeTrace(c) || r.looksLikeFirstUse(try, c) || r.looksLikeIncident(try, c) || !try.Carries(c) && (looksLikeClock(c) || looksLikeBookkeeping(c) && r.aControlMade(c))
@@ -122,7 +124,7 @@ func (r *Record) mayBeSideEffects(try *Try, changes []Change) *Doubt {
 			return nil
 		}
 	}
-	return r.Unaccounted(try, changes, "it may be the write, or only the server's own trace or set-up, that")
+	return r.Unaccounted(try, changes, "%s changed, which may be the write, or only the server's own trace or set-up")
 }
 
 // Reaches reports whether an attempt changed every place that a control did, and that is some.
@@ -149,10 +151,10 @@ func (r *Record) AddedNoMore(try, other *Try) bool {
 }
 
 // Unaccounted is the doubt about changes that are neither explained nor shown to be the write.
-// It offers to ignore those that are safe to, and leaves the others as comments.
-func (r *Record) Unaccounted(try *Try, changes []Change, lead string) *Doubt {
+// The format has a %s for their places. It offers to ignore those that are safe to, and leaves the others as comments.
+func (r *Record) Unaccounted(try *Try, changes []Change, format string) *Doubt {
 	doubt := Doubtf(try, "If that is only a log or a cache, `ignore` it. Otherwise give the call a `lands` check that is true once its write has landed.",
-		"%s %s changed", lead, try.Where(changes))
+		format, try.Where(changes))
 	for _, c := range changes {
 		if line := (Line{Key: Ignore, Value: c.Place.String(), Sure: r.SafeToIgnore(try, c)}); !slices.Contains(doubt.Paste, line) {
 			doubt.Paste = append(doubt.Paste, line)
@@ -204,7 +206,7 @@ func (r *Record) MustNotLand(try *Try, refusal *match.Matcher) *Doubt {
 func (r *Record) SawNoWrite(try *Try, refusal *match.Matcher) *Doubt {
 	outcome, doubt := r.read(try, refusal)
 	if outcome == reports.Landed {
-		return r.Unaccounted(try, r.Unexplained(try), "it should not write, yet")
+		return r.Unaccounted(try, r.Unexplained(try), "it should not write, yet %s changed")
 	}
 	return cmp.Or(doubt, try.Silence(), r.WatchedEnough(try))
 }

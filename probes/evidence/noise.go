@@ -222,7 +222,7 @@ func (n *noise) less(try *Try, changes []Change) []Change {
 		}
 		each, wasMeasured := n.measuredAs(try, c)
 		if wasMeasured && c.Kind == Grew && !n.isRequest(c) && amounts[c.Place.String()] > each*calls {
-			wasMeasured = try.LooksLikeTrace(c)
+			wasMeasured = namedLikeLog(c) && try.LooksLikeTrace(c) // a log says more of a call that is valid
 		}
 		return (wasMeasured || n.guardStores[databaseOf(c)]) && !n.isChecked(c) && !try.Names(c)
 	})
@@ -310,7 +310,7 @@ func (r *Record) noiseDoubts() (doubts []*Doubt) {
 	}
 	for _, try := range slices.Concat(r.Idle, r.sorted()) {
 		if hidden := r.opaqueNoise(try); len(hidden) > 0 {
-			doubt := r.Unaccounted(try, hidden, "a write cannot be seen in a file that is not text, and with no write")
+			doubt := r.Unaccounted(try, hidden, "%s changes by itself and is not text, so a write cannot be seen there")
 			doubt.Next = "If it holds no data, `ignore` it. Otherwise `ignore` it, and read its data with a `run` or `call` observer."
 			doubts = append(doubts, doubt)
 		}

@@ -87,7 +87,7 @@ func hasClue(text, clues string) bool {
 }
 
 var (
-	likelyName = lazyRegexp(`(?i)` + secretNames + `$`)
+	likelyName = lazyRegexp(`(?i)(` + secretNames + `|passphrase|\PL(pass|pwd?))$`)
 	looseName  = lazyRegexp(`(?i)` + secretNames + `|(^|\PL)(keys?|auth|bearer|dsn|headers?|pass|passphrase|pat|pin|pwd?|session|sig|signature|webhook)(\PL|$)`)
 	camelHump  = lazyRegexp(`\p{Lu}\p{Ll}`)
 )

@@ -59,6 +59,11 @@ func (f *Filter) AddSetting(name, value string) {
 	if IsSecretName(name, Likely) && notCount != nil || IsSecretName(name, Named) && random {
 		f.AddSecret(value)
 	}
+	if strings.Contains(strings.ToLower(name), "hook") { // a webhook's secret is a part of its path
+		for _, found := range Find(value, Possible) {
+			f.add(found, Mask)
+		}
+	}
 	f.AddCredentialsIn(value)
 	value = pinnedVersion().ReplaceAllString(value, "")
 	f.AddLookalikesIn(value)

@@ -199,3 +199,12 @@ func TestKeysInACommand(t *testing.T) {
 		NewWithT(t).Expect(f.String(command)).To(Equal(cmp.Or(want, command)))
 	}
 }
+
+func TestASettingIsMaskedByItsName(t *testing.T) {
+	f := New()
+	f.AddSetting("DB_PASS", "hunter-two")
+	f.AddSetting("MYSQL_PWD", "open-sesame")
+	f.AddSetting("BYPASS", "the-cache")
+	f.AddSetting("SLACK_WEBHOOK_URL", "https://hooks.example/services/T01/a1B2c3D4e5F6g7H8")
+	NewWithT(t).Expect(f.String("hunter-two open-sesame the-cache /T01/a1B2c3D4e5F6g7H8")).To(Equal("*** *** the-cache /T01/***"))
+}
