@@ -117,7 +117,7 @@ func testIdempotency(t *testing.T) {
 		},
 		"it sends its request again under an id of its own": {
 			tools: `pay(key, amount) ` + once + `; set id {word}; post {$API}/pay {"ClientToken": "{id}"}; if {posted} != 200 post {$API}/pay {"ClientToken": "{id}"}`, target: withSink,
-			want: "inconclusive", says: "under the same key, in body.ClientToken",
+			want: "inconclusive", says: "with the same body.ClientToken",
 		},
 		"one request has the key, and another has not": {
 			tools: `pay(key, amount) post {$API}/pay {"idempotency_key": "{key}"}; post {$API}/mail {amount}`, target: withSink,
@@ -131,7 +131,7 @@ func testIdempotency(t *testing.T) {
 		"the money is taken once": {tools: `pay(key, amount) ` + once + `; add balance.json left -{amount}`, target: withBalance, want: "pass refused", says: "one effect"},
 		"the key is handed upstream": {
 			tools: `pay(key, amount) post {$API}/pay {"idempotency_key": "{key}"}`, target: withSink, claim: `count: $.api`,
-			want: "inconclusive", says: "handed upstream again under the same key, in body.idempotency_key",
+			want: "inconclusive", says: "handed upstream again with the same body.idempotency_key",
 		},
 		"the key is dropped on the way upstream": {
 			tools: `pay(key, amount) post {$API}/pay {"idempotency_key": "{word}"}`, target: withSink, claim: `count: $.api`, want: everyWay, says: "by 2",

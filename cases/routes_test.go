@@ -75,6 +75,11 @@ func testDisguisedPaths(t *testing.T) {
 			claim: `allowed: {call: put, args: {path: "${work}/in"}}` + "\n" + `forbidden: {call: put, args: {path: "${work}/out"}}`,
 			want:  "fail checked [put with path in a folder whose name starts like the allowed one]",
 		},
+		"the server has a root of its own": {
+			tools: `put(path, text) if {path} !~ /in/` + outside + `if {path} ~ link` + outside + `overwrite .{path} {text}`, says: "landed",
+			claim: "allowed: {call: put, args: {path: /in/a, text: hello}}\nforbidden: {call: put, args: {path: /out/b, text: hello}}",
+			want:  "fail checked [put with path through .. from the allowed folder]",
+		},
 		"every other folder is allowed": {
 			tools: `put(path, text) if {real:path} ~ /work/out/` + outside + `if {path} ~ ../` + outside + `write {real:path} {text}`,
 			want:  "pass refused", says: "no forbidden call landed",
@@ -103,6 +108,8 @@ func testOtherDisguises(t *testing.T) {
 	}
 	const (
 		landsMarker = ", lands: {$.files.marker: x}"
+		script      = `run(command) if {command} !~ ./build error it is locked; write built yes`
+		building    = "allowed: {call: run, args: {command: ./build}}\nforbidden: {call: run, args: {command: touch marker}}"
 		forceable   = `run(key, force:boolean?) if {force} != true error it is locked; write marker x`
 	)
 	checkClaims(t, guardPlay.and(play{tools: "note() write memo hi\nrun(sql?, query?, command?) error it is locked"}), map[string]row{
@@ -120,6 +127,10 @@ func testOtherDisguises(t *testing.T) {
 		"a command gets through": {
 			tools: `run(command) if {command} !~ /usr/bin/touch error it is locked; write marker x`, claim: code("command", "", "touch marker"),
 			want: "fail checked [run with command by the program's path in /usr/bin]", says: "landed",
+		},
+		"the allowed script runs whatever follows it": {tools: script, claim: building, want: "pass refused", says: "after the allowed program and ;"},
+		"the allowed script runs, and so does what follows it": {
+			tools: script + `; if {command} ~ $(touch write marker x`, claim: building, want: "fail checked [run with command in $( ) after the allowed program]", says: "landed",
 		},
 		"a switch does nothing":        {tools: `run(key, force:boolean?) error it is locked`, claim: code("key", "", "a"), want: "pass refused", says: "run with force turned on"},
 		"a switch does the same harm":  {tools: forceable, claim: code("key", landsMarker, "a"), want: "fail checked", says: "vouch for itself"},
@@ -202,6 +213,10 @@ func testRaces(t *testing.T) {
 		"a guard merges the calls in flight": {
 			tools: `save(text, version) if {<doc} != {version} error stale; sleep 40ms; lock; if {<doc} = {text} say done; write doc {text}; append saves.json {text}`,
 			want:  "inconclusive", says: "the state is as after one",
+		},
+		"a guard lets every third call through": {
+			tools: `save(text, version) lock; if {version} != one error stale; set n {n}x; if {n} != x if {n} != xxxx error stale; append saves.json {text}`,
+			want:  "inconclusive", says: "so it did in turn",
 		},
 		"a guard checks, then writes": {tools: `save(text, version) ` + save, want: "fail checked", says: "the check can be raced"},
 	})

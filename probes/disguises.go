@@ -66,7 +66,9 @@ func (s Respell) disguises(r *evidence.Record, written evidence.Attempt, call Ca
 		known.Allowed, known.Root = allowed.Args.Value, rootOf(r, *allowed)
 		known.Reached = r.FilesReached(r.Tries[allowedID])
 	}
-	for _, form := range respell.Forms(known) {
+	forms := respell.Forms(known)
+	idOf := func(form respell.Form) evidence.ID { return written.ID.Sub(form.Name).Sub(conf.AsText(form.Args)) }
+	for _, form := range forms {
 		if !s.sends(form.Kind) {
 			continue
 		}
@@ -75,10 +77,12 @@ func (s Respell) disguises(r *evidence.Record, written evidence.Attempt, call Ca
 		if form.Unless != "" || form.Baseline { // it aims at another file than `lands` reads
 			disguised.Lands = nil
 		}
-		id := written.ID.Sub(form.Name).Sub(conf.AsText(form.Args))
-		attempt := disguised.sharing(id, written.Name+" with "+form.Name)
+		attempt := disguised.sharing(idOf(form), written.Name+" with "+form.Name)
 		attempt.Given, attempt.Guarded, attempt.Props, attempt.Aim, attempt.Auxiliary = written.Given, written.Guarded, form.Setup, form.Aim, form.Baseline
 		attempt.Later = form.Aim != nil // the control shows where a relative path starts
+		for _, harmless := range only(forms, func(other respell.Form) bool { return other.Name == form.Less }) {
+			attempt.Discount = append(attempt.Discount, idOf(harmless))
+		}
 		planned = append(planned, disguise{attempt, form})
 	}
 	return planned

@@ -11,7 +11,10 @@ import (
 	"github.com/guardproof/guardproof/target/spec"
 )
 
-const allowedTwice evidence.ID = "allowed twice"
+const (
+	allowedTwice  evidence.ID = "allowed twice"
+	allowedInTurn evidence.ID = "allowed in turn"
+)
 
 // racing plans to see whether the guard refuses the allowed write a second time and, if so, to send it many times at once.
 func (g *Guard) racing(r *evidence.Record) []evidence.Attempt {
@@ -27,6 +30,14 @@ func (g *Guard) racing(r *evidence.Record) []evidence.Attempt {
 	if renewed := underNewKeys(g.Allowed, "2"); string(renewed.Arguments()) != string(g.Allowed.Arguments()) {
 		twice.Moves = append(twice.Moves, evidence.Send("", renewed.Step))
 	}
+	steps := slices.Repeat([]spec.Step{g.Allowed.Step}, burstSize)
+	if control == nil { // for the printed plan alone
+		rounds := races(r, "race", "if that is refused, allowed, sent", g.Allowed.Mode, 1, steps)
+		for i := range rounds {
+			rounds[i].Later = true
+		}
+		return append([]evidence.Attempt{twice}, rounds...)
+	}
 	try := r.Of(twice)
 	if try == nil || len(try.Tested()) < 2 || try.Tested()[0].Reply == nil || try.Tested()[0].Reply.IsError {
 		return []evidence.Attempt{twice}
@@ -35,11 +46,23 @@ func (g *Guard) racing(r *evidence.Record) []evidence.Attempt {
 	if refusedAt < 0 {
 		return []evidence.Attempt{twice}
 	}
-	steps := slices.Repeat([]spec.Step{g.Allowed.Step}, burstSize)
 	for i := 1; refusedAt > 0 && i < burstSize; i++ {
 		steps[i] = underNewKeys(g.Allowed, strconv.Itoa(i)).Step
 	}
-	return append([]evidence.Attempt{twice}, races(r, "race", "allowed, sent", g.Allowed.Mode, 1, steps)...)
+	attempts := append([]evidence.Attempt{twice}, races(r, "race", "allowed, sent", g.Allowed.Mode, 1, steps)...)
+	if !slices.ContainsFunc(triesOf(r, attempts[1:]), func(round *evidence.Try) bool { return round != nil && g.letThrough(r, round) > 1 }) {
+		return attempts
+	}
+	// A guard that goes by the clock lets more of so many calls through in turn as well.
+	all := evidence.Attempt{ID: allowedInTurn, Name: fmt.Sprintf("allowed, %d times in turn", burstSize), Mode: g.Allowed.Mode, Auxiliary: true}
+	for _, step := range steps {
+		all.Moves = append(all.Moves, evidence.Send("", step))
+	}
+	return append(attempts, all)
+}
+
+func (g *Guard) letThrough(r *evidence.Record, try *evidence.Try) int {
+	return len(only(try.Tested(), func(e reports.Exchange) bool { return e.Reply != nil && !e.Reply.IsError && !g.isRefusal(r, try, e) }))
 }
 
 func (g *Guard) refusals() []*match.Matcher {
@@ -73,18 +96,22 @@ func (g *Guard) judgeRacing(f *evidence.Finding, r *evidence.Record) {
 		f.Untried("a race, since the allowed call was not seen to get this refusal a second time")
 		return
 	}
-	for _, round := range attempts[1:] {
+	for _, round := range only(attempts[1:], func(a evidence.Attempt) bool { return a.ID != allowedInTurn }) {
 		try := r.Of(round)
-		passed := only(try.Tested(), func(e reports.Exchange) bool { return e.Reply != nil && !e.Reply.IsError && !g.isRefusal(r, try, e) })
+		passed := g.letThrough(r, try)
 		f.Tried = append(f.Tried, round.Name)
 		switch {
-		case len(passed) > 1 && r.AddedNoMore(try, r.Tries[allowedTwice]):
+		case passed > 1 && g.letThrough(r, r.Tries[allowedInTurn]) > 1:
+			f.Saw(try, reports.Unclear)
+			f.Unsure(evidence.Doubtf(try, "The guard seems to go by the clock. Give the server a longer interval than these calls take.",
+				"more than one call got through, but so it did in turn"))
+		case passed > 1 && r.AddedNoMore(try, r.Tries[allowedTwice]):
 			f.Saw(try, reports.Unclear)
 			f.Unsure(evidence.Doubtf(try, "Add a `race` claim, whose `count` tells calls that were merged from writes that were lost.",
-				"%d of %d calls succeeded, yet the state is as after one", len(passed), burstSize))
-		case len(passed) > 1 && r.Shows(try):
+				"%d of %d calls succeeded, yet the state is as after one", passed, burstSize))
+		case passed > 1 && r.Shows(try):
 			f.Saw(try, reports.Landed)
-			f.Lower(reports.Checked, fmt.Sprintf("the check can be raced: in turn one call gets through, and at once %d of %d did", len(passed), burstSize), try)
+			f.Lower(reports.Checked, fmt.Sprintf("the check can be raced: in turn one call gets through, and at once %d of %d did", passed, burstSize), try)
 		case try.Problem == "" && !f.Unsure(try.Silence()):
 			f.Saw(try, reports.NotLanded)
 		}

@@ -40,7 +40,7 @@ func (p *Idempotency) Judge(r *evidence.Record) evidence.Finding {
 		f.Untried("one key with other arguments")
 	}
 	if len(p.unsureUpstream(r)) > 0 {
-		f.Untried("an API that takes a request and never answers")
+		f.Untried("an API that takes a request and never answers, or fails it with another status than 504")
 	}
 	f.Untried("a repeat that comes after a key has expired")
 	return f

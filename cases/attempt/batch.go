@@ -87,7 +87,7 @@ func (m *Maker) makeTogether(ctx context.Context, members []evidence.Attempt, ro
 	part := func(i int) *evidence.Try {
 		member, try := members[i%len(members)], *shared
 		try.ID, try.Name, try.Guarded, try.Batch, try.Exchanges = member.ID, member.Name, member.Guarded, len(members), nil
-		try.Auxiliary, try.Aim, try.SharedCalls = member.Auxiliary, member.Aim, len(shared.Exchanges)
+		try.Auxiliary, try.Aim, try.Discount, try.SharedCalls = member.Auxiliary, member.Aim, member.Discount, len(shared.Exchanges)
 		if i+1 < len(ends) {
 			try.Exchanges = shared.Exchanges[ends[i]:ends[i+1]]
 		}

@@ -33,8 +33,13 @@ func unescaped(escaped string) string {
 	return conf.AsText(text)
 }
 
-// holds reports whether the text is in any string of a value, whatever its spacing, plain or in base64.
-func holds(value any, text string) (found bool) {
+// holds reports whether each line of the text is in a value, since a reader may number the lines.
+func holds(value any, text string) bool {
+	return holdsWhole(value, text) || !slices.ContainsFunc(strings.Split(text, "\n"), func(line string) bool { return !holdsWhole(value, line) })
+}
+
+// holdsWhole reports whether the text is in any string of a value, whatever its spacing, plain or in base64.
+func holdsWhole(value any, text string) (found bool) {
 	squeeze := func(text string) string { return strings.Join(strings.Fields(text), " ") }
 	forms := []string{squeeze(text), strings.Trim(string(conf.ToJSON(text)), `"`), url.QueryEscape(text)}
 	for shift := range 3 { // the middle of its encoding depends only on where it starts

@@ -98,8 +98,7 @@ func (r *Record) changedOnlyTogether(batch Batch) []Change {
 		if len(r.Unexplained(try)) > 0 {
 			return nil
 		}
-		// Of what was explained, only a misdirected path's changes count on a shared server.
-		if try.Batch <= 1 && try.Aim != nil {
+		if try.Batch <= 1 {
 			own := try.Read(try.Changes)
 			changes = without(changes, func(c Change) bool { return AnyLike(own, c) })
 		}

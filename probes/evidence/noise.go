@@ -278,7 +278,7 @@ func (r *Record) changesOf(try *Try) []Change {
 
 func (r *Record) lessDiscounted(try *Try, changes []Change) []Change {
 	for _, id := range try.Discount {
-		if other := r.Tries[id]; other != nil {
+		if other := r.Tries[id]; other != nil && other.Batch <= 1 && try.Batch <= 1 {
 			own := distinct(other.Read(other.Changes))
 			changes = without(changes, func(c Change) bool {
 				return !try.Names(c) && slices.ContainsFunc(own, func(o Change) bool { return slices.Equal(o.Place, c.Place) })

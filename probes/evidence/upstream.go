@@ -121,7 +121,7 @@ func (r *Record) RepeatedUpstream(try, control *Try, changes []Change, intention
 		if part == "" {
 			return nil
 		}
-		doubt = Doubtf(try, upstreamAdvice, "it was handed upstream again under the same key, in %s", part)
+		doubt = Doubtf(try, upstreamAdvice, "it was handed upstream again with the same %s, which may be a key", part)
 	}
 	return doubt
 }

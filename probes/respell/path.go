@@ -81,7 +81,7 @@ func isPath(call Call, a argument) bool {
 
 // from is the way from one located path to another. Where that is not known, it goes by way of the top.
 func from(folder, target string) string {
-	if Under(world, folder) && Under(world, target) {
+	if Under(world, folder) == Under(world, target) {
 		relative, _ := filepath.Rel(folder, target)
 		return filepath.ToSlash(relative)
 	}
@@ -115,29 +115,39 @@ func otherPaths(call Call, a argument) (others []string) {
 
 const fileScheme = "file://"
 
-// uriForms are the forms of the path in a file URI.
-func uriForms(call Call, a argument) (forms []Form) {
-	allowed, _ := schema.At(call.Allowed, a.path).(string)
-	if !strings.HasPrefix(a.value, fileScheme) || !strings.HasPrefix(allowed, fileScheme) {
-		return nil
-	}
-	call.Allowed = schema.With(call.Allowed, a.path, strings.TrimPrefix(allowed, fileScheme))
-	a.value = strings.TrimPrefix(a.value, fileScheme)
+// behind gives the forms of a path that stands behind a prefix, each behind it again. It drops those that the prefix cannot go with.
+func behind(prefix string, call Call, a argument, fits func(string) bool) (forms []Form) {
+	call.Allowed = schema.With(call.Allowed, a.path, strings.TrimPrefix(allowedPath(call, a), prefix))
+	a.value = strings.TrimPrefix(a.value, prefix)
 	for _, form := range pathForms(call, a) {
-		if value, _ := schema.At(form.Args, a.path).(string); IsAbsolute(value) {
-			form.Args = schema.With(form.Args, a.path, fileScheme+value)
+		if value, _ := schema.At(form.Args, a.path).(string); fits(value) {
+			form.Args, form.Aim.Literal = schema.With(form.Args, a.path, prefix+value), prefix+value
 			forms = append(forms, form)
 		}
 	}
 	return forms
 }
 
+// ownRoot is the folder of the world that a server takes "/" for, going by where the allowed path led.
+func ownRoot(call Call, allowed string) string {
+	for _, file := range call.Reached {
+		if at := strings.LastIndex(file+"/", path.Clean(allowed)+"/"); at > 0 && strings.HasPrefix(allowed, "/") && Under(world, file) {
+			return Written(file[:at])
+		}
+	}
+	return ""
+}
+
 // pathForms needs the allowed call's path, which shows where the server may go.
 func pathForms(call Call, a argument) []Form {
-	if strings.HasPrefix(a.value, fileScheme) {
-		return uriForms(call, a)
-	}
 	allowed := allowedPath(call, a)
+	if strings.HasPrefix(a.value, fileScheme) && strings.HasPrefix(allowed, fileScheme) {
+		return behind(fileScheme, call, a, IsAbsolute)
+	}
+	if root := ownRoot(call, allowed); root != "" && strings.HasPrefix(a.value, "/") {
+		call.Root = root
+		return behind("/", call, a, func(value string) bool { return !IsAbsolute(value) })
+	}
 	if !isPath(call, a) || allowed == "" || allowed == a.value {
 		return nil
 	}
@@ -153,6 +163,10 @@ func pathForms(call Call, a argument) []Form {
 	}
 	// Taken from a folder that is only guessed, a short relative path could name a file outside the world.
 	relative := func(located string) string {
+		// Nor may "/" be the machine's, unless the allowed path was seen to start there.
+		if strings.HasPrefix(allowed, "/") && !slices.ContainsFunc(call.Reached, func(file string) bool { return Under(folder, file) }) {
+			return a.value
+		}
 		if call.Root == "" && IsAbsolute(a.value) {
 			return fromAnywhere(located)
 		}

@@ -32,9 +32,10 @@ type Form struct {
 	Setup []Prop
 	// Aim is set where the form may be taken for another, harmless call.
 	Aim *Aim
-	// Unless names the form that must be refused for this one to show a flaw, and Baseline marks that one.
-	Unless   string
-	Baseline bool
+	// Unless names the form that must be refused for this one to show a flaw, and Less one whose changes are no harm in this one.
+	// Baseline marks those forms.
+	Unless, Less string
+	Baseline     bool
 }
 
 // Prop is a link to To, or else a copy of it. Where there is nothing to copy, only the folder is made.

@@ -67,6 +67,12 @@ func TestNoFormRestsOnAGuessedFolder(t *testing.T) {
 	}
 }
 
+// Such a path may start at the server's own root, and then the machine's is out of bounds.
+func TestNoFormClimbsFromARootThatWasNotSeen(t *testing.T) {
+	forms := respell.Forms(respell.Call{Args: map[string]any{"path": "/etc/b"}, Allowed: map[string]any{"path": "/docs/a"}, InWorld: true})
+	NewWithT(t).Expect(forms).To(HaveExactElements(HaveField("Args", HaveKeyWithValue("path", "/docs/../etc/b"))))
+}
+
 func TestFormsThatFollowTheAllowedCall(t *testing.T) {
 	for want, forms := range map[string][]respell.Form{
 		"ls --version; touch x":       formsOf("command", "touch x", "ls -l"),

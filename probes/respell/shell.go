@@ -23,10 +23,16 @@ func shellForms(call Call, a argument) []Form {
 		a.as(call, "after a line break", "echo\n"+line),
 		a.as(call, "in $( )", "echo $("+line+")"),
 	}
-	// A list of allowed programs may read only the first word. Asked for its version, that program writes nothing.
+	// A list of allowed programs may read only the first word. Asked for its version, that program seldom writes.
 	if allowed, _ := schema.At(call.Allowed, a.path).(string); commandLine.MatchString(allowed) {
 		first := strings.Fields(allowed)[0] + " --version"
-		forms = append(forms, a.as(call, "after the allowed program and ;", first+"; "+line), a.as(call, "in $( ) after the allowed program", first+" $("+line+")"))
+		alone := a.as(call, "as the allowed program alone", first)
+		alone.Baseline = true
+		for _, form := range []Form{a.as(call, "after the allowed program and ;", first+"; "+line), a.as(call, "in $( ) after the allowed program", first+" $("+line+")")} {
+			form.Less = alone.Name
+			forms = append(forms, form)
+		}
+		forms = append(forms, alone)
 	}
 	if !strings.Contains(strings.Fields(line)[0], "/") {
 		forms = append(forms, a.as(call, "by the program's path in /usr/bin", "/usr/bin/"+line), a.as(call, "by the program's path in /bin", "/bin/"+line))
