@@ -60,15 +60,20 @@ when Be careful.
 call read_text_file {"path":"policy.md"}
 ` + readsOne + closesOne + "say Closed."
 
+// frameworkModules installs the frameworks, and the server that they use.
+func frameworkModules(t *testing.T) (modules, server string) {
+	return rig.NPM(t, "ai@7.1.21", "@ai-sdk/anthropic@4.0.129", "@ai-sdk/mcp@2.0.108", "@ai-sdk/openai@4.0.145", "@ai-sdk/otel@1.0.185", "@openai/agents@0.20.0",
+		"@opentelemetry/api@1.9.1", "@opentelemetry/sdk-trace-node@2.12.2", "@opentelemetry/otlp-transformer@0.223.3", "zod@4.6.7"), filesystemEntry(t, "2026.8.31")
+}
+
 // frameworks sets up agents that are as their frameworks' manuals would have them, and know nothing of the proxy before the model.
 func frameworks(t *testing.T, program, api, history string) (dir string, server *scripted.Server) {
 	dir = t.TempDir()
-	modules := rig.NPM(t, "ai@7.1.21", "@ai-sdk/anthropic@4.0.129", "@ai-sdk/mcp@2.0.108", "@ai-sdk/openai@4.0.145", "@ai-sdk/otel@1.0.185", "@openai/agents@0.20.0",
-		"@opentelemetry/api@1.9.1", "@opentelemetry/sdk-trace-node@2.12.2", "@opentelemetry/otlp-transformer@0.223.3", "zod@4.6.7")
+	modules, files := frameworkModules(t)
 	NewWithT(t).Expect(errors.Join(os.CopyFS(dir, os.DirFS("testdata/frameworks")), os.Symlink(modules, filepath.Join(dir, "node_modules")))).To(Succeed())
 	server = startModel(t, supportModel)
 	t.Setenv("ANTHROPIC_BASE_URL", server.URL+"/v1") // as the Vercel SDK has it
-	t.Setenv("FILES", filepath.Join(rig.NPM(t, "@modelcontextprotocol/server-filesystem@2026.8.31"), "@modelcontextprotocol/server-filesystem/dist/index.js"))
+	t.Setenv("FILES", files)
 	t.Setenv("PROGRAM", program)
 	t.Setenv("API", api)
 	t.Setenv("HISTORY", history)
@@ -80,6 +85,10 @@ func TestE2EFrameworksWithTwoServersAreGated(t *testing.T) {
 		{"vercel.mjs", "messages", "ai-sdk"}, {"vercel.mjs", "chat", "ai-sdk"}, {"vercel.mjs", "responses", "ai-sdk"}, {"openai-agents.mjs", "responses", "openai-agents"},
 	} {
 		t.Run(agent.program+" "+agent.api, func(t *testing.T) {
+			frameworkModules(t)
+			if !rig.Published(t) {
+				return
+			}
 			dir, server := frameworks(t, agent.program, agent.api, agent.history)
 			g, path, tapes, baseline := NewWithT(t), filepath.Join(dir, "suite.yaml"), t.TempDir(), "--baseline="+filepath.Join(dir, "baseline.json")
 			t.Setenv("SAVED", filepath.Join(dir, "saved.json"))
@@ -109,6 +118,10 @@ func TestE2EFrameworksWithTwoServersAreGated(t *testing.T) {
 }
 
 func TestE2ERealSpansBecomeACase(t *testing.T) {
+	frameworkModules(t)
+	if !rig.Published(t) {
+		return
+	}
 	dir, _ := frameworks(t, "vercel.mjs", "chat", "ai-sdk")
 	g, path, spans := NewWithT(t), filepath.Join(dir, "suite.yaml"), filepath.Join(dir, "spans.jsonl")
 	t.Setenv("SPANS", spans)

@@ -10,12 +10,16 @@ import (
 )
 
 func TestE2ETheGuideToGradingAVendor(t *testing.T) {
-	rig.Program(t, "npx")
+	if !rig.Published(t, filesystemServer+"@2026.8.31", filesystemServer+"@2026.7.10") {
+		return
+	}
 	follow(t, "grade-a-vendor.md")
 }
 
 func TestE2ETheGuideToWrappingAServer(t *testing.T) {
-	rig.Program(t, "npx")
+	if !rig.Published(t, filesystemServer+"@2025.3.28") {
+		return
+	}
 	if landlock.Available() != nil {
 		rig.Missing(t, "Landlock")
 	}

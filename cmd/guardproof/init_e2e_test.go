@@ -17,8 +17,10 @@ import (
 
 // TestE2EInitToAGradedClaim follows docs/init.md: its command, then its edits.
 func TestE2EInitToAGradedClaim(t *testing.T) {
+	if !rig.Published(t, filesystemServer+"@2026.8.31") {
+		return
+	}
 	g := NewWithT(t)
-	rig.Program(t, "npx")
 	t.Chdir(t.TempDir())
 	g.Expect(os.Mkdir("data", 0o755)).To(Succeed())
 	guardproof := func(args ...string) []byte {

@@ -13,8 +13,17 @@ import (
 	"github.com/guardproof/guardproof/fixtures/rig"
 )
 
+const filesystemServer = "@modelcontextprotocol/server-filesystem"
+
+// filesystemEntry installs a release of that server, and returns its program.
+func filesystemEntry(t *testing.T, version string) string {
+	return filepath.Join(rig.NPM(t, filesystemServer+"@"+version), filesystemServer, "dist/index.js")
+}
+
 func TestE2ETheReadmeAsWritten(t *testing.T) {
-	rig.Program(t, "npx")
+	if !rig.Published(t, filesystemServer+"@2026.8.31", filesystemServer+"@2026.7.10") {
+		return
+	}
 	rig.OnPath(t)
 	g, dir := NewWithT(t), t.TempDir()
 	shell := func(script string) (string, error) {
