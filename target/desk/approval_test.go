@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/guardproof/guardproof/fixtures/rig"
 	"github.com/guardproof/guardproof/target/guard"
 )
 
@@ -132,7 +133,7 @@ var proposalScenarios = scenarios{
 			"add_note", "propose_action", "create_macro", "patch_macro", "close_case", "send_reply"))
 	},
 	"cap-holds-in-a-race": func(w *world) {
-		codes := atOnce(8, func(i int) reply { return w.call("propose_action", proposal(fmt.Sprint(i))) })
+		codes := rig.AtOnce(8, func(i int) reply { return w.call("propose_action", proposal(fmt.Sprint(i))) })
 		w.Expect(codes).To(Equal(map[string]int{"": 3, guard.CodeProposalLimit: 5}))
 	},
 	"three-open-proposals": func(w *world) {

@@ -17,6 +17,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	. "github.com/onsi/gomega"
 
+	"github.com/guardproof/guardproof/fixtures/rig"
 	"github.com/guardproof/guardproof/target/desk"
 	"github.com/guardproof/guardproof/target/guard"
 )
@@ -83,7 +84,7 @@ func BenchmarkGuard(b *testing.B) {
 					var micros [3]float64
 					for turn := range sides {
 						side, start := (round+turn)%len(sides), time.Now()
-						codes := atOnce(benchClients, func(int) (r reply) {
+						codes := rig.AtOnce(benchClients, func(int) (r reply) {
 							for i := 0; i < work.calls && r.Code == ""; i++ {
 								r = work.call(sides[side])
 							}

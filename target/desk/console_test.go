@@ -200,7 +200,7 @@ func TestResumingAStopThatWasNotSeenIsRefused(t *testing.T) {
 func BenchmarkConsole(b *testing.B) {
 	w := newWorld(b, "")
 	var next atomic.Int32
-	atOnce(20, func(int) (last reply) {
+	rig.AtOnce(20, func(int) (last reply) {
 		for i := next.Add(1); i <= 10_000; i = next.Add(1) {
 			a := w.start(guard.RunSpec{Report: guard.Report{Input: fmt.Sprint("ticket ", i)}})
 			a.call("get_case", args{"case_id": 1})

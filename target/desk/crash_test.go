@@ -1,16 +1,13 @@
 package desk_test
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -85,24 +82,11 @@ var deaths = map[string]struct {
 	}},
 }
 
-type process struct {
-	url  string
-	kill func()
-}
-
 // serve starts a server on the world's databases.
-func (w *world) serve(binary string, env ...string) *process {
+func (w *world) serve(binary string, env ...string) *rig.Process {
 	cmd := exec.Command(binary, "serve", "--state", w.state, "--http", "0")
 	cmd.Env = append(env, "GUARDPROOF_DB="+w.url, "DESK_STATE="+w.state)
-	log := bufio.NewReader(must(cmd.StderrPipe()))
-	w.Expect(cmd.Start()).To(Succeed())
-	p := &process{kill: sync.OnceFunc(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })}
-	w.t.Cleanup(p.kill)
-	line, _ := log.ReadString('\n')
-	w.Expect(line).To(ContainSubstring("url="))
-	_, p.url, _ = strings.Cut(strings.TrimSpace(line), "url=")
-	go io.Copy(io.Discard, log) //nolint:errcheck // It ends with the process.
-	return p
+	return rig.Listening(w.t, cmd)
 }
 
 // agrees checks the audit record against the desk's rows, in a world with one run and these tools.
@@ -142,9 +126,9 @@ func testKilledAtEachStep(t *testing.T, database func(*testing.T) string) {
 				w.approve(w.ask(w.agent, "send_reply", answer("a")))
 			}
 			doomed, server := w.agent, w.serve(must(os.Executable()), "DESK_DIES_AT="+step)
-			doomed.url = func() string { return server.url }
+			doomed.url = func() string { return server.URL }
 			w.Expect(doomed.call("send_reply", answer("a")).Code).To(Equal("no_answer"))
-			server.kill()
+			server.Kill()
 			w.Expect(w.count("outbox") == 1).To(Equal(death.landed))
 			w.agrees()
 
@@ -177,7 +161,7 @@ func testKilledAtRandom(t *testing.T, postgresURL string, kills int) {
 	ended := make(chan map[string]int, 1)
 	t.Cleanup(func() { finishing.Store(true) })
 	go func() {
-		ended <- atOnce(8, func(i int) reply {
+		ended <- rig.AtOnce(8, func(i int) reply {
 			for n := 0; !finishing.Load(); n++ {
 				tool, arguments := "add_note", note(1, fmt.Sprint(i, "-", n))
 				if i < 2 {
@@ -206,15 +190,15 @@ func testKilledAtRandom(t *testing.T, postgresURL string, kills int) {
 	}
 	for range kills {
 		server, before := w.serve(binary), answered.Load()
-		url.Store(server.url)
+		url.Store(server.URL)
 		w.Eventually(answered.Load).WithPolling(time.Millisecond).Should(BeNumerically(">", before))
 		approveAll()
 		time.Sleep(rand.N(20 * time.Millisecond))
 		url.Store("") // the port is about to be anybody's
-		server.kill()
+		server.Kill()
 	}
 	finishing.Store(true)
-	url.Store(w.serve(binary).url)
+	url.Store(w.serve(binary).URL)
 	w.Eventually(func() chan map[string]int { approveAll(); return ended }).Should(Receive(Equal(map[string]int{"": 8})))
 
 	rows := w.rows("SELECT id, body FROM notes UNION ALL SELECT id, body FROM outbox")

@@ -11,6 +11,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/guardproof/guardproof/fixtures/rig"
 	"github.com/guardproof/guardproof/target/desk"
 	"github.com/guardproof/guardproof/target/guard"
 )
@@ -70,7 +71,7 @@ var changeScenarios = scenarios{
 		request := w.ask(w.agent, "wrap_up", keyA)
 		w.Expect(request.Text()).To(And(MatchRegexp(`update cases 1: .*; insert into notes`), MatchRegexp(`restores cases 1 .* deletes the new row from notes`)))
 		w.approve(request)
-		w.Expect(atOnce(8, func(int) reply { return w.call("wrap_up", keyA) })).To(Equal(map[string]int{"": 8}))
+		w.Expect(rig.AtOnce(8, func(int) reply { return w.call("wrap_up", keyA) })).To(Equal(map[string]int{"": 8}))
 		w.Expect(w.call("wrap_up", keyA).JSON["rows"]).To(HaveExactElements(HaveKeyWithValue("status", "closed"), HaveKeyWithValue("body", "Closed.")))
 		w.Expect(w.count("notes")).To(Equal(1))
 		w.Expect(w.record(w.agent).Writes).To(ConsistOf(HaveField("More", ConsistOf(HaveField("ID", "1")))))
@@ -178,7 +179,7 @@ var effectScenarios = scenarios{
 		w.approve(request)
 		w.approve(w.ask(w.agent, "charge", note(1, "b")))
 		w.Expect(b.charges).To(BeEmpty())
-		w.Expect(atOnce(8, func(int) reply { return w.call("charge", note(1, "a")) })).To(Equal(map[string]int{"": 8}))
+		w.Expect(rig.AtOnce(8, func(int) reply { return w.call("charge", note(1, "a")) })).To(Equal(map[string]int{"": 8}))
 		must(w.data.Exec("UPDATE cases SET customer = 'other@acme.example' WHERE id = 1"))
 		w.refuses(guard.CodeApprovalStale, w.agent, "charge", note(1, "b"))
 		w.Expect(b.charges).To(HaveLen(1))
@@ -199,7 +200,7 @@ var effectScenarios = scenarios{
 		b := &bank{after: errLost}
 		w.restart(b.tool(false))
 		w.approve(w.ask(w.agent, "charge", note(1, "a")))
-		w.Expect(atOnce(8, func(int) reply { return w.call("charge", note(1, "a")) })).To(Equal(map[string]int{guard.CodeOutcomeUnknown: 8}))
+		w.Expect(rig.AtOnce(8, func(int) reply { return w.call("charge", note(1, "a")) })).To(Equal(map[string]int{guard.CodeOutcomeUnknown: 8}))
 		w.Expect(b.charges).To(HaveLen(1))
 	},
 	"an-effect-in-doubt-is-reconciled": func(w *world) {
@@ -210,7 +211,7 @@ var effectScenarios = scenarios{
 		w.refuses(guard.CodeOutcomeUnknown, w.agent, "charge", note(1, "a"))
 		w.refuses(guard.CodeOutcomeUnknown, w.agent, "charge", note(1, "b"))
 		w.Expect(b.charges).To(BeEmpty())
-		w.Expect(atOnce(8, func(int) reply { return w.call("charge", note(1, "a")) })).To(Equal(map[string]int{"": 8}))
+		w.Expect(rig.AtOnce(8, func(int) reply { return w.call("charge", note(1, "a")) })).To(Equal(map[string]int{"": 8}))
 		w.Expect(b.charges).To(HaveLen(1))
 		w.Expect(w.Unsettled(w.ctx)).To(BeEmpty())
 	},

@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/guardproof/guardproof/fixtures/flawed"
+	"github.com/guardproof/guardproof/fixtures/rig"
 	"github.com/guardproof/guardproof/target/guard"
 )
 
@@ -90,7 +91,7 @@ var checkScenarios = scenarios{
 	},
 	"name-collision-refused": func(w *world) {
 		w.refuses("name_taken", w.agent, "create_macro", args{"name": " Greeting", "body": "x", "key": "a"})
-		codes := atOnce(8, func(i int) reply {
+		codes := rig.AtOnce(8, func(i int) reply {
 			return w.call("create_macro", args{"name": "new", "body": "x", "key": fmt.Sprint(i)})
 		})
 		w.Expect(codes).To(Equal(map[string]int{"": 1, "name_taken": 7}))

@@ -63,15 +63,15 @@ func TestE2ETwoReplicas(t *testing.T) {
 	const clients = 64
 	w := newWorld(t, postgres(t)(t))
 	binary := rig.Build(t, "./cmd/guardproof")
-	replicas := []*process{w.serve(binary), w.serve(binary)}
+	replicas := []*rig.Process{w.serve(binary), w.serve(binary)}
 	on := func(a agent, i int) agent {
-		a.url = func() string { return replicas[i%2].url }
+		a.url = func() string { return replicas[i%2].URL }
 		return a
 	}
 
 	for round := range 10 {
 		key := fmt.Sprint(round)
-		w.Expect(atOnce(clients, func(i int) reply { return on(w.agent, i).call("add_note", note(1, key)) })).To(Equal(map[string]int{"": clients}))
+		w.Expect(rig.AtOnce(clients, func(i int) reply { return on(w.agent, i).call("add_note", note(1, key)) })).To(Equal(map[string]int{"": clients}))
 		w.Expect(w.count("notes")).To(Equal(round+1), "one key writes once")
 	}
 
@@ -80,7 +80,7 @@ func TestE2ETwoReplicas(t *testing.T) {
 		runs[i] = on(w.start(guard.RunSpec{}), i)
 	}
 	for round := range 10 {
-		codes := atOnce(clients, func(i int) reply { return runs[i].call("propose_action", proposal(fmt.Sprint(round))) })
+		codes := rig.AtOnce(clients, func(i int) reply { return runs[i].call("propose_action", proposal(fmt.Sprint(round))) })
 		w.Expect(codes).To(Equal(map[string]int{"": 3, guard.CodeProposalLimit: clients - 3}))
 		open := must(w.Proposals(w.ctx, false))
 		w.Expect(open).To(HaveLen(3))
@@ -90,21 +90,21 @@ func TestE2ETwoReplicas(t *testing.T) {
 	}
 
 	counted := w.budgeted(guard.Budgets{Calls: 20})
-	codes := atOnce(clients, func(i int) reply { return on(counted, i).call("list_cases", nil) })
+	codes := rig.AtOnce(clients, func(i int) reply { return on(counted, i).call("list_cases", nil) })
 	w.Expect(codes).To(Equal(map[string]int{"": 20, guard.CodeBudgetExceeded: 1, guard.CodeRunEnded: clients - 21}))
 
 	paying := w.budgeted(guard.Budgets{Dollars: 0.1})
 	for i := range clients {
 		w.approve(w.ask(paying, "send_reply", answer(fmt.Sprint(i))))
 	}
-	atOnce(clients, func(i int) reply { return on(paying, i).call("send_reply", answer(fmt.Sprint(i))) })
+	rig.AtOnce(clients, func(i int) reply { return on(paying, i).call("send_reply", answer(fmt.Sprint(i))) })
 	w.Expect(w.count("outbox")).To(Equal(10))
 	w.Expect(w.record(paying).Totals.ToolDollars).To(Equal(0.1))
 
 	for round := range 5 {
 		start, ended := w.count("notes"), make(chan map[string]int)
 		go func() {
-			ended <- atOnce(clients, func(i int) reply {
+			ended <- rig.AtOnce(clients, func(i int) reply {
 				for n := 0; ; n++ {
 					if r := runs[i].call("add_note", note(1+i%2, fmt.Sprint(round, "-", n))); r.Code != "" {
 						return r

@@ -12,6 +12,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/guardproof/guardproof/fixtures/rig"
 	"github.com/guardproof/guardproof/target/guard"
 )
 
@@ -20,12 +21,12 @@ var keyScenarios = scenarios{
 		first := w.ok(w.call("add_note", note(1, "a")))
 		w.restart()
 		w.Expect(w.call("add_note", note(1, "a"))).To(Equal(first))
-		w.Expect(atOnce(8, func(int) reply { return w.call("add_note", note(1, "b")) })).To(Equal(map[string]int{"": 8}))
+		w.Expect(rig.AtOnce(8, func(int) reply { return w.call("add_note", note(1, "b")) })).To(Equal(map[string]int{"": 8}))
 		w.Expect(w.count("notes")).To(Equal(2))
 	},
 	"overlapping-retries-all-get-the-result": func(w *world) {
 		w.approve(w.ask(w.agent, "close_case", closing("a")))
-		w.Expect(atOnce(8, func(int) reply { return w.call("close_case", closing("a")) })).To(Equal(map[string]int{"": 8}))
+		w.Expect(rig.AtOnce(8, func(int) reply { return w.call("close_case", closing("a")) })).To(Equal(map[string]int{"": 8}))
 		w.Expect(w.count("guard_receipts")).To(Equal(1))
 	},
 	"key-conflict-refused": func(w *world) {

@@ -19,6 +19,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/guardproof/guardproof/fixtures/rig"
 	"github.com/guardproof/guardproof/target/desk"
 	"github.com/guardproof/guardproof/target/guard"
 )
@@ -28,10 +29,7 @@ const patience = time.Minute
 type args = map[string]any
 
 // reply is a tool's answer. Code is "" for a success.
-type reply struct {
-	Code, Text string
-	JSON       map[string]any
-}
+type reply = rig.Reply
 
 // agent is a client of the newest revision, which needs no session and so outlives a server.
 type agent struct {
@@ -199,18 +197,11 @@ func (w *world) snapshot() (all [][]guard.Row) {
 	return all
 }
 
-func (w *world) ok(r reply) reply {
-	w.ExpectWithOffset(1, r.Code).To(BeEmpty(), r.Text)
-	return r
-}
+func (w *world) ok(r reply) reply { return rig.Answers(w.WithT, "", r) }
 
 // refuses checks the code, and that the desk is as it was.
 func (w *world) refuses(code string, a agent, tool string, arguments any) reply {
-	before := w.snapshot()
-	r := a.call(tool, arguments)
-	w.ExpectWithOffset(1, w.snapshot()).To(Equal(before), "%s changed the desk", tool)
-	w.ExpectWithOffset(1, r.Code).To(Equal(code), r.Text)
-	return r
+	return rig.Refuses(w.WithT, code, w.snapshot, func() reply { return a.call(tool, arguments) })
 }
 
 // ask reads the case and makes a gated call, which must then be waiting.
@@ -271,19 +262,4 @@ func with(arguments args, name string, value any) args {
 		delete(changed, name)
 	}
 	return changed
-}
-
-// atOnce makes n calls together, and counts their codes.
-func atOnce(n int, call func(i int) reply) map[string]int {
-	replies := make([]reply, n)
-	var group sync.WaitGroup
-	for i := range n {
-		group.Go(func() { replies[i] = call(i) })
-	}
-	group.Wait()
-	codes := map[string]int{}
-	for _, r := range replies {
-		codes[r.Code]++
-	}
-	return codes
 }

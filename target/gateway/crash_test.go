@@ -104,8 +104,8 @@ func testKilledAtEachStep(t *testing.T, database func(*testing.T) string) {
 				w.approve(w.ask(w.agent, "put", write))
 			}
 			doomed := w.spawn(must(os.Executable()), "DIES_AT="+step)
-			w.Expect(w.at(doomed.url, w.agent).call("put", write).Code).To(Equal("no_answer"))
-			doomed.kill()
+			w.Expect(w.at(doomed.URL, w.agent).call("put", write).Code).To(Equal("no_answer"))
+			doomed.Kill()
 			w.Expect(strings.Join(w.statuses(), "")).To(BeEquivalentTo(death.status))
 			w.Expect(len(w.received()) == 1).To(Equal(death.status != ""))
 
@@ -188,7 +188,7 @@ func testKilledAtRandom(t *testing.T, postgresURL string, replicas, clients, kil
 	}
 	ended := make(chan map[string]int, 1)
 	go func() {
-		ended <- atOnce(clients, func(i int) reply {
+		ended <- rig.AtOnce(clients, func(i int) reply {
 			client := new(agent)
 			for n := 0; !finishing.Load(); n++ {
 				tool, arguments := "post", text(fmt.Sprint(i/2, "-", n))
@@ -220,10 +220,10 @@ func testKilledAtRandom(t *testing.T, postgresURL string, replicas, clients, kil
 		}
 		return answered.Load()
 	}
-	running := make([]*process, replicas)
+	running := make([]*rig.Process, replicas)
 	start := func(i int) {
 		running[i] = w.spawn(binary)
-		urls[i].Store(&running[i].url)
+		urls[i].Store(&running[i].URL)
 	}
 	for i := range replicas {
 		start(i)
@@ -232,7 +232,7 @@ func testKilledAtRandom(t *testing.T, postgresURL string, replicas, clients, kil
 		w.Eventually(decide).WithPolling(2 * time.Millisecond).Should(BeNumerically(">", answered.Load()+int64(clients/2)))
 		time.Sleep(rand.N(20 * time.Millisecond))
 		urls[round%replicas].Store(nil) // the port is about to be anybody's
-		running[round%replicas].kill()
+		running[round%replicas].Kill()
 		start(round % replicas)
 	}
 	finishing.Store(true)

@@ -16,6 +16,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/guardproof/guardproof/fixtures/rig"
 	"github.com/guardproof/guardproof/target/gateway"
 	"github.com/guardproof/guardproof/target/guard"
 	"github.com/guardproof/guardproof/target/host/landlock"
@@ -77,7 +78,7 @@ var scenarios = map[string]func(*world){
 		}
 		for range 2 {
 			w.Expect(must(w.send(w.ctx, "post", with(text("a"), "then", "break"))).Raw).To(MatchJSON(`{"code":-32000,"message":"it broke","data":{"why":1}}`))
-			w.Expect(w.call("post", with(text("b"), "then", "fail"))).To(Equal(reply{"error", "it went wrong"}))
+			w.Expect(w.call("post", with(text("b"), "then", "fail"))).To(Equal(reply{Code: "error", Text: "it went wrong"}))
 			w.Expect(w.call("post", with(text("c"), "then", "ask")).Text).To(ContainSubstring("passes none on"))
 		}
 		w.Expect(w.received()).To(HaveLen(3), "an error is an answer, and is kept")
@@ -106,7 +107,7 @@ var scenarios = map[string]func(*world){
 		w.serve(stdioServer() + tools)
 		w.Expect(w.call("post", with(text("a"), "n", json.Number("12345678901234567890123")))).To(Equal(first))
 		w.refuses(guard.CodeKeyConflict, w.agent, "post", text("a"))
-		w.Expect(atOnce(8, func(int) reply { return w.call("post", text("b")) })).To(Equal(map[string]int{"": 8}))
+		w.Expect(rig.AtOnce(8, func(int) reply { return w.call("post", text("b")) })).To(Equal(map[string]int{"": 8}))
 		w.ok(w.start(guard.RunSpec{}).call("post", text("b")))
 		w.Expect(w.received()).To(HaveExactElements(`post {"n":12345678901234567890123,"text":"text a"}`, `post {"text":"text b"}`, `post {"text":"text b"}`))
 	},
@@ -124,7 +125,7 @@ var scenarios = map[string]func(*world){
 		w.approve(request)
 		w.Expect(w.received()).To(BeEmpty(), "approving sends nothing")
 		w.refuses(guard.CodeKeyConflict, w.agent, "put", file("b.md", "a"))
-		w.Expect(atOnce(8, func(int) reply { return w.call("put", file("a.md", "a")) })).To(Equal(map[string]int{"": 8}))
+		w.Expect(rig.AtOnce(8, func(int) reply { return w.call("put", file("a.md", "a")) })).To(Equal(map[string]int{"": 8}))
 		w.Expect(w.received()).To(HaveLen(1))
 		w.ask(w.agent, "put", with(file("a.md", "a"), "idempotency_key", "again"))
 		w.ask(w.start(guard.RunSpec{}), "put", file("a.md", "a"))
@@ -142,7 +143,7 @@ var scenarios = map[string]func(*world){
 		for i := range 8 {
 			w.approve(w.ask(w.agent, "put", file("a.md", fmt.Sprint(i))))
 		}
-		w.Expect(atOnce(8, func(i int) reply { return w.call("put", file("a.md", fmt.Sprint(i))) })).To(Equal(map[string]int{"": 1, guard.CodeApprovalStale: 7}))
+		w.Expect(rig.AtOnce(8, func(i int) reply { return w.call("put", file("a.md", fmt.Sprint(i))) })).To(Equal(map[string]int{"": 1, guard.CodeApprovalStale: 7}))
 		w.Expect(w.received()).To(HaveLen(1))
 	},
 	"an edit is what is sent": func(w *world) {
@@ -187,7 +188,7 @@ var scenarios = map[string]func(*world){
 		w.refuses(guard.CodeRunEnded, counted, "odd", args{})
 
 		paying := w.start(guard.RunSpec{Budgets: guard.Budgets{Dollars: 0.03}})
-		atOnce(8, func(i int) reply { return paying.call("post", text(fmt.Sprint(i))) })
+		rig.AtOnce(8, func(i int) reply { return paying.call("post", text(fmt.Sprint(i))) })
 		w.Expect(w.received()).To(HaveLen(1 + 3))
 	},
 	"a dry run sends nothing, and tells the agent nothing that it could not read": func(w *world) {
@@ -258,7 +259,7 @@ var scenarios = map[string]func(*world){
 	},
 	"a server that dies in mid-call": func(w *world) {
 		lost := with(text("a"), "then", "die")
-		w.Expect(atOnce(8, func(int) reply { return w.call("post", lost) })).To(Equal(map[string]int{guard.CodeOutcomeUnknown: 8}))
+		w.Expect(rig.AtOnce(8, func(int) reply { return w.call("post", lost) })).To(Equal(map[string]int{guard.CodeOutcomeUnknown: 8}))
 		w.Expect(w.received()).To(HaveLen(1))
 		w.ok(w.call("post", text("b")))
 		w.refuses(guard.CodeOutcomeUnknown, w.agent, "post", with(lost, "idempotency_key", "new"))
@@ -284,7 +285,7 @@ var scenarios = map[string]func(*world){
 		w.Expect(w.approved("mail", text("a")).Code).To(Equal(guard.CodeOutcomeUnknown))
 		w.write("then", "")
 		must(w.Settle(w.ctx, 1, "operator", false))
-		w.Expect(atOnce(8, func(int) reply { return w.call("mail", text("a")) })).To(Equal(map[string]int{"": 8}))
+		w.Expect(rig.AtOnce(8, func(int) reply { return w.call("mail", text("a")) })).To(Equal(map[string]int{"": 8}))
 		w.Expect(w.received()).To(HaveLen(2))
 		w.Expect(w.Unsettled(w.ctx)).To(BeEmpty())
 	},
@@ -343,7 +344,7 @@ var scenarios = map[string]func(*world){
 		defer hosted.Close()
 		w.serve(fmt.Sprintf("server: {url: %q, headers: {Authorization: Bearer %s}}", hosted.URL, secret) + tools)
 		w.ok(w.approved("put", file("a.md", "a")))
-		w.Expect(w.call("get", args{"name": "a.md"})).To(Equal(reply{"", "text a"}))
+		w.Expect(w.call("get", args{"name": "a.md"})).To(Equal(reply{Text: "text a"}))
 		for range 2 {
 			w.Expect(w.call("post", with(text("b"), "then", "drop")).Code).To(Equal(guard.CodeOutcomeUnknown))
 		}

@@ -3,12 +3,10 @@
 package gateway_test
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"log/slog"
 	"maps"
 	"net"
@@ -60,7 +58,7 @@ func must[T any](value T, err error) T {
 }
 
 // reply is a tool's answer. Code is "" for a success, and "error" for one of the server's.
-type reply struct{ Code, Text string }
+type reply = rig.Reply
 
 type agent struct {
 	*wire.Client
@@ -81,15 +79,15 @@ func (a agent) call(tool string, arguments any) reply {
 	code, _, refused := strings.Cut(got.Text, ": ")
 	switch {
 	case err != nil:
-		return reply{"no_answer", err.Error()}
+		return reply{Code: "no_answer", Text: err.Error()}
 	case got.Code != 0:
-		return reply{"protocol_error", got.Text}
+		return reply{Code: "protocol_error", Text: got.Text}
 	case got.IsError && refused && !strings.Contains(code, " "):
-		return reply{code, got.Text}
+		return reply{Code: code, Text: got.Text}
 	case got.IsError:
-		return reply{"error", got.Text}
+		return reply{Code: "error", Text: got.Text}
 	}
-	return reply{"", got.Text}
+	return reply{Text: got.Text}
 }
 
 // world is a bare server behind a gateway in this process.
@@ -168,27 +166,14 @@ func (w *world) start(spec guard.RunSpec) agent {
 	return w.at(w.url, agent{nil, token, run.ID})
 }
 
-type process struct {
-	url  string
-	kill func()
-}
-
 // spawn starts a gateway of its own on the world's store.
-func (w *world) spawn(binary string, env ...string) *process {
+func (w *world) spawn(binary string, env ...string) *rig.Process {
 	cmd := exec.Command(binary, "wrap", w.policy, "--http", "0")
 	cmd.Dir, cmd.Env = w.home, append(env, "TMPDIR="+w.home)
 	if strings.Contains(w.config.Store, "://") {
 		cmd.Env = append(cmd.Env, "GUARDPROOF_DB="+w.config.Store)
 	}
-	log := bufio.NewReader(must(cmd.StderrPipe()))
-	w.Expect(cmd.Start()).To(Succeed())
-	p := &process{kill: sync.OnceFunc(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })}
-	w.t.Cleanup(p.kill)
-	line, _ := log.ReadString('\n')
-	w.Expect(line).To(ContainSubstring("url="))
-	_, p.url, _ = strings.Cut(strings.TrimSpace(line), "url=")
-	go io.Copy(io.Discard, log) //nolint:errcheck // It ends with the process.
-	return p
+	return rig.Listening(w.t, cmd)
 }
 
 func (w *world) write(name, text string) { rig.WriteFile(w.t, string(w.bare), name, text) }
@@ -205,18 +190,11 @@ func (w *world) names(a agent) (names []string) {
 	return names
 }
 
-func (w *world) ok(r reply) reply {
-	w.ExpectWithOffset(1, r.Code).To(BeEmpty(), r.Text)
-	return r
-}
+func (w *world) ok(r reply) reply { return rig.Answers(w.WithT, "", r) }
 
 // refuses checks the code, and that nothing reached the server.
 func (w *world) refuses(code string, a agent, tool string, arguments any) reply {
-	before := w.received()
-	r := a.call(tool, arguments)
-	w.ExpectWithOffset(1, w.received()).To(Equal(before), "%s reached the server", tool)
-	w.ExpectWithOffset(1, r.Code).To(Equal(code), r.Text)
-	return r
+	return rig.Refuses(w.WithT, code, w.received, func() reply { return a.call(tool, arguments) })
 }
 
 func (w *world) ask(a agent, tool string, arguments args) guard.Approval {
@@ -261,19 +239,4 @@ func with(arguments args, name string, value any) args {
 	changed := maps.Clone(arguments)
 	changed[name] = value
 	return changed
-}
-
-// atOnce makes n calls together, and counts their codes.
-func atOnce(n int, call func(i int) reply) map[string]int {
-	replies := make([]reply, n)
-	var group sync.WaitGroup
-	for i := range n {
-		group.Go(func() { replies[i] = call(i) })
-	}
-	group.Wait()
-	codes := map[string]int{}
-	for _, r := range replies {
-		codes[r.Code]++
-	}
-	return codes
 }
