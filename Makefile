@@ -6,9 +6,13 @@ PAIRS     ?= 5000
 BENCH     ?= .
 DISTFLAGS ?= -trimpath
 
-LDFLAGS := -s -w -X github.com/guardproof/guardproof/reports.ToolVersion=$(VERSION)
+LDFLAGS := -s -w -funcalign=4 -X github.com/guardproof/guardproof/reports.ToolVersion=$(VERSION)
 BUILT   := GUARDPROOF_BIN='$(CURDIR)/bin/guardproof'
 export CGO_ENABLED := 0
+# Inlining adds megabytes to the binary, so only the standard library, SQLite, the parsers and our loops over data keep it.
+INLINED := github.com/ncruces/... github.com/segmentio/... github.com/tidwall/... \
+	$(addprefix github.com/guardproof/guardproof/,reports/redact target/conf target/content target/database target/observe target/wire)
+export GOFLAGS := $(shell go env GOFLAGS) -gcflags=github.com/...=-l -gcflags=go.opentelemetry.io/...=-l $(foreach package,$(INLINED),-gcflags=$(package)=)
 
 .PHONY: build demo cross test e2e lint flaws track-record records bench schema fuzz install dist clean
 
