@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/guardproof/guardproof/target/guard/internal/database"
 )
 
 const (
@@ -72,17 +70,14 @@ func binding(c *call) string {
 // evidence is the run's latest read of the object through each tool.
 func (g *Guard) evidence(ctx context.Context, c *call) ([]Evidence, error) {
 	const mostReads = 20
+	latest, err := g.findEvents(ctx, "WHERE run_id = $1 AND object = $2 AND object <> '' ORDER BY seq DESC LIMIT $3", c.Run, c.request.object, mostReads)
 	var evidence []Evidence
-	err := g.store.reader.Read(ctx, func(db *database.Tx) error {
-		const latest = "WHERE run_id = $1 AND object = $2 AND object <> '' ORDER BY seq DESC LIMIT $3"
-		return eachEvent(ctx, db, latest, []any{c.Run, c.request.object, mostReads}, func(e loggedEvent) error {
-			read, ok := e.event.(*callEnded)
-			if ok && read.Read != "" && !slices.ContainsFunc(evidence, func(later Evidence) bool { return later.Tool == read.Tool }) {
-				evidence = append(evidence, Evidence{read.Tool, e.at, read.Result})
-			}
-			return nil
-		})
-	})
+	for _, e := range latest {
+		read, ok := e.event.(*callEnded)
+		if ok && read.Read != "" && !slices.ContainsFunc(evidence, func(later Evidence) bool { return later.Tool == read.Tool }) {
+			evidence = append(evidence, Evidence{read.Tool, e.at, read.Result})
+		}
+	}
 	if err == nil && len(evidence) == 0 {
 		err = Refuse(CodeNotRead, "read %s in this run first: the approver is shown what you read", c.request.object)
 	}

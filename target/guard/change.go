@@ -204,11 +204,7 @@ func newestFirst(ctx context.Context, db Reader, runID string) ([]Receipt, error
 func selectReceipts(ctx context.Context, db Reader, where string, args ...any) ([]Receipt, error) {
 	query := "SELECT write_id, tool, table_name, row_id, stored, undone FROM guard_receipts WHERE " + where + " ORDER BY id DESC"
 	return collect(ctx, db, query, args, func(rows *sql.Rows) (r Receipt, err error) {
-		var stored []byte
-		err = rows.Scan(&r.WriteID, &r.Tool, &r.Table, &r.RowID, &stored, &r.Undone)
-		if err == nil {
-			err = json.Unmarshal(stored, &r.Stored)
-		}
+		err = rows.Scan(&r.WriteID, &r.Tool, &r.Table, &r.RowID, jsonColumn{&r.Stored}, &r.Undone)
 		return r, err
 	})
 }

@@ -38,16 +38,14 @@ func (g *Guard) announceStop(runID, reason string) {
 // watchRuns stops runs that are out of time but make no call, and sends the notices that are due,
 // until the function that it returns is called.
 func (g *Guard) watchRuns() (stop func()) {
-	quit, done := make(chan struct{}), make(chan struct{})
+	quit, done, ticks := make(chan struct{}), make(chan struct{}), time.Tick(watchInterval)
 	go func() {
 		defer close(done)
-		ticker := time.NewTicker(watchInterval)
-		defer ticker.Stop()
 		for last := false; !last; {
 			select {
 			case <-quit:
 				last = true
-			case <-ticker.C:
+			case <-ticks:
 			case <-g.stopped:
 			}
 			ctx, cancel := context.WithTimeout(context.Background(), noticeTimeout)

@@ -68,28 +68,20 @@ func (g *Guard) Outlook(ctx context.Context, request Approval) (outlook Outlook,
 
 // readAgain repeats the read of the request's object that ended at that time.
 func (g *Guard) readAgain(ctx context.Context, t *tool, request Approval, at time.Time) (Evidence, error) {
-	arguments, err := readFrom(ctx, g.store.reader, func(db Reader) (arguments []byte, err error) {
-		var call string
-		err = eachEvent(ctx, db, "WHERE run_id = $1 AND object = $2 AND at = $3", []any{request.RunID, request.Object, at.UnixMicro()}, func(e loggedEvent) error {
-			if read, ok := e.event.(*callEnded); ok && read.Tool == t.Name {
-				call = read.Call
-			}
-			return nil
-		})
-		if err != nil || call == "" {
-			return nil, cmp.Or(err, errors.New("the log has no such read"))
+	var call string
+	ended, err := g.findEvents(ctx, "WHERE run_id = $1 AND object = $2 AND at = $3", request.RunID, request.Object, at.UnixMicro())
+	for _, e := range ended {
+		if read, ok := e.event.(*callEnded); ok && read.Tool == t.Name {
+			call = read.Call
 		}
-		const started = "WHERE run_id = $1 AND object = '' AND kind = 'call_started' AND data LIKE $2 ORDER BY seq DESC LIMIT 1"
-		err = eachEvent(ctx, db, started, []any{request.RunID, `{"call":"` + call + `"%`}, func(e loggedEvent) error {
-			arguments = e.event.(*callStarted).Arguments
-			return nil
-		})
-		return arguments, err
-	})
+	}
+	const ofCall = "WHERE run_id = $1 AND object = '' AND kind = 'call_started' AND data LIKE $2 ORDER BY seq DESC LIMIT 1"
+	found, errFound := g.findEvents(ctx, ofCall, request.RunID, `{"call":"`+call+`"%`)
+	started, err := first(found, cmp.Or(err, errFound), errors.New("the log has no such read"))
 	if err != nil {
 		return Evidence{}, err
 	}
-	bound, err := t.bind(arguments)
+	bound, err := t.bind(started.event.(*callStarted).Arguments)
 	if err != nil {
 		return Evidence{}, err
 	}

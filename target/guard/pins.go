@@ -74,15 +74,13 @@ func (g *Guard) Repin(tool, digest, by string) error {
 
 // RepinnedBy names the person who last accepted the definition with this [Pin.Digest], or is "".
 func (g *Guard) RepinnedBy(ctx context.Context, digest string) (string, error) {
-	return readFrom(ctx, g.store.reader, func(db Reader) (by string, err error) {
-		err = eachEvent(ctx, db, "WHERE run_id = '' AND kind = 'pin_stored' ORDER BY seq", nil, func(e loggedEvent) error {
-			if pin := e.event.(*pinStored); pin.By != "" && pinDigest([]byte(pin.Pinned)) == digest {
-				by = pin.By
-			}
-			return nil
-		})
-		return by, err
-	})
+	stored, err := g.findEvents(ctx, "WHERE run_id = '' AND kind = 'pin_stored' ORDER BY seq DESC")
+	for _, e := range stored {
+		if pin := e.event.(*pinStored); pin.By != "" && pinDigest([]byte(pin.Pinned)) == digest {
+			return pin.By, err
+		}
+	}
+	return "", err
 }
 
 func pinDigest(definition []byte) string { return digest(definition)[:16] }

@@ -3,8 +3,6 @@ package guard
 import (
 	"context"
 	"time"
-
-	"github.com/guardproof/guardproof/target/guard/internal/database"
 )
 
 // Progress is what has come of a request for approval so far.
@@ -24,24 +22,22 @@ func (g *Guard) Progress(ctx context.Context, request Approval) (Progress, error
 	var progress Progress
 	var write *writeJournalled
 	waitsUntil := map[string]time.Time{} // a call that a crash cut short never ends
-	err := g.store.reader.Read(ctx, func(db *database.Tx) error {
-		return eachEvent(ctx, db, "WHERE run_id = $1 AND object = $2 ORDER BY seq", []any{request.RunID, requestObject(request.ID)}, func(logged loggedEvent) error {
-			switch e := logged.event.(type) {
-			case *approvalStored:
-				progress.Status, waitsUntil[e.Call] = NotLanded, logged.at.Add(e.Wait)
-			case *callStarted:
-				waitsUntil[e.Call] = logged.at.Add(e.Wait)
-			case *writeJournalled:
-				write = e
-			case *callEnded:
-				if e.Request == request.ID {
-					progress.Refusal = e.Refusal
-					delete(waitsUntil, e.Call)
-				}
+	events, err := g.findEvents(ctx, "WHERE run_id = $1 AND object = $2 ORDER BY seq", request.RunID, requestObject(request.ID))
+	for _, logged := range events {
+		switch e := logged.event.(type) {
+		case *approvalStored:
+			progress.Status, waitsUntil[e.Call] = NotLanded, logged.at.Add(e.Wait)
+		case *callStarted:
+			waitsUntil[e.Call] = logged.at.Add(e.Wait)
+		case *writeJournalled:
+			write = e
+		case *callEnded:
+			if e.Request == request.ID {
+				progress.Refusal = e.Refusal
+				delete(waitsUntil, e.Call)
 			}
-			return nil
-		})
-	})
+		}
+	}
 	for _, until := range waitsUntil {
 		progress.Waiting = progress.Waiting || time.Now().Before(until)
 	}

@@ -85,6 +85,19 @@ func eachEvent(ctx context.Context, db Reader, clause string, args []any, visit 
 	})
 }
 
+// selectEvents is eachEvent for a clause that picks few.
+func selectEvents(ctx context.Context, db Reader, clause string, args ...any) (found []loggedEvent, err error) {
+	err = eachEvent(ctx, db, clause, args, func(e loggedEvent) error {
+		found = append(found, e)
+		return nil
+	})
+	return found, err
+}
+
+func (g *Guard) findEvents(ctx context.Context, clause string, args ...any) ([]loggedEvent, error) {
+	return readFrom(ctx, g.store.reader, func(db Reader) ([]loggedEvent, error) { return selectEvents(ctx, db, clause, args...) })
+}
+
 // fingerprint does not depend on the order of rows, since the two databases sort text differently.
 func fingerprint(ctx context.Context, db Reader, table string) (sum [sha256.Size]byte, err error) {
 	err = each(ctx, db, "SELECT * FROM "+table, nil, func(rows *sql.Rows) error {

@@ -114,14 +114,15 @@ func each(ctx context.Context, db Reader, query string, args []any, visit func(*
 // documents decodes the one JSON column that a query selects.
 func documents[T any](ctx context.Context, db Reader, query string, args ...any) ([]T, error) {
 	return collect(ctx, db, query, args, func(rows *sql.Rows) (item T, err error) {
-		var data []byte
-		err = rows.Scan(&data)
-		if err == nil {
-			err = json.Unmarshal(data, &item)
-		}
+		err = rows.Scan(jsonColumn{&item})
 		return item, err
 	})
 }
+
+// jsonColumn decodes a column of JSON text as it is scanned.
+type jsonColumn struct{ into any }
+
+func (c jsonColumn) Scan(text any) error { return json.Unmarshal(fmt.Appendf(nil, "%s", text), c.into) }
 
 func selectRow(ctx context.Context, db Reader, table, id string) (Row, error) {
 	return One(ctx, db, "SELECT * FROM "+database.Quote(table)+" WHERE id = $1", id)

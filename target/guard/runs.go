@@ -247,8 +247,5 @@ func live(run Run) error {
 
 // Validate rejects an unknown mode.
 func (m Mode) Validate() error {
-	if slices.Contains(modes, m) {
-		return nil
-	}
-	return fmt.Errorf("unknown mode %q: use default, read-only or dry-run", m)
+	return require(slices.Contains(modes, m), fmt.Sprintf("unknown mode %q: use default, read-only or dry-run", m))
 }

@@ -88,7 +88,8 @@ func summarise(ctx context.Context, db Reader, run Run) (RunSummary, error) {
 		}
 		return append(names, name)
 	}
-	err := eachEvent(ctx, db, start, []any{run.ID}, func(logged loggedEvent) error {
+	events, err := selectEvents(ctx, db, start, run.ID)
+	for _, logged := range events {
 		switch e := logged.event.(type) {
 		case *runReported:
 			s.Source, s.Input = cmp.Or(e.Source, s.Source), cmp.Or(e.Input, s.Input)
@@ -97,7 +98,6 @@ func summarise(ctx context.Context, db Reader, run Run) (RunSummary, error) {
 		case *callEnded:
 			s.Objects = add(s.Objects, e.Read)
 		}
-		return nil
-	})
+	}
 	return s, err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"encoding/json"
 	"fmt"
 	"time"
 )
@@ -149,12 +148,8 @@ func selectSent(ctx context.Context, db Reader, where string, args ...any) ([]Se
 		FROM sent s LEFT JOIN journal j ON j.write_id = s.write_id LEFT JOIN keys k ON k.name = s.key_name WHERE ` + where + " ORDER BY s.id"
 	return collect(ctx, db, query, args, func(rows *sql.Rows) (s Sent, err error) {
 		var at int64
-		var data []byte
 		var entry journalEntry
-		err = rows.Scan(&s.ID, &s.RunID, &at, &s.Status, &s.writeID, &s.mark, &s.moves, &s.result, &data)
-		if err == nil {
-			err = json.Unmarshal(data, &entry)
-		}
+		err = rows.Scan(&s.ID, &s.RunID, &at, &s.Status, &s.writeID, &s.mark, &s.moves, &s.result, jsonColumn{&entry})
 		s.At, s.Tool, s.Write = fromMicros(at), entry.Tool, entry.Plan
 		return s, err
 	})

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"runtime"
 	"sync"
 	"time"
@@ -165,10 +164,6 @@ func (w *writer) commit(batch []*job) {
 }
 
 func (j *job) run(l *ledger) {
-	defer func() {
-		if bug := recover(); bug != nil {
-			j.err = fmt.Errorf("panic: %v", bug)
-		}
-	}()
+	defer recoverInto(&j.err)
 	j.err = j.work(l)
 }
