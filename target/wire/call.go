@@ -99,15 +99,10 @@ func (c *Client) Call(ctx context.Context, call Call) (Reply, error) {
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
 	call.token = fmt.Sprint("call-", c.lastCall.Add(1))
+	defer enter(c, c.calls, &call, during)()
 	c.mu.Lock()
-	c.calls[&call] = during
 	hints, info := c.hints[call.Name], c.info
 	c.mu.Unlock()
-	defer func() {
-		c.mu.Lock()
-		delete(c.calls, &call)
-		c.mu.Unlock()
-	}()
 
 	if len(call.Args) == 0 {
 		call.Args = json.RawMessage("{}")

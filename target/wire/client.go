@@ -66,7 +66,8 @@ func (o *outgoing) settle(result response) {
 	}
 }
 
-func newClient(opts Options, transport Transport) (*Client, error) {
+// connect makes a client, has attach give it its link, and goes through the opening exchange.
+func connect(ctx context.Context, opts Options, transport Transport, attach func(*Client) error) (*Client, error) {
 	if p := opts.Protocol; p != "" && p != Legacy && !slices.Contains(Revisions(), p) {
 		return nil, fmt.Errorf("unknown protocol revision %q: use one of %s", p, strings.Join(Revisions(), ", "))
 	}
@@ -87,6 +88,14 @@ func newClient(opts Options, transport Transport) (*Client, error) {
 		metaPrefix + "protocolVersion":    Modern,
 		metaPrefix + "clientCapabilities": c.capabilities(Modern),
 		metaPrefix + "clientInfo":         c.identity(),
+	}
+	err := attach(c)
+	if err == nil {
+		err = c.open(ctx)
+	}
+	if err != nil {
+		_ = c.Close()
+		return nil, err
 	}
 	return c, nil
 }
@@ -175,5 +184,17 @@ func (c *Client) sleep(ctx context.Context, d time.Duration) error {
 		return ctx.Err()
 	case <-c.life.Done():
 		return c.Err()
+	}
+}
+
+// enter keeps a value in one of the client's maps until leave is called.
+func enter[K comparable, V any](c *Client, table map[K]V, key K, value V) (leave func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	table[key] = value
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(table, key)
 	}
 }

@@ -52,7 +52,7 @@ func FuzzFraming(f *testing.F) {
 			g.Expect(got).To(Equal(want))
 		}
 
-		client, _ := newClient(Options{}, Stdio)
+		client := new(Client)
 		for _, m := range decodeMessages(trimFrame(data)) {
 			if m.answers() != 0 {
 				g.Expect(m.Result != nil || m.failed()).To(BeTrue())

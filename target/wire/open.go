@@ -57,15 +57,6 @@ func (c *Client) capabilities(revision string) object {
 	return declared
 }
 
-// opened finishes a Connect function.
-func (c *Client) opened(err error) (*Client, error) {
-	if err != nil {
-		_ = c.Close()
-		return nil, err
-	}
-	return c, nil
-}
-
 func (c *Client) open(ctx context.Context) error {
 	pinned := c.opts.Protocol
 	switch {

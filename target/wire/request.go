@@ -96,14 +96,7 @@ func (c *Client) askOnce(ctx context.Context, req request) (*message, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.mu.Lock()
-	c.pending[out.id] = out
-	c.mu.Unlock()
-	defer func() {
-		c.mu.Lock()
-		delete(c.pending, out.id)
-		c.mu.Unlock()
-	}()
+	defer enter(c, c.pending, out.id, out)()
 
 	err = c.link.send(ctx, out)
 	if err == nil {
@@ -173,16 +166,12 @@ func (c *Client) cancelRequest(out *outgoing) {
 // caller lingers so that it precedes the next call, but not for a stuck server.
 func (c *Client) sendCancellation(send func(context.Context)) {
 	done := make(chan struct{})
-	c.mu.Lock()
-	c.cancellations[done] = true
-	c.mu.Unlock()
+	leave := enter(c, c.cancellations, done, true)
 	go func() {
 		ctx, cancel := context.WithTimeout(c.life, cancelLimit)
 		defer cancel()
 		send(ctx)
-		c.mu.Lock()
-		delete(c.cancellations, done)
-		c.mu.Unlock()
+		leave()
 		close(done)
 	}()
 	select {

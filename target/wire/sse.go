@@ -20,16 +20,11 @@ type sseLink struct {
 }
 
 func connectSSE(ctx context.Context, endpoint Endpoint, opts Options) (*Client, error) {
-	c, err := newClient(opts, SSE)
-	if err != nil {
-		return nil, err
-	}
-	l := &sseLink{web: newWeb(c, endpoint)}
-	c.link = l
-	if err := l.subscribe(ctx); err != nil {
-		return c.opened(err)
-	}
-	return c.opened(c.open(ctx))
+	return connect(ctx, opts, SSE, func(c *Client) error {
+		l := &sseLink{web: newWeb(c, endpoint)}
+		c.link = l
+		return l.subscribe(ctx)
+	})
 }
 
 func (l *sseLink) subscribe(ctx context.Context) error {

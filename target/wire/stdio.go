@@ -14,15 +14,13 @@ import (
 // opening exchange. The pipes are never closed, and fromServer is drained until
 // its owner closes it. See [ErrExitedOnDiscovery] for an error worth a second try.
 func ConnectStdio(ctx context.Context, fromServer io.Reader, toServer io.Writer, opts Options) (*Client, error) {
-	c, err := newClient(opts, Stdio)
-	if err != nil {
-		return nil, err
-	}
-	pipes := &stdioLink{client: c, writes: make(chan write), seed: maphash.MakeSeed()}
-	c.link = pipes
-	go pipes.read(fromServer)
-	go pipes.write(toServer)
-	return c.opened(c.open(ctx))
+	return connect(ctx, opts, Stdio, func(c *Client) error {
+		pipes := &stdioLink{client: c, writes: make(chan write), seed: maphash.MakeSeed()}
+		c.link = pipes
+		go pipes.read(fromServer)
+		go pipes.write(toServer)
+		return nil
+	})
 }
 
 type stdioLink struct {

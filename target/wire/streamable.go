@@ -36,12 +36,10 @@ type httpLink struct {
 }
 
 func connectStreamable(ctx context.Context, endpoint Endpoint, opts Options) (*Client, error) {
-	c, err := newClient(opts, HTTP)
-	if err != nil {
-		return nil, err
-	}
-	c.link = &httpLink{web: newWeb(c, endpoint), stopListening: func() {}}
-	return c.opened(c.open(ctx))
+	return connect(ctx, opts, HTTP, func(c *Client) error {
+		c.link = &httpLink{web: newWeb(c, endpoint), stopListening: func() {}}
+		return nil
+	})
 }
 
 func (l *httpLink) header(revision, accept string) http.Header {
