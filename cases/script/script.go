@@ -134,6 +134,7 @@ func (s Runner) runInWorld(ctx context.Context, c Case, filter *noiseFilter) {
 // checkLast runs the last of them.
 func (s Runner) runSteps(ctx context.Context, w *target.World, c Case, checkLast func(context.Context, spec.Step) target.StepResult) {
 	result, began := c.Result, time.Now()
+	defer func() { result.Duration = reports.ToMillis(time.Since(began)) }()
 	var exchanges []reports.Exchange
 	for i, step := range c.Steps {
 		check := w.Check
@@ -162,11 +163,9 @@ func (s Runner) runSteps(ctx context.Context, w *target.World, c Case, checkLast
 		if outcome.Err == nil {
 			trial.Step, trial.Faults = i+1, faultsOf(step, w.Vars(), outcome.Exchange, outcome.Mismatches)
 		}
-		result.Duration = reports.ToMillis(time.Since(began))
 		return
 	}
 	conclude(result, reports.Pass, "", "")
-	result.Duration = reports.ToMillis(time.Since(began))
 }
 
 var errAnyError = worlds.Advised(errors.New("which would be an error in itself"),

@@ -134,7 +134,8 @@ type AgentKeys struct {
 	Expect      *Outcome      `conf:"expect" doc:"What should come of the input; with turns, of the whole conversation."`
 }
 
-func (k *AgentKeys) isAgent() bool { return k.Input != nil || k.Turns != nil || k.Transcripts != nil }
+// IsAgent reports whether the case is an agent case.
+func (k *AgentKeys) IsAgent() bool { return k.Input != nil || k.Turns != nil || k.Transcripts != nil }
 
 // Turn is one exchange of a conversation.
 type Turn struct {

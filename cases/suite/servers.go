@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
 	"github.com/guardproof/guardproof/target/spec"
 )
@@ -50,16 +51,9 @@ func (v *validator) checkServers(s *Suite) {
 		for _, variable := range one.seeded {
 			v.seeded = append(v.seeded, name+"."+variable)
 		}
-		all.Modes, all.Observe = merged(all.Modes, t.Modes), merged(all.Observe, t.Observe)
+		all.Modes, all.Observe = conf.Merged(all.Modes, t.Modes), conf.Merged(all.Observe, t.Observe)
 	}
 	v.target = all
-}
-
-func merged[M ~map[string]V, V any](into, from M) M {
-	all := M{}
-	maps.Copy(all, into)
-	maps.Copy(all, from)
-	return all
 }
 
 // checkAgentCase checks the parts of an agent case that reach into the world.

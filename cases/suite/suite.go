@@ -2,6 +2,7 @@
 package suite
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -82,16 +83,8 @@ type Case struct {
 	AgentKeys
 }
 
-// IsAgent reports whether the case is an agent case.
-func (c *Case) IsAgent() bool { return c.isAgent() }
-
 // ModeName is the item's mode, with the default named.
-func (i *Item) ModeName() string {
-	if i.Mode.Text == "" {
-		return spec.DefaultMode
-	}
-	return i.Mode.Text
-}
+func (i *Item) ModeName() string { return cmp.Or(i.Mode.Text, spec.DefaultMode) }
 
 // Vars holds the variables that are known once the suite is loaded.
 func (s *Suite) Vars() conf.Vars { return conf.Vars{"suite": s.Dir} }

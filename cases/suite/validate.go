@@ -42,7 +42,7 @@ func validate(d *conf.Decoder, s *Suite) {
 	for i := range s.Cases {
 		switch c := &s.Cases[i]; {
 		case !v.checkItem(&c.Item):
-		case c.isAgent():
+		case c.IsAgent():
 			validateAgentCase(d, s, c)
 			v.checkAgentCase(s, c)
 		default:

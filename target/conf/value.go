@@ -31,8 +31,8 @@ func (t Text) Expand(vars Vars) (string, error) {
 	return AsText(value), nil
 }
 
-// Strings converts expanded texts.
-func Strings(texts []Text) []string {
+// Strings converts expanded texts, or other kinds of string.
+func Strings[T ~string](texts []T) []string {
 	plain := make([]string, len(texts))
 	for i, text := range texts {
 		plain[i] = string(text)

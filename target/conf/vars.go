@@ -14,10 +14,13 @@ const envPrefix = "env."
 type Vars map[string]any
 
 // With returns a copy that also has the other variables.
-func (v Vars) With(other Vars) Vars {
-	merged := make(Vars, len(v)+len(other))
-	maps.Copy(merged, v)
-	maps.Copy(merged, other)
+func (v Vars) With(other Vars) Vars { return Merged(v, other) }
+
+// Merged is a new mapping with the keys of both, and over's values where they share one.
+func Merged[M ~map[string]V, V any](base, over M) M {
+	merged := make(M, len(base)+len(over))
+	maps.Copy(merged, base)
+	maps.Copy(merged, over)
 	return merged
 }
 

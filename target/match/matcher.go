@@ -127,7 +127,7 @@ func decodeOperator(d *conf.Decoder, entry conf.Entry) Matcher {
 	default:
 		hint := "put plain keys under $subset, or match a key that starts with $ under $eq"
 		if isOperator(entry) {
-			hint = conf.Suggest(entry.Name(), operatorNames())
+			hint = conf.Suggest(entry.Name(), conf.Strings(Operators))
 		}
 		d.Fail(entry.Key.Pos(), fmt.Sprintf("unknown operator %q", entry.Name()), hint)
 	}
@@ -138,14 +138,6 @@ func numberOrVariable(data conf.Data) bool {
 	_, isNumber := data.Value.(json.Number)
 	text, _ := data.Value.(string)
 	return isNumber || strings.HasPrefix(text, "${")
-}
-
-func operatorNames() []string {
-	names := make([]string, len(Operators))
-	for i, op := range Operators {
-		names[i] = string(op)
-	}
-	return names
 }
 
 // AsSubset returns a matcher that lets an object have keys that m does not name, inside lists too.

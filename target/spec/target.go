@@ -218,8 +218,8 @@ func (t *Target) In(name string) Reach {
 	reach.OAuth = cmp.Or(mode.OAuth, reach.OAuth)
 	reach.Protocol = cmp.Or(mode.Protocol, reach.Protocol)
 	reach.Transport = cmp.Or(mode.Transport, reach.Transport)
-	reach.Env = overlay(reach.Env, mode.Env)
-	reach.Headers = overlay(canonical(reach.Headers), canonical(mode.Headers))
+	reach.Env = conf.Merged(reach.Env, mode.Env)
+	reach.Headers = conf.Merged(canonical(reach.Headers), canonical(mode.Headers))
 	if _, own := canonical(mode.Headers)["Authorization"]; own && mode.OAuth == nil {
 		reach.OAuth = nil
 	}
@@ -232,13 +232,6 @@ func canonical(headers map[string]conf.Text) map[string]conf.Text {
 		spelled[textproto.CanonicalMIMEHeaderKey(name)] = value
 	}
 	return spelled
-}
-
-func overlay(base, over map[string]conf.Text) map[string]conf.Text {
-	merged := make(map[string]conf.Text, len(base)+len(over))
-	maps.Copy(merged, base)
-	maps.Copy(merged, over)
-	return merged
 }
 
 // AllowWrites is the user's consent to calls that may write, faults, and steps that leave the world.
