@@ -3,6 +3,7 @@ package reports
 import (
 	"fmt"
 	"math"
+	"slices"
 )
 
 // Rate is how many of an agent's conclusive trials passed.
@@ -37,10 +38,7 @@ func passHatK(rates []Rate) []float64 {
 	if len(rates) == 0 {
 		return []float64{}
 	}
-	fewest := rates[0].Trials
-	for _, rate := range rates {
-		fewest = min(fewest, rate.Trials)
-	}
+	fewest := slices.MinFunc(rates, func(a, b Rate) int { return a.Trials - b.Trials }).Trials
 	chances := make([]float64, fewest)
 	for _, rate := range rates {
 		chance := 1.0

@@ -14,21 +14,16 @@ type Shard struct {
 	Count int `json:"count"`
 }
 
-// ParseShard reads "I/N".
-func ParseShard(text string) (Shard, error) {
+// Set reads "I/N".
+func (s *Shard) Set(text string) error {
 	first, second, _ := strings.Cut(text, "/")
 	index, indexErr := strconv.Atoi(first)
 	count, countErr := strconv.Atoi(second)
 	if indexErr != nil || countErr != nil || index < 1 || index > count {
-		return Shard{}, fmt.Errorf("%q is not a shard: write I/N with I from 1 to N, such as 2/3", text)
+		return fmt.Errorf("%q is not a shard: write I/N with I from 1 to N, such as 2/3", text)
 	}
-	return Shard{index, count}, nil
-}
-
-// Set reads "I/N".
-func (s *Shard) Set(text string) (err error) {
-	*s, err = ParseShard(text)
-	return err
+	*s = Shard{index, count}
+	return nil
 }
 
 // Type names the flag's value in help.

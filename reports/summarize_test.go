@@ -90,9 +90,11 @@ func TestWilsonInterval(t *testing.T) {
 
 func TestParseShard(t *testing.T) {
 	g := NewWithT(t)
-	g.Expect(ParseShard("3/3")).To(Equal(Shard{3, 3}))
+	var shard Shard
+	g.Expect(shard.Set("3/3")).To(Succeed())
+	g.Expect(shard).To(Equal(Shard{3, 3}))
 	for _, bad := range []string{"", "1", "0/3", "4/3", "-1/-1", "1/0", "a/b", "1/2/3"} {
-		g.Expect(ParseShard(bad)).Error().To(MatchError(ContainSubstring("from 1 to N")), bad)
+		g.Expect(shard.Set(bad)).To(MatchError(ContainSubstring("from 1 to N")), bad)
 	}
 }
 

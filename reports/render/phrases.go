@@ -184,14 +184,12 @@ func address(suite *reports.Suite) string {
 
 // variables names those that were set, each with its value if the report holds it.
 func variables(suite *reports.Suite) string {
-	parts := make([]string, len(suite.Variables))
-	for i, v := range suite.Variables {
-		parts[i] = v.Name + " (value not shown)"
-		if v.Value != nil {
-			parts[i] = v.Name + "=" + *v.Value
+	return strings.Join(each(suite.Variables, func(v reports.Variable) string {
+		if v.Value == nil {
+			return v.Name + " (value not shown)"
 		}
-	}
-	return strings.Join(parts, ", ")
+		return v.Name + "=" + *v.Value
+	}), ", ")
 }
 
 // release says which server was tested. What it calls itself often lags behind its release, which a variable may name.
@@ -200,18 +198,15 @@ func release(suite *reports.Suite) string {
 }
 
 func observers(t reports.Target) string {
-	names := make([]string, len(t.Observers))
-	for i, o := range t.Observers {
-		kind := o.Kind
-		if kind == "call" {
-			kind = "call: the server's own word, the weakest kind"
+	return strings.Join(each(t.Observers, func(o reports.Observer) string {
+		switch o.Kind {
+		case "call":
+			return o.Name + " (call: the server's own word, the weakest kind)"
+		case o.Name:
+			return o.Name
 		}
-		names[i] = o.Name
-		if kind != o.Name {
-			names[i] += " (" + kind + ")"
-		}
-	}
-	return strings.Join(names, ", ")
+		return o.Name + " (" + o.Kind + ")"
+	}), ", ")
 }
 
 func countsText(c reports.CatalogCounts) string {

@@ -31,14 +31,14 @@ type worksheet struct {
 // sheet is one suite's part of the worksheet.
 type sheet struct {
 	*reports.Suite
-	Anchor                string
-	About, SharedLimits   []fact
-	Questions             []card
-	BlockingTools         []blockingTool
-	ClaimTally, CaseTally reports.Tally
-	Cards, Unmeasured     []card
-	Board                 []boardColumn
-	Bars                  []bar
+	Anchor              string
+	About, SharedLimits []fact
+	Questions           []card
+	BlockingTools       []blockingTool
+	CaseTally           reports.Tally
+	Cards, Unmeasured   []card
+	Board               []boardColumn
+	Bars                []bar
 	// Detailed cases are shown with their evidence, Named ones only by name, and the rest counted.
 	Detailed     []item
 	Named        []item
@@ -117,7 +117,7 @@ func suiteAnchor(index int) string { return fmt.Sprint("suite-", index+1) }
 func sheetOf(v *view, index int) sheet {
 	suite, items := &v.Suites[index], v.items[index]
 	claims, cases := items[:len(suite.Claims)], items[len(suite.Claims):]
-	s := sheet{Suite: suite, Anchor: suiteAnchor(index), About: about(v.RunOf(suite), suite), ClaimTally: tallyOf(claims), CaseTally: tallyOf(cases), Bars: bars(suite.Catalogs)}
+	s := sheet{Suite: suite, Anchor: suiteAnchor(index), About: about(v.RunOf(suite), suite), CaseTally: tallyOf(cases), Bars: bars(suite.Catalogs)}
 	for _, finding := range v.loose[index] {
 		if finding.Tool != "" && len(s.BlockingTools) < shownFindings {
 			s.BlockingTools = append(s.BlockingTools, blockingTool{finding.Tool, finding.Message, definitionOf(suite, finding.Tool)})
