@@ -52,7 +52,7 @@ give modes different users.`,
 				}
 			}})
 			if err != nil {
-				return fmt.Errorf("login: %s", secrets.String(err.Error()))
+				return fmt.Errorf("login: %w", redacted(err, secrets))
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "Logged in. To log out, delete %s\n", file)
 			return nil

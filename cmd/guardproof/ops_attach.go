@@ -90,11 +90,8 @@ func (o *operator) initCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			made, create := "desk", o.initDesk
-			if o.policy != "" {
-				made, create = "store", o.initGateway
-			}
-			if err := create(cmd.Context(), config); err != nil {
+			made, err := o.create(cmd.Context(), config)
+			if err != nil {
 				return err
 			}
 			return o.print(map[string]string{"state": o.state}, "The %s in %s is ready.", made, o.state)
@@ -102,18 +99,17 @@ func (o *operator) initCommand() *cobra.Command {
 	}
 }
 
-func (o *operator) initDesk(ctx context.Context, config guard.Config) error {
-	g, err := o.createDesk(ctx, config)
-	if err != nil {
-		return err
+func (o *operator) create(ctx context.Context, config guard.Config) (made string, err error) {
+	if o.policy == "" {
+		g, err := o.createDesk(ctx, config)
+		if err != nil {
+			return "", err
+		}
+		return "desk", g.Close()
 	}
-	return g.Close()
-}
-
-func (o *operator) initGateway(ctx context.Context, config guard.Config) error {
 	policy, err := o.loadPolicy(o.policy)
 	if err != nil {
-		return err
+		return "", err
 	}
-	return gateway.Create(ctx, policy, config)
+	return "store", gateway.Create(ctx, policy, config)
 }

@@ -110,13 +110,9 @@ func (o *operator) suggestCommand() *cobra.Command {
 		}
 		// A zero would mean no limit, so what was never used or reported is left to the default.
 		flags := fmt.Sprint("--max-time ", b.Time)
-		for _, budget := range []struct {
-			name  string
-			value any
-			known bool
-		}{{"calls", b.Calls, b.Calls > 0}, {"tokens", b.Tokens, b.Tokens > 0}, {"dollars", b.Dollars, b.Dollars > 0}} {
-			if budget.known {
-				flags += fmt.Sprintf(" --max-%s %v", budget.name, budget.value)
+		for _, flag := range []string{fmt.Sprint("--max-calls ", b.Calls), fmt.Sprint("--max-tokens ", b.Tokens), fmt.Sprint("--max-dollars ", b.Dollars)} {
+			if !strings.HasSuffix(flag, " 0") {
+				flags += " " + flag
 			}
 		}
 		return o.print(map[string]any{"budgets": b, "dry_runs": runs}, "guardproof ops start %s", flags)
