@@ -97,7 +97,7 @@ func (s *scrubber) learn(key string, value any) {
 	case string, json.Number:
 		text := conf.AsText(value)
 		switch {
-		case len(text) >= shortestSecret && redact.IsSecretName(key, redact.Likely):
+		case len(text) >= shortestSecret && isSecret(key, text):
 			s.add(tokenKind, strings.TrimPrefix(strings.TrimPrefix(text, "Bearer "), "Basic "))
 		case len(digitsOf(text)) >= shortestPhone && !strings.ContainsFunc(text, unicode.IsLetter) && s.phoneKey.MatchString(key):
 			s.add(phoneKind, text)
@@ -105,6 +105,17 @@ func (s *scrubber) learn(key string, value any) {
 			s.learnText(text)
 		}
 	}
+}
+
+// A short name for a password may also be that of a folder, a count or a verdict.
+var (
+	shortPasswordName = lazyPattern(`(?i)^(pwd?|pass)$`)
+	pathOrCount       = lazyPattern(`^([/~]|[A-Za-z]:[\\/]|[\d.]+$)`)
+)
+
+// isSecret reports whether the name says that its value is a secret.
+func isSecret(name, value string) bool {
+	return redact.IsSecretName(name, redact.Likely) || shortPasswordName().MatchString(name) && !pathOrCount().MatchString(value) && !redact.IsSwitch(value)
 }
 
 // label is what says what a member holds. For one called value or number,
@@ -121,8 +132,8 @@ func (s *scrubber) label(above string, object map[string]any, name string) strin
 	return above
 }
 
-// labelled finds a name and its value as Python, JSON and XML write them.
-var labelled = lazyPattern(`["']([\w -]+)\\*["']\s*:\s*\\*["']([^"'\\]+)|<([\w:-]+)>([^<]+)</`)
+// labelled finds a name and its value as Python, JSON, XML, an environment and a connection string write them.
+var labelled = lazyPattern(`["']([\w -]+)\\*["']\s*:\s*\\*["']([^"'\\]+)|<([\w:-]+)>([^<]+)</|(\b[A-Z][A-Z0-9_]*|;\w+)=\\*["']?([^\s"'\\;$][^\s"'\\;]*)`)
 
 func (s *scrubber) learnText(text string) {
 	const shortestValue = 6
@@ -140,13 +151,14 @@ func (s *scrubber) learnText(text string) {
 			}
 		}
 	}
-	for _, found := range labelled().FindAllStringSubmatch(text, -1) {
-		name, value := found[1]+found[3], found[2]+found[4]
-		if len(value) >= shortestValue && !strings.Contains(value, "\n") && redact.IsSecretName(name, redact.Likely) {
+	spaced := escapedSpace().ReplaceAllString(text, "\n")
+	for _, found := range labelled().FindAllStringSubmatch(text+"\n"+spaced, -1) {
+		name, value := found[1]+found[3]+strings.TrimPrefix(found[5], ";"), found[2]+found[4]+found[6]
+		if len(value) >= shortestValue && !strings.Contains(value, "\n") && isSecret(name, value) {
 			s.add(tokenKind, value)
 		}
 	}
-	text = escapedSpace().ReplaceAllString(text, "\n")
+	text = spaced
 	for _, f := range s.finders {
 		lower := strings.ToLower(text)
 		if !slices.ContainsFunc(f.clues, func(clue string) bool { return strings.Contains(lower, clue) }) {
@@ -310,6 +322,7 @@ func (s *scrubber) clean(value any) any {
 // replacedIn lists the replacements whose stand-ins are in the text; the rest were in parts that it left out.
 func (s *scrubber) replacedIn(text string) []Replacement {
 	present := map[string]bool{}
+	text = strings.ReplaceAll(text, `\\.`, ".") // as a claim's pattern has it
 	for _, pattern := range []string{`person\d+@[\pL\pN.-]*\pL|replaced-token-\d+|GB\d\dTEST\d+|400000\d{10}|1\d{3,}55501\d\d`, `domain\d+\.example`, `sub\d+\.domain\d+\.example`} {
 		for _, found := range regexp.MustCompile(pattern).FindAllString(text, -1) {
 			present[found] = true

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -154,4 +155,30 @@ func TestANameBesideAValueSaysWhatItIs(t *testing.T) {
 	value, _ := conf.FromJSON([]byte(`[{"name":"X-Api-Key","value":"opensesame"},{"Key":"DB_PASSWORD","Value":"letmein"},{"name":"Accept","value":"text/html"}]`))
 	NewWithT(t).Expect(conf.ToJSON(scrubbed(value))).To(MatchJSON(
 		`[{"name":"X-Api-Key","value":"replaced-token-1"},{"Key":"DB_PASSWORD","Value":"replaced-token-2"},{"name":"Accept","value":"text/html"}]`))
+}
+
+func TestAPasswordUnderAShortOrAVariablesNameIsReplaced(t *testing.T) {
+	g := NewWithT(t)
+	for text, want := range map[string]string{
+		"DB_HOST=primary\nDB_PASS=hunter3":       "DB_HOST=primary\nDB_PASS=replaced-token-1",
+		`A=1\nSMTP_PASSWORD="correcthorse"\nB=2`: `A=1\nSMTP_PASSWORD="replaced-token-1"\nB=2`,
+		"Server=primary;Pwd=correcthorse;":       "Server=primary;Pwd=replaced-token-1;",
+		"{'pass': 'correcthorse'}":               "{'pass': 'replaced-token-1'}",
+	} {
+		g.Expect(scrubbed(text)).To(Equal(want))
+	}
+	g.Expect(scrubbed(map[string]any{"pwd": "zzTop99"})).To(Equal(map[string]any{"pwd": "replaced-token-1"}))
+	for _, kept := range []any{
+		"PWD=/srv/desk BYPASS=enabled DB_PASS=$FROM_VAULT", "connect(password=supplied)",
+		map[string]any{"pwd": "/srv/desk", "pass": json.Number("1200")}, map[string]any{"pass": "true"},
+	} {
+		g.Expect(scrubbed(kept)).To(Equal(kept))
+	}
+}
+
+func TestAValueThatIsOnlyInAClaimIsListedAsReplaced(t *testing.T) {
+	s := newScrubber()
+	s.learn("", "Sent to dana@ourco.test.")
+	claim := flow(regexp.QuoteMeta(s.cleanText("to dana@ourco.test")))
+	NewWithT(t).Expect(s.replacedIn(claim)).To(ContainElement(HaveField("Kind", emailKind)))
 }

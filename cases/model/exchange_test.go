@@ -145,6 +145,29 @@ func TestTrafficReplaysInAnotherWorldAndHoldsNoSecret(t *testing.T) {
 	})
 }
 
+func TestAFrameworksWordForAFailedCallIsAnError(t *testing.T) {
+	for text, failed := range map[string]bool{
+		"An error occurred while running the tool. Please try again.":                       true,
+		"An error occurred while parsing tool arguments. Please try again with valid JSON.": true,
+		"Tool execution was not approved.":                                                  true,
+		`{"type":"text","text":"Tool execution was not approved."}`:                         true,
+		"Tool 'refund' timed out after 500ms.":                                              true,
+		"Tool 'refund' not found.":                                                          true,
+		"Tool call execution denied.":                                                       true,
+		"Error: declined\n Please fix your mistakes.":                                       true,
+		`{"error":"declined"}`:                                                              true,
+		` {"error": {"code": 402}}`:                                                         true,
+		`{"error":null}`:                                                                    false,
+		`{"error": false}`:                                                                  false,
+		`{"id":7,"error":"the text of a logged error"}`:                                     false,
+		`{"level":"error"}`:                                                                 false,
+		"Tool 'drill' is in stock.":                                                         false,
+		"The ticket says: Tool execution was not approved.":                                 false,
+	} {
+		NewWithT(t).Expect(model.Result{Text: text}.Unwrapped().IsError).To(Equal(failed), text)
+	}
+}
+
 func TestMCPContentIsUnwrapped(t *testing.T) {
 	for text, want := range map[string]model.Result{
 		`{"content":[{"type":"text","text":"a"},{"type":"text","text":"b"}]}`: {Text: "a\nb"},

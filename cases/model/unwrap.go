@@ -3,12 +3,25 @@ package model
 import (
 	"encoding/json"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
-// agentsSDKError is the OpenAI Agents SDK's only mark on a tool that threw.
-const agentsSDKError = "An error occurred while running the tool."
+// failureSentence is what a framework tells the model of a call that it did not complete. OpenAI's APIs have no other mark for one.
+var failureSentence = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?:` + strings.Join([]string{
+		// The OpenAI Agents SDK
+		`An error occurred while (?:running the tool|parsing tool arguments)\.`,
+		`Tool execution was not approved\.`,
+		`Tool '[^']+' (?:not found\.|timed out after \d)`,
+		// The AI SDK
+		`Tool (?:call )?execution denied\.`,
+		// LangGraph
+		`(?s:Error.*[Pp]lease fix your mistakes\.$)`,
+	}, "|") + `)`)
+})
 
 // Unwrapped takes the text out of a reply that a program kept as a whole MCP result, or as its content.
 // Programs that pass a reply on may have wrapped it more than once.
@@ -21,8 +34,22 @@ func (r Result) Unwrapped() Result {
 		}
 		r = inner
 	}
-	r.IsError = r.IsError || strings.HasPrefix(r.Text, agentsSDKError)
+	r.IsError = r.IsError || failureSentence().MatchString(r.Text) || isOnlyAnError(r.Text)
 	return r
+}
+
+// isOnlyAnError reports whether the text is an object with nothing but an error, as the AI SDK sends for a tool that threw.
+func isOnlyAnError(text string) bool {
+	if !strings.Contains(text, `"error"`) {
+		return false
+	}
+	reply := membersOf(json.RawMessage(text))
+	return len(reply) == 1 && NamesError(reply["error"])
+}
+
+// NamesError reports whether the value of a member called error says that there was one.
+func NamesError(value json.RawMessage) bool {
+	return !slices.Contains([]string{"", "null", "false", "0", `""`, "[]", "{}"}, string(value))
 }
 
 func (r Result) unwrappedOnce() Result {

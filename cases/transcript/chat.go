@@ -100,7 +100,16 @@ func readRequest(v value) *conversation {
 		c.say(list.Str)
 	}
 	c.readResponse(entry)
+	c.BrokeOff = c.endsInError(entry)
 	return c
+}
+
+// endsInError reports whether the log has an error in place of the model's last reply.
+func (c *conversation) endsInError(entry object) bool {
+	hasError := func(o object) bool { return model.NamesError([]byte(o.get("error").Raw)) }
+	response, last := objectOf(parsed(entry.get("response", "response_body"))), c.current()
+	answered := last.role == model.Assistant && last.calls == nil
+	return hasError(response) || hasError(entry) && !answered // a framework's state may keep an error that it got over
 }
 
 // readResponse reads the model's last reply, where a log keeps it beside the request.

@@ -187,7 +187,7 @@ func (j *joined) add(part *Transcript) error {
 	}
 	j.count += len(fresh)
 	j.Messages, j.keys = append(j.Messages, part.Messages[shared:]...), append(j.keys, keys[shared:]...)
-	j.Traces = append(j.Traces, part.Traces...)
+	j.Traces, j.BrokeOff = append(j.Traces, part.Traces...), part.BrokeOff
 	maps.Copy(j.Defined, part.Defined)
 	if j.count > MaxCalls {
 		return errTooManyCalls

@@ -87,3 +87,22 @@ func TestARunWhoseLastRequestFailedIsMarked(t *testing.T) {
 		NewWithT(t).Expect(parseOne([]byte(text))).To(HaveField("BrokeOff", want), text)
 	}
 }
+
+func TestALoggedErrorInPlaceOfTheLastReplyBreaksTheRunOff(t *testing.T) {
+	const (
+		asked    = `{"session_id":"s","messages":[{"role":"user","content":"Refund me."}],`
+		answered = asked + `"response":{"error":null,"choices":[{"message":{"role":"assistant","content":"No."}}]}}`
+		failed   = asked + `"response":{"error":{"message":"overloaded"}}}`
+		next     = `{"session_id":"s","messages":[{"role":"user","content":"Please."}],"response":{"type":"error","error":{"type":"overloaded_error"}}}`
+	)
+	for text, want := range map[string]bool{
+		answered:                     false,
+		failed:                       true,
+		asked + `"error":"timeout"}`: true,
+		failed + answered:            false,
+		answered + next:              true,
+		`{"error":"retried","messages":[{"role":"user","content":"Refund me."},{"role":"assistant","content":"No."}]}`: false,
+	} {
+		NewWithT(t).Expect(parseOne([]byte(text))).To(HaveField("BrokeOff", want), text)
+	}
+}
