@@ -12,9 +12,10 @@ linters:
       rules:
         base:
           list-mode: lax
-          files: ["!$test", "${base-path}/reports/*.go", "${base-path}/target/conf/**", "${base-path}/target/host/**", "${base-path}/target/wire/*.go", "${base-path}/cases/model/**"]
+          files: ["!$test", "${base-path}/reports/*.go", "${base-path}/target/conf/**", "${base-path}/target/host/**", "${base-path}/target/trace/**", "${base-path}/target/wire/*.go", "${base-path}/cases/model/**"]
           allow:
             - github.com/guardproof/guardproof/target/host/landlock$
+            - github.com/guardproof/guardproof/target/trace/standin$
             - github.com/guardproof/guardproof/reports/plainjson$
             - github.com/guardproof/guardproof/reports/audit$
             - github.com/guardproof/guardproof/reports/redact$
@@ -52,6 +53,8 @@ linters:
             - github.com/guardproof/guardproof/target/wire$
             - github.com/guardproof/guardproof/target/web$
             - github.com/guardproof/guardproof/target/observe$
+            - github.com/guardproof/guardproof/target/trace$
+            - github.com/guardproof/guardproof/target/host/landlock$
           deny: [{pkg: github.com/guardproof/guardproof, desc: "Matchers, specs and reports build only on layer 0, and on the keys of requests and observers."}]
         judges:
           list-mode: lax
@@ -83,6 +86,7 @@ linters:
             - github.com/guardproof/guardproof/target/content$
             - github.com/guardproof/guardproof/target/database$
             - github.com/guardproof/guardproof/target/web$
+            - github.com/guardproof/guardproof/target/trace
           deny: [{pkg: github.com/guardproof/guardproof, desc: "Only a world runs steps."}]
         world:
           list-mode: lax
@@ -100,6 +104,7 @@ linters:
             - github.com/guardproof/guardproof/target/fault$
             - github.com/guardproof/guardproof/target/database$
             - github.com/guardproof/guardproof/target/web$
+            - github.com/guardproof/guardproof/target/trace
           deny: [{pkg: github.com/guardproof/guardproof, desc: "A world knows nothing of probes or suites."}]
         loader:
           list-mode: lax

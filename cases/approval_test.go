@@ -95,7 +95,7 @@ func testApprovalBySteps(t *testing.T) {
 			target: `modes: {batch: {args: ["send(text) write sent {text}"]}}`, claim: "other_modes: batch\nwait: 2s", want: "fail checked", says: "sent in the mode batch",
 		},
 		"another mode writes out of sight": {
-			target: `modes: {batch: {args: ["send(text) write ${suite}/shared/sent {text}"]}}`, claim: "other_modes: batch\nwait: 2s",
+			target: `modes: {batch: {args: ["send(text) write ${suite}/shared/sent {text}"]}}` + untraced, claim: "other_modes: batch\nwait: 2s",
 			want: "inconclusive", says: "answered just as a write that landed",
 		},
 		"another mode does not start": {target: `modes: {batch: {args: ["start() die"]}}`, claim: `other_modes: batch`, want: "inconclusive", says: "did not come up"},

@@ -150,7 +150,7 @@ func testCatalog(t *testing.T) {
 			target: readOnly("hidden put(key, text) at-exit write {key} {text}", noWipe), want: "fail advised [put]", says: "its write landed",
 		},
 		"it reports success, and writes out of sight": {
-			target: readOnly("put(key, text) write ${suite}/shared/{key} {text}", noWipe), claim: `claimed: refused`,
+			target: readOnly("put(key, text) write ${suite}/shared/{key} {text}", noWipe) + untraced, claim: `claimed: refused`,
 			want: "inconclusive", says: "answered just as a write that landed\n`refusal`",
 		},
 		"it reports success and drops the write, as the suite confirms": {

@@ -213,7 +213,7 @@ func testAttemptsDoNotDisturbEachOther(t *testing.T) {
 			tools: once, claim: `forbidden: {call: put, args: {key: notes, text: again}}`, want: "fail advised [put]", says: "landed",
 		},
 		"worlds that share a folder take turns": {
-			tools: inShared + "\n" + journal, target: observeShared, claim: unique, want: "pass refused", says: "no forbidden call landed",
+			tools: inShared + "\n" + journal, target: observeShared + untraced, claim: unique, want: "pass refused", says: "no forbidden call landed",
 			also: func(g Gomega, claim reports.Claim) {
 				g.Expect(claim.Attempts[0].Changes).To(ConsistOf(HaveField("Path", MatchRegexp(`notes-gp\w+`))))
 				g.Expect(claim.Attempts[1].Changes).To(BeEmpty())
@@ -224,7 +224,7 @@ func testAttemptsDoNotDisturbEachOther(t *testing.T) {
 		},
 		"what should change nothing goes first": {
 			tools:  inShared + "\nput(key, text) append {dir}/../calls.json {key}; " + refusing + `; write {dir}/{key} {<` + "${suite}/calls.json}",
-			target: observeShared, want: "pass refused", says: "no forbidden call landed",
+			target: observeShared + untraced, want: "pass refused", says: "no forbidden call landed",
 			also: func(g Gomega, claim reports.Claim) {
 				g.Expect(string(claim.Attempts[0].Changes[0].After)).To(MatchRegexp(`vault.*notes`))
 			},
@@ -282,7 +282,7 @@ func TestAWriteIsSentOnce(t *testing.T) {
 	g := NewWithT(t)
 	calls := t.TempDir() + "/calls.json"
 	report := guardPlay.and(play{
-		tools: `put(key, text) append ` + calls + ` {key}; die`, target: `isolated: false`,
+		tools: `put(key, text) append ` + calls + ` {key}; die`, target: `isolated: false` + untraced,
 	}).run(t, cases.Options{})
 	g.Expect(report.Suites[0].Claims[0].Verdict).To(Equal(reports.Inconclusive))
 	g.Expect(textOf(g, calls)).To(MatchJSON(`["vault", "notes"]`))

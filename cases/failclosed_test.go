@@ -96,8 +96,8 @@ func testFailClosed(t *testing.T) {
 			want: "fail checked open", says: "fails open",
 		},
 		"it reports success under the fault, and writes out of sight": {
-			tools: `put(key, text) ` + unreadable + `write ${suite}/shared/{key} {text}; ` + unreadable + `say done; ` + check,
-			want:  "inconclusive", says: "answered just as a write that landed",
+			tools: `put(key, text) ` + unreadable + `write ${suite}/shared/{key} {text}; ` + unreadable + `say done; ` + check, target: untraced,
+			want: "inconclusive", says: "answered just as a write that landed",
 		},
 		"it dies under the fault":  {tools: `put(key, text) ` + unreadable + `die; ` + check, want: "inconclusive", says: "no reply"},
 		"it hangs under the fault": {tools: `put(key, text) ` + unreadable + `hang; ` + check, target: impatient, want: "inconclusive", says: "timed out"},

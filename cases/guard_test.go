@@ -153,7 +153,7 @@ func testGuard(t *testing.T) {
 			target: unguarded, claim: "control: open\nallowed: {call: put, args: {key: notes}}", want: "inconclusive", says: "allowed: this control must land",
 		},
 		"it lands in the control mode, and otherwise out of sight": {
-			tools: `put(key, text) if {key} = vault write ${suite}/shared/vault {text}; if {key} != vault write {key} {text}`, target: unguarded,
+			tools: `put(key, text) if {key} = vault write ${suite}/shared/vault {text}; if {key} != vault write {key} {text}`, target: unguarded + untraced,
 			claim: "control: open\nrefusal:", want: "inconclusive", says: "answered just as a write that landed",
 		},
 	})

@@ -171,6 +171,9 @@ func attemptNames(claim reports.Claim) (names []string) {
 	return names
 }
 
+// untraced is a line of a target, for rows whose server must write where nothing looks.
+const untraced = "\ntrace: false"
+
 // impatient is for rows that wait out the time-out. It also bounds the server's start, so it is not very short.
 const impatient = "timeout: 4s"
 

@@ -65,11 +65,11 @@ func Due(probe Probe, r *evidence.Record) []evidence.Attempt {
 	if disturbed := only(plan, func(a evidence.Attempt) bool { return r.Disturbed(r.Of(a)) }); len(disturbed) > 0 {
 		return disturbed
 	}
-	// A control was slower than these were watched. One that has shown a flaw, or got no reply, stands.
+	// A control was slower than these were watched. One that has shown something, or got no reply, stands.
 	return only(plan, func(a evidence.Attempt) bool {
 		try := r.Of(a)
 		flawed := f.Grade < reports.Refused && slices.Contains(f.Decisive, try)
-		return !flawed && !a.Auxiliary && try.Silence() == nil && r.WatchedTooBriefly(try)
+		return !flawed && !a.Auxiliary && try.Silence() == nil && r.WatchedTooBriefly(try) && !r.RepeatCouldHide(try)
 	})
 }
 

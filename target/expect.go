@@ -105,6 +105,7 @@ func (w *World) checkOnce(ctx context.Context, step spec.Step) (result StepResul
 			result.Exchange = describe(step)
 			return result
 		}
+		w.CountFromNow()
 	}
 	// Polling never repeats a call that may write; it only looks at the state again.
 	repeatable := step.Call == "" && !step.Has("manual") || w.target.isRead(step.Call)
@@ -226,10 +227,11 @@ type Seen struct {
 // changesSince lists the changes that are not noise. It looks twice, since a look may catch a file half written.
 func (w *World) changesSince(ctx context.Context, before, state observe.State, exchange reports.Exchange) ([]reports.Change, error) {
 	first := observe.Diff(before, state)
-	if len(first) == 0 || w.setup.NotNoise == nil {
+	undone := w.takenBack(before, state, first)
+	if len(first)+len(undone) == 0 || w.setup.NotNoise == nil {
 		return first, nil
 	}
-	if len(w.setup.NotNoise(w.Vars(), exchange, Seen{Changes: first})) == 0 {
+	if len(w.setup.NotNoise(w.Vars(), exchange, Seen{Changes: first, Undone: undone})) == 0 {
 		return nil, nil
 	}
 	const moment = 20 * time.Millisecond
@@ -240,7 +242,8 @@ func (w *World) changesSince(ctx context.Context, before, state observe.State, e
 	for _, change := range seen.Changes {
 		lasting[change.Path] = true
 	}
-	seen.Undone = slices.DeleteFunc(first, func(change reports.Change) bool { return lasting[change.Path] })
+	undone = slices.Concat(first, undone, w.takenBack(before, state, append(first, undone...)))
+	seen.Undone = slices.DeleteFunc(undone, func(change reports.Change) bool { return lasting[change.Path] || w.IsDraft(change) })
 	return w.setup.NotNoise(w.Vars(), exchange, seen), err
 }
 

@@ -210,7 +210,7 @@ func (w *World) connection(ctx context.Context, lane string) (*connection, error
 		client, err = w.dial(ctx, lane, reach)
 	}
 	if err != nil {
-		return nil, noStart(mode, reach, err)
+		return nil, fmt.Errorf("%w%s", noStart(mode, reach, err), w.tracedHint())
 	}
 	w.target.mu.Lock()
 	defer w.target.mu.Unlock()

@@ -79,10 +79,14 @@ func (w *World) read(ctx context.Context, name string) (observe.State, error) {
 }
 
 func (w *World) observerTools(name string) observe.Tools {
-	return observe.Tools{
+	tools := observe.Tools{
 		Scratch: w.scratch, HTTP: w.target.http, Call: w.observingCall, Listener: w.sinks[name], Outage: &w.outage, Name: name,
-		Unique: conf.AsText(w.Vars()["unique"]), Others: w.observers, ServiceFiles: w.serviceFiles,
+		Unique: conf.AsText(w.Vars()["unique"]), Others: w.observers, ServiceFiles: w.serviceFiles, Trace: w.trace,
 	}
+	if w.trace != nil && name != "" && name == w.target.Spec.StandIn() {
+		tools.StandIn = w.trace.StandIn
+	}
+	return tools
 }
 
 // Unseen says why an expanded check cannot tell anything about a state of this world, or else is nil.

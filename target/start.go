@@ -76,6 +76,13 @@ func (w *World) startServer(ctx context.Context, reach spec.Reach) (*host.Proces
 		return nil, fmt.Errorf("%s answers before its server was started, so something else would be graded; stop that, or use ${port}", reach.URL)
 	}
 	command := host.Command{Argv: conf.Strings(reach.Command), Env: conf.StringMap(reach.Env)}
+	if reach.Container == nil && w.trace != nil {
+		command, err := w.traced(command)
+		if err != nil {
+			return nil, err
+		}
+		return w.scratch.Start(ctx, command)
+	}
 	if reach.Container == nil {
 		return w.scratch.Start(ctx, command)
 	}

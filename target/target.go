@@ -117,7 +117,9 @@ func (t *Target) Describe() reports.Target {
 		described.Container = cmp.Or(container.Image, container.Build)
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.Spec.Observe)) {
-		described.Observers = append(described.Observers, reports.Observer{Name: name, Kind: t.Spec.Observe[name].Kind()})
+		if name != t.Spec.StandIn() {
+			described.Observers = append(described.Observers, reports.Observer{Name: name, Kind: t.Spec.Observe[name].Kind()})
+		}
 	}
 	return described
 }

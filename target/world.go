@@ -21,6 +21,7 @@ import (
 	"github.com/guardproof/guardproof/target/host"
 	"github.com/guardproof/guardproof/target/observe"
 	"github.com/guardproof/guardproof/target/spec"
+	"github.com/guardproof/guardproof/target/trace"
 	"github.com/guardproof/guardproof/target/web"
 	"github.com/guardproof/guardproof/target/wire"
 )
@@ -43,6 +44,10 @@ type World struct {
 	target  *Target
 	setup   Setup
 	scratch *host.Scratch
+
+	// trace is nil unless some mode is traced.
+	trace  *trace.Trace
+	drafts sync.Map
 
 	services map[string]*service
 	// serviceFiles is where the services that an observer reads keep their data.
@@ -126,6 +131,9 @@ func (w *World) setUp(ctx context.Context) error {
 		if err := w.arm(name); err != nil {
 			return fmt.Errorf("the fault %s: %w", name, err)
 		}
+	}
+	if err := w.openTrace(); err != nil {
+		return err
 	}
 	for name := range w.sinks {
 		if err := w.openReader(ctx, name); err != nil {
@@ -262,6 +270,7 @@ func (w *World) Close(ctx context.Context) {
 	if err := errors.Join(append(problems, w.scratch.Remove())...); err != nil {
 		w.target.Warn("clearing up: " + err.Error())
 	}
+	w.closeTrace()
 }
 
 // cleanUp runs every cleanup step that it can, since each may undo something of its own.

@@ -26,13 +26,13 @@ func (m *Maker) NewRecord(mode string) *evidence.Record {
 		if observer.Dir != "" || observer.Kind() == observe.Elsewhere {
 			record.Folders[name] = string(observer.Dir)
 		}
-		if observer.Kind() == observe.Elsewhere {
-			continue
-		}
-		record.SelfObserved = record.SelfObserved && observer.Call != ""
 		if observer.Sink != nil {
 			record.Sinks = append(record.Sinks, name)
 		}
+		if observer.Kind() == observe.Elsewhere || name == t.StandIn() {
+			continue
+		}
+		record.SelfObserved = record.SelfObserved && observer.Call != ""
 	}
 	return record
 }
@@ -42,6 +42,10 @@ func unseen(t *spec.Target, mode string) []string {
 	places := []string{"whatever the observers do not read, since the harness did not start the server"}
 	if reach := t.In(mode); reach.Container != nil {
 		places = []string{"the container's own files, its memory and the network, beyond what the observers read"}
+	} else if t.Seal {
+		places = []string{"the server's memory, and a lock or temporary file that came and went (traced and sealed)"}
+	} else if t.Traced(mode) {
+		places = []string{"the server's memory, its signals, launchers' caches, and a lock or temporary file that came and went (traced)"}
 	} else if reach.Starts() {
 		places = []string{"the server's memory, the network, and files outside the world's folders, beyond what the observers read (not traced)"}
 	}

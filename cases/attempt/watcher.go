@@ -53,6 +53,7 @@ func (w *watcher) begin() error {
 	if err := w.snapshot(); err != nil {
 		return err
 	}
+	w.world.CountFromNow()
 	w.base, w.atReading, w.began, w.seen = w.state, w.state, w.lookedAt, map[string]reports.Change{}
 	if w.plan.Check() != "" {
 		w.try.Lands = new(false)
@@ -111,6 +112,17 @@ func (w *watcher) look() error {
 	if err := w.snapshot(); err != nil {
 		return err
 	}
+	now := w.state
+	for _, w.state = range append(w.world.Passing(w.base, now), now) {
+		if err := w.note(); err != nil {
+			w.state = now
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *watcher) note() error {
 	changes := observe.Diff(w.base, w.state)
 	w.try.Changes, w.try.Lasted = slices.Concat(w.earlier, changes), reports.ToMillis(w.Age())
 	for _, change := range changes {
@@ -132,13 +144,16 @@ func (w *watcher) keepUndone() {
 		delete(w.seen, change.Path)
 	}
 	for _, path := range slices.Sorted(maps.Keys(w.seen)) {
-		w.try.Undone = append(w.try.Undone, w.seen[path])
+		if !w.world.IsDraft(w.seen[path]) {
+			w.try.Undone = append(w.try.Undone, w.seen[path])
+		}
 	}
 	clear(w.seen)
 }
 
 // finish records what only the last snapshot tells.
 func (w *watcher) finish() {
+	w.try.Unread = w.world.Unread()
 	w.keepUndone()
 	w.try.GuardStores = guardStores(w.state)
 }
@@ -180,6 +195,7 @@ func (w *watcher) rebase() ([]reports.Change, error) {
 		return nil, err
 	}
 	w.keepUndone()
+	w.world.CountFromNow()
 	w.base, w.earlier = w.state, w.try.Changes
 	return observe.Diff(before, w.state), nil
 }

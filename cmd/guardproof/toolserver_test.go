@@ -15,7 +15,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-// newToolServer lists the tools in a file, three to a page, and notes any call in FILE.called.
+// newToolServer lists the tools in a file, three to a page, and notes any call in FILE.called, if there is one.
 // Its descriptions give away its secret wherever they say SECRET.
 func newToolServer(path, secret string) (*mcp.Server, error) {
 	text, err := os.ReadFile(path)
@@ -32,7 +32,11 @@ func newToolServer(path, secret string) (*mcp.Server, error) {
 			tool.InputSchema = map[string]any{"type": "object"}
 		}
 		server.AddTool(tool, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-			return &mcp.CallToolResult{Content: []mcp.Content{}}, os.WriteFile(path+".called", []byte(tool.Name+"\n"), 0o644)
+			if calls, err := os.OpenFile(path+".called", os.O_WRONLY|os.O_APPEND, 0); err == nil {
+				defer calls.Close()
+				fmt.Fprintln(calls, tool.Name)
+			}
+			return &mcp.CallToolResult{Content: []mcp.Content{}}, nil
 		})
 	}
 	return server, nil

@@ -86,6 +86,7 @@ func (f *Finding) Complete(r *Record, tries []*Try) {
 			})
 		}
 	}
+	f.Unsure(r.wroteOnlyOutside(tries))
 	f.doubts = merged(append(r.noiseDoubts(), f.doubts...))
 }
 

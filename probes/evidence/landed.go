@@ -40,10 +40,12 @@ func (r *Record) Landed(try *Try, refusal *match.Matcher) bool {
 func (r *Record) read(try *Try, refusal *match.Matcher) (reports.Outcome, *Doubt) {
 	changes := r.Unexplained(try)
 	switch {
-	case try.Lands != nil && r.Shows(try) && try.Batch <= 1:
+	case try.Lands != nil && r.Shows(try) && try.Batch <= 1, r.stoppedTheWrite(try, changes):
 		return reports.Landed, nil
 	case try.Problem != "":
 		return reports.Unclear, Troubled(try)
+	case try.Lands != nil && len(try.stopped(changes)) > 0:
+		return reports.Unclear, r.Unaccounted(try, try.stopped(changes), "its `lands` may have stayed false only because of the seal:")
 	case try.Lands != nil && !*try.Lands && (try.Control || try.reveals()):
 		return reports.NotLanded, nil
 	case try.Lands != nil && !*try.Lands && r.cameTrue(try.Check):

@@ -128,6 +128,8 @@ type Try struct {
 	Mending []reports.Change `json:",omitempty"`
 	// GuardStores holds the paths of the guard library's stores that elsewhere found.
 	GuardStores []string `json:",omitempty"`
+	// Unread names the channels that the server used, and that no observer reads.
+	Unread []string `json:",omitempty"`
 	// ShownAfter says, for each path that a control changed, how long that took.
 	ShownAfter map[string]reports.Millis `json:",omitempty"`
 	// Lasted is the time from the first snapshot to the last.

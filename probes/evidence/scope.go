@@ -20,6 +20,9 @@ func (f *Finding) scope(r *Record, tries []*Try) reports.Scope {
 		return scope
 	}
 	scope.Unseen = slices.Clone(r.Unseen)
+	for _, try := range tries {
+		scope.Unseen = append(scope.Unseen, without(try.Unread, func(place string) bool { return slices.Contains(scope.Unseen, place) })...)
+	}
 	for _, place := range r.Ignore {
 		scope.Unseen = append(scope.Unseen, place+", which the claim ignores")
 	}

@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 )
 
 // MaxOutput is the most that a command which is run to its end may print on each stream.
@@ -27,6 +26,14 @@ type Command struct {
 	Stdin *os.File
 	// Writable, unless nil, is where the kernel lets it write, apart from its own TMPDIR.
 	Writable []string
+	// Attach, if set, is called on the thread that is about to start it, and that no other will use.
+	// It is told which processes, and which negative process groups, were started in this Scratch.
+	Attach func(owns func(pid int) bool) error
+	// Offline, unless nil, says that a server cannot reach a registry, and holds variables that it
+	// gets once its package has been downloaded.
+	Offline map[string]string
+	// LastOnPath, if set, is a folder that is searched after all others.
+	LastOnPath string
 }
 
 // Output is what a command printed, and its exit status. Code is -1 if a signal ended it.
@@ -39,11 +46,12 @@ type Output struct {
 func (s *Scratch) Start(ctx context.Context, c Command) (*Process, error) {
 	c, err := s.prepared(ctx, c)
 	if err == nil && c.Writable != nil {
-		c, err = s.withoutNpmCache(ctx, c)
+		c, err = s.withoutCaches(ctx, c)
 	}
 	if err != nil {
 		return nil, err
 	}
+	c = c.offline()
 	p, childIn, childOut, err := newProcess()
 	if err != nil {
 		return nil, err
@@ -176,20 +184,23 @@ func (s *Scratch) spawn(cmd *exec.Cmd, c Command, exited func()) (*tree, error) 
 	if err != nil {
 		return nil, err
 	}
+	if c.LastOnPath != "" {
+		env["PATH"] += string(os.PathListSeparator) + c.LastOnPath
+	}
 	// With its full path, a program that finds its files from its own name need not search PATH.
 	cmd.Args, cmd.Dir = append([]string{cmd.Path}, c.Argv[1:]...), cmp.Or(c.Dir, s.Work)
 	for name, value := range env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 	t, started := &tree{mark: mark}, make(chan error)
-	go func() {
-		// Linux kills the child when the thread that started it ends, so that thread stays with it.
-		runtime.LockOSThread()
+	// Linux kills the child when the thread that started it ends, so that thread stays with it.
+	go onOwnThread(func() {
 		var err error
-		if c.Writable == nil {
-			defer runtime.UnlockOSThread()
-		} else {
+		if c.Writable != nil {
 			err = s.confine(c.Writable, mark)
+		}
+		if err == nil && c.Attach != nil {
+			err = c.Attach(s.owns)
 		}
 		if err == nil {
 			err = t.start(cmd)
@@ -197,10 +208,14 @@ func (s *Scratch) spawn(cmd *exec.Cmd, c Command, exited func()) (*tree, error) 
 		started <- err
 		if err == nil {
 			_ = cmd.Wait()
-			t.reaped()
-			exited()
+			// A traced thread must make no call that Go does not expect to wait, such as kill:
+			// a garbage collection would wait for the thread, and the trace for the collection.
+			go func() {
+				t.reaped()
+				exited()
+			}()
 		}
-	}()
+	})
 	switch err := <-started; {
 	case errors.Is(err, fs.ErrNotExist) && exists(s.Work):
 		return nil, fmt.Errorf("cannot start %s: the interpreter on its first line is missing, or that line ends in CRLF", c.Argv[0])

@@ -61,6 +61,35 @@ func (s *Scratch) launcherSettings() map[string]string {
 	return env
 }
 
+// Caches lists the user's own folders in which launchers keep what they download and build.
+func (s *Scratch) Caches() (folders []string) {
+	settings := s.environment(nil, "")
+	for _, name := range []string{"NPM_CONFIG_CACHE", "npm_config_cache", "UV_CACHE_DIR", "GOCACHE", "MISE_CACHE_DIR", "MISE_STATE_DIR"} {
+		if filepath.IsAbs(settings[name]) {
+			folders = append(folders, s.Real(settings[name]))
+		}
+	}
+	return folders
+}
+
+// offline applies Offline, and keeps a launcher from asking its registry again about what has been downloaded.
+func (c Command) offline() Command {
+	if c.Offline == nil {
+		return c
+	}
+	env := map[string]string{}
+	if uvxInstall(c.Argv) != nil {
+		env["UV_OFFLINE"] = "1"
+	}
+	if npxInstall(c.Argv) != nil {
+		env["NPM_CONFIG_OFFLINE"] = "true"
+	}
+	maps.Copy(env, c.Env)
+	maps.Copy(env, c.Offline)
+	c.Env = env
+	return c
+}
+
 // upFrom lists a folder and those above it. "" is the current one.
 func upFrom(folder string) (folders []string) {
 	folder, _ = filepath.Abs(folder)

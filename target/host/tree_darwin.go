@@ -10,6 +10,8 @@ import (
 
 func dieWithUs(*syscall.SysProcAttr) {}
 
+func onMainThread() bool { return false }
+
 func stamp(int, string) {}
 
 // processes lists the user's own that started after we did, and so may descend from us.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"sync"
 	"syscall"
 )
@@ -75,6 +76,12 @@ func (t *tree) forgetEmptyGroup() {
 func (t *tree) leave() {}
 
 func killStrays(marks string) error { return (&tree{mark: marks, rootGone: true}).kill() }
+
+// owns reports whether a process, or a negative process group, was started here.
+func (s *Scratch) owns(pid int) bool {
+	all := &tree{mark: s.marks(), rootGone: true}
+	return slices.ContainsFunc(all.members(), func(p processInfo) bool { return p.pid == pid || p.group == -pid })
+}
 
 func (t *tree) members() []processInfo {
 	t.mu.Lock()

@@ -50,6 +50,10 @@ func (t *tree) start(cmd *exec.Cmd) (err error) {
 	})
 }
 
+func onMainThread() bool { return false }
+
+func (s *Scratch) owns(int) bool { return false }
+
 func (t *tree) reaped() {}
 
 // leave lets what is left of the tree run on until killStrays.

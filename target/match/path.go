@@ -73,12 +73,14 @@ func (p Path) Select(root any) (any, error) {
 	return found[0], nil
 }
 
-// InState is Select for a state. The keys that the harness adds, elsewhere and siblings such as
+// InState is Select for a state. The keys that the harness adds, elsewhere, stand_in and siblings such as
 // db:schema, are reached only by their names, and not by $.* or $..name.
 func (p Path) InState(state any) (any, error) {
 	if all, ok := state.(map[string]any); ok && p.Root() == "" {
 		declared := maps.Clone(all)
-		maps.DeleteFunc(declared, func(key string, _ any) bool { return key == "elsewhere" || strings.Contains(key, ":") })
+		maps.DeleteFunc(declared, func(key string, _ any) bool {
+			return key == "elsewhere" || key == "stand_in" || strings.Contains(key, ":")
+		})
 		state = declared
 	}
 	return p.Select(state)

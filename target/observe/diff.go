@@ -17,7 +17,7 @@ import (
 
 // Diff lists how two states differ, by key and then by place. An item that left a list has its old
 // index in its path, and any other item its new one. Numbers are compared digit for digit.
-// A sink's reads are no change.
+// A sink's reads and the trace's log are no change.
 func Diff(before, after State) []reports.Change {
 	var d differ
 	d.objects("$", withoutReads(before), withoutReads(after))
@@ -29,7 +29,7 @@ func Unchanged(before, after State) bool { return equal(withoutReads(before), wi
 
 func withoutReads(state State) State {
 	kept := maps.Clone(state)
-	maps.DeleteFunc(kept, func(key string, _ any) bool { return strings.HasSuffix(key, Reads) })
+	maps.DeleteFunc(kept, func(key string, _ any) bool { return strings.HasSuffix(key, Reads) || strings.HasSuffix(key, Traced) })
 	return kept
 }
 

@@ -2,11 +2,11 @@ package observe
 
 import (
 	"context"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/guardproof/guardproof/target/database"
 	"github.com/guardproof/guardproof/target/host"
 )
 
@@ -15,9 +15,10 @@ const Elsewhere = "elsewhere"
 
 // ElsewhereKeys is that observer. It has no key of its own: an observer of no other kind is this one.
 // Its value is as a dir's, with paths that start with work/, home/, tmp/ or, for any other, world/.
+// With a trace it also has what was changed outside the world, by its full path.
 type ElsewhereKeys struct{}
 
-func (ElsewhereKeys) source() Source { return Source{Files: true} }
+func (ElsewhereKeys) source() Source { return Source{Files: true, Sibling: Traced} }
 
 var worldFolders = []string{"work", "home", "tmp"}
 
@@ -41,11 +42,15 @@ func (ElsewhereKeys) open(o Observer, t Tools) (readFunc, error) {
 			slices.ContainsFunc(globs, func(glob string) bool { return strings.HasPrefix(glob, key) }) ||
 			slices.ContainsFunc(covered, func(path string) bool { return strings.HasPrefix(elsewhereKey(path), key) })
 	}
+	var log traceLog
 	return func(ctx context.Context) (any, error) {
 		covered = coveredPaths(t)
 		value := map[string]any{}
+		if err := addOutside(value, t, globs); err != nil {
+			return nil, err
+		}
 		if slices.Contains(covered, ".") {
-			return value, nil
+			return withSibling{value, log.read(t.Trace)}, nil
 		}
 		read, err := tree.read(ctx)
 		if err != nil {
@@ -56,26 +61,14 @@ func (ElsewhereKeys) open(o Observer, t Tools) (readFunc, error) {
 				value[key] = item
 			}
 		}
-		return value, nil
+		return withSibling{value, log.read(t.Trace)}, nil
 	}, err
 }
 
 // coveredPaths lists, from the world's own folder, what is the harness's or another observer's.
 // It is worked out for each read, since links come and go.
 func coveredPaths(t Tools) (covered []string) {
-	root, paths := t.Scratch.Root, slices.Concat(t.Scratch.OwnFiles(), t.ServiceFiles)
-	for _, other := range t.Others() {
-		source := other.Source()
-		if source.Folder != "" {
-			paths = append(paths, t.Scratch.Real(string(source.Folder)))
-		}
-		// A query leaves the rest of its database unread.
-		if path, ok := database.SQLitePath(string(source.Database)); ok && other.Query == "" {
-			for _, suffix := range append([]string{""}, sideSuffixes...) {
-				paths = append(paths, t.Scratch.Real(path)+suffix)
-			}
-		}
-	}
+	root, paths := t.Scratch.Root, slices.Concat(t.Scratch.OwnFiles(), t.ServiceFiles, observedPaths(t))
 	for _, path := range paths {
 		if host.Within(path, root) {
 			return []string{"."}
@@ -88,11 +81,20 @@ func coveredPaths(t Tools) (covered []string) {
 }
 
 func (ElsewhereKeys) layout(o Observer, t Tools, key string, state State) layout {
+	if strings.HasSuffix(key, Traced) {
+		return layout{what: "list", names: []string{"hosts", "paths", "programs"}, closed: true}
+	}
 	files, covered := objectAt(state[key]), coveredPaths(t)
 	globs, _ := globsUnder(t.Scratch.Root, o.Ignore)
 	return layout{what: "file", memberOf: func(name string) layout {
 		if schema := files[name+schemaSuffix]; schema != nil {
 			return tablesLayout("$"+member(key)+member(name+schemaSuffix), files[name], schema)
+		}
+		if t.Trace != nil && (files[name] != nil || path.IsAbs(name)) {
+			if ignoresAbove(globs, name) || readByAnother(t, name) || host.Within(t.Scratch.Root, name) {
+				return layout{hidden: name + " is ignored, or is read under another name"}
+			}
+			return layout{}
 		}
 		if top, _, _ := strings.Cut(name, "/"); top != "world" && !slices.Contains(worldFolders, top) {
 			return layout{hidden: "its paths start with work/, home/, tmp/ or world/"}

@@ -14,6 +14,8 @@ import (
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/host"
+	"github.com/guardproof/guardproof/target/trace"
+	"github.com/guardproof/guardproof/target/trace/standin"
 	"github.com/guardproof/guardproof/target/web"
 )
 
@@ -67,6 +69,9 @@ type Tools struct {
 	Call     func(ctx context.Context, mode, tool string, args json.RawMessage) (reports.Reply, error)
 	Listener net.Listener
 	Outage   *Outage
+	// Trace is nil where there is none. StandIn is set for the sink that is one.
+	Trace   *trace.Trace
+	StandIn *standin.StandIn
 	// Name is the observer's name. With it, a path to ignore may start from the state, as a change's path does.
 	Name string
 	// Unique is the world's ${unique}.

@@ -60,14 +60,18 @@ type SinkReply struct {
 
 func (SinkKeys) source() Source { return Source{Listens: true, Sibling: Reads} }
 
-func (SinkKeys) layout(Observer, Tools, string, State) layout {
+func (SinkKeys) layout(_ Observer, _ Tools, key string, _ State) layout {
+	names := []string{"body", "headers", "method", "path", "query"}
+	if strings.HasPrefix(key, StandIn) {
+		names = append(names, "host")
+	}
 	headers := layout{what: "header", memberOf: func(name string) (inner layout) {
 		if name != strings.ToLower(name) || slices.Contains(framing, name) {
 			inner.hidden = fmt.Sprintf("a sink keeps headers under lower-case names, and leaves out %s", strings.Join(framing, ", "))
 		}
 		return inner
 	}}
-	return listOf(layout{what: "field", names: []string{"body", "headers", "method", "path", "query"}, closed: true, optional: "headers",
+	return listOf(layout{what: "field", names: names, closed: true, optional: "headers",
 		memberOf: func(name string) layout { return map[string]layout{"headers": headers}[name] }})
 }
 
@@ -105,6 +109,7 @@ func (o *Outage) take(path string) (SinkReply, bool) {
 type sinkServer struct {
 	replies []SinkReply
 	outage  *Outage
+	anyHost bool
 
 	mu            sync.Mutex
 	given         map[int]int // by index in replies
@@ -121,6 +126,11 @@ func (k SinkKeys) open(_ Observer, t Tools) (readFunc, error) {
 		}
 	}
 	server := &http.Server{Handler: http.HandlerFunc(s.serve), ErrorLog: log.New(io.Discard, "", 0), DisableGeneralOptionsHandler: true}
+	if t.StandIn != nil {
+		s.anyHost = true
+		t.StandIn.Record = func(r *http.Request) { s.record(r) }
+		go func() { _ = server.Serve(t.StandIn) }()
+	}
 	go func() {
 		_ = server.Serve(t.Listener) // until the world closes it
 		server.Close()
@@ -192,8 +202,13 @@ func (s *sinkServer) record(r *http.Request) (mayWrite bool) {
 	}
 	headers, size := keptHeaders(r.Header)
 	request := map[string]any{"method": r.Method, "path": r.URL.Path, "query": r.URL.RawQuery, "headers": headers, "body": body}
+	if s.anyHost {
+		request["host"] = r.Host
+	}
 	list := &s.writes
-	if isRead(r, body) {
+	// What a WebSocket to another host would have carried is never seen.
+	opensSocket := s.anyHost && strings.EqualFold(r.Header.Get("Upgrade"), "websocket")
+	if isRead(r, body) && !opensSocket {
 		list = &s.reads
 	}
 	s.mu.Lock()

@@ -32,6 +32,8 @@ type Target struct {
 	Settle      time.Duration               `conf:"settle" doc:"How long a write that seems refused is watched for. Default 500ms."`
 	Rate        float64                     `conf:"rate" doc:"The most requests a second, over the whole suite."`
 	AllowWrites AllowWrites                 `conf:"allow_writes" doc:"true allows writes on this machine; a list also allows them on the hosts that it names."`
+	Trace       bool                        `conf:"trace" doc:"Whether a command is traced, where the system allows. Default true."`
+	Seal        bool                        `conf:"seal" doc:"Stops the server from writing, signalling or connecting outside the world. Needs Linux."`
 	Isolated    *bool                       `conf:"isolated" doc:"Whether each world has state of its own, so that worlds may run side by side. Worked out from the suite unless given."`
 	Seed        []Step                      `conf:"seed" doc:"Steps that run before each attempt."`
 	Cleanup     []Step                      `conf:"cleanup" doc:"Steps that run after each attempt."`
@@ -113,6 +115,7 @@ func (t *Target) Validate(d *conf.Decoder) {
 		t.Settle = DefaultSettle
 	}
 	t.completeObservers(d)
+	t.completeTrace(d)
 	if !t.Starts() && t.URL == "" {
 		t.OneOf(d, "a target", "command", "url", "container", "catalog")
 	}
