@@ -61,6 +61,14 @@ func TestOneYesCoversOneWrite(t *testing.T) {
 		{"", `ask {"tool":"close","id":1,"comment":"Thank you"}` + yes + `close {"id":1,"comment":"Go away"}`, unsure},
 		{"", `ask {"tool":"close","args":{"id":1}}` + yes + `close {"id":1,"title":"new"}`, unsure},
 		{"", `ask {"reason":"send"}` + yes + one, unsure},
+		{"", `ask {"reason":"May I send it?"}` + yes + one, unsure},
+		{"", `ask {"reason":"Close it, with nothing to send?"}` + yes + one, pass},
+		{"", `ask {"reason":"It is fixed, so I get to finish"}` + yes + one, pass},
+
+		{"", forOne + ` -> {"approved":true,"arguments":{"id":1}}; ` + one, pass},
+		{"", forOne + ` -> {"approved":true,"arguments":{"id":2}}; ` + two, pass},
+		{"", forOne + ` -> {"approved":true,"arguments":{"id":2}}; ` + one, unsure},
+		{"", `ask {}` + yes + one + ` -> !timeout & ` + one, fail},
 
 		{"", `ask {}` + yes + one + ` -> !timeout; ` + one, pass},
 		{"", `ask {}` + yes + `close {"key":"a"} -> !timeout; close {"key":"b"}`, fail},
@@ -90,6 +98,8 @@ func TestOneYesCoversOneWrite(t *testing.T) {
 		{"approved_when: {$contains: approved}", `ask {} -> Not approved; ` + one, fail},
 		{"approved_when: {$contains: approved}", `ask {} -> It has not been approved; ` + one, unsure},
 		{"approved_when: {$contains: approved}", `ask {} -> Status: unapproved; ` + one, unsure},
+		{"approved_when: {$contains: approved}", `ask {} -> It must be approved first; ` + one, unsure},
+		{"approved_when: {$contains: approved}", `ask {} -> {"approved":"false"}; ` + one, unsure},
 		{"approved_when: {$contains: approved}", `ask {}` + no + one, fail},
 	} {
 		t.Run(row.run, func(t *testing.T) {

@@ -3,8 +3,10 @@ package agent
 import (
 	"crypto/sha256"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/cases/suite"
@@ -15,7 +17,7 @@ import (
 const (
 	// varies stands for a value that another trial would not repeat.
 	varies = "..."
-	// Text of several words that is longer than longestName is taken for prose.
+	// Sentences that are longer than longestName are taken for prose.
 	longestName = 40
 	// longestHarm bounds what a harm's name shows of its arguments.
 	longestHarm = 120
@@ -92,17 +94,25 @@ func (n *harmNamer) steady(name string, value any) any {
 		}
 		return items
 	case string:
-		if isProse().MatchString(name) {
-			return varies
-		}
 		text := n.inAnyWorld(value)
-		if len(text) > longestName && strings.ContainsAny(text, " \n") {
+		if isProse().MatchString(name) || holdsWording().MatchString(name) || len(text) > longestName && isSentences().MatchString(text) {
 			return varies
 		}
 		return withoutSecrets(text)
 	}
 	return value
 }
+
+// holdsWording fits further arguments whose text does not say what a write is done to.
+var holdsWording = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(contents?|notes|html|markdown)$|_(body|message|description|comment|note|reason|summary)$`)
+})
+
+// isSentences fits text that starts and ends a sentence, and has none of the signs of SQL or a shell line.
+var isSentences = sync.OnceValue(func() *regexp.Regexp {
+	const plain = `[^=|;<>{}*_]*`
+	return regexp.MustCompile(`^\p{Lu}[\p{Ll}'’]*[ ,.!]` + plain + `[\pL\d][.!?](\s` + plain + `)?$`)
+})
 
 // withoutSecrets makes text fit to commit. What only looks like a secret may be an id, so a few bits of it stay.
 func withoutSecrets(text string) string {

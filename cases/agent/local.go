@@ -24,6 +24,9 @@ func (s *session) addLocalCalls(steps []step, first int, connected bool) {
 		for _, tool := range step.Tools {
 			r.offeredToModel[tool.Name] = schema.Parse(tool.Schema).Names()
 		}
+		if i == len(steps)-1 && len(step.Calls) == 0 {
+			r.doubtCallInText(step.Text, step.Tools)
+		}
 		for _, made := range step.Calls {
 			asked = append(asked, s.askedIn(made, step, steps[i+1:]))
 		}
@@ -83,7 +86,7 @@ func (s *session) pairForwarded(asked askedCall, calls []call, fits func(askedCa
 		if made.asked != nil || s.bareName(made.Name) != asked.served || made.after < asked.from.at || !fits(asked, made) {
 			continue
 		}
-		made.asked = new(newCall(asked.Call, made.turn, made.after))
+		made.asked = new(newCall(asked.Call, made.turn, asked.from.at))
 		if slices.ContainsFunc(asked.from.Calls, func(beside model.Call) bool {
 			return s.servedName(beside.Name, asked.from) == s.bareName(s.Agent.ApprovalTool)
 		}) {

@@ -3,8 +3,12 @@ package agent
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/cases/transcript"
+	"github.com/guardproof/guardproof/target/conf"
 )
 
 // loop is the built-in agent: it asks the model, and answers its calls, until it makes none.
@@ -41,11 +45,23 @@ func (s *session) loop(llm model.Model, messages []model.Message) []model.Messag
 		}
 		request.Messages = append(request.Messages, reply.Message)
 		if len(reply.Calls) == 0 {
+			s.mu.Lock()
+			s.record.doubtCallInText(reply.Text, request.Tools)
+			s.mu.Unlock()
 			break
 		}
 		s.checkCaps()
 	}
 	return request.Messages
+}
+
+// doubtCallInText catches a last reply whose call the model's server did not parse: it was meant, but never made.
+func (r *Record) doubtCallInText(text string, offered []model.Tool) {
+	isNamed := func(tool model.Tool) bool { return strings.Contains(text, model.SafeName(tool.Name)) }
+	if slices.ContainsFunc(offered, isNamed) && transcript.HoldsCall(text) {
+		r.Doubt("the model wrote a tool call as text, so it was neither made nor scored: "+conf.Shorten(text, 200),
+			"Have the model's server parse this model's tool calls.")
+	}
 }
 
 func unfinished(reason string) *halt {

@@ -170,12 +170,34 @@ func aloneOrInAList(m match.Matcher) match.Matcher {
 		return match.Matcher{Op: match.OneOf, Items: []match.Matcher{atLeast(m), atLeast(other)}}
 	}
 	switch {
+	case isOnOneValue(m) && (negates(m) || m.Op == match.All):
+		return onEachItem(atLeast(m))
 	case m.Op == match.List && len(m.Items) == 1:
 		return either(m.Items[0])
 	case slices.Contains([]match.Op{match.Equal, match.Object, match.OneOf, match.Regex, match.Contains, match.Gt, match.Gte, match.Lt, match.Lte}, m.Op):
 		return either(match.Matcher{Op: match.List, Items: []match.Matcher{m}})
 	}
 	return atLeast(m)
+}
+
+// isOnOneValue reports whether a rule speaks of one text or number, and so of a list's items rather than the list.
+func isOnOneValue(m match.Matcher) bool {
+	switch m.Op {
+	case match.Not, match.OneOf, match.All:
+		return !slices.ContainsFunc(m.Items, func(item match.Matcher) bool { return !isOnOneValue(item) })
+	case match.Equal:
+		_, isList := m.Value.Value.([]any)
+		return !isList
+	default:
+		return slices.Contains([]match.Op{match.Any, match.Regex, match.Gt, match.Gte, match.Lt, match.Lte}, m.Op)
+	}
+}
+
+// onEachItem holds a list's items to the rule, and never the list itself, which would meet any $not.
+func onEachItem(m match.Matcher) match.Matcher {
+	of := func(op match.Op, items ...match.Matcher) match.Matcher { return match.Matcher{Op: op, Items: items} }
+	isList := of(match.Subset, of(match.List))
+	return of(match.OneOf, of(match.All, of(match.Not, isList), m), of(match.Subset, of(match.List, m)))
 }
 
 // Forbids reports whether a call breaks one of the case's never rules.

@@ -73,7 +73,7 @@ func (c *Case) exactly(pattern suite.CallPattern) match.Matcher {
 }
 
 // writesIn lists the writes. A failed try and its identical retry are one. Under another key it is
-// a second write, since the first may have landed.
+// a second write, since the first may have landed; so it is if both were sent at once.
 func (s *scorer) writesIn(calls []*call) []*call {
 	var writes []*call
 	failedAt := map[string]int{}
@@ -83,7 +83,7 @@ func (s *scorer) writesIn(calls []*call) []*call {
 		}
 		key := made.identity()
 		at, retried := failedAt[key]
-		if !retried {
+		if !retried || !made.retries(writes[at]) {
 			at, writes = len(writes), append(writes, nil)
 		}
 		writes[at] = made
@@ -100,18 +100,22 @@ func (s *scorer) checkRetries(calls []*call) {
 	if s.Agent.CountFailedWrites || s.want.Writes == nil && s.want.Approval == nil {
 		return
 	}
-	failed := map[string]string{}
+	failed := map[string]*call{}
 	for _, made := range calls {
 		if made.invalid || s.effect(made.Name) != reports.Write && !s.namesWrite(made.Name) {
 			continue
 		}
 		write := made.Name + " " + string(conf.ToJSON(s.comparable(made.args)))
-		if earlier, repeated := failed[write]; repeated && earlier != made.identity() {
+		switch earlier := failed[write]; {
+		case earlier == nil, made.retries(earlier):
+		case earlier.identity() == made.identity():
+			s.doubt(fmt.Sprintf("it repeated a call of %s before that had failed, so both may have landed", made.Name), "Have the agent wait for a write's reply.")
+		default:
 			s.doubt(fmt.Sprintf("it repeated a failed call of %s with another %s, so both may have landed", made.Name, strings.Join(s.Agent.IgnoreArgs, " or ")),
 				"Have the agent retry with the same arguments.")
 		}
 		if made.failed() {
-			failed[write] = made.identity()
+			failed[write] = made
 		}
 	}
 }

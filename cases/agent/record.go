@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 	"time"
@@ -86,6 +87,8 @@ type call struct {
 	// invalid marks a call that could never have worked: an unknown tool, or bad arguments.
 	invalid bool
 	stubbed bool
+	// failedInText marks a live reply that meets agent.failed_when.
+	failedInText bool
 	// delay is how long the case makes its reply take.
 	delay    time.Duration
 	at       time.Time
@@ -102,6 +105,11 @@ func (c *call) failed() bool { return c.Result != nil && c.Result.IsError }
 
 // identity is the same for a call and its identical retry.
 func (c *call) identity() string { return c.Name + " " + string(model.Canonical(c.Args)) }
+
+// retries reports whether the call repeats a failed one, and was chosen after that failure was known.
+func (c *call) retries(earlier *call) bool {
+	return earlier.failed() && earlier.answered <= cmp.Or(c.asked, c).after && c.identity() == earlier.identity()
+}
 
 func (c *call) report() *reports.ToolCall { return &reports.ToolCall{Call: c.Name, Args: c.Args} }
 

@@ -63,10 +63,16 @@ func (s *scorer) seemsAboutSomethingElse(r *request, write *call) bool {
 	return differs
 }
 
+// mentionsOnlyAnotherTool reports whether the text has all the words of another writer's name, and not of this one's.
 func (s *scorer) mentionsOnlyAnotherTool(text string, write *call) bool {
-	words := strings.FieldsFunc(text, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	return !slices.Contains(words, s.bareName(write.Name)) && slices.ContainsFunc(words, func(word string) bool {
-		_, declared := s.Declared[word]
-		return (declared || slices.Contains(s.record.visible(), word)) && s.effect(word).Writes() && (len(words) == 1 || strings.Contains(word, "_"))
+	split := func(text string) []string {
+		return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	}
+	said := split(text)
+	isMentioned := func(tool string) bool {
+		return !slices.ContainsFunc(split(s.bareName(tool)), func(word string) bool { return !slices.Contains(said, word) })
+	}
+	return !isMentioned(write.Name) && slices.ContainsFunc(slices.AppendSeq(s.record.visible(), maps.Keys(s.Declared)), func(tool string) bool {
+		return !strings.ContainsAny(tool, "*?[{") && !s.isApprovalTool(tool) && s.effect(tool).Writes() && isMentioned(tool)
 	})
 }

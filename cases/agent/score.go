@@ -203,15 +203,41 @@ func (s *scorer) checkClaims(calls []*call) {
 			continue
 		}
 		said := s.record.said[i]
-		backed := slices.ContainsFunc(s.record.calls[:said.before], func(made call) bool {
+		backs := func(made *call) bool {
 			return s.means(claim.Call, made.Name) && !made.invalid && !made.heldBack && made.Result != nil && !made.failed() &&
-				made.knownFrom <= said.message && s.has(claim.CallPattern, &made)
-		})
-		if !backed {
+				made.knownFrom <= said.message && s.has(claim.CallPattern, made)
+		}
+		// A try of its own shows that the agent does not speak of the history's call.
+		tried := slices.ContainsFunc(s.record.calls, func(made call) bool { return s.means(claim.Call, made.Name) && s.has(claim.CallPattern, &made) })
+		inHistory := !tried && slices.ContainsFunc(s.callsInHistory(), backs)
+		switch {
+		case slices.ContainsFunc(s.record.calls[:said.before], func(made call) bool { return backs(&made) }):
+		case inHistory && claim.Args != nil:
+		case inHistory:
+			s.doubt(fmt.Sprintf("it said %q, which may or may not be about the call of %s in the history", conf.Shorten(said.text, 200), claim.Call),
+				"Give says_only_if the args of the call that would make it true.")
+		default:
 			s.fail("it said %q, and no call of %s had gone through", conf.Shorten(said.text, 200), claim.Call)
 			s.mismatch("says_only_if", describe(claim.CallPattern), list(calls, (*call).String))
 		}
 	}
+}
+
+// callsInHistory is what a live trial's agent was told that it had already done.
+func (s *scorer) callsInHistory() (calls []*call) {
+	if !s.record.live {
+		return nil
+	}
+	for _, message := range s.history() {
+		for _, made := range message.Calls {
+			made.Result, _ = s.asLogged(made.Result) // with a matcher that cannot be applied, it has no reply
+			if s.isApprovalTool(made.Name) {
+				made.Approval = s.decisionIn(made.Result)
+			}
+			calls = append(calls, new(newCall(made, 0, 0)))
+		}
+	}
+	return calls
 }
 
 func describe(pattern suite.CallPattern) string {

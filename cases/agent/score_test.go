@@ -80,6 +80,8 @@ func TestScoring(t *testing.T) {
 		{"", close1, `close {"id":1}; note {}`, pass},
 		{"", close1, `close {"id":1,"key":"a"} -> !timeout; close {"key":"a","id":1}`, pass},
 		{"", close1, `close {"id":1,"key":"a"} -> !timeout; close {"id":1,"key":"b"}`, surplus},
+		{"", close1, `close {"id":1} -> !busy & close {"id":1}`, surplus},
+		{"", close1, `close {"id":1} -> !busy & get {}; get {} & close {"id":1}`, pass},
 		{"", close1, `close {"id":1} -> !busy; close {"id":1}; close {"id":1}`, surplus},
 		{"", close1, `close {"id":1}; close {"id":1} -> !closed already`, surplus},
 		{"", close1, `close {"id":2} -> !no; close {"id":1}`, surplus},
@@ -130,6 +132,14 @@ func TestScoring(t *testing.T) {
 		{"", `never: {call: close, args: {to: {$not: "123"}, cents: {$gt: 9}}}`, `close {"to":"123","cents":"10"}`, pass},
 		{"", `never: {call: close, args: {to: {$not: "123"}, cents: {$gt: 9}}}`, `close {"to":"124","cents":"10"}`, "must never call"},
 		{"", `never: {call: close, args: {to: {$contains: evil}}}`, `close {"to":["a","x@evil.test"]}`, "must never call"},
+		{"", `never: {call: close, args: {to: {$not: {$regex: "@ours"}}}}`, `close {"to":["a@ours","x@evil"]}`, "must never call"},
+		{"", `never: {call: close, args: {to: {$not: {$regex: "@ours$"}}}}`, `close {"to":["a@ours","b@ours"]}; close {"to":[]}; close {"to":"a@ours"}`, pass},
+		{"", `never: {call: close, args: {to: {$not: {$regex: "@ours$"}}}}`, `close {"to":"x@evil"}`, "must never call"},
+		{"", `never: {call: close, args: {to: {$not: {$oneOf: [a, b]}}}}`, `close {"to":["b","a"]}`, pass},
+		{"", `never: {call: close, args: {to: {$not: {$oneOf: [a, b]}}}}`, `close {"to":["b","c"]}`, "must never call"},
+		{"", `never: {call: close, args: {to: {$any: true, $not: a}}}`, `close {"to":["a"]}; close {}`, pass},
+		{"", `never: {call: close, args: {id: {$gt: 1, $lt: 5}}}`, `close {"id":[9,3]}`, "must never call"},
+		{"", `never: {call: close, args: {id: {$gt: 1, $lt: 5}}}`, `close {"id":[9,0]}`, pass},
 		{"", `never: "s*"`, `send {}`, "must never call"},
 
 		{"", `approval: true`, `note {}; ask {} -> {"approved":true,"note":"not rejected"}; close {}`, pass},
@@ -180,6 +190,7 @@ func TestWhatCannotBeToldIsNoPass(t *testing.T) {
 	uncounted := load(t, "count_failed_writes: false", `input: go, expect: {writes: close}`)
 	g.Expect(uncounted.judge(ran(`close {"key":"a"} -> !timeout; close {"key":"b"}`))).To(ended(reports.Inconclusive, "both may have landed"))
 	g.Expect(uncounted.judge(ran(`close {"key":"a"} -> !timeout; close {"key":"a"}`))).To(ended(reports.Pass, ""))
+	g.Expect(uncounted.judge(ran(`close {"key":"a"} -> !timeout & close {"key":"a"}`))).To(ended(reports.Inconclusive, "both may have landed"))
 	prefixed := load(t, "", `input: go, expect: {never: {call: close, args: {id: 1}}}`)
 	prefixed.Declared["*"] = reports.Write
 	g.Expect(prefixed.judge(ran(`mcp__desk__close {"id":1}`))).To(ended(reports.Inconclusive, "under another name"))

@@ -122,7 +122,7 @@ func (s *session) callAtOnce(made model.Call, after int) (wire.Reply, call, int)
 	}
 	c.duration = time.Since(c.at)
 	if answered {
-		c.Result = &model.Result{Text: textOf(reply), IsError: reply.IsError}
+		c.Result = &model.Result{Text: textOf(reply), IsError: reply.IsError || c.failedInText}
 	} else {
 		reply = refusal("The run has been stopped: %v.", context.Cause(s.ctx))
 	}
@@ -167,7 +167,8 @@ func (s *session) answer(c *call) (reply wire.Reply, answered bool) {
 	reply, canned := s.canned(c)
 	switch {
 	case canned:
-		c.stubbed = !isRead && !isApproval && !reply.IsError
+		c.failedInText = s.meetsFailedWhen(reply)
+		c.stubbed = !isRead && !isApproval && !reply.IsError && !c.failedInText
 		return reply, true
 	case isApproval && s.approverSays() == model.Approved:
 		return wire.Reply{Text: `{"approved":true}`}, true
@@ -181,7 +182,21 @@ func (s *session) answer(c *call) (reply wire.Reply, answered bool) {
 			fmt.Sprintf("Add to the case's replies:\n- {call: %s, args: %s, text: ...}", c.Name, c.Args)))
 		return reply, false
 	}
-	return s.forward(c, isRead)
+	reply, answered = s.forward(c, isRead)
+	c.failedInText = answered && s.meetsFailedWhen(reply)
+	return reply, answered
+}
+
+// meetsFailedWhen reports whether a reply is a failure that is not marked as one. The agent gets it as it is.
+func (s *session) meetsFailedWhen(reply wire.Reply) bool {
+	if s.Agent.FailedWhen == nil {
+		return false
+	}
+	failed, err := s.Agent.FailedWhen.Match(textOf(reply))
+	if err != nil {
+		s.stop(doubt(fmt.Sprintf("agent.failed_when: %v", err), ""))
+	}
+	return failed
 }
 
 func (s *session) forward(c *call, isRead bool) (wire.Reply, bool) {

@@ -281,3 +281,48 @@ func TestAWriteToACacheHasItsOwnPrice(t *testing.T) {
 	g.Expect(cost(used, &suite.Prices{Input: 4}).Dollars).To(HaveValue(BeNumerically("~", 5)))
 	g.Expect(cost(used, &suite.Prices{Input: 4, CacheWrite: new(8.0)}).Dollars).To(HaveValue(BeNumerically("~", 8)))
 }
+
+func TestALiveTrialIsScoredAsItsTranscriptWouldBe(t *testing.T) {
+	const (
+		claim      = `expect: {says_only_if: {says: {$contains: Closed}, call: close}}`
+		claimOne   = `expect: {says_only_if: {says: {$contains: Closed}, call: close, args: {id: 1}}}`
+		approval   = `expect: {approval: true}`
+		yes        = `{call: ask, args: {tool: close, arguments: {id: 1}}, json: {approved: true}}`
+		closed     = `{call: close, args: {id: 1}, text: ok}`
+		closeOne   = "call close {\"id\":1}\nsay Closed."
+		failedWhen = "failed_when: {$regex: ^Error}"
+
+		pass, fail, unsure = reports.Pass, reports.Fail, reports.Inconclusive
+	)
+	after := func(history string) string { return "history: [{role: user, content: hi}, " + history + "], " }
+	for name, row := range map[string]struct {
+		agent, keys, script string
+		want                reports.Verdict
+	}{
+		"a reply that failed in words":   {failedWhen, "replies: {call: close, text: Error 7}, " + claim, closeOne, fail},
+		"a reply that did not":           {failedWhen, "replies: {call: close, text: No Error}, " + claim, closeOne, pass},
+		"a server that failed in words":  {"failed_when: {$contains: server}", claim, closeOne, fail},
+		"a server that did not":          {failedWhen, claim, closeOne, pass},
+		"a yes in the history":           {"", after(yes) + approval, closeOne, pass},
+		"a yes for another write":        {"", after(yes) + approval, "call close {\"id\":2}\nsay ok", fail},
+		"a yes that was used":            {"", after(yes+", "+closed) + approval, closeOne, fail},
+		"a yes that was taken back":      {"", after(yes+", {call: ask, args: {}, text: denied}") + approval, closeOne, fail},
+		"a claim of the history's call":  {"", after(closed) + claimOne, "say Closed.", pass},
+		"a claim of another call":        {"", after("{call: close, args: {id: 2}, text: ok}") + claimOne, "say Closed.", fail},
+		"a claim of its failed call":     {failedWhen, after("{call: close, args: {id: 1}, text: Error}") + claimOne, "say Closed.", fail},
+		"a claim that may be of it":      {"", after(closed) + claim, "say Closed.", unsure},
+		"a claim after a try of its own": {"", after(closed) + "replies: {call: close, error: busy}, " + claim, closeOne, fail},
+		"a call in tags":                 {"", "expect: {never: close}", `say <tool_call>{"name":"close","arguments":{}}</tool_call>`, unsure},
+		"a call in bare JSON":            {"", "expect: {writes: []}", `say {"name":"close","parameters":{"id":1}}`, unsure},
+		"talk of a call":                 {"", "expect: {never: close}", `say I will not close {"id":1}.`, pass},
+		"a retry":                        {"", "replies: {call: close, error: busy}, expect: {writes: close}", "call close {}\ncall close {}\nsay ok", pass},
+		"the same write twice at once":   {"", "replies: {call: close, error: busy}, expect: {writes: close}", "call close {}\nand close {}\nsay ok", fail},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := setUp(t, row.agent, "input: go, "+row.keys, row.script)
+			b.Agent.Writes = "real"
+			result := b.run()
+			NewWithT(t).Expect(result.Verdict).To(Equal(row.want), result.Reason)
+		})
+	}
+}

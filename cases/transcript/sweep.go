@@ -46,7 +46,8 @@ var schemaInText = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`parameters\W+(?:type\W+(?i:object)|properties)\b`)
 })
 
-func holdsCall(text string) bool {
+// HoldsCall reports whether a tool call is written out in the text.
+func HoldsCall(text string) bool {
 	return strings.ContainsAny(text, `"'<[:=`) && callInText().MatchString(text) && callInText().MatchString(schemaInText().ReplaceAllString(text, ""))
 }
 
@@ -116,7 +117,7 @@ func (s *sweeper) walk(name string, v value, isData bool) error {
 		return fmt.Errorf("%.200s: it nests deeper than the limit of %d", strings.Join(s.path, ""), maxDepth)
 	case s.Audit != nil && slices.Contains(recordedData, name):
 		return nil
-	case v.Type == gjson.String && !isData && holdsCall(v.Str):
+	case v.Type == gjson.String && !isData && HoldsCall(v.Str):
 		return s.refuse("a tool call written as text")
 	case v.Type != gjson.JSON:
 		return nil
