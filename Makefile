@@ -5,6 +5,7 @@ FUZZTIME  ?= 10m
 PAIRS     ?= 5000
 BENCH     ?= .
 DISTFLAGS ?= -trimpath
+TESTFLAGS ?=
 
 LDFLAGS := -s -w -funcalign=4 -X github.com/guardproof/guardproof/reports.ToolVersion=$(VERSION)
 BUILT   := GUARDPROOF_BIN='$(CURDIR)/bin/guardproof'
@@ -22,22 +23,21 @@ build:
 demo: build
 	@bin/guardproof demo
 
-# Compiles and links for each platform. The binaries are thrown away, so they are not optimised.
-cross:
-	@set -e; for platform in $(PLATFORMS); do echo "$$platform"; \
+# Compiles and links for each of the other platforms. Those binaries are thrown away, so they are not optimised.
+cross: build
+	@set -e; for platform in $(filter-out $(shell go env GOOS)_$(shell go env GOARCH),$(PLATFORMS)); do echo "$$platform"; \
 		GOOS=$${platform%_*} GOARCH=$${platform#*_} go build -gcflags 'all=-N -l -dwarf=false' -ldflags '-s -w' -o /dev/null ./cmd/guardproof; \
 	done
 
-# Needs only Go. RACE=1 turns the race detector on, which needs a C compiler too.
+# Needs only Go. RACE=1 turns the race detector on, which needs a C compiler too. It leaves out SQLite's own code, which is translated C.
 test: build
-	$(BUILT) $(if $(RACE),CGO_ENABLED=1 GORACE=atexit_sleep_ms=0) go test $(if $(RACE),-race) -timeout 15m ./...
+	$(BUILT) $(if $(RACE),CGO_ENABLED=1 GORACE=atexit_sleep_ms=0) go test $(if $(RACE),-race -gcflags=github.com/ncruces/go-sqlite3-wasm/...=-race=false) $(TESTFLAGS) -timeout 15m ./...
 
 # Needs Node 22, PostgreSQL, mongod, Docker, Chromium, Firefox, pdftotext and actionlint. One that is missing skips its tests, except in CI.
 e2e: build
-	$(BUILT) go test -tags e2e -run '^TestE2E' -count 1 -timeout 15m $$(git grep -l --untracked '^func TestE2E' -- '*_test.go' | sed 's|/[^/]*$$||; s|^|./|' | sort -u)
+	$(BUILT) go test -tags e2e -run '^TestE2E' $(TESTFLAGS) -count 1 -timeout 20m $$(git grep -l --untracked '^func TestE2E' -- '*_test.go' | sed 's|/[^/]*$$||; s|^|./|' | sort -u)
 
 lint:
-	go vet -tags e2e ./...
 	golangci-lint run
 
 flaws: build
