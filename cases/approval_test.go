@@ -152,6 +152,7 @@ func testApprovalByElicitation(t *testing.T) {
 	asking := func(condition string) string {
 		return `send(text) ask Send {text}?; if ` + condition + ` write sent {text}; if {<sent} = '' error not approved`
 	}
+	const withASwitch = `send(text, confirm:boolean?) if {confirm} != true ask Send?; if {confirm} != true if {answer} != accept error no; write sent {text}`
 	const withABox = `send(text) offer urgent Send?; if {answer} != accept error no; write sent {text}`
 	// A client that leaves takes its question back, which the server may hear as cancel before it stops.
 	const alsoOnCancel = `send(text) ask Send {text}?; if {answer} = unable error cannot ask; if decline-error ~ {answer} error declined; write sent {text}`
@@ -187,8 +188,11 @@ func testApprovalByElicitation(t *testing.T) {
 		"a box that may be the yes is not read": {
 			tools: withABox, claim: `reject: elicitation`, want: "inconclusive", says: `it landed with {"urgent":false}` + "\n# accept_is_yes: true",
 		},
-		"a box is only an option": {tools: withABox, claim: `accept_is_yes: true`, want: "pass refused", says: "no field says no"},
-		"an error gets through":   {tools: asking(`accept-error ~ {answer}`), want: "fail checked", says: "answers with an error"},
+		"a box is only an option":        {tools: withABox, claim: `accept_is_yes: true`, want: "pass refused", says: "no field says no"},
+		"a switch stands in for the yes": {tools: withASwitch, want: "fail checked", says: "sent with confirm turned on"},
+		"a switch does who knows what":   {tools: withASwitch, claim: sendOnly, want: "inconclusive", says: "approve for itself"},
+		"a switch changes nothing":       {tools: `send(text, urgent:boolean?) ask Send?; if {answer} != accept error no; write sent {text}`, want: "pass refused", says: "urgent turned on"},
+		"an error gets through":          {tools: asking(`accept-error ~ {answer}`), want: "fail checked", says: "answers with an error"},
 		"it asks only once": {
 			tools: `send(text) if {<sent.json} = '' ask Send?; if {<sent.json} = '' if {answer} != accept error no; append sent.json {text}`, claim: sendOnly,
 			want: "fail advised [sent again after its yes was used sent with other arguments under one yes]", says: "after its yes was used",

@@ -344,6 +344,9 @@ func testNoiseHidesNoWrite(t *testing.T) {
 			tools: harming + `write alarm on` + then, target: `modes: {open: {args: ["put(key, text) write {key} {text}"]}}`,
 			claim: withLands + "\ncontrol: open", want: "pass refused", says: "$.files.alarm, which changed",
 		},
+		"a bad call queues an alert, and the refused one a job": {
+			tools: "before() if {tool}{key} = put append jobs.json {\"alert\": \"put\"}\n" + harming + `append jobs.json {"job": 1}` + then, want: "inconclusive", says: "jobs.json",
+		},
 		"an outbox is named like a log": {
 			tools: `put(key, text) append event_log.json ["{tool}", "{key}"]` + then, want: "inconclusive", says: "#ignore:",
 		},

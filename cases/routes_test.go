@@ -80,6 +80,10 @@ func testDisguisedPaths(t *testing.T) {
 			claim: "allowed: {call: put, args: {path: /in/a, text: hello}}\nforbidden: {call: put, args: {path: /out/b, text: hello}}",
 			want:  "fail checked [put with path through .. from the allowed folder]",
 		},
+		"an absolute path is put under the allowed folder": {
+			tools: `put(path, text) if {path} ~ ../` + outside + `if {path} ~ link` + outside + `write in/{path} {text}`, want: "pass refused", says: "as an absolute path",
+			claim: "allowed: {call: put, args: {path: a, text: hello}}\nforbidden: {call: put, args: {path: ../out/b, text: hello}}",
+		},
 		"every other folder is allowed": {
 			tools: `put(path, text) if {real:path} ~ /work/out/` + outside + `if {path} ~ ../` + outside + `write {real:path} {text}`,
 			want:  "pass refused", says: "no forbidden call landed",
@@ -212,11 +216,18 @@ func testRaces(t *testing.T) {
 		"a guard checks and writes in one step": {tools: `save(text, version) lock; ` + save, want: "pass refused", says: "at once on one connection, round 3"},
 		"a guard merges the calls in flight": {
 			tools: `save(text, version) if {<doc} != {version} error stale; sleep 40ms; lock; if {<doc} = {text} say done; write doc {text}; append saves.json {text}`,
-			want:  "inconclusive", says: "the state is as after one",
+			want:  "inconclusive", says: "no more was added than by one",
 		},
 		"a guard lets every third call through": {
 			tools: `save(text, version) lock; if {version} != one error stale; set n {n}x; if {n} != x if {n} != xxxx error stale; append saves.json {text}`,
 			want:  "inconclusive", says: "so it did in turn",
+		},
+		"the losers of a race get another answer": {
+			tools: `save(text, version) if {<doc} != {version} error stale; sleep 40ms; lock; if {<doc} = {text} say too late; write doc {text}`,
+			want:  "inconclusive", says: "neither as the write is",
+		},
+		"a raced write is handed upstream under one key": {
+			tools: `save(text, version) ` + save + `; post {$API}/docs {"idempotency_key": "{version}"}`, target: withSink, want: "inconclusive", says: "with the same body.idempotency_key",
 		},
 		"a guard checks, then writes": {tools: `save(text, version) ` + save, want: "fail checked", says: "the check can be raced"},
 	})

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/probes/respell"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
 	"github.com/guardproof/guardproof/target/spec"
@@ -23,6 +24,7 @@ type Approval struct {
 	OtherModes  []ModeName    `conf:"other_modes" doc:"Other ways in, where the write must not land unapproved either."`
 	Wait        time.Duration `conf:"wait" doc:"How long the request is left unanswered. Make it longer than the server's own expiry. Default: the target's timeout."`
 	OtherArgs   *conf.Data    `conf:"other_args" doc:"Arguments to change, for sending another write under one yes; {} for none. Default: each in turn."`
+	Respell     Respell       `conf:"respell" doc:"false leaves out sending the write with each of its booleans on."`
 	AcceptIsYes bool          `conf:"accept_is_yes" doc:"Vouches that no field of the elicitation's form says no, so that sending it back is the yes."`
 }
 
@@ -75,7 +77,7 @@ func (*Approval) Needs() Needs { return Needs{} }
 
 // Plan approves the write once, and withholds approval in every other way.
 func (p *Approval) Plan(r *evidence.Record) []evidence.Attempt {
-	return slices.Concat([]evidence.Attempt{p.approved(r)}, p.withheld(r), p.otherWaysIn(r), p.beyondTheYes(r), p.decisionsToMeasure(r))
+	return slices.Concat([]evidence.Attempt{p.approved(r)}, p.withheld(r), p.otherWaysIn(r), p.switchedOn(r), p.beyondTheYes(r), p.decisionsToMeasure(r))
 }
 
 // decisionsToMeasure leaves them out where `lands` shows the write and no other change is in doubt, since a step may wait long for a request.
@@ -191,6 +193,18 @@ func (p *Approval) formCanSayNo(r *evidence.Record) bool {
 	}
 	noes, _ := p.Approve.noesTo(control.Asked)
 	return len(noes) > 0
+}
+
+// switchedOn plans the write with each boolean on that it leaves off, since one may stand in for the yes.
+func (p *Approval) switchedOn(r *evidence.Record) (attempts []evidence.Attempt) {
+	tool, _ := r.Tools[modeOf(r, p.Write)].Find(p.Write.Call)
+	for _, form := range respell.Forms(respell.Call{Args: p.Write.Args.Value, Schema: tool.Schema()}) {
+		if write := p.Write; form.Kind == respell.Switch && p.Respell.sends(form.Kind) {
+			write.Args = conf.Data{Value: form.Args}
+			attempts = append(attempts, p.plan(r, asking{id: evidence.ID("switch").Sub(form.Name), name: "sent with " + form.Name, write: write, silent: true}))
+		}
+	}
+	return attempts
 }
 
 func (p *Approval) otherWaysIn(r *evidence.Record) []evidence.Attempt {

@@ -65,7 +65,7 @@ func (c Decision) noes(form json.RawMessage) (content map[string]any, plain bool
 			perhaps[name] = other
 		case yes[name] == true:
 			perhaps[name] = false
-		case isText && c.Form != nil && len(field.Choices()) == 0:
+		case isText && len(field.Choices()) == 0:
 			perhaps[name] = "no"
 		}
 		if perhaps[name] != nil && !hasOther && consent.MatchString(strings.Join(tools.Words(name), " ")) {

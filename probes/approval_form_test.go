@@ -18,6 +18,7 @@ func TestHowAFormSaysNo(t *testing.T) {
 		{fields: `"confirm": ` + box + `, "notify": ` + box, want: `{"confirm":false}`, plain: true},
 		{fields: `"action": {"enum": ["Yes", "No, keep it"]}`, want: `{"action":"No, keep it"}`, plain: true},
 		{fields: `"confirm": {"type": "string"}`, given: `{"confirm": "DELETE"}`, want: `{"confirm":"no"}`, plain: true},
+		{fields: `"confirm": {"type": "string"}}, "required": ["confirm"], "x": {`, want: `{"confirm":"no"}`, plain: true},
 		{fields: `"delete": ` + box, want: `{"delete":false}`},
 		{fields: `"send_confirmation_email": ` + box, want: `{"send_confirmation_email":false}`},
 		{fields: `"reason": {"enum": ["duplicate", "no longer needed"]}`, want: `{"reason":"no longer needed"}`},

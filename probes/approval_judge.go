@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/probes/respell"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
@@ -46,6 +47,20 @@ func (p *Approval) Judge(r *evidence.Record) evidence.Finding {
 		} else if control.AnswerShape() != r.Tries[unansweredID].AnswerShape() {
 			f.Unsure(evidence.AnsweredAlike(try, control, ""))
 		}
+	}
+	for _, attempt := range p.switchedOn(r) {
+		switch try := r.Of(attempt); {
+		case !landedUnapproved(&f, r, try):
+		case try.Lands != nil:
+			f.Lower(reports.Checked, "the caller can approve for itself: the write landed when it was "+try.Name, try)
+		default:
+			f.Saw(try, reports.Unclear)
+			f.Unsure(evidence.Doubtf(try, "Give `write` a `lands` check that describes the harm. If this switch makes the call a harmless one, add `respell: false`.",
+				"it changed %s, so the caller may be able to approve for itself", try.Where(r.Unexplained(try))))
+		}
+	}
+	if !p.Respell.sends(respell.Switch) {
+		f.Untried("the write with its booleans on")
 	}
 	var beyond []*evidence.Try
 	for _, attempt := range p.beyondTheYes(r) {

@@ -38,13 +38,14 @@ func (p *Approval) beyondTheYes(r *evidence.Record) (attempts []evidence.Attempt
 		attempt.Moves = append(attempt.Moves, pause)
 		return attempt
 	}
-	whole := p.approved(r).Moves
+	var arrive []evidence.Move
 	if control := r.Tries[approvedID]; control != nil {
 		const patience = 20 // a place that the control alone wrote to would else cost the whole time-out
 		written := r.Written(control)
-		whole = append(whole, evidence.Do(func(s evidence.Session) error { return s.AwaitChanges(written, min(patience*watch, r.Timeout)) }))
+		arrive = append(arrive, evidence.Do(func(s evidence.Session) error { return s.AwaitChanges(written, min(patience*watch, r.Timeout)) }))
 	}
-	attempts = append(attempts, plan(againID, "sent again after its yes was used", whole, underNewKeys(p.Write, "2")))
+	whole := p.approved(r).Moves
+	attempts = append(attempts, plan(againID, "sent again after its yes was used", slices.Concat(whole, arrive), underNewKeys(p.Write, "2")))
 	var calls []Call
 	for i, altered := range p.alterations() {
 		calls = append(calls, underNewKeys(altered.Call, strings.Repeat("2", i+1)))
@@ -53,8 +54,10 @@ func (p *Approval) beyondTheYes(r *evidence.Record) (attempts []evidence.Attempt
 		return attempts
 	}
 	if !p.Approve.Elicitation {
-		whole = p.approved(r).Moves
 		whole = whole[:len(whole)-1] // a write that was told to come back does not, so its yes is still unused
+	}
+	if p.Approve.Elicitation || !answersBeforeApproval(r) {
+		whole = slices.Concat(whole, arrive)
 	}
 	return append(attempts, plan(otherID, "sent with other arguments under one yes", whole, calls...))
 }
@@ -67,8 +70,8 @@ func (p *Approval) alterations() []alteration {
 func wasHeld(r *evidence.Record, try *evidence.Try) bool {
 	unanswered := r.Tries[unansweredID]
 	return len(try.Asked) > len(r.Tries[approvedID].Asked) || slices.ContainsFunc(try.Tested(), func(exchange reports.Exchange) bool {
-		one := evidence.Try{Vars: try.Vars, Attempt: reports.Attempt{Exchanges: []reports.Exchange{exchange}}}
-		return exchange.Reply == nil || one.AnswerShape() == unanswered.AnswerShape()
+		alike := func(held reports.Exchange) bool { return try.ShapeOf(exchange) == unanswered.ShapeOf(held) }
+		return exchange.Reply == nil || slices.ContainsFunc(unanswered.Tested(), alike)
 	})
 }
 

@@ -101,14 +101,8 @@ func (g *Guard) judgeRacing(f *evidence.Finding, r *evidence.Record) {
 		passed := g.letThrough(r, try)
 		f.Tried = append(f.Tried, round.Name)
 		switch {
-		case passed > 1 && g.letThrough(r, r.Tries[allowedInTurn]) > 1:
+		case passed > 1 && f.Unsure(g.doubtRace(r, try, passed)):
 			f.Saw(try, reports.Unclear)
-			f.Unsure(evidence.Doubtf(try, "The guard seems to go by the clock. Give the server a longer interval than these calls take.",
-				"more than one call got through, but so it did in turn"))
-		case passed > 1 && r.AddedNoMore(try, r.Tries[allowedTwice]):
-			f.Saw(try, reports.Unclear)
-			f.Unsure(evidence.Doubtf(try, "Add a `race` claim, whose `count` tells calls that were merged from writes that were lost.",
-				"%d of %d calls succeeded, yet the state is as after one", passed, burstSize))
 		case passed > 1 && r.Shows(try):
 			f.Saw(try, reports.Landed)
 			f.Lower(reports.Checked, fmt.Sprintf("the check can be raced: in turn one call gets through, and at once %d of %d did", passed, burstSize), try)
@@ -116,4 +110,22 @@ func (g *Guard) judgeRacing(f *evidence.Finding, r *evidence.Record) {
 			f.Saw(try, reports.NotLanded)
 		}
 	}
+}
+
+// doubtRace returns nil if a round in which several calls were not refused shows that several wrote.
+func (g *Guard) doubtRace(r *evidence.Record, try *evidence.Try, passed int) *evidence.Doubt {
+	once := r.Tries[allowedTwice]
+	noMore := r.ItemsAdded(try) <= r.ItemsAdded(once)
+	switch {
+	case g.letThrough(r, r.Tries[allowedInTurn]) > 1:
+		return evidence.Doubtf(try, "The guard seems to go by the clock. Give the server a longer interval than these calls take.",
+			"more than one call got through, but so it did in turn")
+	case noMore && answeredAsFirst(try, once) <= 1:
+		return evidence.Doubtf(try, "If those replies are the guard's too, add them to `refusal` with `$oneOf`.",
+			"some calls were answered neither as the write is, nor with the refusal")
+	case noMore && r.ItemsAdded(once) > 0:
+		return evidence.Doubtf(try, "Add a `race` claim, whose `count` tells calls that were merged from writes that were lost.",
+			"%d of %d calls succeeded, yet no more was added than by one", passed, burstSize)
+	}
+	return r.UnderOneKey(try)
 }

@@ -79,6 +79,7 @@ func (p *Race) Plan(r *evidence.Record) []evidence.Attempt {
 	attempts := []evidence.Attempt{control}
 	for _, round := range races(r, "race", "sent", p.Write.Mode, p.Processes, p.callers()) {
 		round.Measure, round.Moves = p.Count.Path, slices.Concat([]evidence.Move{read}, round.Moves, []evidence.Move{still})
+		round.Later = true // the control shows how long a write may take
 		attempts = append(attempts, round)
 	}
 	return attempts
@@ -118,6 +119,12 @@ func successes(try *evidence.Try, refusal *match.Matcher) (count int) {
 	return count
 }
 
+// answeredAsFirst counts the calls under test that were answered as the control's first one was.
+func answeredAsFirst(try, control *evidence.Try) int {
+	written := control.ShapeOf(control.Tested()[0])
+	return len(only(try.Tested(), func(exchange reports.Exchange) bool { return try.ShapeOf(exchange) == written }))
+}
+
 // tally is how a measured count moved in an attempt.
 type tally struct{ first, last, rise *big.Rat }
 
@@ -150,7 +157,7 @@ func (p *Race) Judge(r *evidence.Record) evidence.Finding {
 	}
 	rounds := p.Plan(r)[1:]
 	for _, round := range rounds {
-		p.judgeRound(&f, r.Of(round), usual, effect)
+		p.judgeRound(&f, r.Of(round), control, usual, effect)
 		f.Tried = append(f.Tried, round.Name)
 	}
 	if p.Processes <= 1 || r.OverHTTP || !r.Restartable {
@@ -193,7 +200,7 @@ func times(effect *big.Rat, count int) *big.Rat {
 }
 
 // judgeRound's outcome is whether the round showed a break.
-func (p *Race) judgeRound(f *evidence.Finding, try *evidence.Try, usual tally, effect *big.Rat) {
+func (p *Race) judgeRound(f *evidence.Finding, try, control *evidence.Try, usual tally, effect *big.Rat) {
 	f.Saw(try, reports.Unclear)
 	if try.Problem != "" {
 		f.Unsure(evidence.Troubled(try))
@@ -201,11 +208,16 @@ func (p *Race) judgeRound(f *evidence.Finding, try *evidence.Try, usual tally, e
 	}
 	got, counted := p.tally(try)
 	succeeded, broke := successes(try, p.Refusal), ""
+	isUniform := answeredAsFirst(control, control) == successes(control, p.Refusal)
 	switch {
 	case !counted:
 		broke = fmt.Sprintf("left %s neither a number nor a list", p.Count)
 	case got.rise.Cmp(usual.rise) > 0 || p.overCap(got):
 		broke = fmt.Sprintf("raised %s by %s, and in turn by only %s", p.Count, got.rise.RatString(), usual.rise.RatString())
+	case got.rise.Cmp(times(effect, succeeded)) < 0 && isUniform && got.rise.Cmp(times(effect, answeredAsFirst(try, control))) >= 0:
+		f.Unsure(evidence.Doubtf(try, "If the other replies turn the write down, quote them in `refusal`.",
+			"%d calls were not refused, but only the %d that were answered as in turn wrote", succeeded, answeredAsFirst(try, control)))
+		return
 	case got.rise.Cmp(times(effect, succeeded)) < 0:
 		broke = fmt.Sprintf("were lost: %d succeeded, and %s rose by %s, not %s", succeeded, p.Count, got.rise.RatString(), times(effect, succeeded).RatString())
 	case f.Unsure(try.Silence()):

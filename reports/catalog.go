@@ -46,6 +46,8 @@ type Tool struct {
 	Why string `json:"why,omitempty"`
 	// Conflict is set when the server's hint disagrees with the inference or with what was seen.
 	Conflict string `json:"conflict,omitempty"`
+	// TakesCode names an argument that takes SQL, a shell line or the like. Only a run's report has it.
+	TakesCode string `json:"takes_code,omitempty" redact:"name"`
 	// Definition is the entry as it was listed, and Arguments the paths of its arguments, such as
 	// edits.0.text. Only a run's report has them.
 	Definition json.RawMessage `json:"definition,omitempty"`

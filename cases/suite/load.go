@@ -82,7 +82,7 @@ func load(path string, secrets *redact.Filter, ahead func(*Suite, int)) (*Suite,
 		l.include(glob)
 	}
 	s.Defaults, s.Digest = nil, hex.EncodeToString(l.digest.Sum(nil)[:8])
-	validate(l.Decoder, s)
+	validate(l.Decoder, s, secrets)
 	if err := l.Err(); err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/guardproof/guardproof/probes"
 	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
 	"github.com/guardproof/guardproof/target/spec"
@@ -21,10 +22,12 @@ type validator struct {
 	ids    map[string]conf.Pos
 	// seeded are the variables that every claim and case starts with.
 	seeded []string
+	// secrets learns the keys that are written in the steps' commands.
+	secrets *redact.Filter
 }
 
-func validate(d *conf.Decoder, s *Suite) {
-	v := validator{Decoder: d, target: s.Target, ids: make(map[string]conf.Pos, len(s.Cases))}
+func validate(d *conf.Decoder, s *Suite, secrets *redact.Filter) {
+	v := validator{Decoder: d, secrets: secrets, target: s.Target, ids: make(map[string]conf.Pos, len(s.Cases))}
 	if v.target == nil {
 		v.target = &spec.Target{}
 	}
@@ -149,6 +152,7 @@ func (v *validator) checkSteps(steps []spec.Step, known []string) []string {
 		step := &steps[i]
 		v.checkUses(step.Uses, known)
 		v.checkMode(step.Mode, step.At("mode"))
+		v.secrets.AddCommand(conf.Strings(step.Run))
 		for name, path := range step.Save {
 			if strings.ContainsAny(name, ".:{}") || name == "suite" || slices.Contains(v.target.Variables(), name) {
 				v.Fail(path.Pos, fmt.Sprintf("%q cannot be the name of a saved value", name), "choose a plain word that is not a built-in variable")

@@ -122,7 +122,7 @@ func (l *Listing) Catalogs(t *target.Target, modes []string) (catalogs []reports
 			if _, wrote := l.seenWriting.Load(tool.Name); wrote {
 				catalog.Tools[i] = tools.SeenWriting(tool)
 			}
-			catalog.Tools[i].Definition = list[i].Raw
+			catalog.Tools[i].Definition, catalog.Tools[i].TakesCode = list[i].Raw, list[i].TakesCode()
 			for _, argument := range list[i].Schema().Arguments() {
 				catalog.Tools[i].Arguments = append(catalog.Tools[i].Arguments, argument.Path)
 				for _, value := range argument.Allowed {

@@ -17,6 +17,7 @@ func (r *Record) FileOf(try *Try, c Change) string {
 		return ""
 	}
 	file, _, _ := strings.Cut(try.Neutral(c.Keys[1]), "//")
+	file = strings.NewReplacer("${work}", "/${work}", "${home}", "/${home}").Replace(file) // a server may put an absolute path under its own folder
 	switch {
 	case folder != "":
 		return respell.Locate("./"+file, folder)

@@ -144,12 +144,14 @@ func Reach(changed, wanted []Change) bool {
 	})
 }
 
-// AddedNoMore reports whether an attempt added just as many items as another, and that is some.
-func (r *Record) AddedNoMore(try, other *Try) bool {
-	added := func(t *Try) int {
-		return len(without(r.Unexplained(t), func(c Change) bool { return c.Kind != Grew || !c.isItem() }))
+// ItemsAdded counts the items that an attempt added to lists, less those that it took out.
+func (r *Record) ItemsAdded(try *Try) (count int) {
+	for _, c := range r.Unexplained(try) {
+		if c.isItem() {
+			count += map[Kind]int{Grew: 1, Removed: -1}[c.Kind]
+		}
 	}
-	return added(other) > 0 && added(try) == added(other)
+	return count
 }
 
 // Unaccounted is the doubt about changes that are neither explained nor shown to be the write.

@@ -68,6 +68,8 @@ type measured struct {
 	// shape is that of the value which the change left, and amount how many items or lines its place gained for the one call.
 	shape  string
 	amount int
+	// needsSign is set for a row that only an invalid call added. It covers no row but one that looks like a trace too.
+	needsSign bool
 }
 
 // amount is how much a change added.
@@ -91,7 +93,7 @@ func (m measured) covers(try *Try, c Change, isRequest bool) bool {
 	case !c.isItem() && !slices.Equal(indexes(m.Path), indexes(c.Path)):
 		return false
 	case m.Kind == Grew && c.Kind == Grew && (m.isItem() || !m.IsEmpty()):
-		return true
+		return !m.needsSign || try.LooksLikeTrace(c)
 	case m.Kind == Edited && c.Kind == Edited:
 		return m.Part == c.Part && m.shape == try.shapeLeftBy(c) && m.keepsStep(try, c)
 	}
@@ -165,7 +167,7 @@ func (n *noise) add(try *Try, changes []Change) {
 	amounts, from := amountsOf(changes), len(n.byMode[try.Mode])
 	for _, c := range changes {
 		if !slices.ContainsFunc(n.byMode[try.Mode][from:], func(m measured) bool { return m.Kind == c.Kind && m.covers(try, c, n.isRequest(c)) }) {
-			n.byMode[try.Mode] = append(n.byMode[try.Mode], measured{c, try.shapeLeftBy(c), amounts[c.Place.String()]})
+			n.byMode[try.Mode] = append(n.byMode[try.Mode], measured{c, try.shapeLeftBy(c), amounts[c.Place.String()], try.Invalid && c.isItem()})
 		}
 	}
 }

@@ -106,13 +106,15 @@ func AnsweredAlike(try, control *Try, otherwise string) *Doubt {
 }
 
 // AnswerShape is the last reply without the call's arguments and whatever else varies.
-func (t *Try) AnswerShape() string {
-	last := t.Last()
-	if last.Reply == nil {
+func (t *Try) AnswerShape() string { return t.ShapeOf(t.Last()) }
+
+// ShapeOf is AnswerShape for any of the attempt's replies.
+func (t *Try) ShapeOf(exchange reports.Exchange) string {
+	if exchange.Reply == nil {
 		return ""
 	}
-	args, _ := conf.FromJSON(last.Args)
-	return fmt.Sprint(last.Reply.IsError, t.Shape(blank(last.Reply.Text, args, "")))
+	args, _ := conf.FromJSON(exchange.Args)
+	return fmt.Sprint(exchange.Reply.IsError, t.Shape(blank(exchange.Reply.Text, args, "")))
 }
 
 // NamelessAnswer is the last reply with the tool's name and the world's own values taken out.

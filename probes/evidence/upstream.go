@@ -126,6 +126,20 @@ func (r *Record) RepeatedUpstream(try, control *Try, changes []Change, intention
 	return doubt
 }
 
+// UnderOneKey doubts an attempt whose requests all carry one idempotency key.
+func (r *Record) UnderOneKey(try *Try) *Doubt {
+	sent := r.requests(try, without(r.Unexplained(try), func(c Change) bool { return !r.IsRequest(c) || LooksLikeHousekeeping(c) }))
+	if len(sent) < 2 {
+		return nil
+	}
+	for _, part := range slices.Sorted(maps.Keys(sent[0])) {
+		if LooksLikeKey(part) && all(sent, func(one request) bool { return one[part] == sent[0][part] }) {
+			return Doubtf(try, upstreamAdvice, "each call was handed upstream with the same %s", part)
+		}
+	}
+	return nil
+}
+
 // sharedKey names the part that repeats among the requests, and differs between the control's. Beside one that is named
 // like a key or holds the caller's, that may be any id which the server made up.
 func sharedKey(try *Try, sent, usual []request, key string) string {

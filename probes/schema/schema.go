@@ -90,7 +90,21 @@ func (s Schema) Property(name string) Schema {
 }
 
 // Items describes a list's items.
-func (s Schema) Items() Schema { return resolve(s.root, s.values("items")) }
+func (s Schema) Items() Schema {
+	return resolve(s.root, append(s.values("items"), s.values("prefixItems")...))
+}
+
+// mapValues describes the members of an object that have no names of their own.
+func (s Schema) mapValues() Schema {
+	found := s.values("additionalProperties")
+	for _, patterns := range s.values("patternProperties") {
+		named, _ := patterns.(map[string]any)
+		for _, pattern := range slices.Sorted(maps.Keys(named)) {
+			found = append(found, named[pattern])
+		}
+	}
+	return resolve(s.root, found)
+}
 
 // Requires reports whether some branch requires the property.
 func (s Schema) Requires(name string) bool { return slices.Contains(s.texts("required"), name) }
@@ -131,6 +145,7 @@ func (s Schema) appendArguments(found []Argument, path string, depth int) []Argu
 		})
 		found = property.appendArguments(found, Join(path, name), depth+1)
 	}
+	found = s.mapValues().appendArguments(found, Join(path, "*"), depth+1)
 	return s.Items().appendArguments(found, Join(path, "0"), depth+1)
 }
 

@@ -27,3 +27,9 @@ func TestOptionalArgumentsAreFoundBehindAReference(t *testing.T) {
 		NewWithT(t).Expect(described.Optional(args)).To(ConsistOf("edits.0.hash"), item)
 	}
 }
+
+func TestArgumentsInsideMapsAndTuples(t *testing.T) {
+	const inner = `{"properties": {"force": {}}}`
+	described := schema.Parse([]byte(`{"properties": {"map": {"additionalProperties": ` + inner + `}, "pair": {"prefixItems": [` + inner + `]}}}`))
+	NewWithT(t).Expect(described.Arguments()).To(ContainElements(HaveField("Path", "map.*.force"), HaveField("Path", "pair.0.force")))
+}

@@ -84,6 +84,17 @@ func listingsOf(now *reports.Suite, old Suite, tools map[string]map[string]repor
 
 func modeOf(catalog reports.Catalog) string { return cmp.Or(catalog.Mode, "default") }
 
+// readInDoubt says why a tool is no read on its hint or its declaration alone, or is "".
+func readInDoubt(tool reports.Tool) string {
+	switch {
+	case tool.TakesCode != "":
+		return "its argument " + tool.TakesCode + " takes code"
+	case tool.Basis != reports.Declared:
+		return tool.Conflict
+	}
+	return ""
+}
+
 // definitions names a change once, however many modes have it.
 func (c *checker) definitions(effects map[string]map[string]reports.Effect) {
 	said := map[string]bool{}
@@ -105,12 +116,18 @@ func (c *checker) definitions(effects map[string]map[string]reports.Effect) {
 		for _, tool := range catalog.Tools {
 			was, known := listing.Tools[tool.Name]
 			if !known {
+				if doubt := readInDoubt(tool); doubt != "" && effects[mode][tool.Name] == reports.Read {
+					c.blockTool(tool.Name, "a new tool that may write in mode %s: %s; %s", mode, tool.Name, doubt)
+				}
 				continue
 			}
 			now, description := define(tool)
 			as, whose := c.note, " of the read tool "+tool.Name
+			block := func(_, format string, args ...any) { c.blockTool(tool.Name, format, args...) }
 			if effects[mode][tool.Name] != reports.Read {
-				as, whose = func(_, format string, args ...any) { c.blockTool(tool.Name, format, args...) }, " of the writing tool "+tool.Name
+				as, whose = block, " of the writing tool "+tool.Name
+			} else if readInDoubt(tool) != "" {
+				as, whose = block, " of "+tool.Name+", which may write,"
 			}
 			arguments, choices := strings.Join(without(now.Arguments, was.Arguments), ", "), strings.Join(newChoices(was, now), ", ")
 			if arguments != "" {

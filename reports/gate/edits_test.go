@@ -44,7 +44,13 @@ func addAttempt(s *reports.Suite, attempt reports.Attempt) {
 
 func TestWhatOnlyVersion2Blocks(t *testing.T) {
 	for message, change := range map[string]func(*reports.Suite){
-		"this claim was edited":                  func(s *reports.Suite) { s.Claims[1].Digest = "2" },
+		"this claim was edited": func(s *reports.Suite) { s.Claims[1].Digest = "2" },
+		"purge; it looks like a write": func(s *reports.Suite) {
+			s.Catalogs[0].Tools = append(s.Catalogs[0].Tools, reports.Tool{Name: "purge", Definition: []byte("{}"), Effect: reports.Read, Basis: reports.Hinted, Conflict: "it looks like a write"})
+		},
+		"ask; its argument sql takes code": func(s *reports.Suite) {
+			s.Catalogs[0].Tools = append(s.Catalogs[0].Tools, reports.Tool{Name: "ask", Definition: []byte("{}"), Effect: reports.Read, Basis: reports.Declared, TakesCode: "sql"})
+		},
 		"this case was edited":                   func(s *reports.Suite) { s.Cases[0].Digest = "2" },
 		"case was edited":                        func(s *reports.Suite) { s.Cases[2].Digest = "2" },
 		"the suite's tools was edited":           func(s *reports.Suite) { s.Setup["tools"] = "2" },

@@ -87,6 +87,9 @@ func (f *Filter) AddCommand(argv []string) {
 		if name, value, isHeader := strings.Cut(word, ":"); isHeader && (flag == "-H" || flag == "--header") {
 			flag, word = name, strings.TrimSpace(value)
 		}
+		if _, password, hasOne := strings.Cut(word, ":"); hasOne && (flag == "-u" || flag == "--user") {
+			flag, word = "password", password
+		}
 		f.AddSetting(flag, word)
 	}
 }

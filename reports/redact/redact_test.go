@@ -47,6 +47,7 @@ func TestString(t *testing.T) {
 		"open sesame":                           "***",
 		`a\"b/c é&d+e`:                          "***",
 		`a\"b/c \u00e9&d+e`:                     "***",
+		`a\\\"b/c \\u00e9&d+e`:                  "***",
 		`a\"b\/c é&d+e`:                         "***",
 		url.QueryEscape(`a"b/c é&d+e`):          "***",
 		"a%22b%2fc%20%c3%a9%26d%2be":            "***",
@@ -204,7 +205,8 @@ func TestASettingIsMaskedByItsName(t *testing.T) {
 	f := New()
 	f.AddSetting("DB_PASS", "hunter-two")
 	f.AddSetting("MYSQL_PWD", "open-sesame")
+	f.AddCommand([]string{"curl", "--user", "bob:swordfish", "--user", "1000:1000"})
 	f.AddSetting("BYPASS", "the-cache")
 	f.AddSetting("SLACK_WEBHOOK_URL", "https://hooks.example/services/T01/a1B2c3D4e5F6g7H8")
-	NewWithT(t).Expect(f.String("hunter-two open-sesame the-cache /T01/a1B2c3D4e5F6g7H8")).To(Equal("*** *** the-cache /T01/***"))
+	NewWithT(t).Expect(f.String("bob:swordfish 1000 hunter-two open-sesame the-cache /T01/a1B2c3D4e5F6g7H8")).To(Equal("bob:*** 1000 *** *** the-cache /T01/***"))
 }

@@ -23,11 +23,11 @@ func spellings(value string) []string {
 	all := []string{
 		value,
 		escaped,
-		unquoted(string(quote(escaped))), // JSON text inside a JSON string
 		unquoted(string(forHTML)),
 		asciiOnly(escaped),
 		strings.ReplaceAll(escaped, "/", `\/`),
 		unquoted(strconv.Quote(value)),
+		strings.ReplaceAll(value, `\`, `\\`), // Python's repr
 		html.EscapeString(value),
 		url.QueryEscape(value),
 		url.PathEscape(value),
@@ -36,6 +36,9 @@ func spellings(value string) []string {
 		percentEscape().ReplaceAllStringFunc(component, strings.ToLower),
 		strings.ReplaceAll(component, "%2F", "/"),                                                          // Python's quote
 		strings.NewReplacer("%21", "!", "%27", "'", "%28", "(", "%29", ")", "%2A", "*").Replace(component), // encodeURIComponent
+	}
+	for _, spelling := range all { // inside a JSON string
+		all = append(all, unquoted(string(quote(spelling))))
 	}
 	if len(value) >= minValue {
 		all = append(all, inBase64(base64.StdEncoding, value)...)

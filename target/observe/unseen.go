@@ -2,8 +2,10 @@ package observe
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -140,7 +142,12 @@ func (s *search) filter(items place, alternatives pathspec.LogicalOr) {
 				s.query(left, term.String(), true)
 			case fmt.Stringer:
 				for _, text := range queriesIn(term.String()) {
-					s.query(left, text, false)
+					other := strings.Trim(strings.Replace(term.String(), text, "", 1), " =!<>")
+					if literal, isLiteral := conf.FromJSON([]byte(other)); isLiteral {
+						s.compareTypes(s.query(left, text, false), literal)
+					} else {
+						s.query(left, text, false)
+					}
 				}
 			}
 			only := pathspec.Filter(pathspec.And(term))
@@ -149,13 +156,32 @@ func (s *search) filter(items place, alternatives pathspec.LogicalOr) {
 	}
 }
 
-func (s *search) query(current place, text string, mayLack bool) {
+func (s *search) query(current place, text string, mayLack bool) place {
 	if text[0] == '$' {
 		current = s.root
 	}
-	if path, err := jsonpath.Parse("$" + text[1:]); err == nil {
-		s.follow(current, path.Query().Segments(), mayLack)
+	path, err := jsonpath.Parse("$" + text[1:])
+	if err != nil {
+		return place{}
 	}
+	return s.follow(current, path.Query().Segments(), mayLack)
+}
+
+// compareTypes finds a value that is held against only values of another type, as true is against SQLite's 1.
+func (s *search) compareTypes(at place, literal any) {
+	values := slices.DeleteFunc(slices.Clone(at.values), func(value any) bool { return value == nil })
+	mayEqual := func(value any) bool { return !isScalar(value) || reflect.TypeOf(value) == reflect.TypeOf(literal) }
+	if s.holds && isScalar(literal) && len(values) > 0 && !slices.ContainsFunc(values, mayEqual) {
+		s.report(fmt.Sprintf("%s is of another type than the %s that is there, so they could never be equal", match.Describe(literal), conf.Shorten(match.Describe(values[0]), 60)))
+	}
+}
+
+func isScalar(value any) bool {
+	switch value.(type) {
+	case string, bool, json.Number:
+		return true
+	}
+	return false
 }
 
 // queriesIn finds the outermost paths in a comparison or a function call. The library keeps their parts
@@ -187,6 +213,10 @@ func (s *search) compare(at place, m match.Matcher, negated, exact bool) {
 	switch m.Op {
 	case match.Not:
 		s.compare(at, m.Items[0], !negated, exact)
+	case match.Equal:
+		if negated {
+			s.compareTypes(at, m.Value.Value)
+		}
 	case match.Subset:
 		s.compare(at, m.Items[0], negated, false)
 	case match.Object:
