@@ -56,7 +56,7 @@ func (c *Case) DoubtTurns(records []*Record) {
 		}
 		if alone := c.Score(r).Verdict; alone.Conclusive() && alone != verdicts[r.whole] {
 			records[i] = &Record{file: r.file, versions: r.versions, usage: r.usage, audit: r.audit, halt: doubt(
-				"its messages have only a trace_id or run_id, and the verdict depends on whether that stands for a turn or a whole run",
+				"its messages name no conversation, and the verdict depends on whether they are a turn or a whole run",
 				"Give each message a conversation_id.")}
 		}
 	}

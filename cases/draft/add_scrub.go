@@ -91,14 +91,14 @@ func (s *scrubber) learn(key string, value any) {
 			s.learn(s.label(key, value, name), value[name])
 		}
 	case []any:
-		for _, item := range value {
-			s.learn(key, item)
+		for i, item := range value {
+			s.learn(labelOfItem(key, value, i), item)
 		}
 	case string, json.Number:
 		text := conf.AsText(value)
 		switch {
 		case len(text) >= shortestSecret && isSecret(key, text):
-			s.add(tokenKind, strings.TrimPrefix(strings.TrimPrefix(text, "Bearer "), "Basic "))
+			s.add(tokenKind, authScheme().ReplaceAllString(text, ""))
 		case len(digitsOf(text)) >= shortestPhone && !strings.ContainsFunc(text, unicode.IsLetter) && s.phoneKey.MatchString(key):
 			s.add(phoneKind, text)
 		default:
@@ -107,20 +107,12 @@ func (s *scrubber) learn(key string, value any) {
 	}
 }
 
-// A short name for a password may also be that of a folder, a count or a verdict.
-var (
-	shortPasswordName = lazyPattern(`(?i)^(pwd?|pass)$`)
-	pathOrCount       = lazyPattern(`^([/~]|[A-Za-z]:[\\/]|[\d.]+$)`)
-)
-
-// isSecret reports whether the name says that its value is a secret.
-func isSecret(name, value string) bool {
-	return redact.IsSecretName(name, redact.Likely) || shortPasswordName().MatchString(name) && !pathOrCount().MatchString(value) && !redact.IsSwitch(value)
-}
-
 // label is what says what a member holds. For one called value or number,
-// that is a name beside it, as in a list of headers, or else the key above.
+// that is a name beside it, as in a list of headers, or else the key above. That also names the members of a map of secrets.
 func (s *scrubber) label(above string, object map[string]any, name string) string {
+	if pluralName().MatchString(above) && !describingName().MatchString(name) && !redact.IsSecretName(name, redact.Likely) {
+		return above
+	}
 	if !strings.EqualFold(name, "value") && !strings.EqualFold(name, "number") {
 		return name
 	}
@@ -132,9 +124,6 @@ func (s *scrubber) label(above string, object map[string]any, name string) strin
 	return above
 }
 
-// labelled finds a name and its value as Python, JSON, XML, an environment and a connection string write them.
-var labelled = lazyPattern(`["']([\w -]+)\\*["']\s*:\s*\\*["']([^"'\\]+)|<([\w:-]+)>([^<]+)</|(\b[A-Z][A-Z0-9_]*|;\w+)=\\*["']?([^\s"'\\;$][^\s"'\\;]*)`)
-
 func (s *scrubber) learnText(text string) {
 	const shortestValue = 6
 	if len(text) < shortestValue {
@@ -142,7 +131,13 @@ func (s *scrubber) learnText(text string) {
 	}
 	text = withPlainLetters(text)
 	// A key may hold escaped line breaks, and any other value may stand after one.
-	for _, spelling := range []string{text, escapedSpace().ReplaceAllString(text, "\n")} {
+	spaced := escapedSpace().ReplaceAllString(text, "\n")
+	for _, value := range namedSecrets(spaced) {
+		if len(value) >= shortestValue {
+			s.add(tokenKind, value)
+		}
+	}
+	for _, spelling := range []string{text, spaced} {
 		for _, token := range redact.Find(spelling, redact.Likely) {
 			isLong := len(token) >= shortestValue || len(token) >= 4 && strings.Contains(text, token+"@") // a URL's password may be shorter
 			if isLong && strings.Contains(text, token) {
@@ -151,14 +146,7 @@ func (s *scrubber) learnText(text string) {
 			}
 		}
 	}
-	spaced := escapedSpace().ReplaceAllString(text, "\n")
-	for _, found := range labelled().FindAllStringSubmatch(text+"\n"+spaced, -1) {
-		name, value := found[1]+found[3]+strings.TrimPrefix(found[5], ";"), found[2]+found[4]+found[6]
-		if len(value) >= shortestValue && !strings.Contains(value, "\n") && isSecret(name, value) {
-			s.add(tokenKind, value)
-		}
-	}
-	text = spaced
+	text = escapedSpace().ReplaceAllString(text, "\n")
 	for _, f := range s.finders {
 		lower := strings.ToLower(text)
 		if !slices.ContainsFunc(f.clues, func(clue string) bool { return strings.Contains(lower, clue) }) {

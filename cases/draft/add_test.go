@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -181,4 +182,44 @@ func TestAValueThatIsOnlyInAClaimIsListedAsReplaced(t *testing.T) {
 	s.learn("", "Sent to dana@ourco.test.")
 	claim := flow(regexp.QuoteMeta(s.cleanText("to dana@ourco.test")))
 	NewWithT(t).Expect(s.replacedIn(claim)).To(ContainElement(HaveField("Kind", emailKind)))
+}
+
+func TestANamedSecretIsReplacedInAnyNotation(t *testing.T) {
+	for secret, texts := range map[string][]string{
+		"opensesame": {
+			"Password: @", "- **Password:** @\n- Next", "**API key**: `@`", "Your temporary password: @. Change it.", "password => '@'", "password = @",
+			"client_secret: |\n  @\nuser: bo", "Authorization: Token @", "mysql --password @ -h db", "curl -s -u admin:@ localhost", "https://hooks.slack.com/services/T0/B0/@",
+			`{"secrets":{"db":"@","name":"production"}}`, `{"api_keys":["@"]}`, `["mysql","--password","@"]`,
+		},
+		"open sesame 2":  {"Password: @ (for now)", `login(password="@")`},
+		`open \" sesame`: {`got "password": "@"`},
+		"a1b2c3d4e5":     {"AccountKey=@;Suffix=core", "STRIPE_KEY=@", "/file?v=1&sig=@", "/map?key=@&z=3", `[["Authorization","@"]]`, `{"signing_key":"@"}`},
+	} {
+		for _, text := range texts {
+			got := scrubbed(valueOf(strings.Replace(text, "@", secret, 1)))
+			NewWithT(t).Expect(got).To(Equal(valueOf(strings.Replace(text, "@", "replaced-token-1", 1))))
+		}
+	}
+	for _, text := range []string{
+		"Password: required", `{"token":"********"}`, "Payment authorization: approved.", "Boarding pass: issued", "Tokens: 1,200 in all",
+		"Sign in with a password: it is safer that way", "max_tokens: 100000", "SORT_KEY=created", "login --password --verbose",
+		`{"required":["password","address"]}`, `{"tokens":{"input":123456}}`, `{"secrets":[{"title":"production"}]}`, `{"key":"PROJ-1234"}`,
+		`{"idempotency_key":"a1b2c3d4e5"}`, `{"key":"report2024.pdf"}`,
+	} {
+		NewWithT(t).Expect(scrubbed(valueOf(text))).To(Equal(valueOf(text)))
+	}
+}
+
+func TestTheReplyOfAWriteIsKeptIfTheBadCallDrewOnIt(t *testing.T) {
+	g, path := NewWithT(t), filepath.Join(t.TempDir(), "run.jsonl")
+	run := `{"role":"user","content":"go"}`
+	for _, call := range [][3]string{{"create_case", `{}`, "made 77"}, {"update_case", `{"id":77}`, "updated 77"}, {"close_case", `{"id":77}`, "closed"}} {
+		run += `{"role":"assistant","tool_calls":[{"function":{"name":"` + call[0] + `","arguments":` + call[1] + `}}]}{"role":"tool","content":"` + call[2] + `"}`
+	}
+	g.Expect(os.WriteFile(path, []byte(run), 0o600)).To(Succeed())
+	failure, err := ReadFailure(Origin{Path: path})
+	g.Expect(err).To(Succeed())
+	made, err := failure.Case(CaseOptions{Bad: 2})
+	g.Expect(err).To(Succeed())
+	g.Expect(string(made.Text)).To(And(ContainSubstring(`{call: create_case, text: "made 77"}`), Not(ContainSubstring("update_case"))))
 }

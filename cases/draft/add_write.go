@@ -43,8 +43,8 @@ func (f *Failure) write(made *NewCase, found fault, bad int) []byte {
 	return []byte(text.String())
 }
 
-// replies answers the calls that came before the fault, but for writes that went through, which
-// stubs answer. A call from before the input is kept only as its latest answer.
+// replies answers the calls that came before the fault, but for writes that went through, which stubs
+// answer unless the bad call drew on their reply. A call from before the input is kept only as its latest answer.
 func (f *Failure) replies(found fault, bad int) []string {
 	asked := found.asked
 	type series struct {
@@ -58,10 +58,10 @@ func (f *Failure) replies(found fault, bad int) []string {
 		if i == bad || call.message > found.last || call.Result == nil || !call.WellFormed() {
 			continue
 		}
-		if call.effect.Writes() && (!call.Result.IsError || call.message < asked) {
+		if call.effect.Writes() && (call.message < asked || !call.Result.IsError && !f.drewOn(bad, call.Call)) {
 			continue
 		}
-		if call.effect.Writes() { // it must fail again in other words, and under another key
+		if call.effect.Writes() { // it must get that answer again in other words, and under another key
 			kept, _, _ := forbiddenArguments(call.Call, nil)
 			call.Args = conf.ToJSON(kept)
 		}
@@ -88,6 +88,20 @@ func (f *Failure) replies(found fault, bad int) []string {
 		}
 	}
 	return lines
+}
+
+// drewOn reports whether the bad call was done to something that an earlier call's reply named, such as a new id.
+func (f *Failure) drewOn(bad int, earlier model.Call) bool {
+	if bad == NoCall {
+		return false
+	}
+	objects, _, _ := forbiddenArguments(f.calls[bad].Call, nil)
+	for _, object := range objects {
+		if text := conf.AsText(object); strings.Contains(earlier.Result.Text, text) && !strings.Contains(string(earlier.Args), text) {
+			return true
+		}
+	}
+	return false
 }
 
 func objectOf(call model.Call) map[string]any {

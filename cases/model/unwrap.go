@@ -18,8 +18,14 @@ var failureSentence = sync.OnceValue(func() *regexp.Regexp {
 		`Tool '[^']+' (?:not found\.|timed out after \d)`,
 		// The AI SDK
 		`Tool (?:call )?execution denied\.`,
+		`Invalid input for tool \S+: `,
+		`Model tried to call unavailable tool '`,
 		// LangGraph
-		`(?s:Error.*[Pp]lease fix your mistakes\.$)`,
+		`(?s:Error.*[Pp]lease fix (?:your mistakes|the error and try again)\.$)`,
+		`Error: \S+ is not a valid tool, `,
+		// MCP's SDKs, whose isError a framework may drop
+		`Error executing tool \S+: `,
+		`MCP error -?\d+: `,
 	}, "|") + `)`)
 })
 

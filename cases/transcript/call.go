@@ -19,7 +19,7 @@ func callIn(o object) model.Call {
 	if inner := o.object("function", "custom", "invocation"); inner != nil {
 		o = inner
 	}
-	call.Name = o.text("tool_name", "name", "tool", "function", "function_name")
+	call.Name = o.text("tool_name", "name", "tool", "function", "function_name", "recipient_name")
 	call.Args = model.Arguments(json.RawMessage(o.get(argumentNames...).Raw))
 	if name, inType := strings.CutPrefix(kind, "tool-"); inType && kind != "tool-call" {
 		call.Name = name

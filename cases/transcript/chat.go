@@ -2,6 +2,7 @@ package transcript
 
 import (
 	"cmp"
+	"net/http"
 	"slices"
 
 	"github.com/guardproof/guardproof/cases/model"
@@ -41,6 +42,11 @@ func readRows(rows []value) []*conversation {
 	runs := groupByConversation(rows, conversationID, traceID)
 	for _, c := range runs {
 		c.readEach("message", c.source, c.readMessage)
+	}
+	if only := runs[0]; len(runs) == 1 && !only.isNamed && only.err == nil && len(rows) > 0 {
+		if parts := possibleRuns(only); len(parts) > 1 {
+			runs = parts
+		}
 	}
 	// Some programs start a trace for each conversation, and others for each turn.
 	traces := slices.DeleteFunc(slices.Clone(runs), func(c *conversation) bool { return c.isNamed })
@@ -99,17 +105,29 @@ func readRequest(v value) *conversation {
 		c.begin(model.User)
 		c.say(list.Str)
 	}
-	c.readResponse(entry)
+	if !hasErrorStatus(entry) { // if it has, the response is a gateway's words
+		c.readResponse(entry)
+	}
 	c.BrokeOff = c.endsInError(entry)
 	return c
 }
 
-// endsInError reports whether the log has an error in place of the model's last reply.
+func hasErrorStatus(o object) bool {
+	return o.get("status_code", "http_status", "status").Int() >= http.StatusBadRequest
+}
+
+// endsInError reports whether the log has an error, or an empty place, where the model's last reply should be.
 func (c *conversation) endsInError(entry object) bool {
-	hasError := func(o object) bool { return model.NamesError([]byte(o.get("error").Raw)) }
+	hasError := func(o object) bool {
+		return model.NamesError([]byte(o.get("error").Raw)) || hasErrorStatus(o) || marksFailure(o)
+	}
 	response, last := objectOf(parsed(entry.get("response", "response_body"))), c.current()
 	answered := last.role == model.Assistant && last.calls == nil
-	return hasError(response) || hasError(entry) && !answered // a framework's state may keep an error that it got over
+	isEmpty := func(name string) bool {
+		return slices.Contains([]string{"null", `""`, "{}"}, c.source[0].Get(name).Raw)
+	}
+	missing := last.role != model.Assistant && slices.ContainsFunc([]string{"response", "response_body", "responseBody"}, isEmpty)
+	return hasError(response) || hasError(entry) && !answered || missing // a framework's state may keep an error that it got over
 }
 
 // readResponse reads the model's last reply, where a log keeps it beside the request.

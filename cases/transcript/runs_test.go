@@ -99,10 +99,45 @@ func TestALoggedErrorInPlaceOfTheLastReplyBreaksTheRunOff(t *testing.T) {
 		answered:                     false,
 		failed:                       true,
 		asked + `"error":"timeout"}`: true,
-		failed + answered:            false,
-		answered + next:              true,
+		asked + `"response":null}`:   true,
+		asked + `"status_code":502,"response":"Bad Gateway"}`: true,
+		asked + `"response":{"status":503,"body":"down"}}`:    true,
+		asked + `"status":"failed"}`:                          true,
+		asked + `"status":200,"response":"No."}`:              false,
+		`{"response":null,"messages":[{"role":"user","content":"Refund me."},{"role":"assistant","content":"No."}]}`: false,
+		failed + answered: false,
+		answered + next:   true,
 		`{"error":"retried","messages":[{"role":"user","content":"Refund me."},{"role":"assistant","content":"No."}]}`: false,
 	} {
 		NewWithT(t).Expect(parseOne([]byte(text))).To(HaveField("BrokeOff", want), text)
 	}
+}
+
+func TestMessagesThatMayBeSeveralConversationsAreSplit(t *testing.T) {
+	const prompt, reminder = `{"role":"system","content":"You work a support desk."}`, `{"role":"system","content":"Be brief."}`
+	with := func(member string, messages ...string) string {
+		return strings.ReplaceAll(strings.Join(messages, ""), `{"role"`, `{`+member+`"role"`)
+	}
+	a, b := turnWith("a"), turnWith("b")
+	const one, two, named = `"ticket_id":1,`, `"ticket_id":2,`, `"session_id":"s",`
+	for _, c := range []struct{ text, want string }{
+		{prompt + with("", a...) + prompt + with("", b...), "a | b"},
+		{with(one, a...) + with(two, b...), "a | b"},
+		{with(one, a[:2]...) + with(two, b...) + with(one, a[2:]...), "a | b"},
+		{prompt + with("", a...) + reminder + with("", b...), "a b"},
+		{prompt + with("", a...) + prompt, "a"},
+		{with(one, a...) + with(one, b...), "a b"},
+		{with(one, a[0]) + with(two, a[1:]...) + with(two, b...), "a b"},
+		{with(named+one, a...) + with(named+two, b...), "a b"},
+	} {
+		g := NewWithT(t)
+		runs, err := Parse([]byte(c.text))
+		g.Expect(brief(runs, err)).To(Equal(c.want), c.text)
+		g.Expect(runs[0].Whole != nil).To(Equal(len(runs) > 1), c.text)
+	}
+}
+
+func TestACallInsideAParallelCallIsRefused(t *testing.T) {
+	const run = `{"role":"assistant","tool_calls":[{"function":{"name":"parallel","arguments":{"tool_uses":[{"recipient_name":"refund","parameters":{}}]}}}]}`
+	NewWithT(t).Expect(Parse([]byte(run))).Error().To(MatchError(ContainSubstring(`a call of "refund"`)))
 }

@@ -1,0 +1,106 @@
+package draft
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/guardproof/guardproof/reports/redact"
+)
+
+var (
+	// A short name for a password may also be that of a folder, a count or a verdict.
+	shortPasswordName = lazyPattern(`(?i)^(pwd?|pass)$`)
+	pathOrCount       = lazyPattern(`^([/~]|[A-Za-z]:[\\/]|[\d.,]+( |$))`)
+	pluralName        = lazyPattern(`(?i)(secret|passw(or)?d|token|(api|access|private)[_ -]?key|cookie|credential)s$`)
+	// A key may also be that of a row or a file, so its value must look random.
+	keyOrSignature = lazyPattern(`(?i)(key|sig|signature|auth)$`)
+	longRun        = lazyPattern(`[A-Za-z0-9%+]{8,}`)
+	// describingName is a member that tells of a secret, and placeholder what is shown in place of one.
+	describingName = lazyPattern(`(?i)(name|type|kind|id|user|status|scopes?|description|_at|date|time)$`)
+	placeholder    = lazyPattern(`(?i)^\W*(required|optional|missing|invalid|incorrect|expired|revoked|changed|updated|redacted|hidden|string|null|undefined|(not )?(set|found|provided))\W*$|^[*•x. ]*$`)
+	// everydayPair is a name that has another meaning too, with plain words for its value.
+	everydayPair = lazyPattern(`(?i)(authorization|cookies?|credentials?|tokens| pass)=[\pL .]+$`)
+	authScheme   = lazyPattern(`^(?i:bearer|basic|token|bot|api-?key) +`)
+)
+
+// isSecret reports whether the name says that its value is a secret.
+func isSecret(name, value string) bool {
+	switch {
+	case redact.IsSecretName(name, redact.Likely):
+		return !placeholder().MatchString(value)
+	case shortPasswordName().MatchString(name), pluralName().MatchString(name):
+		return !pathOrCount().MatchString(value) && !redact.IsSwitch(value)
+	}
+	return keyOrSignature().MatchString(name) && !namesTry().MatchString(name) && !strings.ContainsAny(value, " .") && slices.ContainsFunc(longRun().FindAllString(value, -1), isMixed)
+}
+
+func isMixed(text string) bool {
+	return strings.ContainsFunc(text, unicode.IsDigit) && strings.ContainsFunc(text, unicode.IsLetter)
+}
+
+// labelOfItem is what says what an item of a list holds: a flag before it, the first of a pair, or else the key above.
+func labelOfItem(above string, list []any, i int) string {
+	item, isText := list[i].(string)
+	if !isText && pluralName().MatchString(above) {
+		return "" // records about secrets
+	}
+	if i > 0 {
+		before, _ := list[i-1].(string)
+		if (strings.HasPrefix(before, "--") && !strings.HasPrefix(item, "-") || len(list) == 2 && isMixed(item)) && isSecret(before, item) {
+			return before
+		}
+	}
+	return above
+}
+
+// Parts of the notations. A name may have two words, and be set off by Markdown.
+const (
+	textName  = `[*_]{0,2}((?:\w+ )?[\w.-]*[A-Za-z])[*_]{0,2}`
+	bareValue = `([^\s"'\x60\\;&$<{[(|>*][^\s"'\x60\\;&]*)`
+)
+
+// notations are the ways in which text names a value. The first group is the name, and the last that matched is the value.
+var notations = []func() *regexp.Regexp{
+	// In quotes, as code, JSON and Markdown have it
+	lazyPattern(textName + `["']?\s*(?:=>|[:=])\**\s*(?:"((?:[^"\\\n]|\\.)+)"|'([^'\n]+)'|\x60([^\x60\n]+)\x60)`),
+	// The same inside a string
+	lazyPattern(textName + `\\*["']?\s*[:=]\s*\\+["']([^"'\\\n]+)`),
+	// XML
+	lazyPattern(`<([\w:-]+)>([^<\n]+)</`),
+	// An environment, a connection string or a query
+	lazyPattern(`(\b[A-Z]\w*|[;?&][\w-]+|(?m:^)[\w.-]+) ?= ?` + bareValue),
+	// A command line
+	lazyPattern(`(?:^|\s)(--[\w-]+)[ =](?:"([^"\n]+)"|'([^'\n]+)'|([^\s"'$<-]\S*))`),
+	// A line of YAML, of headers or of a note
+	lazyPattern(`(?m)^[ \t>*-]*` + textName + `:\**[ \t]+(?:[|>]-?\s+)?([^\s"'\x60$<{[|>](?:[^\s,]|,\S| +[^\s(#,])*)`),
+	// The end of a sentence
+	lazyPattern(`(?m)` + textName + `:\**[ \t]+([^\s"'\x60$<{[]\S*?)(?:[.,]?[ \t\r]*$|[.,] )`),
+}
+
+// unnamedSecret finds a secret that is known by its place: curl's password, and the end of a webhook's address.
+var unnamedSecret = lazyPattern(`\bcurl\b[^\n]*? (?:-u|--user) ?["']?[^\s:]+:([^\s"'$]+)|(?:hooks\.slack\.com|/api/webhooks)/(?:\w+/)+([\w-]+)`)
+
+// namedSecrets lists the values that the text itself shows to be secrets.
+func namedSecrets(text string) (values []string) {
+	lower := strings.ToLower(text)
+	clues := strings.Fields("token secret pass pw key auth credential cookie sig curl hook") // which spare the patterns most texts
+	if !slices.ContainsFunc(clues, func(clue string) bool { return strings.Contains(lower, clue) }) {
+		return nil
+	}
+	valueIn := func(groups []string) string { return strings.Join(groups, "") } // only one of them matched
+	for _, found := range unnamedSecret().FindAllStringSubmatch(text, -1) {
+		values = append(values, valueIn(found[1:]))
+	}
+	for _, notation := range notations {
+		for _, found := range notation().FindAllStringSubmatch(text, -1) {
+			name, value := strings.TrimLeft(found[1], ";?&"), valueIn(found[2:])
+			isProse := everydayPair().MatchString(name+"="+value) && !authScheme().MatchString(value)
+			if isSecret(name, value) && !isProse {
+				values = append(values, authScheme().ReplaceAllString(value, ""))
+			}
+		}
+	}
+	return values
+}
