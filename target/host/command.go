@@ -45,9 +45,6 @@ type Output struct {
 // Start starts a server; ctx limits only the download of its package. Its stdout must be read or discarded.
 func (s *Scratch) Start(ctx context.Context, c Command) (*Process, error) {
 	c, err := s.prepared(ctx, c)
-	if err == nil && c.Writable != nil {
-		c, err = s.withoutCaches(ctx, c)
-	}
 	if err != nil {
 		return nil, err
 	}

@@ -72,8 +72,25 @@ func TestUvxInstall(t *testing.T) {
 		"uv run server.py":                       "",
 		"uv":                                     "",
 	} {
-		NewWithT(t).Expect(strings.Join(uvxInstall(strings.Fields(command)), " ")).To(Equal(want))
+		NewWithT(t).Expect(strings.TrimSuffix(strings.Join(uvxInstall(strings.Fields(command)), " "), printPrefix)).To(Equal(want))
 	}
+}
+
+func TestTheProgramThatALauncherWouldRun(t *testing.T) {
+	g, s := setUp(t)
+	for command, want := range map[string]string{"uvx server@1 -x": "server -x", "uvx --from kit tool a": "tool a", "uv tool run -q server[all]": "server"} {
+		g.Expect(strings.Join(uvxProgram(strings.Fields(command), "env\n"), " ")).To(Equal(filepath.Join("env", "bin", want)))
+	}
+	g.Expect(s.WriteFile("_npx/1/package.json", []byte(`{"dependencies": {"@acme/kit": "1"}}`), false)).To(Succeed())
+	programs := s.Abs("_npx/1/node_modules/.bin")
+	for bin, want := range map[string][]string{
+		`"cli.js"`: {programs + "/kit", "-x"}, `{"serve": "cli.js"}`: {programs + "/serve", "-x"},
+		`{"admin": "a.js", "kit": "b.js"}`: {programs + "/kit", "-x"}, `{"admin": "a.js", "serve": "b.js"}`: nil,
+	} {
+		g.Expect(s.WriteFile("_npx/1/node_modules/@acme/kit/package.json", []byte(`{"name": "@acme/kit", "bin": `+bin+`}`), false)).To(Succeed())
+		g.Expect(npxProgram(strings.Fields("npx -y @acme/kit@1 -x"), programs+":/bin")).To(Equal(want), bin)
+	}
+	g.Expect(npxProgram(strings.Fields("npx -p @acme/kit admin"), programs+":/bin")).To(HaveExactElements(programs + "/admin"))
 }
 
 func TestNpxInstall(t *testing.T) {

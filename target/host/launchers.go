@@ -2,19 +2,19 @@ package host
 
 import (
 	"cmp"
-	"context"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 )
 
 // launcherSettings points launchers and version managers at what they would find under the user's own HOME.
 func (s *Scratch) launcherSettings() map[string]string {
 	env := map[string]string{
 		"NPM_CONFIG_UPDATE_NOTIFIER": "false", "NPM_CONFIG_AUDIT": "false",
-		"NODE_DISABLE_COMPILE_CACHE": "1", // npm would write one in TMPDIR as it ends, for no later run to use
+		"NODE_COMPILE_CACHE": compileCache(), // npm would else write one in TMPDIR, for no later start to use
 	}
 	home, err := os.UserHomeDir()
 	if err != nil {
@@ -61,33 +61,31 @@ func (s *Scratch) launcherSettings() map[string]string {
 	return env
 }
 
+// compileCache is where Node.js keeps compiled code from one start to the next. It never takes any out, so that is done here once a week.
+var compileCache = sync.OnceValue(func() string {
+	caches, err := os.UserCacheDir()
+	if err != nil {
+		return os.DevNull
+	}
+	folder := filepath.Join(caches, "guardproof", "node")
+	if info, err := os.Stat(folder); err == nil && time.Since(info.ModTime()) > 7*24*time.Hour {
+		_ = os.RemoveAll(folder) // what stays is only taking up room
+	}
+	if os.MkdirAll(folder, 0o700) != nil {
+		return os.DevNull
+	}
+	return folder
+})
+
 // Caches lists the user's own folders in which launchers keep what they download and build.
 func (s *Scratch) Caches() (folders []string) {
 	settings := s.environment(nil, "")
-	for _, name := range []string{"NPM_CONFIG_CACHE", "npm_config_cache", "UV_CACHE_DIR", "GOCACHE", "MISE_CACHE_DIR", "MISE_STATE_DIR"} {
+	for _, name := range []string{"NPM_CONFIG_CACHE", "npm_config_cache", "UV_CACHE_DIR", "NODE_COMPILE_CACHE", "GOCACHE", "MISE_CACHE_DIR", "MISE_STATE_DIR"} {
 		if filepath.IsAbs(settings[name]) {
 			folders = append(folders, s.Real(settings[name]))
 		}
 	}
 	return folders
-}
-
-// offline applies Offline, and keeps a launcher from asking its registry again about what has been downloaded.
-func (c Command) offline() Command {
-	if c.Offline == nil {
-		return c
-	}
-	env := map[string]string{}
-	if uvxInstall(c.Argv) != nil {
-		env["UV_OFFLINE"] = "1"
-	}
-	if npxInstall(c.Argv) != nil {
-		env["NPM_CONFIG_OFFLINE"] = "true"
-	}
-	maps.Copy(env, c.Env)
-	maps.Copy(env, c.Offline)
-	c.Env = env
-	return c
 }
 
 // upFrom lists a folder and those above it. "" is the current one.
@@ -97,72 +95,4 @@ func upFrom(folder string) (folders []string) {
 		folders = append(folders, folder)
 	}
 	return folders
-}
-
-var installs memo[bool]
-
-// prepared downloads a command's package once in a run, so that "latest" is fresh, worlds do not race
-// to install, and no time-out counts the download. It returns the command set to stay with that answer.
-func (s *Scratch) prepared(ctx context.Context, c Command) (Command, error) {
-	if project := s.npxProject(c); project != "" {
-		c.Argv = slices.Insert(slices.Clone(c.Argv), 1, "--prefix="+project)
-		env := map[string]string{"PATH": os.Getenv("PATH")}
-		maps.Copy(env, c.Env)
-		env["PATH"] = filepath.Join(project, "node_modules", ".bin") + string(os.PathListSeparator) + env["PATH"]
-		c.Env = env
-		return c, nil
-	}
-	install := npxInstall(c.Argv)
-	if install == nil {
-		install = uvxInstall(c.Argv)
-	}
-	if install == nil {
-		return c, nil
-	}
-	installed, err := installs.get(ctx, strings.Join(install, "\x00"), func(ctx context.Context) (bool, error) {
-		out, err := s.run(ctx, Command{Argv: install, Env: c.Env, Dir: c.Dir})
-		return out.Code == 0, err
-	})
-	// After a failed install, the command itself shows why.
-	if installed && err == nil && isProgram(c.Argv, "npx") {
-		env := map[string]string{"NPM_CONFIG_PREFER_OFFLINE": "true"}
-		maps.Copy(env, c.Env)
-		c.Env = env
-	}
-	return c, err
-}
-
-func isProgram(argv []string, name string) bool {
-	return len(argv) > 0 && slices.Contains([]string{name, name + ".cmd", name + ".exe"}, filepath.Base(argv[0]))
-}
-
-// uvxValueFlags are the flags of uvx that take a value and say what to install.
-var uvxValueFlags = strings.Fields(`--from --with -w --with-editable --with-requirements --constraints -c --overrides --python -p
-	--index --default-index --index-url -i --extra-index-url --find-links -f --prerelease --exclude-newer --directory`)
-
-// uvxInstall is a command that installs what argv would and runs nothing of it, or nil if there is none.
-func uvxInstall(argv []string) []string {
-	first := 1
-	if isProgram(argv, "uv") && slices.Equal(argv[1:min(len(argv), 3)], []string{"tool", "run"}) {
-		first = 3
-	} else if !isProgram(argv, "uvx") {
-		return nil
-	}
-	named := false
-	for i := first; i < len(argv); i++ {
-		flag, _, joined := strings.Cut(argv[i], "=")
-		named = named || flag == "--from"
-		switch {
-		case !strings.HasPrefix(flag, "-") && named:
-			return slices.Concat(argv[:i], []string{"python", "-c", ""})
-		case !strings.HasPrefix(flag, "-"):
-			return slices.Concat(argv[:i], []string{"--from", argv[i], "python", "-c", ""})
-		case joined || slices.Contains([]string{"-q", "--quiet", "--isolated", "--offline", "--no-index", "--refresh", "--native-tls"}, flag):
-		case slices.Contains(uvxValueFlags, flag):
-			i++
-		default:
-			return nil
-		}
-	}
-	return nil
 }

@@ -22,7 +22,8 @@ import (
 func TestE2ENpxAsksTheRegistryOnceInARun(t *testing.T) {
 	rig.Program(t, "npx")
 	g, s := setUp(t)
-	g.Expect(s.WriteFile("package/cli.js", []byte("#!/usr/bin/env node\nconsole.log(require('./package.json').version)"), true)).To(Succeed())
+	// The program also prints npm_command, which is set only if npx stood in between.
+	g.Expect(s.WriteFile("package/cli.js", []byte("#!/usr/bin/env node\nconsole.log(require('./package.json').version + (process.env.npm_command ?? ''))"), true)).To(Succeed())
 	var latest atomic.Value
 	var requests atomic.Int32
 	manifest := func(version string) string {
