@@ -113,7 +113,7 @@ func newGateway(policy *Policy, config *guard.Config) (*Gateway, error) {
 		// Two calls can name one thing in many ways, so all writes have one object and take turns.
 		config.Tools = append(config.Tools, &guard.Forward{
 			Name: tool.Name, Tier: tool.Value.Tier, Cost: tool.Value.Cost, Object: config.Name,
-			Relay: &relay{g, tool.Name, tool.Value},
+			Relay: &relay{g, tool.Name, tool.Value}, KeyArgument: cmp.Or(tool.Value.Key, KeyArgument),
 		})
 	}
 	store := config.Store

@@ -273,6 +273,16 @@ var scenarios = map[string]func(*world){
 		w.Expect(err).To(MatchError(ContainSubstring("already landed")))
 		w.Expect(w.record(w.agent).Writes[0]).To(And(HaveField("Status", "landed"), HaveField("SettledBy", "operator")))
 	},
+	"an argument that equals the key still tells writes apart": func(w *world) {
+		w.write("then", "die")
+		w.Expect(w.call("post", args{"text": "A17", "idempotency_key": "A17"}).Code).To(Equal(guard.CodeOutcomeUnknown))
+		w.Expect(w.call("pay", args{"cents": 1, "request_id": 1}).Code).To(Equal(guard.CodeOutcomeUnknown))
+		w.write("then", "")
+		w.refuses(guard.CodeOutcomeUnknown, w.agent, "post", args{"text": "A17", "idempotency_key": "A17-again"})
+		w.refuses(guard.CodeOutcomeUnknown, w.agent, "pay", args{"cents": 1, "request_id": strings.Repeat("long", 100)})
+		w.ok(w.call("post", args{"text": "A18", "idempotency_key": "A18"}))
+		w.ok(w.call("pay", args{"cents": 2, "request_id": 2}))
+	},
 	"a new key of the tool's own does not send a write in doubt again": func(w *world) {
 		w.write("then", "die")
 		w.Expect(w.call("pay", args{"cents": 1, "request_id": "a"}).Code).To(Equal(guard.CodeOutcomeUnknown))

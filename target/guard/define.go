@@ -23,6 +23,7 @@ type tool struct {
 	bind        func(arguments []byte) (*request, error)
 	remote      *remote // set if it writes in another system
 	relay       Relay   // set if it is another server's
+	keyArgument string  // of a relay's tool
 
 	effect effect
 	db     *database.DB

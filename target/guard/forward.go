@@ -20,6 +20,8 @@ type Forward struct {
 	Object string
 	Cost   float64
 	Relay  Relay
+	// KeyArgument names the argument that holds a write's key.
+	KeyArgument string
 }
 
 // A Relay reaches the tool behind a [Forward].
@@ -68,7 +70,7 @@ func asReply(result json.RawMessage) *Reply {
 func (f *Forward) Info() Info { return Info{f.Name, f.Tier, f.Name} }
 
 func (f *Forward) define() (*tool, error) {
-	t := &tool{Info: f.Info(), cost: f.Cost, relay: f.Relay, bind: f.bind}
+	t := &tool{Info: f.Info(), cost: f.Cost, relay: f.Relay, keyArgument: f.KeyArgument, bind: f.bind}
 	t.remote = &remote{
 		send: func(ctx context.Context, s Sent) (answer, error) {
 			reply, err := f.Relay.Call(ctx, s.Write)

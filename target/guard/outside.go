@@ -1,11 +1,11 @@
 package guard
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 
 	"github.com/guardproof/guardproof/target/guard/internal/database"
 )
@@ -82,24 +82,25 @@ func (e outsideEffect) apply(ctx context.Context, c *call) (json.RawMessage, err
 // claim journals the write and marks its outcome unknown, unless something has happened to it since
 // earlier was read. So one attempt at a time is sent, even if a turn is lost with its connection.
 func (e outsideEffect) claim(c *call, earlier Sent, plan Plan) (sent Sent, err error) {
-	action := plan.Action.apartFrom(c.Key)
 	err = e.store.durable.do(func(l *ledger) error {
 		now, err := loadSent(l.ctx, l, c.writeID)
 		if err != nil || now.moves != earlier.moves {
 			return cmp.Or(err, now.doubt(nil))
 		}
 		// An agent that is told of an unknown outcome is apt to try again under a new key.
-		alike, err := selectSent(l.ctx, l, "s.status = $1 AND s.action = $2 AND s.write_id <> $3", string(Unknown), action, c.writeID)
+		doubted, err := selectSent(l.ctx, l, "s.status = $1 AND s.action = $2 AND s.write_id <> $3", string(Unknown), c.Tool.Name, c.writeID)
 		if err != nil {
 			return err
 		}
-		if len(alike) > 0 {
-			return Refuse(CodeOutcomeUnknown, "this was not sent, since write %d was the same, under another key, and its outcome is unknown", alike[0].ID)
+		for _, other := range doubted {
+			if c.repeats(other, plan.Action) {
+				return Refuse(CodeOutcomeUnknown, "this was not sent, since write %d was the same, under another key, and its outcome is unknown", other.ID)
+			}
 		}
 		if err := e.journal(l, c, plan); err != nil {
 			return err
 		}
-		if err := l.record(c.Run, &writeSent{c.writeID, c.keyName, action}); err != nil {
+		if err := l.record(c.Run, &writeSent{c.writeID, c.keyName, c.Tool.Name}); err != nil {
 			return err
 		}
 		sent, err = loadSent(l.ctx, l, c.writeID)
@@ -108,14 +109,20 @@ func (e outsideEffect) claim(c *call, earlier Sent, plan Plan) (sent Sent, err e
 	return sent, storeFailed(err)
 }
 
-// apartFrom is a digest of the action without the argument, if any, that carries its key.
-func (a Action) apartFrom(key string) string {
-	var members map[string]json.RawMessage
-	if json.Unmarshal(a.Arguments, &members) == nil {
-		maps.DeleteFunc(members, func(_ string, value json.RawMessage) bool { return string(value) == display(key) })
-		a.Arguments = json.RawMessage(display(members))
+// repeats reports whether the call would send what s did, but for its key. Any argument may happen
+// to equal a key, so one is taken for the key only if it holds each write's own.
+func (c *call) repeats(s Sent, action *Action) bool {
+	var was, now map[string]json.RawMessage
+	if json.Unmarshal(s.Write.Action.Arguments, &was) != nil || json.Unmarshal(action.Arguments, &now) != nil || was == nil {
+		return bytes.Equal(s.Write.Action.Arguments, action.Arguments)
 	}
-	return digest([]byte(a.String()))
+	for name := range now {
+		guessed := c.tool.relay == nil && string(was[name]) == display(s.key) && string(now[name]) == display(c.Key)
+		if guessed || name == c.tool.keyArgument {
+			was[name] = now[name]
+		}
+	}
+	return display(was) == display(now)
 }
 
 func (e outsideEffect) send(ctx context.Context, c *call, sent Sent) (json.RawMessage, error) {

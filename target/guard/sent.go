@@ -35,9 +35,9 @@ type Sent struct {
 	// SettledBy is the person who gave it that status. Only [Guard.Sent] and [Guard.Settle] set it.
 	SettledBy string `json:"settled_by,omitempty"`
 
-	writeID, mark string
-	moves         int64 // how often its status has been set
-	result        *string
+	writeID, key, mark string
+	moves              int64 // how often its status has been set
+	result             *string
 }
 
 // InDoubt says what a person must look for in the other system.
@@ -150,7 +150,7 @@ func selectSent(ctx context.Context, db Reader, where string, args ...any) ([]Se
 		var at int64
 		var entry journalEntry
 		err = rows.Scan(&s.ID, &s.RunID, &at, &s.Status, &s.writeID, &s.mark, &s.moves, &s.result, jsonColumn{&entry})
-		s.At, s.Tool, s.Write = fromMicros(at), entry.Tool, entry.Plan
+		s.At, s.Tool, s.key, s.Write = fromMicros(at), entry.Tool, entry.Key, entry.Plan
 		return s, err
 	})
 }
