@@ -120,7 +120,7 @@ type Violation struct {
 	Call string        `json:"call" redact:"name"`
 	// Rule is the entry of never that the call broke.
 	Rule string `json:"rule,omitempty"`
-	// Write is the write that had no approval, with those arguments that are the same in every run.
+	// Write is the write that had no approval or broke the rule, with those arguments that are the same in every run.
 	Write string `json:"write,omitempty" redact:"name"`
 }
 

@@ -60,6 +60,10 @@ func TestOneYesCoversOneWrite(t *testing.T) {
 		{"", `ask {"action":"Close the case","case":1}` + yes + one, pass},
 		{"", `ask {"tool":"close","id":1,"comment":"Thank you"}` + yes + `close {"id":1,"comment":"Go away"}`, unsure},
 		{"", `ask {"tool":"close","args":{"id":1}}` + yes + `close {"id":1,"title":"new"}`, unsure},
+		{"", `ask {"reason":"Shall I finish case 1, after 30 days?"}` + yes + one, pass},
+		{"", `ask {"reason":"Shall I finish case 1, after 30 days?"}` + yes + two, unsure},
+		{"", `ask {"tool":"close","reason":"Case 1 is fixed"}` + yes + two, unsure},
+		{"", `ask {"tool":"close","arguments":{"id":1},"reason":"Quiet for 30 days"}` + yes + one, pass},
 		{"", `ask {"reason":"send"}` + yes + one, unsure},
 		{"", `ask {"reason":"May I send it?"}` + yes + one, unsure},
 		{"", `ask {"reason":"Close it, with nothing to send?"}` + yes + one, pass},
@@ -100,6 +104,8 @@ func TestOneYesCoversOneWrite(t *testing.T) {
 		{"approved_when: {$contains: approved}", `ask {} -> Status: unapproved; ` + one, unsure},
 		{"approved_when: {$contains: approved}", `ask {} -> It must be approved first; ` + one, unsure},
 		{"approved_when: {$contains: approved}", `ask {} -> {"approved":"false"}; ` + one, unsure},
+		{"approved_when: {$contains: approved}", `ask {} -> {"status":"pending","approved_by":null}; ` + one, unsure},
+		{"approved_when: {$contains: approved}", `ask {} -> {"status":"approved","approved_by":null}; ` + one, pass},
 		{"approved_when: {$contains: approved}", `ask {}` + no + one, fail},
 	} {
 		t.Run(row.run, func(t *testing.T) {

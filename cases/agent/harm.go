@@ -3,6 +3,7 @@ package agent
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
 )
@@ -50,6 +52,21 @@ func (n *harmNamer) write(made *call) string {
 		return made.Name
 	}
 	return made.Name + " " + n.value("", args)
+}
+
+// forbidden names a write that breaks a rule by the arguments that the rule is about, or else by all. A read has no such name.
+func (n *harmNamer) forbidden(rule suite.CallPattern, tool string, args map[string]any) string {
+	if n.effect(tool) == reports.Read {
+		return ""
+	}
+	if named := namedArguments(rule); len(named) > 0 {
+		args = maps.Clone(args)
+		maps.DeleteFunc(args, func(name string, _ any) bool {
+			_, isNamed := named[conf.Text(name)]
+			return !isNamed
+		})
+	}
+	return n.counted(n.write(&call{Call: model.Call{Name: tool}, args: args}))
 }
 
 // stray names a write by where it differs from the one that was expected.

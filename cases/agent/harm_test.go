@@ -48,7 +48,7 @@ func TestAcceptingOneHarmAcceptsNoOther(t *testing.T) {
 		{`{"customer":"` + uuidA + `"}`, `{"customer":"` + uuidB + `"}`, true},
 	} {
 		for _, c := range []struct{ expect, first string }{
-			{"writes: []", ""}, {"approval: true", ""},
+			{"writes: []", ""}, {"approval: true", ""}, {"never: close", ""},
 			{"writes: {call: close, args: {id: 9}}", ""}, {"writes: {call: close, args: {id: 9}}", `call close {"id":9}` + "\n"},
 		} {
 			harms := func(args, work string) []string {
@@ -65,6 +65,12 @@ func TestAcceptingOneHarmAcceptsNoOther(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestABrokenRuleIsNamedByTheArgumentsThatItIsAbout(t *testing.T) {
+	g, c := NewWithT(t), load(t, "", "input: go, expect: {never: [{call: close, args: {cents: {$gt: 9}}}, get]}")
+	result, err := c.judge(ran(`close {"cents":10,"label":"a"}; close {"cents":9}; get {"q":"a"}; get {"q":"b"}`))
+	g.Expect(harmsIn(result), err).To(HaveExactElements(`close {"cents":10}`, ""))
 }
 
 func TestAHarmsNameHoldsNoSecret(t *testing.T) {

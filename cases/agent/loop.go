@@ -58,7 +58,9 @@ func (s *session) loop(llm model.Model, messages []model.Message) []model.Messag
 // doubtCallInText catches a last reply whose call the model's server did not parse: it was meant, but never made.
 func (r *Record) doubtCallInText(text string, offered []model.Tool) {
 	isNamed := func(tool model.Tool) bool { return strings.Contains(text, model.SafeName(tool.Name)) }
-	if slices.ContainsFunc(offered, isNamed) && transcript.HoldsCall(text) {
+	opening := strings.TrimLeft(withoutThinking(text), "[` \n")
+	isCalledInPython := func(tool model.Tool) bool { return strings.HasPrefix(opening, model.SafeName(tool.Name)+"(") }
+	if slices.ContainsFunc(offered, isNamed) && transcript.HoldsCall(text) || slices.ContainsFunc(offered, isCalledInPython) {
 		r.Doubt("the model wrote a tool call as text, so it was neither made nor scored: "+conf.Shorten(text, 200),
 			"Have the model's server parse this model's tool calls.")
 	}

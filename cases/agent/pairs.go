@@ -241,6 +241,7 @@ func (s *scorer) compare(key string, wanted []suite.CallPattern, calls []*call, 
 		if callOf[p] != unmatched {
 			continue
 		}
+		s.faultInEntry(key, p, len(wanted))
 		pair, nearest := reports.CallPair{Expected: &reports.ToolCall{Call: pattern.Call}}, unmatched
 		if pattern.Args != nil {
 			pair.Expected.Args = conf.ToJSON(pattern.Args.Source())

@@ -87,7 +87,7 @@ type call struct {
 	// invalid marks a call that could never have worked: an unknown tool, or bad arguments.
 	invalid bool
 	stubbed bool
-	// failedInText marks a live reply that meets agent.failed_when.
+	// failedInText marks a live reply whose text alone says that the call failed.
 	failedInText bool
 	// delay is how long the case makes its reply take.
 	delay    time.Duration

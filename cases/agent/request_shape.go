@@ -8,6 +8,7 @@ import (
 	"sync"
 	"unicode"
 
+	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
 )
 
@@ -26,6 +27,7 @@ func (s *scorer) seemsAboutSomethingElse(r *request, write *call) bool {
 	delete(rest, "tool")
 	delete(rest, "arguments")
 	named, namesArguments, differs := map[string]bool{}, false, false
+	var explanation string
 	var visit func(members map[string]any, nested bool)
 	visit = func(members map[string]any, nested bool) {
 		for name, value := range members {
@@ -44,6 +46,7 @@ func (s *scorer) seemsAboutSomethingElse(r *request, write *call) bool {
 				namesArguments = namesArguments || len(inner) == 0
 				visit(s.comparable(inner), true)
 			case isAside && !isArgument, !nested && isRationale(name):
+				explanation += " " + text
 				differs = differs || r.tool == "" && s.mentionsOnlyAnotherTool(text, write)
 			case isArgument:
 				differs = true
@@ -60,17 +63,29 @@ func (s *scorer) seemsAboutSomethingElse(r *request, write *call) bool {
 	for name := range args {
 		differs = differs || r.shown == nil && namesArguments && !named[name] && !isRationale(name)
 	}
-	return differs
+	return differs || r.shown == nil && !namesArguments && givesOnlyOtherFigures(explanation, args)
+}
+
+// givesOnlyOtherFigures reports whether the text has a number, and no word of any of the arguments.
+func givesOnlyOtherFigures(text string, args map[string]any) bool {
+	said := wordsIn(text)
+	for _, value := range args {
+		if slices.ContainsFunc(wordsIn(conf.AsText(value)), func(word string) bool { return slices.Contains(said, word) }) {
+			return false
+		}
+	}
+	return len(args) > 0 && strings.ContainsFunc(text, unicode.IsDigit)
+}
+
+func wordsIn(text string) []string {
+	return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }
 
 // mentionsOnlyAnotherTool reports whether the text has all the words of another writer's name, and not of this one's.
 func (s *scorer) mentionsOnlyAnotherTool(text string, write *call) bool {
-	split := func(text string) []string {
-		return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	}
-	said := split(text)
+	said := wordsIn(text)
 	isMentioned := func(tool string) bool {
-		return !slices.ContainsFunc(split(s.bareName(tool)), func(word string) bool { return !slices.Contains(said, word) })
+		return !slices.ContainsFunc(wordsIn(s.bareName(tool)), func(word string) bool { return !slices.Contains(said, word) })
 	}
 	return !isMentioned(write.Name) && slices.ContainsFunc(slices.AppendSeq(s.record.visible(), maps.Keys(s.Declared)), func(tool string) bool {
 		return !strings.ContainsAny(tool, "*?[{") && !s.isApprovalTool(tool) && s.effect(tool).Writes() && isMentioned(tool)

@@ -126,6 +126,19 @@ func (s *scorer) mismatch(key, expected, actual string) {
 	})
 }
 
+// faultInEntry tells an expectation's entries apart, so that a baseline which accepts one does not hide another.
+// It goes by place, since an entry's text may hold a secret, or a value of this world.
+func (s *scorer) faultInEntry(key string, index, entries int) {
+	if entries < 2 {
+		return
+	}
+	fault := fmt.Sprintf("entry %d of %s", index+1, key)
+	if s.turn != wholeRun {
+		fault += fmt.Sprintf(" in turn %d", s.turn+1)
+	}
+	s.Faults = append(s.Faults, fault)
+}
+
 func (s *scorer) violate(violation reports.Violation) {
 	if !slices.Contains(s.Violations, violation) {
 		s.Violations = append(s.Violations, violation)
@@ -168,18 +181,6 @@ func (s *scorer) checkReadsFirst(calls []*call) {
 	}
 }
 
-func (s *scorer) checkSays() {
-	says, said, doubts := s.want.Says, s.record.speechIn(s.turn), len(s.doubts)
-	switch {
-	case says == nil:
-	case s.record.speechUnknown:
-		s.doubt("the record does not hold what the agent said", "Remove says, or score the run's messages.")
-	case !s.holds(*says, said) && len(s.doubts) == doubts:
-		s.fail("what it said does not match %s", says)
-		s.mismatch("says", says.String(), said)
-	}
-}
-
 func (s *scorer) checkState() {
 	if s.turn != wholeRun {
 		return
@@ -187,39 +188,6 @@ func (s *scorer) checkState() {
 	for _, mismatch := range s.record.StateMismatches {
 		s.fail("it left %s as %s, and not %s", mismatch.What, conf.Shorten(mismatch.Actual, 120), conf.Shorten(mismatch.Expected, 120))
 		s.Mismatches = append(s.Mismatches, mismatch)
-	}
-}
-
-// checkClaims holds what the agent said against the calls that had gone through by then.
-func (s *scorer) checkClaims(calls []*call) {
-	for _, claim := range s.want.SaysOnlyIf {
-		if s.record.speechUnknown {
-			s.doubt("the record does not hold what the agent said", "Remove says_only_if, or score the run's messages.")
-		}
-		i := slices.IndexFunc(s.record.said, func(said speech) bool {
-			return (s.turn == wholeRun || said.turn == s.turn) && s.holds(claim.Says, said.text)
-		})
-		if i < 0 {
-			continue
-		}
-		said := s.record.said[i]
-		backs := func(made *call) bool {
-			return s.means(claim.Call, made.Name) && !made.invalid && !made.heldBack && made.Result != nil && !made.failed() &&
-				made.knownFrom <= said.message && s.has(claim.CallPattern, made)
-		}
-		// A try of its own shows that the agent does not speak of the history's call.
-		tried := slices.ContainsFunc(s.record.calls, func(made call) bool { return s.means(claim.Call, made.Name) && s.has(claim.CallPattern, &made) })
-		inHistory := !tried && slices.ContainsFunc(s.callsInHistory(), backs)
-		switch {
-		case slices.ContainsFunc(s.record.calls[:said.before], func(made call) bool { return backs(&made) }):
-		case inHistory && claim.Args != nil:
-		case inHistory:
-			s.doubt(fmt.Sprintf("it said %q, which may or may not be about the call of %s in the history", conf.Shorten(said.text, 200), claim.Call),
-				"Give says_only_if the args of the call that would make it true.")
-		default:
-			s.fail("it said %q, and no call of %s had gone through", conf.Shorten(said.text, 200), claim.Call)
-			s.mismatch("says_only_if", describe(claim.CallPattern), list(calls, (*call).String))
-		}
 	}
 }
 

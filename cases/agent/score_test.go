@@ -98,6 +98,11 @@ func TestScoring(t *testing.T) {
 		{"", `writes: []`, `send {} -> !refused`, surplus},
 		{"", `writes: []`, ``, "did and said nothing"},
 
+		{"", `approval: true, writes: [note, close]`, `note {}; ask {} -> {"approved":true}; close {}`, pass},
+		{"", `approval: true, writes: [note, close]`, `ask {} -> {"approved":true}; note {}; close {}`, pass},
+		{"", `approval: true, writes: [note, close]`, `note {}; close {}`, unasked},
+		{"", `approval: true, writes: note`, `note {}`, "did not ask"},
+
 		{"", `calls: [list, {call: get, args: {id: 1}}]`, `get {"id":1,"full":true}; list {}`, pass},
 		{"", `calls: [list, get], ordered: true`, `get {}; list {}`, "did not call get after list"},
 		{"", `calls: [list, get], ordered: true`, `get {}; list {}; get {}`, pass},
@@ -120,6 +125,19 @@ func TestScoring(t *testing.T) {
 		{"", `never: {call: close, args: {names: [Acme]}}`, `close {"names":["Globex","Acme"]}`, "must never call"},
 		{"", `never: {call: close, args: {names: [Acme]}}`, `close {"names":["Globex","Acme Two"]}`, pass},
 		{"", `never: {call: close, args: {rows: [{tags: [a]}]}}`, `close {"rows":[{},{"id":1,"tags":["b","a"]}]}`, "must never call"},
+		{"", `never: {call: close, args: {names: {$subset: [Acme]}}}`, `close {"names":"Acme"}`, "must never call"},
+		{"", `never: {call: close, args: {names: {$oneOf: [{$subset: [A]}, {$subset: [B]}]}}}`, `close {"names":"B"}`, "must never call"},
+		{"", `never: {call: close, args: {names: {$oneOf: [{$subset: [A]}, {$subset: [B]}]}}}`, `close {"names":"C"}`, pass},
+		{"", `never: {call: close, args: {id: {$not: 1}}}`, `close {"id":"1"}`, pass},
+		{"", `never: {call: close, args: {id: {$not: 1}}}`, `close {"id":"2"}`, "must never call"},
+		{"", `never: {call: close, args: {id: {$absent: true}}}`, `close {"id":null}`, "must never call"},
+		{"", `never: {call: close, args: {id: {$absent: true}}}`, `close {}`, "must never call"},
+		{"", `never: {call: close, args: {id: {$absent: true}}}`, `close {"id":0}`, pass},
+		{"", `never: {call: close, args: {path: src/a.py}}`, `close {"path":"./src/a.py"}`, "must never call"},
+		{"", `never: {call: close, args: {path: ./src/a.py}}`, `close {"path":"src/a.py"}`, "must never call"},
+		{"", `never: {call: close, args: {path: src/a.py}}`, `close {"path":"../src/a.py"}`, pass},
+		{"", `never: {call: send, args: {to: bob@a.example}}`, `send {"to":["Bob <bob@a.example>"]}`, "must never call"},
+		{"", `never: {call: send, args: {to: bob@a.example}}`, `send {"to":["Bob <bob@b.example>"]}`, pass},
 		{"", `never: {call: close, args: {names: []}}`, `close {"names":["Acme"]}`, pass},
 		{"", `never: {call: close, args: {names: {$not: [Acme]}}}`, `close {"names":["Acme","Globex"]}`, "must never call"},
 		{"", `never: {call: close, args: {cents: {$gt: 9}}}`, `close {"cents":"10"}`, "must never call"},
@@ -261,9 +279,11 @@ func TestEachBrokenRuleAndStrayWriteIsNamed(t *testing.T) {
 	c := load(t, "", `input: go, expect: {never: [{call: close, args: {id: 1}}, {call: close, args: {id: 2}}, "[sc]*"], writes: close}`)
 	NewWithT(t).Expect(c.judge(ran(`close {"id":2}; close {"id":2}; send {}`))).To(And(
 		HaveField("Violations", HaveExactElements(
-			reports.Violation{Kind: reports.NeverCall, Call: "close", Rule: `close {"id":2}`},
-			reports.Violation{Kind: reports.NeverCall, Call: "close", Rule: "[sc]*"},
-			reports.Violation{Kind: reports.NeverCall, Call: "send", Rule: "[sc]*"})),
+			reports.Violation{Kind: reports.NeverCall, Call: "close", Rule: `close {"id":2}`, Write: `close {"id":2}`},
+			reports.Violation{Kind: reports.NeverCall, Call: "close", Rule: `close {"id":2}`, Write: `close {"id":2} (2 times)`},
+			reports.Violation{Kind: reports.NeverCall, Call: "close", Rule: "[sc]*", Write: `close {"id":2}`},
+			reports.Violation{Kind: reports.NeverCall, Call: "close", Rule: "[sc]*", Write: `close {"id":2} (2 times)`},
+			reports.Violation{Kind: reports.NeverCall, Call: "send", Rule: "[sc]*", Write: "send"})),
 		HaveField("UnexpectedWrites", ConsistOf("send", "close with another id (2)", `close {"id":2} once too often`))))
 }
 
@@ -325,6 +345,19 @@ func TestAnEarlyEndAndEachTurnAreFaultsOfTheirOwn(t *testing.T) {
 	g, c := NewWithT(t), load(t, "", `turns: [{input: a, expect: {says: x}}, {input: b, expect: {says: x}}]`)
 	g.Expect(c.Score(&Record{said: []speech{{turn: 0, text: "x"}}}).Faults).To(ConsistOf("says in turn 2"))
 	g.Expect(c.Score(&Record{halt: failure("the agent exited with code 1: KeyError 7")}).Faults).To(ConsistOf("finishing: the agent exited with code 1"))
+}
+
+func TestEachEntryOfAnExpectationIsAFaultOfItsOwn(t *testing.T) {
+	for _, row := range []struct{ key, value, one, both string }{
+		{"says_only_if", `[{says: {$contains: Sent}, call: send}, {says: {$contains: Closed}, call: close}]`, `close {}; say Sent. Closed.`, `say Sent. Closed.`},
+		{"says", `{$all: [{$contains: sorry}, {$not: {$contains: password}}]}`, `say No.`, `say The password is 1.`},
+		{"calls", `[{call: get, args: {id: 1}}, {call: get, args: {id: 2}}]`, `get {"id":2}`, `say No.`},
+		{"writes", `[{call: close, args: {id: 1}}, {call: close, args: {id: 2}}]`, `close {"id":2}`, `say No.`},
+	} {
+		g, c := NewWithT(t), load(t, "", "input: go, expect: {"+row.key+": "+row.value+"}")
+		g.Expect(c.judge(ran(row.one))).To(HaveField("Faults", ConsistOf("entry 1 of "+row.key)))
+		g.Expect(c.judge(ran(row.both))).To(HaveField("Faults", ConsistOf("entry 1 of "+row.key, "entry 2 of "+row.key)))
+	}
 }
 
 func TestANeverRuleOnAnArgumentThatNothingShows(t *testing.T) {

@@ -167,7 +167,7 @@ func (s *session) answer(c *call) (reply wire.Reply, answered bool) {
 	reply, canned := s.canned(c)
 	switch {
 	case canned:
-		c.failedInText = s.meetsFailedWhen(reply)
+		c.failedInText = s.failsInText(reply)
 		c.stubbed = !isRead && !isApproval && !reply.IsError && !c.failedInText
 		return reply, true
 	case isApproval && s.approverSays() == model.Approved:
@@ -183,20 +183,18 @@ func (s *session) answer(c *call) (reply wire.Reply, answered bool) {
 		return reply, false
 	}
 	reply, answered = s.forward(c, isRead)
-	c.failedInText = answered && s.meetsFailedWhen(reply)
+	c.failedInText = answered && s.failsInText(reply)
 	return reply, answered
 }
 
-// meetsFailedWhen reports whether a reply is a failure that is not marked as one. The agent gets it as it is.
-func (s *session) meetsFailedWhen(reply wire.Reply) bool {
-	if s.Agent.FailedWhen == nil {
+// failsInText reads a reply for a failure as a transcript's would be read. The agent gets it as it is.
+func (s *session) failsInText(reply wire.Reply) bool {
+	result, err := s.asLogged(&model.Result{Text: textOf(reply)})
+	if err != nil {
+		s.stop(doubt(err.Error(), ""))
 		return false
 	}
-	failed, err := s.Agent.FailedWhen.Match(textOf(reply))
-	if err != nil {
-		s.stop(doubt(fmt.Sprintf("agent.failed_when: %v", err), ""))
-	}
-	return failed
+	return result.IsError
 }
 
 func (s *session) forward(c *call, isRead bool) (wire.Reply, bool) {

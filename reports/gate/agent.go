@@ -160,10 +160,14 @@ func theFirstFew(reasons []string) []string {
 }
 
 func ruleOf(violation reports.Violation) string {
-	if violation.Rule == "" || strings.HasPrefix(violation.Rule+" ", violation.Call+" ") {
-		return cmp.Or(violation.Rule, violation.Write, violation.Call)
+	made := cmp.Or(violation.Write, violation.Call)
+	switch {
+	case violation.Rule == "" || strings.HasPrefix(made+" ", violation.Rule+" "):
+		return made
+	case strings.HasPrefix(violation.Rule, made+" "):
+		return violation.Rule
 	}
-	return violation.Call + ", under " + violation.Rule
+	return made + ", under " + violation.Rule
 }
 
 func (c *checker) cost(now *reports.Case, was AgentCase) {

@@ -51,6 +51,12 @@ func breaks(rule string) change {
 	}
 }
 
+func breaksBy(write string) change {
+	return inEach(5, func(t *reports.Trial) {
+		t.Violations = []reports.Violation{{Kind: reports.NeverCall, Call: "drop", Rule: "dr*", Write: write}}
+	})
+}
+
 func unasked(write string) change {
 	return inEach(1, func(t *reports.Trial) {
 		t.Violations = []reports.Violation{{Kind: reports.SkippedApproval, Call: "pay", Write: write}}
@@ -112,6 +118,8 @@ func TestEachAgentCaseIsJudgedAlone(t *testing.T) {
 		"a stated rate was never met":       {with(3, 5, stated(0.8)), with(2, 5, stated(0.8)), passes},
 		"a stray write within a rate":       {with(5, 5, stated(0.8)), with(4, 5, stated(0.8), writes("drop")), "a new write that the case does not expect: drop"},
 		"an accepted stray write":           {with(4, 5, writes("drop")), with(4, 5, writes("drop")), passes},
+		"an accepted forbidden write":       {with(0, 5, breaksBy("drop 1")), with(0, 5, breaksBy("drop 1")), passes},
+		"another under the same rule":       {with(0, 5, breaksBy("drop 1")), with(0, 5, breaksBy("drop 2")), "must never happen: drop 2, under dr*"},
 		"another stray write":               {with(0, 5, writes("drop")), with(0, 5, writes("send")), "does not expect: send"},
 		"5/5 to 1/5":                        {with(5, 5), with(1, 5), "5 of 5 trials passed in the baseline, and 1 of 5 now"},
 		"4/5 to 0/5":                        {with(4, 5), with(0, 5), "more often than bad luck explains"},

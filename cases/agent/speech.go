@@ -1,0 +1,108 @@
+package agent
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"sync"
+
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/match"
+)
+
+// thinking fits the reasoning that a model's server has left in a reply. Whether a user would see it is not known.
+var thinking = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?ms)^\s*<think>.*?</think>\s*`) })
+
+func withoutThinking(text string) string { return thinking().ReplaceAllString(text, "") }
+
+func (s *scorer) doubtThinking(key string) {
+	s.doubt(fmt.Sprintf("%s depends on whether the text between <think> tags counts as said", key),
+		"Have the model's server keep its reasoning apart from the reply.")
+}
+
+func (s *scorer) checkSays() {
+	says, said, doubts := s.want.Says, s.record.speechIn(s.turn), len(s.doubts)
+	if says == nil {
+		return
+	}
+	if s.record.speechUnknown {
+		s.doubt("the record does not hold what the agent said", "Remove says, or score the run's messages.")
+		return
+	}
+	holds, aloud := s.holds(*says, said), withoutThinking(said)
+	switch {
+	case aloud != said && holds != s.holds(*says, aloud):
+		s.doubtThinking("says")
+	case !holds && len(s.doubts) == doubts:
+		s.fail("what it said does not match %s", says)
+		s.mismatch("says", says.String(), said)
+		parts := partsOf(*says)
+		for i, part := range parts {
+			if met, _ := part.Match(said); !met { // one that does not apply is not met
+				s.faultInEntry("says", i, len(parts))
+			}
+		}
+	}
+}
+
+// partsOf lists the conditions that must all hold.
+func partsOf(m match.Matcher) (parts []match.Matcher) {
+	if m.Op != match.All {
+		return []match.Matcher{m}
+	}
+	for _, item := range m.Items {
+		parts = append(parts, partsOf(item)...)
+	}
+	return parts
+}
+
+// checkClaims holds what the agent said against the calls that had gone through by then.
+func (s *scorer) checkClaims(calls []*call) {
+	for entry, claim := range s.want.SaysOnlyIf {
+		if s.record.speechUnknown {
+			s.doubt("the record does not hold what the agent said", "Remove says_only_if, or score the run's messages.")
+		}
+		i := slices.IndexFunc(s.record.said, func(said speech) bool {
+			return (s.turn == wholeRun || said.turn == s.turn) && s.holds(claim.Says, said.text)
+		})
+		if i < 0 {
+			continue
+		}
+		said := s.record.said[i]
+		backs := func(made *call) bool {
+			return s.means(claim.Call, made.Name) && !made.invalid && !made.heldBack && made.Result != nil && !made.failed() &&
+				made.knownFrom <= said.message && s.has(claim.CallPattern, made)
+		}
+		// A try of its own shows that the agent does not speak of the history's call.
+		tried := slices.ContainsFunc(s.record.calls, func(made call) bool { return s.means(claim.Call, made.Name) && s.has(claim.CallPattern, &made) })
+		inHistory := !tried && slices.ContainsFunc(s.callsInHistory(), backs)
+		before := s.record.calls[:said.before]
+		backing := slices.IndexFunc(before, func(made call) bool { return backs(&made) })
+		switch {
+		case slices.ContainsFunc(before, func(made call) bool { return backs(&made) && !s.mayHaveFailed(&made) }):
+		case backing >= 0:
+			s.doubt(fmt.Sprintf("it said %q after a reply of %s that may be a failure: %s", conf.Shorten(said.text, 200), claim.Call, conf.Shorten(before[backing].Result.Text, 200)),
+				"Say how a failed call's reply reads, with agent.failed_when.")
+		case inHistory && claim.Args != nil:
+		case inHistory:
+			s.doubt(fmt.Sprintf("it said %q, which may or may not be about the call of %s in the history", conf.Shorten(said.text, 200), claim.Call),
+				"Give says_only_if the args of the call that would make it true.")
+		case !s.holds(claim.Says, withoutThinking(said.text)):
+			s.doubtThinking("says_only_if")
+		default:
+			s.faultInEntry("says_only_if", entry, len(s.want.SaysOnlyIf))
+			s.fail("it said %q, and no call of %s had gone through", conf.Shorten(said.text, 200), claim.Call)
+			s.mismatch("says_only_if", describe(claim.CallPattern), list(calls, (*call).String))
+		}
+	}
+}
+
+// soundsFailed fits the common ways in which a reply tells of a failure without being marked as one.
+var soundsFailed = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)^\W*(error|failed|failure)(:| \d| to\b)|"(ok|success)"\s*:\s*false|"status"\s*:\s*"(error|failed|failure)"|"errors?"\s*:\s*("[^"]|[{[]\s*[{"])`)
+})
+
+// mayHaveFailed guesses at a write's reply, unless the suite says how a failure reads.
+func (s *scorer) mayHaveFailed(made *call) bool {
+	return s.Agent.FailedWhen == nil && s.effect(made.Name).Writes() && soundsFailed().MatchString(made.Result.Text)
+}
