@@ -46,7 +46,7 @@ func openStore(source string, create bool) (*store, error) {
 		return nil, err
 	}
 	turn := new(sync.Mutex)
-	return &store{&writer{db: durable, turn: turn}, &writer{db: quick, turn: turn}, reader, turns}, nil
+	return &store{newWriter(durable, turn), newWriter(quick, turn), reader, turns}, nil
 }
 
 func (s *store) close() error {
@@ -95,6 +95,15 @@ type writer struct {
 	mu      sync.Mutex
 	queue   []*job
 	running bool
+	wake    chan struct{}
+}
+
+// writerIdle is how long a writer's goroutine waits for more work. A new one would have to grow
+// its stack to SQLite's depth again.
+const writerIdle = time.Second
+
+func newWriter(db *database.DB, turn *sync.Mutex) *writer {
+	return &writer{db: db, turn: turn, wake: make(chan struct{}, 1)}
 }
 
 type job struct {
@@ -114,24 +123,36 @@ func (w *writer) do(work func(*ledger) error) error {
 		go w.drain()
 	}
 	w.mu.Unlock()
+	select {
+	case w.wake <- struct{}{}:
+	default: // it is due to wake already
+	}
 	<-j.done
 	return j.err
 }
 
 func (w *writer) drain() {
 	for {
+		woken := true
+		select {
+		case <-w.wake:
+		case <-time.After(writerIdle):
+			woken = false
+		}
 		runtime.Gosched() // calls that are ready to run get to join this batch
 		w.turn.Lock()
 		w.mu.Lock()
 		batch := w.queue
-		w.queue, w.running = nil, len(batch) > 0
+		busy := woken || len(batch) > 0
+		w.queue, w.running = nil, busy
 		w.mu.Unlock()
-		if len(batch) == 0 {
-			w.turn.Unlock()
+		if len(batch) > 0 {
+			w.commit(batch)
+		}
+		w.turn.Unlock()
+		if !busy {
 			return
 		}
-		w.commit(batch)
-		w.turn.Unlock()
 		for _, j := range batch {
 			close(j.done)
 		}
