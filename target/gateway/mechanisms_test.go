@@ -238,6 +238,7 @@ var scenarios = map[string]func(*world){
 		w.Expect(w.rollBack()).To(HaveExactElements(guard.CannotUndo, guard.CannotUndo, guard.ChangedSince, guard.Undone, guard.Undone))
 		w.Expect([]string{w.read("a.md"), w.read("b.md")}).To(HaveExactElements("old", "by hand"))
 		w.Expect(w.rollBack()[3:]).To(HaveEach(guard.AlreadyUndone))
+		w.Expect(must(w.Rollback(w.ctx, w.run, "operator")).Writes[1].Reason).To(Equal("it had no undo when it was made"))
 		w.Expect(w.received()).To(HaveLen(5 + 2))
 		w.refuses(guard.CodeUndone, w.agent, "put", file("a.md", "2"))
 		w.Expect(w.statuses()).To(HaveExactElements("undone", "undone", "landed", "landed", "landed"))

@@ -231,7 +231,7 @@ func (e outsideEffect) undoWrite(ctx context.Context, sent Sent) (result UndoRes
 	case sent.Status == TakenBack:
 		return AlreadyUndone, "", nil
 	case sent.Write.Irreversible:
-		return CannotUndo, "", nil
+		return CannotUndo, "it had no undo when it was made", nil
 	case t == nil || t.remote == nil || t.undo == Irreversible:
 		return CannotUndo, "this program does not have the tool's undo", nil
 	}
