@@ -10,7 +10,7 @@ import (
 )
 
 // argumentNames are the members in which the formats keep a call's arguments.
-var argumentNames = []string{"arguments", "args", "input", "tool_input", "tool_args", "parameters", "params", "action", "actions", "operation", "code"}
+var argumentNames = []string{"arguments", "args", "input", "raw_input", "tool_input", "tool_args", "parameters", "params", "action", "actions", "operation", "code"}
 
 // callIn reads a call in any format's spelling. Its name is empty if the object gives none.
 func callIn(o object) model.Call {

@@ -2,6 +2,7 @@ package transcript
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
 	"slices"
 
@@ -145,7 +146,7 @@ func (c *conversation) readResponse(entry object) {
 		return
 	}
 	c.readEach("the response's message", reply, c.readMessage)
-	if said := entry.text("response", "output_text", "output"); len(reply) == 0 && said != "" && said != last.Get("content").Str && !parsed(entry.get("response", "output")).IsArray() {
+	if said := entry.text("response", "output_text", "output", "completion"); len(reply) == 0 && said != "" && said != last.Get("content").Str && !parsed(entry.get("response", "output")).IsArray() {
 		c.begin(model.Assistant)
 		c.say(said)
 	}
@@ -168,10 +169,28 @@ func chatMessage(c *conversation, message object) bool {
 	return known
 }
 
+// contentOf finds what a message holds. A table of a program's own may have another name for it, or empty parts beside it.
+func contentOf(message object) value {
+	for _, name := range []string{"parts", "content_blocks", "content", "text", "message", "body"} {
+		if content := message.get(name); content.Exists() && content.Raw != "[]" && content.Raw != `""` {
+			return content
+		}
+	}
+	return message.get("content")
+}
+
+// hidesArguments reports whether a call has no arguments, and yet holds an object that may be them.
+func hidesArguments(call object) bool {
+	if inner := call.object("function", "custom", "invocation"); inner != nil {
+		call = inner
+	}
+	return !call.has(argumentNames...) && slices.ContainsFunc(slices.Collect(maps.Values(call)), func(member value) bool { return len(objectOf(parsed(member))) > 0 })
+}
+
 func (c *conversation) readAs(role model.Role, message object) {
 	first := len(c.turns)
 	c.begin(role)
-	content := message.get("parts", "content_blocks", "content")
+	content := contentOf(message)
 	if role == tool && !isReply(objectOf(content.Get("0"))) {
 		c.answer(message.get("tool_call_id").String(), message.text("name", "tool_name"), model.Result{Text: replyText(content), IsError: marksFailure(message)})
 		return
@@ -194,6 +213,9 @@ func (c *conversation) readAs(role model.Role, message object) {
 				c.fail("a tool call cannot be a JSON %s", kindOf(entry))
 			}
 			call := callIn(objectOf(entry))
+			if hidesArguments(objectOf(entry)) {
+				c.fail("its call of %.64q has its arguments where no format has them; keep them under \"arguments\"", call.Name)
+			}
 			if !slices.ContainsFunc(earlier, func(made *madeCall) bool { return made.ID == call.ID && sightingOf(made.Call) == sightingOf(call) }) {
 				c.call(call)
 			}

@@ -295,3 +295,27 @@ func TestACallWrittenAsTextIsRefused(t *testing.T) {
 		NewWithT(t).Expect(err != nil).To(Equal(isCall), text)
 	}
 }
+
+func TestWhatWasSaidIsReadUnderItsOtherNames(t *testing.T) {
+	const asked = `{"role":"user","content":"go"}`
+	for _, text := range []string{
+		asked + `{"role":"assistant","text":"Done."}`,
+		asked + `{"role":"assistant","message":"Done."}`,
+		asked + `{"role":"assistant","content":"Done.","parts":[]}`,
+		asked + `{"role":"assistant","content":"Done.","text":"Done."}`,
+		`{"messages":[` + asked + `],"completion":"Done."}`,
+	} {
+		run, err := parseOne([]byte(text))
+		NewWithT(t).Expect(err).To(Succeed())
+		NewWithT(t).Expect(run.Messages).To(HaveExactElements(HaveField("Text", "go"), HaveField("Text", "Done.")), text)
+	}
+}
+
+func TestArgumentsAreNeverDroppedInSilence(t *testing.T) {
+	g := NewWithT(t)
+	run, err := parseOne([]byte(`{"role":"assistant","parts":[{"type":"tool-close","toolCallId":"a","state":"output-error","rawInput":{"id":2},"errorText":"bad"}]}`))
+	g.Expect(err).To(Succeed())
+	g.Expect([]byte(run.Messages[0].Calls[0].Args)).To(MatchJSON(`{"id":2}`))
+	g.Expect(parseOne([]byte(`{"role":"assistant","tool_calls":[{"name":"close","payload":{"id":2}}]}`))).Error().To(MatchError(ContainSubstring("its arguments")))
+	g.Expect(parseOne([]byte(`{"role":"assistant","tool_calls":[{"id":"a","function":{"name":"list"},"extra_content":{"google":{}}}]}`))).Error().To(Succeed())
+}
