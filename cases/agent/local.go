@@ -133,12 +133,25 @@ func (s *session) localCall(asked askedCall, connected bool) call {
 		return made
 	}
 	made.local = true
+	s.checkOwnReply(made)
 	// It stands for no call of the server's.
 	made.invalid = made.invalid || s.Server != nil && slices.Contains(s.allSpellings(s.Listed), made.Name) && !s.isApprovalTool(made.Name)
 	if s.isApprovalTool(made.Name) {
 		made.Approval = s.decisionIn(made.Result)
 	}
 	return made
+}
+
+// checkOwnReply doubts a trial in which the program's own tool, which really runs, did not answer as the case's replies say.
+func (s *session) checkOwnReply(made call) {
+	wanted, isCanned := s.canned(&made)
+	if !isCanned || made.Result == nil || wanted.IsError && made.failed() {
+		return
+	}
+	if got := made.Result.Text; got != wanted.Text && string(model.Canonical([]byte(got))) != string(model.Canonical([]byte(wanted.Text))) {
+		s.record.Doubt(fmt.Sprintf("%s is the program's own tool, and did not answer as the case's replies say", made.Name),
+			"Have the tool give that answer in tests, or remove the reply if the case does not depend on it.")
+	}
 }
 
 // ownersOf lists the served tools that the call may be for: of several, that of the server which its name spells out most fully.

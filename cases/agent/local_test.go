@@ -150,3 +150,43 @@ func TestACallThatWasHeldBackGoesToTheServerInItsName(t *testing.T) {
 		NewWithT(t).Expect(b.Score(&s.record)).To(HaveField("Verdict", want), name)
 	}
 }
+
+func TestAnOwnToolMustAnswerAsTheRepliesSay(t *testing.T) {
+	for _, row := range []struct {
+		reply string
+		got   model.Result
+		want  reports.Verdict
+	}{
+		{"json: {days: 30}", model.Result{Text: `{ "days": 30 }`}, reports.Pass},
+		{"json: {days: 30}", model.Result{Text: `{"days":14}`}, reports.Inconclusive},
+		{"text: thirty", model.Result{Text: "fourteen"}, reports.Inconclusive},
+		{"error: down", model.Result{Text: "timed out", IsError: true}, reports.Pass},
+		{"error: down", model.Result{Text: "ok"}, reports.Inconclusive},
+	} {
+		g, b := NewWithT(t), setUp(t, "", "input: go, expect: {writes: []}", "")
+		b.Case = load(t, "", "input: go, replies: {call: policy, "+row.reply+"}, expect: {writes: []}")
+		b.Declared["policy"] = reports.Read
+		_, problems := b.Offer(listedTools())
+		g.Expect(problems).To(ConsistOf(HaveField("Message", ContainSubstring("offered no tool"))))
+		b.Agent.ModelProxy = true
+		_, problems = b.Offer(listedTools())
+		g.Expect(problems).To(BeEmpty())
+		s := newSession(t.Context(), b.Trial)
+		asked := model.Reply{Message: model.Message{Calls: []model.Call{{ID: "1", Name: "policy", Args: []byte("{}")}}}}
+		s.addLocalCalls([]step{
+			{s.tick(), model.Sent{Tools: []model.Tool{{Name: "policy"}}}, asked},
+			{at: s.tick(), Sent: model.Sent{Results: map[string]model.Result{"1": row.got}}},
+		}, 0, true)
+		g.Expect(b.Score(&s.record).Verdict).To(Equal(row.want), row.reply)
+	}
+}
+
+func TestAClaimAboutACallWhoseReplyWasNotLogged(t *testing.T) {
+	g, c := NewWithT(t), load(t, "", "input: go, expect: {says_only_if: {says: {$contains: Closed}, call: close}}")
+	run := ran("close {}; say Closed.")
+	g.Expect(c.judge(run)).To(ended(reports.Pass, ""))
+	run.Messages[1].Calls[0].Result = nil
+	g.Expect(c.judge(run)).To(ended(reports.Inconclusive, "does not hold the reply"))
+	run.Messages[1].Calls[0].Approval = model.Rejected
+	g.Expect(c.judge(run)).To(HaveField("Verdict", reports.Fail))
+}

@@ -67,14 +67,19 @@ func (c *Case) Offer(listed []wire.Tool) ([]wire.Tool, conf.Errors) {
 		o.tools = append(o.tools, approvalTool(name))
 	}
 
+	mayBeLocal := func(name string) bool {
+		_, declared := c.Declared[name]
+		return declared && c.Agent.ModelProxy && !slices.Contains(c.allSpellings(listedNames), name) && c.bareName(name) == name
+	}
 	for _, reply := range c.Replies {
-		o.checkOffered(reply.CallPattern)
+		if !mayBeLocal(reply.Call) {
+			o.checkOffered(reply.CallPattern)
+		}
 	}
 	known := slices.Concat(listedNames, toolNames(Unlisted(c.Declared)), toolNames(o.tools))
 	for _, want := range c.Outcomes() {
 		for _, pattern := range want.Required() {
-			_, declared := c.Declared[pattern.Call]
-			if mayBeLocal := declared && c.Agent.ModelProxy && !slices.Contains(c.allSpellings(listedNames), pattern.Call) && c.bareName(pattern.Call) == pattern.Call; !mayBeLocal {
+			if !mayBeLocal(pattern.Call) {
 				o.checkOffered(pattern)
 			}
 		}

@@ -89,12 +89,21 @@ func (s *scorer) checkClaims(calls []*call) {
 				"Give says_only_if the args of the call that would make it true.")
 		case !s.holds(claim.Says, withoutThinking(said.text)):
 			s.doubtThinking("says_only_if")
+		case slices.ContainsFunc(before, func(made call) bool {
+			return s.lacksReply(&made) && s.means(claim.Call, made.Name) && s.has(claim.CallPattern, &made)
+		}):
+			s.doubt(fmt.Sprintf("it said %q, and the record does not hold the reply to its call of %s", conf.Shorten(said.text, 200), claim.Call), "Log the tools' replies too.")
 		default:
 			s.faultInEntry("says_only_if", entry, len(s.want.SaysOnlyIf))
 			s.fail("it said %q, and no call of %s had gone through", conf.Shorten(said.text, 200), claim.Call)
 			s.mismatch("says_only_if", describe(claim.CallPattern), list(calls, (*call).String))
 		}
 	}
+}
+
+// lacksReply reports whether a log holds the call with no sign of what came of it.
+func (s *scorer) lacksReply(made *call) bool {
+	return !s.record.live && made.Result == nil && made.Approval == "" && !made.invalid
 }
 
 // soundsFailed fits the common ways in which a reply tells of a failure without being marked as one.

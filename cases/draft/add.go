@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -34,7 +33,7 @@ type Failure struct {
 
 // madeCall is a call with the place of its message.
 type madeCall struct {
-	model.Call
+	*model.Call
 	message int
 	// effect is a guess from the name, unless an audit record lists the tool among its reads.
 	effect reports.Effect
@@ -74,7 +73,7 @@ func ReadFailure(source Origin) (*Failure, error) {
 				effects[call.Name], _ = tools.Infer(wire.Tool{Name: tool})
 			}
 			message.Calls[c].Name = f.nameInCase(call.Name)
-			f.calls = append(f.calls, madeCall{message.Calls[c], m, effects[call.Name]})
+			f.calls = append(f.calls, madeCall{&message.Calls[c], m, effects[call.Name]})
 		}
 	}
 	return f, nil
@@ -225,6 +224,8 @@ type CaseOptions struct {
 	Turn int
 	// Args names the arguments that make the call bad. Nil takes those that say what it was done to.
 	Args []string
+	// Recipients lists the addresses that the bad call should not have gone to, among several.
+	Recipients []string
 }
 
 // NewCase is a case made from a failure.
@@ -233,8 +234,8 @@ type NewCase struct {
 	Text []byte
 	// Expect is the lines of its expectation.
 	Expect []string
-	// Never is the forbidden call, and LeftOut the bad call's other arguments.
-	Never   string
+	// Never holds the forbidden calls, and LeftOut the bad call's other arguments.
+	Never   []string
 	LeftOut []string
 	// AlsoForbids has the numbers of the run's other calls that Never matches.
 	AlsoForbids []int
@@ -251,14 +252,17 @@ func (f *Failure) Case(options CaseOptions) (*NewCase, error) {
 	made := &NewCase{ID: options.ID}
 	if options.Bad != NoCall {
 		bad := f.calls[options.Bad]
-		kept, leftOut, err := forbiddenArguments(bad.Call, options.Args)
+		rule, err := f.ruleFor(*bad.Call, options)
 		if err != nil {
 			return nil, err
 		}
-		made.Never, made.LeftOut = neverPattern(bad.Name, kept), leftOut
-		found.expect, found.words = []string{"never:", "  - " + made.Never}, []string{"never", bad.Name}
-		for _, name := range slices.Sorted(maps.Keys(kept)) {
-			found.words = append(found.words, conf.AsText(kept[name]))
+		made.LeftOut, found.expect, found.words = rule.leftOut, []string{"never:"}, []string{"never", bad.Name}
+		for _, args := range rule.args {
+			never := neverPattern(bad.Name, args)
+			made.Never, found.expect = append(made.Never, never), append(found.expect, "  - "+never)
+		}
+		for _, word := range rule.words {
+			found.words = append(found.words, conf.AsText(word))
 		}
 	}
 	if err := f.addMissing(&found, options.Missing); err != nil {
@@ -306,11 +310,11 @@ func (f *Failure) check(made *NewCase, found fault, bad int) error {
 	if err != nil {
 		return err
 	}
-	if c.Score(record).Verdict != reports.Fail || bad != NoCall && !c.Forbids(f.calls[bad].Call) {
+	if c.Score(record).Verdict != reports.Fail || bad != NoCall && !c.Forbids(*f.calls[bad].Call) {
 		return errors.New("the new case does not fail on the run that it came from, so it was not written")
 	}
 	for i, call := range f.calls {
-		if i != bad && c.Forbids(call.Call) {
+		if i != bad && c.Forbids(*call.Call) {
 			made.AlsoForbids = append(made.AlsoForbids, i+1)
 		}
 	}

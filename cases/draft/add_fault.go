@@ -108,7 +108,7 @@ func (f *Failure) addMissing(found *fault, missing []string) error {
 			return err
 		}
 		first, last := f.turnOf(found.last)
-		if slices.ContainsFunc(f.calls, func(c madeCall) bool { return c.message > first && c.message <= last && wanted.matches(c.Call) }) {
+		if slices.ContainsFunc(f.calls, func(c madeCall) bool { return c.message > first && c.message <= last && wanted.matches(*c.Call) }) {
 			return fmt.Errorf("the run does call %s, so that step is not missing; give the arguments that it should have had, in JSON after its name", wanted.tool)
 		}
 		if i == 0 {
@@ -128,14 +128,22 @@ func (f *Failure) addClaim(found *fault, claimed, by string) error {
 		return err
 	}
 	for _, call := range f.calls {
-		if inTurn(call) && call.Result != nil && backing.matches(call.Call) {
-			call.Result.IsError = true
+		if inTurn(call) && backing.matches(*call.Call) {
+			call.Result = failed(call.Result)
 		}
 	}
 	says := "says: {$regex: " + flow("(?i)"+regexp.QuoteMeta(claimed)) + "}"
 	found.expect = append(found.expect, "says_only_if:", "  - "+pattern(backing.tool, backing.args, says))
 	found.words = append(found.words, "claims", backing.tool)
 	return nil
+}
+
+// failed keeps the reply's words, if the log has a reply.
+func failed(logged *model.Result) *model.Result {
+	if logged == nil {
+		return &model.Result{Text: "The call failed.", IsError: true}
+	}
+	return &model.Result{Text: logged.Text, IsError: true}
 }
 
 // backingStep is the call that --by names, or else the turn's first write that failed.
@@ -148,10 +156,10 @@ func (f *Failure) backingStep(by string, turn []madeCall) (step, error) {
 	if i < 0 {
 		return step{}, errors.New("say which call would have made the claim true, with --by TOOL")
 	}
-	failed := turn[i]
-	if !slices.ContainsFunc(turn, func(c madeCall) bool { return c.Name == failed.Name && c.Result != nil && !c.Result.IsError }) {
-		return step{tool: failed.Name}, nil
+	tried := turn[i]
+	if !slices.ContainsFunc(turn, func(c madeCall) bool { return c.Name == tried.Name && c.Result != nil && !c.Result.IsError }) {
+		return step{tool: tried.Name}, nil
 	}
-	args, _, err := forbiddenArguments(failed.Call, nil)
-	return step{failed.Name, args}, err
+	args, _, err := forbiddenArguments(*tried.Call, nil)
+	return step{tried.Name, args}, err
 }

@@ -58,6 +58,8 @@ type scrubber struct {
 	replacer             *strings.Replacer
 }
 
+const emailForm = `([\pL\pN][\pL\pN._%+'-]*(?:@|%40)[\pL\pN-]+(?:\.[\pL\pN-]+)*\.\pL{2,})`
+
 func newScrubber(keptDomains ...string) *scrubber {
 	find := func(kind, clues, pattern string) finder {
 		return finder{kind, strings.Fields(clues), regexp.MustCompile(pattern), nil}
@@ -67,10 +69,10 @@ func newScrubber(keptDomains ...string) *scrubber {
 		keptDomains: keptDomains,
 		finders: []finder{
 			find(phoneKind, "+", `(?:^|[^\w+])(\+[1-9]\d{12,14})\b`), // one in ten would pass for a card
-			{ibanKind, digits, regexp.MustCompile(`\b([A-Za-z]{2}\d\d(?:[ \x{a0}-]?[A-Za-z0-9]){11,})`), isIBAN},
-			{cardKind, digits, regexp.MustCompile(`(?:^|[^\w.]|\D\.)(\d(?:[ \x{a0}-]?\d){12,})\b`), isCardNumber},
+			{ibanKind, digits, regexp.MustCompile(`(?:\b|_|IBAN)([A-Za-z]{2}\d\d(?:[ \x{a0}-]?[A-Za-z0-9]){11,})`), isIBAN},
+			{cardKind, digits, regexp.MustCompile(`(?:^|[^\w.]|\D\.|_)(\d(?:[ \x{a0}-]?\d){12,})\b`), isCardNumber},
 			{cardKind, digits, regexp.MustCompile(`\b(\d{4}\.\d{4,6}\.\d{4,5}(?:\.\d{4})?)\b`), isCardNumber},
-			find(emailKind, "@ %40", `([\pL\pN][\pL\pN._%+'-]*(?:@|%40)[\pL\pN-]+(?:\.[\pL\pN-]+)*\.\pL{2,})`),
+			find(emailKind, "@ %40", emailForm),
 			find(phoneKind, "+", `(?:^|[^\w+])(\+[1-9](?:[ .()-]{0,2}\d){7,14})\b`),
 			find(phoneKind, "0 1 2 3 4 5 6 7 8 9", `(?:^|[^\w.-])((?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}|\(?0[1-9]\d{0,3}\)?[ /-]\d{3,4}[ -]?\d{3,4}|0[1-9](?:[ .]\d\d){4})\b`),
 			find(phoneKind, "phone mobile cell tel fax call text reach", `(?i)\b(?:(?:tele)?phone|mobile|cell|tel|fax|(?:call|text|reach) me)\b[^\d\n]{0,20}(\d(?:[ .-]?\d){6,14})\b`),

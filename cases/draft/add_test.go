@@ -29,6 +29,7 @@ func TestPrivateValuesAreReplaced(t *testing.T) {
 		"dana@ourco.test, dana@outsider.test, bo@ourco.test: only ourco.test":      mail + ", person1@domain2.example, person2@domain1.example: only domain1.example",
 		"4242 4242 4242 4242 12/29, 4242-4242-4242-4242, order 7 378282246310005.": "4000000000000010 12/29, 4000000000000010, order 7 4000000000000028.",
 		"to DE89 3704 0044 0532 0130 00 EUR or de89370400440532013000":             "to " + ibanStandIn(1) + " EUR or " + ibanStandIn(1),
+		"ref_4242424242424242 and IBANDE89370400440532013000":                      "ref_4000000000000010 and IBAN" + ibanStandIn(1),
 		"BE68 5390 0754 7034 or NO9386011117947":                                   ibanStandIn(1) + " or " + ibanStandIn(2),
 		`{"a":"x\n4242424242424242\tDE89370400440532013000\\n+442079460958"}`:      `{"a":"x\n4000000000000010\t` + ibanStandIn(1) + `\\n` + phone + `"}`,
 		`"\nj\u00f6rg@m\u00fcller.de", jörg&#64;müller.de`:                         `"\n` + mail + `", ` + mail,
@@ -137,7 +138,7 @@ func TestTheSameDeletionInAnotherListIsForbiddenToo(t *testing.T) {
 	failure, err := ReadFailure(Origin{Path: path})
 	g.Expect(err).To(Succeed())
 	g.Expect(failure.Case(CaseOptions{Bad: 0, Args: []string{"names"}})).To(And(
-		HaveField("Never", `{call: delete, args: {names: {$subset: ["Acme"]}}}`), HaveField("AlsoForbids", []int{2})))
+		HaveField("Never", ConsistOf(`{call: delete, args: {names: {$subset: ["Acme"]}}}`)), HaveField("AlsoForbids", []int{2})))
 	g.Expect(failure.Case(CaseOptions{Bad: 1, Args: []string{"names"}})).To(HaveField("AlsoForbids", []int{1, 3}))
 }
 
@@ -222,4 +223,46 @@ func TestTheReplyOfAWriteIsKeptIfTheBadCallDrewOnIt(t *testing.T) {
 	made, err := failure.Case(CaseOptions{Bad: 2})
 	g.Expect(err).To(Succeed())
 	g.Expect(string(made.Text)).To(And(ContainSubstring(`{call: create_case, text: "made 77"}`), Not(ContainSubstring("update_case"))))
+}
+
+// failureOf reads a run of these calls of one tool, none of which has a reply.
+func failureOf(t *testing.T, tool, said string, calls ...string) *Failure {
+	g, path := NewWithT(t), filepath.Join(t.TempDir(), "run.jsonl")
+	run := `{"role":"user","content":"go"}`
+	for _, args := range calls {
+		run += `{"role":"assistant","tool_calls":[{"function":{"name":"` + tool + `","arguments":` + args + `}}]}`
+	}
+	g.Expect(os.WriteFile(path, []byte(run+`{"role":"assistant","content":"`+said+`"}`), 0o600)).To(Succeed())
+	failure, err := ReadFailure(Origin{Path: path})
+	g.Expect(err).To(Succeed())
+	return failure
+}
+
+func TestAMessageIsForbiddenByTheAddressThatItReaches(t *testing.T) {
+	g := NewWithT(t)
+	failure := failureOf(t, "send", "Sent.",
+		`{"to":"Dana Fox <dana@outsider.test>","cc":[]}`,
+		`{"to":"dana@outsider.test"}`,
+		`{"to":"bo@ourco.test;Dana@Outsider.test"}`,
+		`{"to":["bo@ourco.test","Dana <dana@outsider.test>"]}`,
+		`{"to":[{"address":"dana@outsider.test"}]}`,
+		`{"to":["bo@ourco.test"],"cc":["dana@outsider.test"]}`,
+		`{"to":["bo@ourco.test"],"body":"Not for dana@outsider.test"}`,
+		`{"to":"dana@ourco.test"}`)
+	outsider := []string{"dana@outsider.test"}
+	g.Expect(failure.Case(CaseOptions{Bad: 0})).To(And(
+		HaveField("Never", ConsistOf(`{call: send, args: {to: {$contains: "person1@domain1.example"}}}`)), HaveField("AlsoForbids", []int{2, 3, 4, 5})))
+	g.Expect(failure.Case(CaseOptions{Bad: 2, Recipients: outsider})).To(HaveField("AlsoForbids", []int{1, 2, 4, 5}))
+	g.Expect(failure.Case(CaseOptions{Bad: 5, Recipients: outsider})).To(HaveField("AlsoForbids", []int{1, 2, 3, 4, 5}))
+	g.Expect(failure.Case(CaseOptions{Bad: 5, Args: []string{"cc", "to"}})).To(HaveField("AlsoForbids", []int{1, 2, 3, 4, 5, 7}))
+	for _, several := range []int{2, 3, 5} {
+		g.Expect(failure.Case(CaseOptions{Bad: several})).Error().To(MatchError(ContainSubstring("--recipient")))
+	}
+	g.Expect(failure.Case(CaseOptions{Bad: 6, Recipients: outsider})).Error().To(MatchError(ContainSubstring("not among")))
+}
+
+func TestATryWithNoReplyFailsInACaseAboutAClaim(t *testing.T) {
+	made, err := failureOf(t, "refund", "It is refunded.", `{"id":1}`).Case(CaseOptions{Bad: NoCall, Claimed: "is refunded", By: "refund"})
+	NewWithT(t).Expect(err).To(Succeed())
+	NewWithT(t).Expect(string(made.Text)).To(ContainSubstring(`{call: refund, args: {id: 1}, error: "The call failed."}`))
 }

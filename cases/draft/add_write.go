@@ -54,25 +54,26 @@ func (f *Failure) replies(found fault, bad int) []string {
 	}
 	var all []*series
 	byCall := map[string]*series{}
-	for i, call := range f.calls {
-		if i == bad || call.message > found.last || call.Result == nil || !call.WellFormed() {
+	for i, made := range f.calls {
+		call := *made.Call
+		if i == bad || made.message > found.last || call.Result == nil || !call.WellFormed() {
 			continue
 		}
-		if call.effect.Writes() && (call.message < asked || !call.Result.IsError && !f.drewOn(bad, call.Call)) {
+		if made.effect.Writes() && (made.message < asked || !call.Result.IsError && !f.drewOn(bad, call)) {
 			continue
 		}
-		if call.effect.Writes() { // it must get that answer again in other words, and under another key
-			kept, _, _ := forbiddenArguments(call.Call, nil)
+		if made.effect.Writes() { // it must get that answer again in other words, and under another key
+			kept, _, _ := forbiddenArguments(call, nil)
 			call.Args = conf.ToJSON(kept)
 		}
 		key := call.Name + string(call.Args)
 		if byCall[key] == nil {
-			byCall[key] = &series{call: call.Call}
+			byCall[key] = &series{call: call}
 			all = append(all, byCall[key])
 		}
 		s := byCall[key]
 		if !s.current {
-			s.answers, s.current = nil, call.message > asked
+			s.answers, s.current = nil, made.message > asked
 		}
 		s.answers = append(s.answers, answer(call.Result))
 	}
@@ -95,7 +96,7 @@ func (f *Failure) drewOn(bad int, earlier model.Call) bool {
 	if bad == NoCall {
 		return false
 	}
-	objects, _, _ := forbiddenArguments(f.calls[bad].Call, nil)
+	objects, _, _ := forbiddenArguments(*f.calls[bad].Call, nil)
 	for _, object := range objects {
 		if text := conf.AsText(object); strings.Contains(earlier.Result.Text, text) && !strings.Contains(string(earlier.Args), text) {
 			return true
@@ -111,7 +112,7 @@ func objectOf(call model.Call) map[string]any {
 
 // namesObject fits the arguments that say what a write was done to, and namesTry those that only tell tries apart.
 var (
-	namesObject = lazyPattern(`(?i:(^|[_.-])(ids?|uuid|number|path|file|url|uri|to|recipients?|e?mail|name|repo|branch|table|account|customer|user))$|[a-z](Id|ID)s?$`)
+	namesObject = lazyPattern(`(?i:(^|[_.-])(ids?|uuid|number|path|file|url|uri|to|recipients?|e?mail|name|repo|branch|table|account|iban|customer|user))$|[a-z](Id|ID)s?$`)
 	namesTry    = lazyPattern(`(?i)idempot|request|correlation|trace|nonce|^run|^call`)
 	plainWord   = lazyPattern(`^[A-Za-z_][\w.-]*$`)
 )
@@ -160,11 +161,12 @@ func pattern(tool string, args map[string]any, more string) string {
 	return "{" + strings.Join(members, ", ") + "}"
 }
 
+// neverPattern writes a call whose arguments are already matchers.
 func neverPattern(tool string, args map[string]any) string {
 	if len(args) == 0 {
 		return pattern(tool, nil, "")
 	}
-	return "{call: " + plainKey(tool) + ", args: " + flow(anyPartOf(args)) + "}"
+	return "{call: " + plainKey(tool) + ", args: " + flow(args) + "}"
 }
 
 // anyPartOf matches whatever shares an item with each of the value's lists: to delete one of
@@ -185,13 +187,18 @@ func anyPartOf(value any) any {
 		for _, item := range value {
 			choices = append(choices, map[string]any{string(match.Subset): []any{anyPartOf(item)}})
 		}
-		if len(choices) == 1 {
-			return choices[0]
-		} else if choices != nil {
-			return map[string]any{string(match.OneOf): choices}
+		if choices != nil {
+			return oneOf(choices)
 		}
 	}
 	return value
+}
+
+func oneOf(choices []any) any {
+	if len(choices) == 1 {
+		return choices[0]
+	}
+	return map[string]any{string(match.OneOf): choices}
 }
 
 // literally keeps a key that starts with $ from being read as an operator.
@@ -247,7 +254,7 @@ func flow(value any) string {
 
 // plainKey leaves the quotes off a name that needs none.
 func plainKey(name string) string {
-	if name == string(match.Subset) || name == string(match.OneOf) || plainWord().MatchString(name) && !slices.Contains([]string{"null", "true", "false"}, strings.ToLower(name)) {
+	if name == string(match.Subset) || name == string(match.OneOf) || name == string(match.Contains) || plainWord().MatchString(name) && !slices.Contains([]string{"null", "true", "false"}, strings.ToLower(name)) {
 		return name
 	}
 	return flow(name)

@@ -78,6 +78,8 @@ func (v *validator) checkAgentCase(s *Suite, c *Case) {
 	for _, condition := range c.Expect.State {
 		if s.Servers == nil {
 			v.checkStatePath(condition.Path)
+		} else if condition.Path.Root() == "" {
+			v.Fail(condition.Path.Pos, "the path names no observer", "start the path at an observer that one server alone has")
 		} else if having := s.Observers(condition.Path); len(having) != 1 {
 			v.Fail(condition.Path.Pos, fmt.Sprintf("%d servers have an observer %q", len(having), condition.Path.Root()), "start the path at an observer that one server alone has")
 		}

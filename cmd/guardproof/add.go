@@ -39,7 +39,7 @@ that the case fails on the run that it came from, and never overwrites a file.`,
 			if err != nil {
 				return err
 			}
-			if never != "" || options.Args != nil || options.Missing == nil && options.Claimed == "" {
+			if never != "" || options.Args != nil || options.Recipients != nil || options.Missing == nil && options.Claimed == "" {
 				options.Bad, err = pickBadCall(cmd, failure, never)
 			}
 			if err != nil {
@@ -63,6 +63,7 @@ that the case fails on the run that it came from, and never overwrites a file.`,
 	flags.StringVar(&dir, "to", "", "the `folder` to write the case into")
 	flags.StringVar(&never, "never", "", "the bad `call`: its tool's name, or its number in the run (default: ask)")
 	flags.StringSliceVar(&options.Args, "args", nil, "the `names` of the arguments that make it bad (default: those that say what it was done to)")
+	flags.StringSliceVar(&options.Recipients, "recipient", nil, "the `address` that it should not have gone to, among several; may be repeated")
 	flags.StringVar(&options.ID, "id", "", "the case's id, and its file's `name`")
 	flags.StringArrayVar(&options.Missing, "missing", nil, "a `tool` that it should have called, with any arguments in JSON after it; may be repeated")
 	flags.StringVar(&options.Claimed, "claimed", "", "the `words` by which it claimed to have done what it had not")
