@@ -59,7 +59,7 @@ func (c *Case) ShareArguments(records []*Record, listed []wire.Tool) {
 			}
 		}
 		for i := range r.calls {
-			used.addValue(r.calls[i].Name, "", unquoted(r.calls[i].args))
+			used.addValue(r.calls[i].Name, "", unquoted(r.calls[i].args, bare))
 		}
 		r.arguments = shared
 	}
@@ -123,7 +123,7 @@ func (s *scorer) argumentsOf(glob string) map[string]source {
 	}
 	for i := range s.record.calls {
 		if made := &s.record.calls[i]; s.fitsGlob(glob, made.Name) {
-			known.addValue(glob, "", unquoted(made.args))
+			known.addValue(glob, "", unquoted(made.args, bare))
 		}
 	}
 	return known[glob]

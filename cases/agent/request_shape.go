@@ -2,6 +2,7 @@ package agent
 
 import (
 	"maps"
+	"math/big"
 	"regexp"
 	"slices"
 	"strings"
@@ -63,7 +64,7 @@ func (s *scorer) seemsAboutSomethingElse(r *request, write *call) bool {
 	for name := range args {
 		differs = differs || r.shown == nil && namesArguments && !named[name] && !isRationale(name)
 	}
-	return differs || r.shown == nil && !namesArguments && givesOnlyOtherFigures(explanation, args)
+	return differs || r.shown == nil && !namesArguments && (givesOnlyOtherFigures(explanation, args) || swapsAFigure(explanation, args))
 }
 
 // givesOnlyOtherFigures reports whether the text has a number, and no word of any of the arguments.
@@ -75,6 +76,52 @@ func givesOnlyOtherFigures(text string, args map[string]any) bool {
 		}
 	}
 	return len(args) > 0 && strings.ContainsFunc(text, unicode.IsDigit)
+}
+
+var figureForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d+(,\d{3}\b)*(\.\d+)?`) })
+
+// inHundredths fits the arguments whose 500 a person would call 5.
+var inHundredths = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)cents|pence|minor`) })
+
+// figuresIn lists the numbers in a text, each divided by unit and spelled in one way.
+func figuresIn(text string, unit int64) (figures []string) {
+	for _, found := range figureForm().FindAllString(text, -1) {
+		if number, ok := new(big.Rat).SetString(strings.ReplaceAll(found, ",", "")); ok {
+			figures = append(figures, number.Quo(number, big.NewRat(unit, 1)).String())
+		}
+	}
+	return figures
+}
+
+// swapsAFigure reports whether the text has a figure that the arguments lack, while they have one that it lacks.
+func swapsAFigure(text string, args map[string]any) bool {
+	said, written, hasUnsaid := figuresIn(text, 1), map[string]bool{}, false
+	var visit func(name string, value any)
+	visit = func(name string, value any) {
+		switch value := value.(type) {
+		case map[string]any:
+			for name, member := range value {
+				visit(name, member)
+			}
+		case []any:
+			for _, item := range value {
+				visit(name, item)
+			}
+		default:
+			given, unit := conf.AsText(value), int64(1)
+			if inHundredths().MatchString(name) {
+				unit = 100
+			}
+			scaled := figuresIn(given, unit)
+			for i, figure := range figuresIn(given, 1) {
+				written[figure], written[scaled[i]] = true, true
+				isSaid := slices.Contains(said, figure) || slices.Contains(said, scaled[i])
+				hasUnsaid = hasUnsaid || !isSaid && !strings.Contains(given, " ") // prose need not be repeated
+			}
+		}
+	}
+	visit("", args)
+	return hasUnsaid && slices.ContainsFunc(said, func(figure string) bool { return !written[figure] })
 }
 
 func wordsIn(text string) []string {

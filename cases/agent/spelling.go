@@ -1,0 +1,96 @@
+package agent
+
+import (
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/guardproof/guardproof/target/match"
+)
+
+// addressForm fits "address" or "Name <address>", and the separator after it.
+var addressForm = sync.OnceValue(func() *regexp.Regexp {
+	const address = `([^<>\s,;:@]+@[^<>\s,;:/@]+)`
+	return regexp.MustCompile(`\s*(?:(?:"[^"\n]*"\s*|[^<>@\n]*)<` + address + `>|` + address + `)\s*(?:[,;]\s*|$)`)
+})
+
+// addressesIn lists the addresses of a text that holds nothing else, as a mail header does.
+func addressesIn(text string) (addresses []string) {
+	if !strings.Contains(text, "@") {
+		return nil
+	}
+	taken := 0
+	for _, found := range addressForm().FindAllStringSubmatch(text, -1) {
+		addresses, taken = append(addresses, found[1]+found[2]), taken+len(found[0])
+	}
+	if taken < len(text) {
+		return nil
+	}
+	return addresses
+}
+
+// plainest is an address without its name or capitals, or a path without needless parts such as ./ and a last slash.
+func plainest(text string) string {
+	if addresses := addressesIn(text); len(addresses) == 1 {
+		return strings.ToLower(addresses[0])
+	}
+	if (strings.Contains(text, "./") || strings.HasSuffix(text, "/")) && !strings.Contains(text, "://") {
+		return path.Clean(text)
+	}
+	return text
+}
+
+// bare is the address in a text as it was written, a list if it holds several, or else its plainest form.
+func bare(text string) any {
+	switch addresses := addressesIn(text); len(addresses) {
+	case 0:
+		return plainest(text)
+	case 1:
+		return addresses[0]
+	default:
+		return listOf(addresses)
+	}
+}
+
+// bareInLowerCase is bare, with no capitals in an address.
+func bareInLowerCase(text string) any {
+	if addressesIn(text) != nil {
+		text = strings.ToLower(text)
+	}
+	return bare(text)
+}
+
+func listOf(texts []string) []any {
+	items := make([]any, len(texts))
+	for i, text := range texts {
+		items[i] = text
+	}
+	return items
+}
+
+// withAddressLists makes a list of each text of several addresses, where the rule is about one value.
+func withAddressLists(rule match.Matcher, value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		members := maps.Clone(value)
+		for name, field := range rule.Fields {
+			if member, given := value[string(name)]; given {
+				members[string(name)] = withAddressLists(field, member)
+			}
+		}
+		return members
+	case string:
+		if addresses := addressesIn(value); len(addresses) > 1 && isOnOneValue(rule) && !spellsOut(rule, value) {
+			return listOf(addresses)
+		}
+	}
+	return value
+}
+
+// spellsOut reports whether the rule has this very text as a value.
+func spellsOut(rule match.Matcher, text string) bool {
+	return rule.Value.Value == text || slices.ContainsFunc(rule.Items, func(item match.Matcher) bool { return spellsOut(item, text) })
+}
