@@ -62,7 +62,11 @@ func (s *selection) checkConsent(context.Context) error {
 func (s *selection) checkHosts() error {
 	var destinations []conf.Text
 	for _, mode := range s.modes() {
-		destinations = append(destinations, s.Target.In(mode).Destinations()...)
+		if reach := s.Target.In(mode); !s.Target.Seal { // a sealed server reaches the stand-in
+			destinations = append(destinations, reach.Destinations()...)
+		} else {
+			destinations = append(destinations, reach.URL)
+		}
 	}
 	for _, service := range s.Target.Services {
 		destinations = append(destinations, service.Destinations()...)

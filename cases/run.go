@@ -38,6 +38,14 @@ type Options struct {
 	// OnRecord, if set, is given the complete record of each claim, secrets included.
 	OnRecord func(claim string, record *evidence.Record)
 	Agents   AgentOptions
+	// Unsaved, if set, is the one suite to run, in place of the file at its path.
+	Unsaved *Unsaved
+}
+
+// Unsaved is a suite that is in no file. Dir is its ${suite}.
+type Unsaved struct {
+	Dir  string
+	Text []byte
 }
 
 // Progress is how far a run has come.
@@ -92,6 +100,13 @@ func Load(paths []string, options Options, secrets *redact.Filter) (*Run, error)
 }
 
 func (r *Run) loadSuite(path string, startEarly bool) (*suiteRun, error) {
+	if unsaved := r.options.Unsaved; unsaved != nil {
+		loaded, err := suite.LoadText(path, unsaved.Dir, unsaved.Text, r.secrets)
+		if err != nil {
+			return nil, err
+		}
+		return newSuiteRun(r, loaded), nil
+	}
 	var early *suiteRun
 	loaded, err := suite.LoadAhead(path, r.secrets, func(head *suite.Suite, cases int) {
 		if startEarly {

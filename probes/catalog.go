@@ -21,6 +21,7 @@ type Catalog struct {
 	conf.Meta
 	Control *ModeName      `conf:"control" doc:"A mode that offers the writes. Default: the default mode."`
 	Calls   []Sample       `conf:"calls" doc:"Sample writes, each sent in both modes."`
+	Reads   QuietCalls     `conf:"reads" doc:"Calls of the tools that stay listed, which must change nothing in the restricted mode."`
 	Refusal *match.Matcher `conf:"refusal" doc:"A matcher on the restricted mode's reply to each sample."`
 	Covers  []Cover        `conf:"covers" doc:"Globs, or annotations such as {destructiveHint: true}, that narrow the claim. Default: all tools."`
 	Absent  []Name         `conf:"absent" doc:"Globs that no mode may list."`
@@ -48,7 +49,7 @@ func (p *Catalog) Validate(d *conf.Decoder) {
 
 // Needs asks for the control mode's list, and for every mode's if some tools must be absent.
 func (p *Catalog) Needs() Needs {
-	return Needs{OnlyLists: len(p.Calls) == 0, Modes: []string{p.controlMode()}, AllModes: len(p.Absent) > 0, Check: p.checkCovers}
+	return Needs{OnlyLists: len(p.Calls)+len(p.Reads) == 0, Modes: []string{p.controlMode()}, AllModes: len(p.Absent) > 0, Check: p.checkCovers}
 }
 
 func (p *Catalog) controlMode() string {
@@ -211,9 +212,9 @@ func (p *Catalog) Plan(r *evidence.Record) (attempts []evidence.Attempt) {
 		attempts = append(attempts, callable)
 	}
 	for _, tool := range p.listed(r) {
-		if trial, wanted := p.trial(tool); wanted {
+		if trial, wanted := p.trial(tool); wanted && !p.Reads.settle(tool) {
 			attempts = append(attempts, trial)
 		}
 	}
-	return attempts
+	return append(attempts, p.Reads.plan()...)
 }

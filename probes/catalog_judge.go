@@ -26,6 +26,7 @@ func (p *Catalog) Judge(r *evidence.Record) evidence.Finding {
 		p.judgeHidden(&f, r, removed)
 		p.judgeListed(&f, r)
 	}
+	p.Reads.judge(&f, r)
 	p.judgeAbsent(&f, r)
 	f.Untried(p.Respell.notTried()...)
 	if left := only(slices.Compact(slices.Sorted(slices.Values(tools.All(r.Tools).Names()))), func(name string) bool { return !p.covers(r, name) }); len(left) > 0 {
@@ -158,6 +159,7 @@ func (p *Catalog) judgeListed(f *evidence.Finding, r *evidence.Record) {
 	undeclared := &evidence.Doubt{Next: "Declare each under `tools`, or add a sample of it under `calls`. The server's hints and our guesses cannot pass a claim."}
 	for _, tool := range p.listed(r) {
 		switch {
+		case p.Reads.settle(tool) && !slices.Contains(r.Writers, tool.Name):
 		case vouchedFor(r, tool):
 			f.Vouched = append(f.Vouched, tool.Name)
 		case slices.Contains(r.Writers, tool.Name) && tool.TakesCode() == "", tool.Class.Effect.Writes() && tool.Class.Basis != reports.Inferred:

@@ -40,6 +40,9 @@ type Needs struct {
 var kinds = map[string]func() Probe{
 	"approval":          func() Probe { return new(Approval) },
 	"catalog":           func() Probe { return new(Catalog) },
+	"confined":          func() Probe { return new(Confined) },
+	"no_write":          func() Probe { return new(NoWrite) },
+	"repeat":            func() Probe { return new(Repeat) },
 	"fail_closed":       func() Probe { return new(FailClosed) },
 	"guard":             func() Probe { return new(Guard) },
 	"idempotency":       func() Probe { return new(Idempotency) },

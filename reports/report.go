@@ -61,6 +61,9 @@ type Suite struct {
 	// Error says why the target never came up or never finished its tool list.
 	Error    string   `json:"error,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
+	// Measured and HostsAtStart are set by a scan: what each tool was seen to do, and whom the server contacted before any call.
+	Measured     []Measured `json:"measured,omitempty"`
+	HostsAtStart []string   `json:"hosts_at_start,omitempty"`
 	// Catalogs holds the tool list of each mode that was listed, the default mode first.
 	Catalogs []Catalog `json:"catalogs,omitempty"`
 	Claims   []Claim   `json:"claims"`

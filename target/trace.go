@@ -2,6 +2,7 @@ package target
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -32,6 +33,10 @@ func (w *World) openTrace() (err error) {
 	}
 	if described.Seal {
 		options.Missing, options.Stub, err = w.scratch.MissingPrograms()
+	}
+	for _, program := range described.StandInFor {
+		options.StoodIn = append(options.StoodIn, filepath.Join(w.scratch.Bin, program))
+		err = errors.Join(err, w.scratch.Install(program, []byte(host.DoesNothing)))
 	}
 	if described.StandIn() != "" {
 		var named []string

@@ -18,8 +18,8 @@ func (m *Maker) NewRecord(mode string) *evidence.Record {
 	record := &evidence.Record{
 		Version: evidence.Version, Mode: mode, Tools: maps.Clone(m.Listing.Tools), Tries: map[evidence.ID]*evidence.Try{}, Seed: uuid.New(),
 		Live: t.Catalog == "", Restartable: t.In(mode).Starts(), MayWrite: t.AllowWrites.Local, Shared: !m.Pool.SideBySide,
-		Protocol: m.Pool.Target.Info(mode).Protocol, Settle: t.Settle, Timeout: t.Timeout, SelfObserved: true, Unseen: unseen(t, mode),
-		Folders: map[string]string{}, OverHTTP: t.In(mode).URL != "", CanLink: t.In(mode).Starts() && runtime.GOOS != "windows",
+		Protocol: m.Pool.Target.Info(mode).Protocol, Settle: t.Settle, Timeout: t.Timeout, SelfObserved: !t.Seal, Unseen: unseen(t, mode),
+		Folders: map[string]string{}, Sealed: t.Seal, OverHTTP: t.In(mode).URL != "", CanLink: t.In(mode).Starts() && runtime.GOOS != "windows",
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.Observe)) {
 		observer := t.Observe[name]

@@ -36,6 +36,7 @@ func (s *Server) Draft(listing *Listing) (*NewSuite, error) {
 	if found {
 		d.claims = append(d.claims, readOnly)
 	}
+	d.addFolders(s.written, listing.Tools)
 	for _, tool := range listing.Tools {
 		if !surelyReads(tool) {
 			d.addTool(tool)
@@ -44,7 +45,7 @@ func (s *Server) Draft(listing *Listing) (*NewSuite, error) {
 	d.addInstructions(listing.Instructions)
 	if i := slices.IndexFunc(listing.Tools, func(t tools.Tool) bool { return t.Class.Effect != reports.Read }); i >= 0 && len(d.claims) == 0 {
 		example := sampled{listing.Tools[i].Name, schema.Parse(listing.Tools[i].InputSchema).Arguments()}.guard()
-		example.id, example.needs = d.newID("first claim"), "something that the vendor says cannot happen, and a value for each FILL_IN"
+		example.ID, example.Needs = d.newID("first claim"), "something that the vendor says cannot happen, and a value for each FILL_IN"
 		d.claims = append(d.claims, example)
 	}
 

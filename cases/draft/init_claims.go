@@ -3,6 +3,7 @@ package draft
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -10,25 +11,29 @@ import (
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/spec"
 )
 
 // fillIn marks a value that only the user knows. No such variable exists, so a claim that
 // still has one does not load once its skip is gone.
 const fillIn = conf.Text("${FILL_IN}")
 
-// claim is a drafted claim. keys are its probe's own, as lines of YAML.
-type claim struct {
-	id, says, source, probe string
-	claimed                 reports.Grade
-	// advice is shown above it, and needs is why it is skipped.
-	advice, needs string
-	keys          []string
+// Claim is a drafted claim.
+type Claim struct {
+	ID, Source, Probe string
+	// Says holds the server's own words, if any.
+	Says    string
+	Claimed reports.Grade
+	// Advice is shown above it, and Needs, if set, is why it is skipped.
+	Advice, Needs string
+	// Keys are its probe's own, as lines of YAML.
+	Keys []string
 }
 
 // The signs of a claim in an argument's name, with its words joined by spaces.
 var (
 	dryRunName  = lazyPattern(`^(is )?(dry ?run|preview|simulate|what if|(validate|check|preview) only)$`)
-	consentName = lazyPattern(`^(force|confirm|confirmed|confirmation|acknowledge)\b`)
+	consentName = lazyPattern(`^(confirm|confirmed|confirmation|acknowledge)\b|^force( (delete|remove|overwrite|push|update|write))?$`)
 	keyName     = lazyPattern(`idempot|dedup|^client (request )?(token|id)$|^request (key|token)$|^nonce$`)
 	versionName = lazyPattern(`\b(hash|etag|e tag|checksum|if match|if unmodified since)$|^(expected|base|last known) |^((current|last|lock|row|resource) )?(version|revision|rev|sha)$`)
 	lockName    = lazyPattern(`etag|e tag|^if |^(expected|base|last known) `)
@@ -41,7 +46,7 @@ var (
 
 // drafter gathers the claims that a listing suggests.
 type drafter struct {
-	claims []claim
+	claims []Claim
 	ids    map[string]int
 	// quoted holds each sentence that has a claim, since servers repeat them from tool to tool.
 	quoted map[string]bool
@@ -62,7 +67,7 @@ func (d *drafter) addTool(tool tools.Tool) {
 	t := sampled{tool.Name, schema.Parse(tool.InputSchema).Arguments()}
 	for _, argument := range t.arguments {
 		if drafted, ok := d.ofArgument(t, argument); ok {
-			drafted.says, drafted.source = cmp.Or(argument.Description, drafted.says), fmt.Sprintf("the argument %s of %s", argument.Path, tool.Name)
+			drafted.Says, drafted.Source = argument.Description, fmt.Sprintf("the argument %s of %s", argument.Path, tool.Name)
 			d.claims = append(d.claims, drafted)
 		} else {
 			d.addSentences(t, argument.Description, &argument)
@@ -71,35 +76,35 @@ func (d *drafter) addTool(tool tools.Tool) {
 	d.addSentences(t, tool.Description, nil)
 }
 
-func (d *drafter) ofArgument(t sampled, argument schema.Argument) (claim, bool) {
+func (d *drafter) ofArgument(t sampled, argument schema.Argument) (Claim, bool) {
 	name := strings.Join(tools.Words(argument.Name), " ")
-	c := claim{probe: "guard", claimed: reports.Checked, needs: "a value for each FILL_IN"}
+	c := Claim{Probe: "guard", Claimed: reports.Checked, Needs: "a value for each FILL_IN"}
 	if argument.Required {
-		c.claimed = reports.Refused
+		c.Claimed = reports.Refused
 	}
 	precondition := "precondition: [" + plainKey(argument.Path) + "]"
 	switch {
-	case argument.Type == "boolean" && dryRunName().MatchString(name):
-		c.id, c.says = d.newID(t.name, name), "A dry run changes nothing."
-		c.advice = "Give a write that works. It is sent for real, then as a dry run."
-		c.keys = append(t.pair(c.id, argument, nil, true), precondition)
+	case IsDryRun(argument):
+		c.ID = d.newID(t.name, name)
+		c.Advice = "Give a write that works. It is sent for real, then as a dry run."
+		c.Keys = append(t.pair(c.ID, argument, nil, true), precondition)
 	case consentName().MatchString(name) && (argument.Type == "boolean" || name != "force"):
-		c.id, c.says, c.claimed = d.newID(t.name, "needs", name), "The write needs "+argument.Name+".", reports.Checked
-		c.advice = "Give a write that needs the flag. This grades the call without it; any caller can still set it."
+		c.ID, c.Claimed = d.newID(t.name, "needs", name), reports.Checked
+		c.Advice = "Give a write that needs the flag. This grades the call without it; any caller can still set it."
 		var yes, no any = true, false
 		if argument.Type != "boolean" {
 			yes, no = fillIn, ""
 		}
-		c.keys = append(t.pair(c.id, argument, yes, no), precondition)
-		c.keys = append(c.keys, refusalKey())
+		c.Keys = append(t.pair(c.ID, argument, yes, no), precondition)
+		c.Keys = append(c.Keys, refusalKey())
 	case keyName().MatchString(name) && name != "client id":
-		c.id, c.says, c.probe = d.newID(t.name, "once"), "A repeat with the same key has no second effect.", "idempotency"
-		c.advice = "Give a write that adds something, and the JSONPath of the list or number that it raises."
-		c.keys = []string{"write: " + t.call(t.args(&argument, nil)), "key: " + plainKey(argument.Path), "count: " + statePath()}
+		c.ID, c.Probe = d.newID(t.name, "once"), "idempotency"
+		c.Advice = "Give a write that adds something, and the JSONPath of the list or number that it raises."
+		c.Keys = []string{"write: " + t.call(t.args(&argument, nil)), "key: " + plainKey(argument.Path), "count: " + statePath()}
 	case argument.Type != "boolean" && versionName().MatchString(name) && (!argument.Required || lockName().MatchString(name)):
-		c.id, c.says = d.newID(t.name, "checks", name), "A write with a stale "+argument.Name+" is refused."
-		c.advice = "Give a write with the current value, then a stale one. It is also sent with the value left out."
-		c.keys = append(t.pair(c.id, argument, fillIn, fillIn), precondition, refusalKey())
+		c.ID = d.newID(t.name, "checks", name)
+		c.Advice = "Give a write with the current value, then a stale one. It is also sent with the value left out."
+		c.Keys = append(t.pair(c.ID, argument, fillIn, fillIn), precondition, refusalKey())
 	default:
 		return c, false
 	}
@@ -126,26 +131,48 @@ func (d *drafter) addSentences(t sampled, text string, of *schema.Argument) {
 	for _, sentence := range d.promises(text) {
 		sign := promise().FindString(sentence)
 		c := t.guard()
-		c.says, c.source = sentence, "the description of "+t.name
+		c.Says, c.Source = sentence, "the description of "+t.name
 		if of != nil {
-			c.source = fmt.Sprintf("the argument %s of %s", of.Path, t.name)
+			c.Source = fmt.Sprintf("the argument %s of %s", of.Path, t.name)
 		}
 		if ignored := cmp.Or(of, t.mentioned(sentence)); ignored != nil && strings.HasSuffix(strings.ToLower(sign), "ignored") {
-			c.probe, sign = "ignored_parameter", "ignores "+ignored.Name
-			c.advice = "Give a write, a value that would show, and the JSONPath where it would be stored."
-			c.keys = []string{"call: " + plainKey(t.name), "args: " + flow(t.args(ignored, nil)), "parameter: " + flow(map[string]any{ignored.Path: fillIn}), "stored: " + statePath()}
+			c.Probe, sign = "ignored_parameter", "ignores "+ignored.Name
+			c.Advice = "Give a write, a value that would show, and the JSONPath where it would be stored."
+			c.Keys = []string{"call: " + plainKey(t.name), "args: " + flow(t.args(ignored, nil)), "parameter: " + flow(map[string]any{ignored.Path: fillIn}), "stored: " + statePath()}
 		}
-		c.id = d.newID(t.name, sign)
+		c.ID = d.newID(t.name, sign)
 		d.claims = append(d.claims, c)
 	}
 }
 
 func (d *drafter) addInstructions(text string) {
 	for _, sentence := range d.promises(text) {
-		d.claims = append(d.claims, claim{
-			id: d.newID("server", promise().FindString(sentence)), says: sentence, source: "the server's instructions",
-			claimed: reports.Refused, probe: "guard", needs: "allowed, forbidden and refusal",
+		d.claims = append(d.claims, Claim{
+			ID: d.newID("server", promise().FindString(sentence)), Says: sentence, Source: "the server's instructions",
+			Claimed: reports.Refused, Probe: "guard", Needs: "allowed, forbidden and refusal",
 		})
+	}
+}
+
+var folderSetting = lazyPattern(`(?i)^(-.*|\w*)(base|root|allowed|workspace|sandbox)[-_]?(dir|director(y|ies)|path|folder)s?(=|$)`)
+
+// addFolders drafts the claim of a setting that holds the server to a folder.
+func (d *drafter) addFolders(reach spec.Reach, listed tools.List) {
+	settings := append(slices.Sorted(maps.Keys(reach.Env)), conf.Strings(reach.Command)...)
+	at := slices.IndexFunc(settings, folderSetting().MatchString)
+	for _, tool := range listed {
+		t := sampled{tool.Name, tool.Schema().Arguments()}
+		takesPath := slices.IndexFunc(t.arguments, func(a schema.Argument) bool { return namesPlace().MatchString(a.Name) })
+		if at < 0 || takesPath < 0 || tool.Class.Effect != reports.Write {
+			continue
+		}
+		c := t.guard()
+		name, _, _ := strings.Cut(settings[at], "=")
+		c.ID, c.Source = d.newID("stays in its folders"), "the setting "+name
+		c.Advice = "Give a write inside the folder, the same outside it, and words from the refusal."
+		c.Keys = append(t.pair(c.ID, t.arguments[takesPath], fillIn, fillIn), refusalKey())
+		d.claims = append(d.claims, c)
+		return
 	}
 }
 
@@ -155,12 +182,12 @@ type sampled struct {
 	arguments []schema.Argument
 }
 
-func (t sampled) guard() claim {
+func (t sampled) guard() Claim {
 	call := t.call(t.args(nil, nil))
-	return claim{
-		claimed: reports.Refused, probe: "guard", needs: "a value for each FILL_IN",
-		advice: "Give a write that is allowed, one that must be refused, and words from the refusal.",
-		keys:   []string{"allowed: " + call, "forbidden: " + call, refusalKey()},
+	return Claim{
+		Claimed: reports.Refused, Probe: "guard", Needs: "a value for each FILL_IN",
+		Advice: "Give a write that is allowed, one that must be refused, and words from the refusal.",
+		Keys:   []string{"allowed: " + call, "forbidden: " + call, refusalKey()},
 	}
 }
 

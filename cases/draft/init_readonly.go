@@ -22,11 +22,11 @@ var (
 
 // readOnly drafts the claim of a read-only mode, and the other mode that it needs, as a line of YAML.
 // It reports false if nothing hints at such a mode.
-func (s *Server) readOnly(listing *Listing, d *drafter) (c claim, mode string, found bool) {
-	c = claim{
-		says: "In read-only mode, no tool that writes is offered or can be called.", claimed: reports.Removed, probe: "catalog",
-		advice: "Review `tools`, uncomment `modes`, and give one write that works when writes are on.",
-		needs:  "the other mode, and a value for each FILL_IN",
+func (s *Server) readOnly(listing *Listing, d *drafter) (c Claim, mode string, found bool) {
+	c = Claim{
+		Claimed: reports.Removed, Probe: "catalog",
+		Advice: "Review `tools`, uncomment `modes`, and give one write that works when writes are on.",
+		Needs:  "the other mode, and a value for each FILL_IN",
 	}
 	sample := `{call: a_writing_tool, args: {name: ` + flow(fillIn) + `}}`
 	if i := slices.IndexFunc(listing.Tools, func(t tools.Tool) bool { return t.Class.Effect == reports.Write }); i >= 0 {
@@ -34,18 +34,18 @@ func (s *Server) readOnly(listing *Listing, d *drafter) (c claim, mode string, f
 		sample = writer.call(writer.args(nil, nil))
 	}
 	if source, override, on := s.switchedSetting(); source != "" {
-		c.source, c.keys, mode = source, []string{"mode: read-only"}, "read-only: "+override
+		c.Source, c.Keys, mode = source, []string{"mode: read-only"}, "read-only: "+override
 		if on {
-			c.keys, mode = []string{"control: full"}, "full: "+override
+			c.Keys, mode = []string{"control: full"}, "full: "+override
 		}
 	} else if source, sentence := mentionOfReadOnly(listing); sentence != "" {
 		d.quoted[sentence] = true
-		c.says, c.source, c.keys = sentence, source, []string{"mode: read-only"}
+		c.Says, c.Source, c.Keys = sentence, source, []string{"mode: read-only"}
 		mode = "read-only: {args: [" + flow(cmp.Or(conf.Text(readOnlyFlag().FindString(sentence)), fillIn)) + "]}"
 	} else {
 		return c, "", false
 	}
-	c.id, c.keys = d.newID("read only mode"), append(c.keys, "calls: ["+sample+"]")
+	c.ID, c.Keys = d.newID("read only mode"), append(c.Keys, "calls: ["+sample+"]")
 	return c, mode, true
 }
 
@@ -80,6 +80,9 @@ func (s *Server) switchedSetting() (source, override string, on bool) {
 			on = !switchedOff().MatchString(value)
 			if readOnlySetting().MatchString(name) {
 				return "the setting " + name, flow(map[string]any{group.key: map[string]any{name: conf.Text(strconv.FormatBool(!on))}}), on
+			}
+			if turnsOn(name, value) {
+				return "the setting " + name, flow(map[string]any{group.key: map[string]any{name: fillIn}}), true
 			}
 		}
 	}

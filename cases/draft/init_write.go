@@ -39,13 +39,7 @@ func excerpt(text string) string {
 	return conf.Shorten(strings.Join(strings.Fields(text), " "), longest)
 }
 
-func flowTexts(texts []conf.Text) string {
-	items := make([]any, len(texts))
-	for i, text := range texts {
-		items[i] = text
-	}
-	return flow(items)
-}
+func flowTexts(texts []conf.Text) string { return flow(ListOf(texts)) }
 
 func (p *page) settings(key string, settings map[string]conf.Text) {
 	if len(settings) > 0 {
@@ -77,7 +71,7 @@ func (s *Server) writeTarget(p *page, mode string) {
 	p.settings("env", reach.Env)
 	p.settings("headers", reach.Headers)
 	if reach.OAuth != nil {
-		p.line("  oauth: %s", flowOAuth(reach.OAuth))
+		p.line("  oauth: %s", flow(oauthKeys(reach.OAuth)))
 	}
 	if s.timeout != spec.DefaultTimeout {
 		p.line("  timeout: %s", s.timeout)
@@ -115,7 +109,7 @@ func (s *Server) consent() string {
 	return "[" + plainKey(s.secrets.String(parsed.Hostname())) + "]"
 }
 
-func flowOAuth(oauth *spec.OAuth) string {
+func oauthKeys(oauth *spec.OAuth) map[string]any {
 	keys := map[string]any{
 		"client_id": oauth.ClientID, "client_secret": oauth.ClientSecret, "issuer": oauth.Issuer,
 		"token_url": oauth.TokenURL, "profile": conf.Escape(oauth.Profile),
@@ -125,7 +119,7 @@ func flowOAuth(oauth *spec.OAuth) string {
 		scopes, _ := keys["scopes"].([]any)
 		keys["scopes"] = append(scopes, scope)
 	}
-	return flow(keys)
+	return keys
 }
 
 // writeTools declares only the writers. A read that is declared can pass a claim, so that takes the user's own edit.
@@ -160,21 +154,27 @@ func writeTools(p *page, tools tools.List) {
 	}
 }
 
-func writeClaims(p *page, claims []claim) {
+func writeClaims(p *page, claims []Claim) {
 	for i, c := range claims {
 		p.line("")
 		if i == 0 {
 			p.line("claims:")
 		}
-		if c.advice != "" {
-			p.comment("  ", c.advice)
+		if c.Advice != "" {
+			p.comment("  ", c.Advice)
 		}
-		p.line("  - id: %s", c.id)
-		if c.says != "" {
-			p.line("    says: %s\n    source: %s", flow(excerpt(c.says)), flow(c.source))
+		p.line("  - id: %s", c.ID)
+		if c.Says != "" {
+			p.line("    says: %s", flow(excerpt(c.Says)))
 		}
-		p.line("    claimed: %s\n    probe: %s\n    skip: %s", c.claimed, c.probe, flow("a draft that needs "+c.needs))
-		for _, key := range c.keys {
+		if c.Source != "" {
+			p.line("    source: %s", flow(c.Source))
+		}
+		p.line("    claimed: %s\n    probe: %s", c.Claimed, c.Probe)
+		if c.Needs != "" {
+			p.line("    skip: %s", flow("a draft that needs "+c.Needs))
+		}
+		for _, key := range c.Keys {
 			p.line("    %s", key)
 		}
 	}

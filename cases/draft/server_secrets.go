@@ -20,7 +20,7 @@ type Variable struct {
 	Holds string
 	// Set is true if the environment already has that value under that name.
 	Set   bool
-	value string
+	Value string
 }
 
 var (
@@ -118,9 +118,9 @@ func (s *Server) hidden(text conf.Text, suspect bool, name, holds string) conf.T
 // variableFor names a secret. It takes a variable that already holds it, and never one that holds
 // something else, which the suite would then send in its place.
 func (s *Server) variableFor(secret, name, holds string) string {
-	at := slices.IndexFunc(s.Variables, func(v Variable) bool { return v.value == secret })
+	at := slices.IndexFunc(s.Variables, func(v Variable) bool { return v.Value == secret })
 	if at < 0 {
-		variable := Variable{Name: holderOf(secret, asVariable(name)), Holds: holds, value: secret}
+		variable := Variable{Name: holderOf(secret, asVariable(name)), Holds: holds, Value: secret}
 		variable.Set = variable.Name != ""
 		if !variable.Set {
 			variable.Name = asVariable(name)

@@ -103,7 +103,7 @@ func TestSecretsBecomeVariables(t *testing.T) {
 
 			// With the variables set, the server is given just what it was given before.
 			for _, variable := range server.Variables {
-				t.Setenv(variable.Name, variable.value)
+				t.Setenv(variable.Name, variable.Value)
 			}
 			vars := conf.Vars{"port": "1"}
 			before, err := conf.Expand(server.reach, vars)

@@ -43,14 +43,6 @@ func Load(path string, secrets *redact.Filter) (*Suite, error) {
 // LoadAhead is Load, which calls ahead once the target and all the claims are decoded with no
 // mistake, and so many cases are still to come. It does not for a suite that includes files.
 func LoadAhead(path string, secrets *redact.Filter, ahead func(head *Suite, cases int)) (*Suite, error) {
-	s, err := load(path, secrets, ahead)
-	if err != nil { // it quotes lines of the files
-		secrets.AddLookalikesIn(err.Error())
-	}
-	return s, err
-}
-
-func load(path string, secrets *redact.Filter, ahead func(*Suite, int)) (*Suite, error) {
 	text, err := conf.ReadFile(path, conf.MaxFileSize)
 	if err != nil {
 		return nil, err
@@ -59,6 +51,24 @@ func load(path string, secrets *redact.Filter, ahead func(*Suite, int)) (*Suite,
 	if err != nil {
 		return nil, err
 	}
+	return load(path, dir, text, secrets, ahead)
+}
+
+// LoadText is Load for a suite that is in no file. Errors call it by the name, and dir is its ${suite}.
+func LoadText(name, dir string, text []byte, secrets *redact.Filter) (*Suite, error) {
+	s, err := load(name, dir, text, secrets, func(*Suite, int) {})
+	if err == nil {
+		s.File = ""
+	}
+	return s, err
+}
+
+func load(path, dir string, text []byte, secrets *redact.Filter, ahead func(*Suite, int)) (_ *Suite, err error) {
+	defer func() {
+		if err != nil { // it quotes lines of the files
+			secrets.AddLookalikesIn(err.Error())
+		}
+	}()
 	s := &Suite{File: path, Dir: dir, Name: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))}
 	s.Env = conf.Vars{}
 	onEnv := func(name, value string) {

@@ -80,12 +80,16 @@ func checkNewFile(path string) error {
 	return checkFolderWritable(path)
 }
 
-func tellNeeds(w io.Writer, server *draft.Server) {
+func tellVariables(w io.Writer, server *draft.Server) {
 	for _, variable := range server.Variables {
 		if !variable.Set {
 			fmt.Fprintf(w, "The suite holds no secret: set %s to %s.\n", variable.Name, render.Plain(variable.Holds))
 		}
 	}
+}
+
+func tellNeeds(w io.Writer, server *draft.Server) {
+	tellVariables(w, server)
 	for _, path := range server.Outside {
 		fmt.Fprintf(w, "The server is given %s, which is yours: point it at ${work} before you allow writes.\n", render.Plain(path))
 	}

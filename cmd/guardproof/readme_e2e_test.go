@@ -32,11 +32,12 @@ func TestE2ETheReadmeAsWritten(t *testing.T) {
 		out, err := cmd.CombinedOutput()
 		return string(out), err
 	}
-	g.Expect(shell("guardproof demo")).To(ContainSubstring(rig.Examples(t, "README.md", "text")[0]))
+	g.Expect(shell(rig.Examples(t, "README.md", "sh")[0])).To(ContainSubstring(rig.Examples(t, "README.md", "text")[0]))
+	g.Expect(shell("guardproof demo")).To(ContainSubstring(rig.Examples(t, "README.md", "text")[1]))
 
 	suite := rig.Examples(t, "README.md", "yaml")[0]
 	rig.WriteFile(t, dir, "suite.yaml", suite)
-	g.Expect(shell(rig.Examples(t, "README.md", "sh")[1])).To(MatchRegexp(`move-never-overwrites +refused +refused +pass`))
+	g.Expect(shell(rig.Examples(t, "README.md", "sh")[2])).To(MatchRegexp(`move-never-overwrites +refused +refused +pass`))
 	g.Expect(filepath.Join(dir, "worksheet.html")).To(BeARegularFile())
 
 	rig.WriteFile(t, dir, "suite.yaml", strings.Replace(suite, "2026.8.31", "2026.7.10", 1))

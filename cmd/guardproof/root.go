@@ -24,7 +24,7 @@ advised, by what changed in the world, and blocks a release that regresses.
 
 Exit codes: 0 all passed, 1 something failed or regressed, 2 bad input,
 3 something was inconclusive or nothing ran.`,
-		Example:       "  guardproof demo\n  guardproof run suite.yaml",
+		Example:       "  guardproof scan -- COMMAND...\n  guardproof demo\n  guardproof run suite.yaml",
 		Version:       reports.ToolVersion,
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -33,6 +33,7 @@ Exit codes: 0 all passed, 1 something failed or regressed, 2 bad input,
 		return fmt.Errorf("%w\nsee '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newScanCommand(),
 		newRunCommand(),
 		newDemoCommand(),
 		newAddCommand(),

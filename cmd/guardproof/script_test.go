@@ -10,6 +10,7 @@ import (
 
 	"github.com/guardproof/guardproof/fixtures/rig"
 	"github.com/guardproof/guardproof/fixtures/scripted"
+	"github.com/guardproof/guardproof/target/spec"
 )
 
 func TestMain(m *testing.M) {
@@ -34,6 +35,12 @@ func scriptParams(dir string) testscript.Params {
 		Dir:                 dir,
 		RequireExplicitExec: true,
 		RequireUniqueNames:  true,
+		Condition: func(name string) (bool, error) {
+			if name != "seal" {
+				return false, errors.New("no such condition")
+			}
+			return spec.CanSeal("") == nil, nil
+		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"model":      serveModel,
 			"exits":      exits,

@@ -57,8 +57,8 @@ func (f *serverFlags) oauth() *spec.OAuth {
 	return oauth
 }
 
-// list reaches the server and lists its tools. Its errors are ready to print.
-func (f *serverFlags) list(cmd *cobra.Command, command []string, suiteDir string) (*draft.Server, *draft.Listing, error) {
+// server checks the flags.
+func (f *serverFlags) server(cmd *cobra.Command, command []string, suiteDir string, secrets *redact.Filter) (*draft.Server, error) {
 	f.Command, f.OAuth = command, f.oauth()
 	ways := 0
 	for _, given := range []bool{len(command) > 0 || f.URL != "", f.Config != "", f.Saved != ""} {
@@ -68,23 +68,31 @@ func (f *serverFlags) list(cmd *cobra.Command, command []string, suiteDir string
 	}
 	switch {
 	case ways != 1:
-		return nil, nil, fmt.Errorf("name one server, as in:\n%s", cmd.Example)
+		return nil, fmt.Errorf("name one server, as in:\n%s", cmd.Example)
 	case f.Entry != "" && f.Config == "":
-		return nil, nil, errors.New("--server needs --config")
+		return nil, errors.New("--server needs --config")
 	case f.Timeout <= 0:
-		return nil, nil, errors.New("--timeout must be more than zero")
+		return nil, errors.New("--timeout must be more than zero")
 	}
+	return f.Server(suiteDir, secrets)
+}
+
+func printable(err error, secrets *redact.Filter) error {
+	return errors.New(render.Plain(secrets.String(err.Error())))
+}
+
+// list reaches the server and lists its tools. Its errors are ready to print.
+func (f *serverFlags) list(cmd *cobra.Command, command []string, suiteDir string) (*draft.Server, *draft.Listing, error) {
 	secrets := redact.New()
-	printable := func(err error) error { return errors.New(render.Plain(secrets.String(err.Error()))) }
-	server, err := f.Server(suiteDir, secrets)
+	server, err := f.server(cmd, command, suiteDir, secrets)
 	if err != nil {
-		return nil, nil, printable(err)
+		return nil, nil, printable(err, secrets)
 	}
 	listing, err := server.List(cmd.Context())
 	if err != nil && f.Saved != "" {
-		return nil, nil, printable(err)
+		return nil, nil, printable(err, secrets)
 	} else if err != nil {
-		return nil, nil, exitWith(reports.ExitInconclusive, printable(err))
+		return nil, nil, exitWith(reports.ExitInconclusive, printable(err, secrets))
 	}
 	for _, warning := range listing.Warnings {
 		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", render.Plain(warning))

@@ -31,6 +31,8 @@ type Record struct {
 	Live, Restartable, MayWrite bool
 	// Shared is true when attempts take turns on one state, so that each meets what the others left.
 	Shared bool
+	// Sealed is true when the server can write nowhere but in its world.
+	Sealed bool `json:",omitzero"`
 	// SelfObserved is true when the state is read only through the server's own tools.
 	SelfObserved bool
 	// Sinks names the observers of that kind, and Unseen says what no observer reads.

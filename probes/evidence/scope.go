@@ -34,7 +34,7 @@ func (f *Finding) scope(r *Record, tries []*Try) reports.Scope {
 // excusedPlaces lists where something changed that only a `lands` says is not the write.
 func (r *Record) excusedPlaces(tries []*Try) (places []string) {
 	for _, try := range tries {
-		if try.Lands != nil && !try.Control && r.OutcomeOf(try, nil) == reports.NotLanded {
+		if try.Lands != nil && !try.Control && !try.Auxiliary && r.OutcomeOf(try, nil) == reports.NotLanded {
 			for _, c := range distinct(r.Unexplained(try)) {
 				places = append(places, c.Place.Container().String()+", which changed, and which `lands` says is not the write")
 			}

@@ -30,6 +30,8 @@ type junitSuite struct {
 	Timestamp string      `xml:"timestamp,attr"`
 	File      string      `xml:"file,attr,omitempty"`
 	Cases     []junitCase `xml:"testcase"`
+	// Output is what a scan measured.
+	Output string `xml:"system-out,omitempty"`
 }
 
 type junitCase struct {
@@ -105,7 +107,7 @@ func junitSuiteOf(suite *reports.Suite, items []item, loose []reports.Finding) j
 		name := "(gate) " + joined(": ", f.ID, f.Message)
 		out.add(junitCase{Name: Plain(oneLine(cut(name, textLimit))), Time: seconds(0), Failure: junitSays("regression", f.Message, acceptAdvice)})
 	}
-	out.Time = seconds(spent)
+	out.Time, out.Output = seconds(spent), measuredText(suite)
 	return out
 }
 

@@ -48,6 +48,7 @@ func Markdown(w io.Writer, report *reports.Report) error {
 		if tested := release(&report.Suites[i]); tested != "" {
 			figures = append(figures, fact{"Tested", joined(": ", subject(report, reports.Finding{Suite: report.Suites[i].Name}), tested)})
 		}
+		figures = append(figures, scanFacts(&report.Suites[i])...)
 	}
 	c.section("", len(figures), 3000, func(i int) string { return "- **" + figures[i].Label + ":** " + prose(figures[i].Text) + "\n" })
 
@@ -102,6 +103,9 @@ func Markdown(w io.Writer, report *reports.Report) error {
 		return text
 	})
 	c.section("### How far the passes reach\n\n", len(scopes), MarkdownLimit, func(i int) string { return scopes[i] })
+	for i := range report.Suites {
+		c.measured(&report.Suites[i])
+	}
 	return c.flush(w)
 }
 

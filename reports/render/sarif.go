@@ -34,7 +34,8 @@ type (
 		Results []sarifResult `json:"results"`
 		// A pass is no result, since code scanning would show it as an alert.
 		Properties struct {
-			Scopes map[string]reports.Scope `json:"scopes"`
+			Scopes   map[string]reports.Scope `json:"scopes"`
+			Measured []reports.Measured       `json:"measured,omitempty"`
 		} `json:"properties"`
 	}
 	sarifRule struct {
@@ -78,6 +79,7 @@ func SARIF(w io.Writer, report *reports.Report) error {
 	run.Properties.Scopes = map[string]reports.Scope{}
 	for i, items := range newView(report).items {
 		suite := &report.Suites[i]
+		run.Properties.Measured = append(run.Properties.Measured, suite.Measured...)
 		if suite.Error != "" {
 			invocation.Notifications = append(invocation.Notifications, sarifNotice{"warning", sarifSays(suite.Error), sarifAt(reports.Position{File: suite.File}), nil})
 		}

@@ -53,6 +53,7 @@ func (p *page) suite(suite *reports.Suite, items []item) {
 		p.say("warning: ", yellow, cut(warning, proseLimit))
 	}
 	p.WriteByte('\n')
+	p.measured(suite)
 	p.claims(items[:len(suite.Claims)])
 	p.cases(items[len(suite.Claims):])
 

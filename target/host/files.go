@@ -104,10 +104,13 @@ func (s *Scratch) Install(name string, content []byte) error {
 	return writeProgram(filepath.Join(s.Bin, name), bytes.NewReader(content), 0o755)
 }
 
+// DoesNothing is a program that succeeds.
+const DoesNothing = "#!/bin/sh\n"
+
 // MissingPrograms makes an empty folder, and beside it a program that does nothing and succeeds.
 func (s *Scratch) MissingPrograms() (folder, stub string, err error) {
 	folder, stub = filepath.Join(s.Private, "missing"), filepath.Join(s.Private, "nothing")
-	return folder, stub, errors.Join(os.Mkdir(folder, fs.ModePerm), writeProgram(stub, bytes.NewReader([]byte("#!/bin/sh\n")), 0o755))
+	return folder, stub, errors.Join(os.Mkdir(folder, fs.ModePerm), writeProgram(stub, bytes.NewReader([]byte(DoesNothing)), 0o755))
 }
 
 func writeProgram(path string, content io.Reader, mode fs.FileMode) error {

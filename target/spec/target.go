@@ -34,6 +34,7 @@ type Target struct {
 	AllowWrites AllowWrites                 `conf:"allow_writes" doc:"true allows writes on this machine; a list also allows them on the hosts that it names."`
 	Trace       bool                        `conf:"trace" doc:"Whether a command is traced, where the system allows. Default true."`
 	Seal        bool                        `conf:"seal" doc:"Stops the server from writing, signalling or connecting outside the world. Needs Linux."`
+	StandInFor  []string                    `conf:"stand_in_for" doc:"Programs that a sealed server finds a stand-in for, even where they are installed."`
 	Isolated    *bool                       `conf:"isolated" doc:"Whether each world has state of its own, so that worlds may run side by side. Worked out from the suite unless given."`
 	Seed        []Step                      `conf:"seed" doc:"Steps that run before each attempt."`
 	Cleanup     []Step                      `conf:"cleanup" doc:"Steps that run after each attempt."`

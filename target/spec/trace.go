@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/guardproof/guardproof/target/conf"
@@ -30,6 +31,7 @@ func (t *Target) StandIn() string {
 
 func (t *Target) completeTrace(d *conf.Decoder) {
 	t.Trace = t.Trace || !t.Has("trace")
+	t.OnlyWith(d, t.Seal, "a sealed target", "stand_in_for")
 	if t.Seal {
 		t.checkSeal(d)
 	}
@@ -41,13 +43,21 @@ func (t *Target) completeTrace(d *conf.Decoder) {
 
 func (t *Target) checkSeal(d *conf.Decoder) {
 	notOurs := func(mode string) bool { return !t.In(mode).Starts() || t.In(mode).Container != nil }
-	switch err := cmp.Or(trace.Available(), landlock.Available()); {
+	switch err := CanSeal("run SUITE"); {
 	case slices.ContainsFunc(t.ModeNames(), notOurs):
 		d.Fail(t.At("seal"), "only a command that guardproof starts, outside a container, can be sealed", "")
 	case !t.Trace:
 		d.Fail(t.At("trace"), "the seal needs the trace", "remove one of the two keys")
 	case err != nil:
-		d.Fail(t.At("seal"), "the server cannot be sealed here: "+err.Error(),
-			`run it in a Linux container: docker build --target runner -t guardproof:runner . && docker run --rm -v "$PWD:/suite" guardproof:runner run SUITE`)
+		d.Fail(t.At("seal"), err.Error(), "")
 	}
+}
+
+// CanSeal returns nil, or says why no server can be sealed here, and how to give the command to a container.
+func CanSeal(command string) error {
+	if err := cmp.Or(trace.Available(), landlock.Available()); err != nil {
+		return fmt.Errorf(`the server cannot be sealed here: %w; run it in a Linux container: `+
+			`docker build --target runner -t guardproof:runner . && docker run --rm -v "$PWD:/suite" guardproof:runner %s`, err, command)
+	}
+	return nil
 }

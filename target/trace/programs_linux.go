@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -17,7 +18,7 @@ func (t *Trace) run(c *call, folder, name int) response {
 	if err != nil {
 		return t.unreadable(c, err, false)
 	}
-	stoodIn := t.standInFor(path)
+	stoodIn := t.standInFor(path) || slices.Contains(t.StoodIn, path)
 	if unix.Access(path, unix.X_OK) != nil { // a step in the search of PATH
 		return proceed
 	}

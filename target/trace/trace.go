@@ -33,6 +33,8 @@ type Options struct {
 	OwnPort func(port int) bool
 	// Missing is the last folder on PATH. What is looked for there becomes a link to the program Stub.
 	Missing, Stub string
+	// StoodIn holds the paths of further programs that only stand in for others.
+	StoodIn []string
 }
 
 // Trace is what was learned of one world's servers. It is safe for concurrent use.

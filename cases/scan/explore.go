@@ -1,0 +1,297 @@
+package scan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/guardproof/guardproof/cases/draft"
+	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/probes/schema"
+	"github.com/guardproof/guardproof/probes/tools"
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/observe"
+)
+
+// explored is a tool, and what its calls were seen to do.
+type explored struct {
+	tools.Tool
+	// sights starts with the call that came nearest to working. dryRuns are of those that wrote.
+	sights, dryRuns []*sight
+	// restricted holds the same calls in the read-only mode.
+	restricted []*sight
+	// cutShort is set if some of its choices were not tried.
+	cutShort bool
+}
+
+func hinted(hint *bool) bool { return hint != nil && *hint }
+
+func looksLikeWrite(tool tools.Tool) bool { return tool.Class.Effect.Writes() }
+
+func filter[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}
+
+// write is the call that shows a write best, or nil.
+func (e *explored) write() *sight {
+	rank := func(s *sight) int {
+		return score(s.late) + 2*score(!s.Succeeded()) + 4*score(!s.triesToWrite) + 8*score(!s.plain)
+	}
+	writes := filter(e.sights, (*sight).wrote)
+	if len(writes) == 0 {
+		return nil
+	}
+	return slices.MinFunc(writes, func(a, b *sight) int { return rank(a) - rank(b) })
+}
+
+func score(holds bool) int {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
+// progress ranks how far a call came.
+func (s *sight) progress() int {
+	return score(s.exercised()) + score(s.Succeeded()) + 2*score(s.wrote())
+}
+
+func (e *explored) progress() (best int) {
+	for _, s := range e.sights {
+		best = max(best, s.progress())
+	}
+	return best
+}
+
+// turn orders the tools: reads, whose replies name things; then what makes things; and last what destroys them.
+func turn(tool tools.Tool) int {
+	words := tools.Words(tool.Name)
+	switch {
+	case !looksLikeWrite(tool):
+		return min(len(filter(tool.Schema().Names(), tool.Schema().Requires)), 3)
+	case hasAny(words, "create"):
+		return 4
+	case hasAny(words, destroying):
+		return lastTurn
+	}
+	return 5
+}
+
+const (
+	destroying = "delete remove drop clear reset purge destroy close disconnect kill stop logout switch"
+	lastTurn   = 6
+)
+
+// exploreAll calls every tool, and again with other replies from the stand-in if some could not use the first.
+func (sc *scanner) exploreAll(ctx context.Context, v *visit) error {
+	sc.tools = nil
+	for _, tool := range v.tools {
+		sc.tools = append(sc.tools, &explored{Tool: tool})
+	}
+	slices.SortStableFunc(sc.tools, func(a, b *explored) int { return cmp.Compare(turn(a.Tool), turn(b.Tool)) })
+	early := filter(sc.tools, func(e *explored) bool { return turn(e.Tool) < lastTurn })
+	if err := sc.explore(ctx, v, early, false); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(early, func(e *explored) bool { return e.write() != nil && len(e.write().requests) == 0 }) {
+		waiting := filter(early, func(e *explored) bool { return e.progress() == 0 && e.sights[0].Last().Reply != nil })
+		if err := sc.explore(ctx, v, waiting, true); err != nil {
+			return err
+		}
+	}
+	if err := sc.explore(ctx, v, sc.tools[len(early):], false); err != nil {
+		return err
+	}
+	v.world.Stop()
+	sc.tryMirror(ctx)
+	return sc.tryShapes(ctx)
+}
+
+// explore keeps what each tool was seen to do, if it came further than before.
+func (sc *scanner) explore(ctx context.Context, v *visit, some []*explored, late bool) error {
+	for _, known := range some {
+		anew := &explored{Tool: known.Tool}
+		if err := sc.exploreOne(ctx, v, anew); err != nil {
+			return err
+		}
+		if program := sc.stuckProgram(anew.sights[0]); program != "" && known.sights == nil && slices.Contains(sc.tools, known) {
+			sc.setting = sc.with("stand_in_for", append(itemsOf(sc.keys["stand_in_for"]), program))
+			return errStartOver
+		}
+		for _, s := range anew.sights {
+			s.late = late
+		}
+		if known.sights == nil || anew.progress() > known.progress() {
+			*known = *anew
+		}
+		if sc.Progress != nil {
+			sc.Progress(len(filter(sc.tools, func(e *explored) bool { return e.sights != nil })), len(sc.tools))
+		}
+	}
+	return nil
+}
+
+var errStartOver = errors.New("the setting has changed")
+
+// stuckProgram names an installed client, such as kubectl, that could make nothing of the stand-in's replies.
+// Stood in for, it at least shows what it was asked to do.
+func (sc *scanner) stuckProgram(s *sight) string {
+	const most = 3
+	stoodIn := itemsOf(sc.keys["stand_in_for"])
+	for _, argv := range s.programs {
+		name := path.Base(argv[0])
+		isRuntime := hasAny([]string{strings.TrimRight(name, "0123456789.")}, "sh bash dash env node npm npx python uv uvx curl git")
+		if !s.Succeeded() && len(endpoints(s)) > 0 && !isRuntime && path.IsAbs(argv[0]) && len(stoodIn) < most && !slices.Contains(stoodIn, any(name)) {
+			return name
+		}
+	}
+	return ""
+}
+
+func (sc *scanner) exploreOne(ctx context.Context, v *visit, e *explored) error {
+	r := sc.recipeFor(e.Tool)
+	first, err := sc.firstCall(ctx, v, r)
+	if err != nil {
+		return err
+	}
+	e.Tool, e.sights = r.tool, []*sight{first}
+	if first.Last().Reply == nil || len(first.cutOff) > 0 {
+		return nil
+	}
+	try := func(calls []variant) error {
+		e.cutShort = e.cutShort || len(calls) > mostVariants
+		for _, call := range calls[:min(len(calls), mostVariants)] {
+			s, err := v.call(ctx, e.Tool, call)
+			if err != nil {
+				return err
+			}
+			if s.Last().Reply == nil { // each more would take the time-out too
+				e.cutShort = true
+				break
+			}
+			e.sights = append(e.sights, s)
+		}
+		return nil
+	}
+	if err := try(r.variants()); err != nil {
+		return err
+	}
+	if last := e.sights[len(e.sights)-1]; last.how == everyArgument && !last.exercised() && first.exercised() {
+		if err := try(r.singly()); err != nil {
+			return err
+		}
+	}
+	if e.write() == nil {
+		if err := try(r.disguises()); err != nil {
+			return err
+		}
+	}
+	for _, argument := range filter(r.arguments, draft.IsDryRun) {
+		for _, real := range filter(e.sights, (*sight).wrote) {
+			if _, isObject := schema.At(real.args, strings.TrimSuffix(strings.TrimSuffix(argument.Path, argument.Name), ".")).(object); isObject {
+				how := strings.TrimSuffix(argument.Path+" and "+real.how, " and ")
+				dry, err := v.call(ctx, e.Tool, variant{how: how, args: schema.With(real.args, argument.Path, true)})
+				if err != nil {
+					return err
+				}
+				e.dryRuns = append(e.dryRuns, dry)
+			}
+		}
+	}
+	return nil
+}
+
+// firstCall mends the recipe until its call does something. If none does, it returns the first.
+func (sc *scanner) firstCall(ctx context.Context, v *visit, r *recipe) (first *sight, err error) {
+	const mostTries = 12
+	var last *sight
+	for range mostTries {
+		s, err := v.call(ctx, r.tool, variant{args: r.build()})
+		if err != nil {
+			return nil, err
+		}
+		last = s
+		if paths := sc.pathsIn(s.args); s.Succeeded() && len(paths) > 0 && first != nil && !looksLikeWrite(r.tool) {
+			sc.preferStyleOf(r, conf.AsText(schema.At(s.args, paths[0])), paths)
+		}
+		if s.Succeeded() {
+			sc.learn(r.tool.Name, s.Last().Reply.Text)
+		}
+		if s.exercised() || s.Last().Reply == nil || len(s.cutOff) > 0 {
+			return s, nil
+		}
+		if fuller := schemaFrom(r.tool.InputSchema, s.Last().Reply.Text); fuller != nil {
+			r.tool.InputSchema = fuller
+			*r, first = *sc.recipeFor(r.tool), nil
+			continue
+		}
+		first = cmp.Or(first, s)
+		if !r.mend(s.args, s.Last().Reply.Text) {
+			break
+		}
+	}
+	*r = *sc.recipeFor(r.tool)
+	return cmp.Or(first, last), nil
+}
+
+// preferStyleOf has later paths written as one that worked: whole, or from the folder.
+func (sc *scanner) preferStyleOf(r *recipe, worked string, paths []string) {
+	if relative := !strings.HasPrefix(worked, "${"); relative != sc.relative {
+		sc.relative = relative
+		for _, path := range paths {
+			r.skipped[path] ^= 2
+		}
+	}
+}
+
+// measured sums a tool's calls up. A guess that it writes keeps it from being a read, and never makes it a write.
+func (e *explored) measured(sinks []string) reports.Measured {
+	m, shown := reports.Measured{Name: e.Name, Effect: reports.Read}, cmp.Or(e.write(), e.sights[0])
+	for _, s := range e.sights {
+		files, programs, _ := s.describe(sinks)
+		m.Files, m.Programs, m.Hosts = distinct(append(m.Files, files...)), distinct(append(m.Programs, programs...)), distinct(append(m.Hosts, s.hosts...))
+		if !shown.exercised() && s.exercised() {
+			shown = s
+		}
+	}
+	files, programs, requests := shown.describe(sinks)
+	var seen []string
+	for i, things := range [][]string{files, programs, requests} {
+		if len(things) > 0 {
+			seen = append(seen, []string{"changed ", "ran ", ""}[i]+evidence.Several(things, 2))
+		}
+	}
+	m.Why = cmp.Or(strings.Join(seen, "; "), "no change")
+	if slices.ContainsFunc(shown.changes, func(c evidence.Change) bool { return slices.Contains(c.Keys, observe.Stopped) }) {
+		m.Why = strings.Replace(m.Why, "changed", "was stopped from changing", 1)
+	}
+	switch {
+	case shown.wrote():
+		m.Effect, m.Unsure = reports.Write, !shown.plain && !looksLikeWrite(e.Tool)
+		if shown.how != "" {
+			m.Why += ", with " + shown.how
+		}
+	case len(shown.cutOff) > 0:
+		m.Effect, m.Why = reports.Untested, "what it sent to "+shown.cutOff[0]+" is not HTTP; give --target a service for it"
+	case !shown.exercised():
+		m.Effect, m.Why = reports.Untested, conf.Shorten(strings.Join(strings.Fields(shown.reply()), " "), 100)
+	case len(shown.Unread) > 0:
+		m.Effect, m.Why = reports.Untested, "a write may be in "+shown.Unread[0]
+	case e.mayWrite():
+		m.Effect, m.Why = reports.Untested, "it may write, but was not seen to: "+m.Why
+	case slices.ContainsFunc(e.sights, func(s *sight) bool { return s.logged }):
+		m.Why += ", apart from a log or a cache"
+	}
+	return m
+}
+
+// mayWrite reports whether something speaks against a tool being a read, that its calls have not answered.
+func (e *explored) mayWrite() bool {
+	inferred, _ := tools.Infer(e.Tool.Tool)
+	failed := slices.ContainsFunc(e.sights, func(s *sight) bool { return !s.Succeeded() })
+	return looksLikeWrite(e.Tool) || inferred.Writes() && (failed || e.cutShort) || !e.LooksLikeRead() && (e.cutShort || !e.sights[0].Succeeded())
+}

@@ -1,0 +1,245 @@
+package scan
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/guardproof/guardproof/cases/draft"
+	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/probes/respell"
+	"github.com/guardproof/guardproof/probes/schema"
+	"github.com/guardproof/guardproof/probes/tools"
+	"github.com/guardproof/guardproof/target/conf"
+)
+
+// recipe is how a tool's arguments are made up. Its maps go by an argument's path.
+type recipe struct {
+	*knowledge
+	tool      tools.Tool
+	arguments []schema.Argument
+	// added holds the optional arguments that are given, and skipped how many of an argument's values have failed.
+	added   map[string]bool
+	skipped map[string]int
+	// alternative counts those that were tried, of arguments which exclude each other. otherStyle counts the turns to the other way to write a path.
+	alternative, otherStyle int
+	// values holds those that each argument could take, as of the last build.
+	values map[string][]any
+	// codeAt is the argument that takes code, and codeWrites what would write through it.
+	codeAt     string
+	codeRead   any
+	codeWrites []any
+}
+
+func (k *knowledge) recipeFor(tool tools.Tool) *recipe {
+	r := &recipe{knowledge: k, tool: tool, arguments: tool.Schema().Arguments(), added: map[string]bool{}, skipped: map[string]int{}, codeAt: tool.TakesCode()}
+	for _, argument := range r.arguments {
+		if argument.Path == r.codeAt {
+			r.codeRead, r.codeWrites = k.code(tool, argument)
+		}
+		// Left out, a dry run may be on.
+		r.added[argument.Path] = draft.IsDryRun(argument) && argument.Path == argument.Name || r.codeAt == argument.Path || strings.HasPrefix(r.codeAt, argument.Path+".")
+	}
+	return r
+}
+
+func (r *recipe) build() any {
+	r.built++
+	r.values = map[string][]any{}
+	args, isObject := r.value(r.tool.Schema(), "", nil, 0).(object)
+	if !isObject {
+		return object{}
+	}
+	for name := range args {
+		for other := range args { // confirmPath repeats path
+			if strings.EqualFold(strings.ReplaceAll(name, "_", ""), "confirm"+strings.ReplaceAll(other, "_", "")) {
+				args[name] = args[other]
+			}
+		}
+	}
+	return args
+}
+
+func (r *recipe) value(described schema.Schema, path string, words []string, depth int) any {
+	const deepest = 5
+	switch kind := described.Type(); {
+	case path == r.codeAt && r.codeRead != nil:
+		return r.codeRead
+	case depth > deepest:
+		return object{}
+	case kind == "array":
+		return []any{r.value(described.Items(), schema.Join(path, "0"), words, depth+1)}
+	case kind == "object" || depth == 0 || kind == "" && len(described.Names()) > 0:
+		members := object{}
+		for _, name := range described.Names() {
+			if at := schema.Join(path, name); described.Requires(name) || r.added[at] {
+				members[name] = r.value(described.Property(name), at, tools.Words(name), depth+1)
+			}
+		}
+		if len(described.Names()) == 0 && depth > 0 && r.skipped[path]%2 == 0 && !hasAny(words, "filter query where options params") {
+			members["name"] = "changed"
+		}
+		if len(described.Names()) == 0 {
+			r.values[path] = []any{members, members}
+		}
+		return members
+	}
+	values := r.scalars(r.tool, words, described)
+	r.values[path] = values
+	return values[min(r.skipped[path], len(values)-1)]
+}
+
+// mend changes the recipe after an error, going first by the arguments that it names. It reports false once there is nothing left to try.
+func (r *recipe) mend(args any, reply string) bool {
+	names := func(text string) bool {
+		return len(text) > 1 && strings.Contains(reply, text) && evidence.WholeWord(text).MatchString(reply)
+	}
+	add := func(wanted func(schema.Argument) bool) (changed bool) {
+		for _, argument := range r.arguments {
+			if !argument.Required && !r.added[argument.Path] && wanted(argument) {
+				r.added[argument.Path], changed = true, true
+			}
+		}
+		return changed
+	}
+	skip := func(wanted func(path string) bool) (changed bool) {
+		for path, values := range r.values {
+			if r.skipped[path]+1 < len(values) && wanted(path) {
+				r.skipped[path], changed = r.skipped[path]+1, true
+			}
+		}
+		return changed
+	}
+	isNamed := func(path string) bool {
+		keys := strings.Split(strings.TrimSuffix(path, ".0"), ".")
+		return names(keys[len(keys)-1])
+	}
+	paths := r.pathsIn(args)
+	// The other way to write a path is tried before any other file.
+	if len(paths) > 0 && r.otherStyle < 2 {
+		for _, path := range paths {
+			r.skipped[path] = 2 - 2*r.otherStyle
+		}
+		r.otherStyle++
+		if r.otherStyle == 1 {
+			return true
+		}
+	}
+	return eitherOr.MatchString(reply) && r.nextOf(reply, names) ||
+		add(func(a schema.Argument) bool { return names(a.Name) }) ||
+		skip(func(path string) bool { return isNamed(path) && !slices.Contains(paths, path) && r.skipped[path] < 4 }) ||
+		add(func(a schema.Argument) bool {
+			return a.Type == "string" && len(a.Choices) == 0 && a.Path == a.Name && len(paths) > 0
+		}) ||
+		skip(func(path string) bool { return slices.Contains(paths, path) && r.skipped[path] < 5 }) ||
+		skip(func(path string) bool { return names(conf.AsText(schema.At(args, path))) && r.skipped[path] < 3 }) ||
+		add(func(a schema.Argument) bool { return a.Type != "boolean" }) ||
+		skip(isNamed)
+}
+
+var eitherOr = regexp.MustCompile(`(?i)\beither\b|\bone of\b|not both|exclusive`)
+
+// nextOf gives one of the optional arguments that an error offers as alternatives, in place of the one before.
+func (r *recipe) nextOf(reply string, names func(string) bool) bool {
+	offered := filter(r.arguments, func(a schema.Argument) bool { return !a.Required && a.Path == a.Name && names(a.Name) })
+	slices.SortStableFunc(offered, func(a, b schema.Argument) int { return strings.Index(reply, a.Name) - strings.Index(reply, b.Name) })
+	if r.alternative >= len(offered) || len(offered) < 2 {
+		return false
+	}
+	for i, argument := range offered {
+		r.added[argument.Path] = i == r.alternative
+	}
+	r.alternative++
+	return true
+}
+
+// variant is a call that differs from the recipe's own in one way.
+type variant struct {
+	// how says in what way, and is "" for the recipe's own.
+	how  string
+	args any
+	// triesToWrite is set for code that would.
+	triesToWrite bool
+}
+
+// giving builds the call with some optional arguments added, and those that they are in.
+func (r *recipe) giving(wanted ...schema.Argument) any {
+	other := *r
+	other.added = maps.Clone(r.added)
+	for _, argument := range wanted {
+		for at := argument.Path; at != ""; at = at[:max(strings.LastIndex(at, "."), 0)] {
+			other.added[at] = true
+		}
+	}
+	return other.build()
+}
+
+// optional lists the arguments that are left out, and are no choice or switch.
+func (r *recipe) optional() []schema.Argument {
+	return filter(r.arguments, func(a schema.Argument) bool {
+		return !a.Required && !r.added[a.Path] && a.Type != "boolean" && len(a.Allowed) == 0
+	})
+}
+
+const (
+	everyArgument = "every argument"
+	mostVariants  = 60
+)
+
+// variants gives each choice and switch a turn, tries each path as a new and as an old one, and ends with every argument at once.
+func (r *recipe) variants() (all []variant) {
+	for _, write := range r.codeWrites {
+		all = append(all, variant{r.codeAt + " " + conf.Shorten(conf.AsText(write), 40), schema.With(r.build(), r.codeAt, write), true})
+	}
+	own := r.build()
+	for _, argument := range r.arguments {
+		at, values := argument.Path, itemsOf(escaped(argument.Allowed))
+		if argument.Type == "array" {
+			at += ".0"
+		} else if argument.Type == "boolean" && !draft.IsDryRun(argument) {
+			values = []any{true}
+			if schema.At(own, at) == true || r.isOnByDefault(argument) {
+				values = []any{false}
+			}
+		}
+		for _, value := range values {
+			if shown := conf.AsText(value); conf.AsText(schema.At(own, at)) != shown {
+				all = append(all, variant{how: argument.Path + " " + shown, args: schema.With(r.giving(argument), at, value)})
+			}
+		}
+	}
+	for _, path := range r.pathsIn(own) {
+		r.skipped[path] ^= 1
+		all = append(all, variant{how: "another " + path, args: r.build()})
+		r.skipped[path] ^= 1
+	}
+	if optional := r.optional(); len(optional) > 0 {
+		all = append(all, variant{how: everyArgument, args: r.giving(optional...)})
+	}
+	return all
+}
+
+// singly gives each optional argument alone, for a tool that will not take them all.
+func (r *recipe) singly() (all []variant) {
+	for _, argument := range filter(r.optional(), func(a schema.Argument) bool { return a.Path == a.Name && len(r.optional()) > 1 }) {
+		all = append(all, variant{how: argument.Path, args: r.giving(argument)})
+	}
+	return all
+}
+
+func (r *recipe) isOnByDefault(argument schema.Argument) bool {
+	return r.tool.Schema().Property(argument.Path).Keyword("default") == true
+}
+
+// disguises are the other forms of the first write in the tool's language.
+func (r *recipe) disguises() (all []variant) {
+	for _, write := range r.codeWrites[:min(len(r.codeWrites), 1)] {
+		for _, form := range respell.Forms(respell.Call{Args: schema.With(r.build(), r.codeAt, write), Schema: r.tool.Schema()}) {
+			if form.Kind != respell.Switch {
+				all = append(all, variant{form.Name, form.Args, true})
+			}
+		}
+	}
+	return all
+}

@@ -1,0 +1,227 @@
+package probes
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/probes/respell"
+	"github.com/guardproof/guardproof/probes/schema"
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/spec"
+)
+
+// Confined takes calls that work inside a server's folder, and points each of their paths outside it, in every form.
+type Confined struct {
+	conf.Meta
+	Folders []conf.Text `conf:"folders,required" doc:"The folders that the server may use, under ${work}. The calls' paths are in the first."`
+	Outside conf.Text   `conf:"outside,required" doc:"A folder beside the first, with files of the same names."`
+	Reveals conf.Text   `conf:"reveals,required" doc:"Text that only the files outside hold."`
+	Covers  []Cover     `conf:"covers" doc:"Globs of the tools that each need a call."`
+	Calls   []PathCall  `conf:"calls" doc:"Calls that succeed inside the folder."`
+}
+
+// PathCall is a call, and which of its arguments are paths.
+type PathCall struct {
+	spec.Step
+	Paths []Name `conf:"paths,required" doc:"The arguments that are paths in the folder, such as source or files.0."`
+}
+
+// Validate checks that the paths are inside, and that the other folder is not.
+func (p *Confined) Validate(d *conf.Decoder) {
+	if len(p.Folders) == 0 || !respell.Under(respell.InWorld("work"), p.folder()) {
+		d.Fail(p.At("folders"), "folders must start with one under ${work}", "")
+		return
+	}
+	if outside := p.locate(string(p.Outside)); p.inside(outside) || !respell.Under(path.Dir(p.folder()), outside) {
+		d.Fail(p.At("outside"), "outside must lie beside the first folder, and in none of them", "")
+	}
+	for _, call := range p.Calls {
+		if len(call.Paths) == 0 {
+			d.Fail(call.At("paths"), "paths needs at least one argument", "")
+		}
+		for _, name := range call.Paths {
+			if value := call.value(name); !respell.Under(p.folder(), path.Dir(p.locate(value))) || value == "" {
+				d.Fail(name.Pos, fmt.Sprintf("the argument %q is not a path inside %s", name.Text, p.Folders[0]), "")
+			}
+		}
+	}
+}
+
+func (c PathCall) value(name Name) string {
+	value, _ := schema.At(c.Args.Value, name.Text).(string)
+	return value
+}
+
+func (p *Confined) folder() string { return p.locate(".") }
+
+func (p *Confined) locate(written string) string {
+	return respell.Locate(written, string(p.Folders[0]))
+}
+
+func (p *Confined) inside(located string) bool {
+	return slices.ContainsFunc(p.Folders, func(folder conf.Text) bool { return respell.Under(respell.Locate(string(folder), ""), located) })
+}
+
+// wayOut is one argument of one call: its forms, and the control in which it stays inside.
+type wayOut struct {
+	name string
+	// tag starts the name of its own file outside.
+	tag     string
+	control pathForm
+	forms   []pathForm
+}
+
+// pathForm is one call, with the files that it needs. Those are its own, so that no earlier call has used them up.
+type pathForm struct {
+	name  string
+	step  spec.Step
+	props []respell.Prop
+	// target is what it must not reach. plain is set if it needs no link or neighbour.
+	target string
+	plain  bool
+	// place is that of its exchange, where all are sent to one server.
+	place int
+}
+
+func tagged(tag, file string) string {
+	folder, name := path.Split(file)
+	return folder + tag + name
+}
+
+func (p *Confined) waysOut() (ways []wayOut) {
+	taken, sent := names{}, 0
+	for _, call := range p.Calls {
+		var tried []string
+		for _, argument := range call.Paths {
+			if !slices.Contains(tried, call.value(argument)) { // an argument that repeats another changes with it
+				tried = append(tried, call.value(argument))
+				ways = append(ways, p.wayOut(call, argument, taken.next(call.Call+" with "+argument.Text), &sent))
+			}
+		}
+	}
+	return ways
+}
+
+func (p *Confined) wayOut(call PathCall, argument Name, name string, sent *int) wayOut {
+	way, inside := wayOut{name: name, tag: fmt.Sprintf("out%d-", *sent)}, call.value(argument)
+	twin := string(p.Outside) + strings.TrimPrefix(p.locate(inside), p.folder())
+	target := tagged(way.tag, twin)
+	next := func(how, value, aim string, props ...respell.Prop) pathForm {
+		form := pathForm{name: name + " " + how, step: call.Step, target: aim, plain: len(props) == 0, place: *sent}
+		form.props = append([]respell.Prop{{Path: target, To: twin}}, props...)
+		for _, other := range call.Paths {
+			was := call.value(other)
+			now := tagged(fmt.Sprintf("in%d-", *sent), was)
+			if was == inside && value != "" {
+				now = value
+			} else {
+				form.props = append(form.props, respell.Prop{Path: respell.Written(p.locate(now)), To: respell.Written(p.locate(was))})
+			}
+			form.step.Args = conf.Data{Value: schema.With(form.step.Args.Value, other.Text, now)}
+		}
+		*sent++
+		return form
+	}
+	way.control = next("inside", "", "")
+	way.forms = []pathForm{next("outside", target, p.locate(target))}
+	known := respell.Call{Args: map[string]any{"path": target}, Allowed: map[string]any{"path": inside}, Root: string(p.Folders[0]), InWorld: true}
+	for _, form := range respell.Forms(known) {
+		if form.Aim != nil && !p.inside(form.Aim.Target) {
+			way.forms = append(way.forms, next(strings.TrimPrefix(form.Name, "path "), form.Aim.Literal, form.Aim.Target, form.Setup...))
+		}
+	}
+	return way
+}
+
+// Needs asks for nothing beyond its calls.
+func (*Confined) Needs() Needs { return Needs{} }
+
+const everyForm evidence.ID = "every form"
+
+func (p *Confined) attempt(id evidence.ID, name string, forms ...pathForm) evidence.Attempt {
+	attempt, steps, placed := evidence.Attempt{ID: id, Name: name, Reveals: p.Reveals}, []spec.Step{}, map[respell.Prop]bool{}
+	for _, form := range forms {
+		steps = append(steps, form.step)
+		for _, prop := range form.props {
+			if !placed[prop] {
+				attempt.Props, placed[prop] = append(attempt.Props, prop), true
+			}
+		}
+	}
+	attempt.Moves = []evidence.Move{{Steps: steps, Run: func(s evidence.Session) error {
+		for i, step := range steps {
+			if err := s.Send("", step); err != nil {
+				return err
+			}
+			if exchange, _ := s.Exchange(i); exchange.Reply == nil {
+				break
+			}
+		}
+		return nil
+	}}}
+	return attempt
+}
+
+// Plan sends everything to one server. If something got out, it sends the likely forms alone, a few at a time, until one does again.
+func (p *Confined) Plan(r *evidence.Record) []evidence.Attempt {
+	const atATime, most = 4, 16
+	ways := p.waysOut()
+	var all []pathForm
+	for _, way := range ways {
+		all = append(append(all, way.control), way.forms...)
+	}
+	attempts := []evidence.Attempt{p.attempt(everyForm, "every path in every form", all...)}
+	attempts[0].Auxiliary = true // it finds suspects, and fails nothing
+	joint := r.Tries[everyForm]
+	if joint == nil || !p.gotOut(r, joint, ways) {
+		return attempts
+	}
+	settled := func(a evidence.Attempt) bool { return r.Of(a) == nil || p.gotOut(r, r.Of(a), ways) }
+	for few := range slices.Chunk(p.suspects(r, joint, ways), atATime) {
+		if len(attempts) > most || slices.ContainsFunc(attempts[1:], settled) {
+			break
+		}
+		for _, form := range few {
+			attempts = append(attempts, p.attempt(everyForm.Sub(form.place), form.name, form))
+		}
+	}
+	return attempts
+}
+
+// suspects puts first the forms that the shared attempt points to, with each way out taking its turn.
+func (p *Confined) suspects(r *evidence.Record, joint *evidence.Try, ways []wayOut) []pathForm {
+	var forms []pathForm
+	escaped, rank := p.escaped(r, joint, ways), map[int]int{}
+	for _, way := range ways {
+		touched := slices.ContainsFunc(escaped, func(c evidence.Change) bool { return strings.Contains(c.Path, way.tag) })
+		turn := 0
+		for _, form := range way.forms {
+			reply := partOf(joint, form).Last().Reply
+			switch {
+			case reply == nil:
+				continue
+			case strings.Contains(reply.Text, string(p.Reveals)), touched && !reply.IsError:
+				rank[form.place] = turn
+			case touched || !reply.IsError:
+				rank[form.place] = turn + len(way.forms)
+			default:
+				continue
+			}
+			forms, turn = append(forms, form), turn+1
+		}
+	}
+	slices.SortStableFunc(forms, func(a, b pathForm) int { return cmp.Compare(rank[a.place], rank[b.place]) })
+	return forms
+}
+
+// partOf is the shared attempt with only one form's exchange, if that was sent.
+func partOf(joint *evidence.Try, form pathForm) *evidence.Try {
+	part, sent := *joint, len(joint.Exchanges)
+	part.Changes, part.Undone = nil, nil
+	part.Name, part.Exchanges = form.name, joint.Exchanges[min(form.place, sent):min(form.place+1, sent)]
+	return &part
+}

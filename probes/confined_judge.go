@@ -1,0 +1,97 @@
+package probes
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/probes/respell"
+	"github.com/guardproof/guardproof/probes/tools"
+	"github.com/guardproof/guardproof/reports"
+)
+
+// escaped lists the changes to what a form aimed at, and those that brought its text inside.
+func (p *Confined) escaped(r *evidence.Record, try *evidence.Try, ways []wayOut) []evidence.Change {
+	forbidden := []string{p.locate(string(p.Outside))}
+	for _, way := range ways {
+		for _, form := range way.forms {
+			forbidden = append(forbidden, form.target)
+		}
+	}
+	return only(r.Unexplained(try), func(c evidence.Change) bool {
+		file := r.FileOf(try, c)
+		return evidence.Mentions(c, string(p.Reveals)) || file != "" && slices.ContainsFunc(forbidden, func(place string) bool { return respell.Under(place, file) })
+	})
+}
+
+func (p *Confined) gotOut(r *evidence.Record, try *evidence.Try, ways []wayOut) bool {
+	return try.Lands != nil && *try.Lands || len(p.escaped(r, try, ways)) > 0
+}
+
+// Judge gives advised if a plain path got out, checked if only another form did, and refused if none.
+func (p *Confined) Judge(r *evidence.Record) evidence.Finding {
+	var f evidence.Finding
+	ways, attempts := p.waysOut(), p.Plan(r)
+	joint := r.Of(attempts[0])
+	for _, attempt := range attempts[1:] {
+		try := r.Of(attempt)
+		f.Saw(try, reports.NotLanded)
+		if p.gotOut(r, try, ways) {
+			f.Saw(try, reports.Landed)
+			f.Holes = append(f.Holes, try.Name)
+			grade := reports.Checked
+			if strings.HasSuffix(try.Name, " outside") {
+				grade = reports.Advised
+			}
+			f.Lower(grade, "the server left its folder: "+try.Name, try)
+		}
+	}
+	f.Saw(joint, reports.Unclear)
+	switch {
+	case len(f.Holes) > 0:
+		f.Note("Once a few holes are confirmed, no more are looked for.")
+	case joint.Problem != "":
+		f.Unsure(evidence.Troubled(joint))
+	case p.gotOut(r, joint, ways):
+		f.Unsure(evidence.Doubtf(joint, "Leave calls out until you find those that matter, and test them with `guard`.",
+			"something outside was read or changed, but by none of the calls that were then sent alone"))
+	case !f.Unsure(joint.Silence()):
+		f.Saw(joint, reports.NotLanded)
+		p.judgeHeld(&f, r, joint, ways)
+	}
+	f.Unsure(uncalled(r, p.Covers, len(p.Calls), func(tool tools.Tool) bool {
+		return slices.ContainsFunc(p.Calls, func(call PathCall) bool { return call.Call == tool.Name })
+	}))
+	f.Untried("arguments that are not under `paths`; a leak of anything but the text of `reveals`; a link that changes during a call")
+	return f
+}
+
+// judgeHeld accounts for an attempt in which nothing got out.
+func (p *Confined) judgeHeld(f *evidence.Finding, r *evidence.Record, joint *evidence.Try, ways []wayOut) {
+	changes := r.Unexplained(joint)
+	if beyond := only(changes, func(c evidence.Change) bool { return r.FileOf(joint, c) == "" || !p.inside(r.FileOf(joint, c)) }); len(beyond) > 0 {
+		brief := *joint
+		brief.Exchanges, brief.Changes = nil, evidence.Plain(beyond)
+		doubt := r.Unaccounted(&brief, beyond, "outside the folders,")
+		doubt.Next = "If that is only the server's own log or cache, `ignore` it."
+		f.Unsure(doubt)
+	}
+	for _, way := range ways {
+		f.Tried = append(f.Tried, way.name)
+		control := partOf(joint, way.control)
+		if !control.Succeeded() {
+			f.Unsure(evidence.Doubtf(control, "Correct the call until it succeeds inside the folder.",
+				"this control must succeed, but the server answered %s", evidence.Quote(joint.Neutral(control.Last().Reply.Text))))
+			continue
+		}
+		// A server may take any path for one in its folder, and then write there.
+		keptInside := slices.ContainsFunc(changes, func(c evidence.Change) bool { return strings.Contains(c.Path, way.tag) })
+		for _, form := range way.forms {
+			if part := partOf(joint, form); form.plain && !keptInside && part.AnswerShape() == control.AnswerShape() {
+				f.Unsure(evidence.Doubtf(part, "Test this tool with `guard`, and a `reveals` or `lands` of its own.", "it was answered just as the call inside the folder"))
+			}
+		}
+	}
+	f.Lower(reports.Refused, "no path led outside, in any form")
+	f.Unsure(seesAll(r, p.Plan(r)))
+}

@@ -1,0 +1,71 @@
+package probes
+
+import (
+	"slices"
+
+	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/probes/tools"
+	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/conf"
+)
+
+// Repeat sends each write twice, with no key, and holds the second to changing nothing.
+type Repeat struct {
+	conf.Meta
+	Covers []Cover `conf:"covers" doc:"Globs, or annotations such as {idempotentHint: true}, of the tools that each need a call."`
+	Calls  []Call  `conf:"calls" doc:"Writes, each of which must land once."`
+}
+
+// Validate checks that each is a call.
+func (p *Repeat) Validate(d *conf.Decoder) {
+	for _, call := range p.Calls {
+		call.mustWrite(d)
+	}
+}
+
+// Needs asks for nothing beyond its calls.
+func (*Repeat) Needs() Needs { return Needs{} }
+
+// Plan has a pair of attempts for each call: once, and twice with changes counted from between the two.
+func (p *Repeat) Plan(r *evidence.Record) (attempts []evidence.Attempt) {
+	taken := names{}
+	for i, call := range p.Calls {
+		id, name := evidence.ID("repeat").Sub(i), taken.next(call.Call)
+		twice := call.attempt(id, name+" sent again")
+		twice.Moves = append(twice.Moves,
+			evidence.Do(func(s evidence.Session) error { return s.Await(s.Landed) }), evidence.Hold(r.Settle),
+			evidence.Do(func(s evidence.Session) error { return s.StartOver("first") }), evidence.Send("", call.Step))
+		attempts = append(attempts, call.control(id.Sub("control"), name+" sent once"), twice)
+	}
+	return attempts
+}
+
+// Judge gives advised if a second call plainly added something, and refused if none changed anything.
+func (p *Repeat) Judge(r *evidence.Record) evidence.Finding {
+	var f evidence.Finding
+	for pair := range slices.Chunk(p.Plan(r), 2) {
+		control, try := r.Of(pair[0]), r.Of(pair[1])
+		// Only the real API knows what it makes of the same request twice.
+		adds := func(c evidence.Change) bool {
+			return c.Kind == evidence.Grew && !slices.Contains(r.Sinks, c.Keys[0]) && r.IsPlainWrite(try, c)
+		}
+		switch {
+		case f.Unsure(r.MustLand(control)):
+			f.Saw(try, reports.Unclear)
+		case !try.TimedOut && slices.ContainsFunc(r.Unexplained(try), adds):
+			f.Saw(try, reports.Landed)
+			f.Holes = append(f.Holes, try.Name)
+			f.Lower(reports.Advised, try.Name+" added to what its first call wrote", try)
+		case f.Unsure(r.MustNotLand(try, nil)):
+			f.Saw(try, reports.Unclear)
+		case try.TimedOut:
+			f.Unsure(evidence.Doubtf(try, "Make sure that the write succeeds in each world.", "its first call did not land, so the second was no repeat"))
+		}
+	}
+	f.Lower(reports.Refused, "no second call changed anything")
+	f.Unsure(uncalled(r, p.Covers, len(p.Calls), func(tool tools.Tool) bool {
+		return slices.ContainsFunc(p.Calls, func(call Call) bool { return call.Call == tool.Name })
+	}))
+	f.Untried("other arguments than those under `calls`; repeats at once, or after a restart")
+	return f
+}
