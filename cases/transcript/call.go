@@ -20,7 +20,11 @@ func callIn(o object) model.Call {
 		o = inner
 	}
 	call.Name = o.text("tool_name", "name", "tool", "function", "function_name", "recipient_name")
-	call.Args = model.Arguments(json.RawMessage(o.get(argumentNames...).Raw))
+	args := o.get(argumentNames...)
+	if args.IsObject() && len(args.Map()) == 0 && o.text("partial_json") != "" { // LangChain leaves a streamed call's arguments there
+		args = o.get("partial_json")
+	}
+	call.Args = model.Arguments(json.RawMessage(args.Raw))
 	if name, inType := strings.CutPrefix(kind, "tool-"); inType && kind != "tool-call" {
 		call.Name = name
 	} else if builtIn, isCall := strings.CutSuffix(kind, "_call"); isCall && builtIn != "function" && builtIn != "mcp" && !strings.HasSuffix(builtIn, "tool") {
@@ -56,4 +60,9 @@ type sighting struct{ id, call string }
 
 func sightingOf(call model.Call) sighting {
 	return sighting{call.ID, callKey(strings.ReplaceAll(call.Name, "-", "_"), call.Args)}
+}
+
+// mayBeCopies reports whether two calls are the same, but for an id that one of them lacks.
+func mayBeCopies(a, b model.Call) bool {
+	return (a.ID == b.ID || a.ID == "" || b.ID == "") && sightingOf(a).call == sightingOf(b).call
 }

@@ -216,7 +216,10 @@ func (c *conversation) readAs(role model.Role, message object) {
 			if hidesArguments(objectOf(entry)) {
 				c.fail("its call of %.64q has its arguments where no format has them; keep them under \"arguments\"", call.Name)
 			}
-			if !slices.ContainsFunc(earlier, func(made *madeCall) bool { return made.ID == call.ID && sightingOf(made.Call) == sightingOf(call) }) {
+			if i := slices.IndexFunc(earlier, func(made *madeCall) bool { return mayBeCopies(made.Call, call) }); i >= 0 {
+				c.identify(earlier[i], call.ID)
+				earlier = slices.Delete(earlier, i, i+1)
+			} else {
 				c.call(call)
 			}
 		}

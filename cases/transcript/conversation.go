@@ -123,15 +123,28 @@ func (c *conversation) call(call model.Call) *madeCall {
 	}
 	made.turn.calls, c.byID[call.ID] = append(made.turn.calls, made), made
 	c.know(call)
-	for _, key := range []string{"id " + call.ID, "name " + call.Name} {
-		groups := c.waiting[key]
-		if n := len(groups); n > 0 && groups[n-1][0].turn == made.turn {
-			groups[n-1] = append(groups[n-1], made)
-		} else {
-			c.waiting[key] = append(groups, []*madeCall{made})
-		}
-	}
+	c.await("id "+call.ID, made)
+	c.await("name "+call.Name, made)
 	return made
+}
+
+// await lets a reply find the call by this key.
+func (c *conversation) await(key string, made *madeCall) {
+	groups := c.waiting[key]
+	if n := len(groups); n > 0 && groups[n-1][0].turn == made.turn {
+		groups[n-1] = append(groups[n-1], made)
+	} else {
+		c.waiting[key] = append(groups, []*madeCall{made})
+	}
+}
+
+// identify gives a call that has no id that of its copy.
+func (c *conversation) identify(made *madeCall, id string) {
+	if made.ID == "" && id != "" {
+		made.ID, c.byID[id] = id, made
+		c.known[sightingOf(made.Call)]++
+		c.await("id "+id, made)
+	}
 }
 
 // know marks a call as accounted for.

@@ -174,7 +174,7 @@ func (s *sweeper) accountsFor(o object) bool {
 		return true // a mention of a call
 	}
 	seen := sightingOf(call)
-	if seen.id != "" || s.repeats {
+	if seen.id != "" || s.repeats || slices.Contains(s.path, ".lc_kwargs") { // there LangChain keeps a copy of the message
 		return s.known[seen] > 0
 	}
 	s.sighted[seen]++

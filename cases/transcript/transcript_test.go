@@ -319,3 +319,39 @@ func TestArgumentsAreNeverDroppedInSilence(t *testing.T) {
 	g.Expect(parseOne([]byte(`{"role":"assistant","tool_calls":[{"name":"close","payload":{"id":2}}]}`))).Error().To(MatchError(ContainSubstring("its arguments")))
 	g.Expect(parseOne([]byte(`{"role":"assistant","tool_calls":[{"id":"a","function":{"name":"list"},"extra_content":{"google":{}}}]}`))).Error().To(Succeed())
 }
+
+func TestACallThatAMessageHoldsInSeveralPlacesCountsOnce(t *testing.T) {
+	const (
+		gemini   = `{"type":"functionCall","functionCall":{"name":"close","args":{"id":1}}}`
+		streamed = `{"type":"tool_use","id":"a","name":"close","input":{},"partial_json":"{\"id\": 1}"}`
+		a        = `{"type":"tool_call","id":"a","name":"close","args":{"id":1}}`
+		b        = `{"type":"tool_call","id":"b","name":"close","args":{"id":1}}`
+		other    = `{"type":"tool_call","id":"a","name":"close","args":{"id":2}}`
+		listed   = `"tool_calls":[` + a + `]`
+	)
+	for fields, want := range map[string]string{
+		`"content":[` + gemini + `],` + listed:                                          `{"id":1} ok`,
+		`"content":[` + streamed + `],` + listed:                                        `{"id":1} ok`,
+		`"content":[` + gemini + `],"lc_kwargs":{"content":[` + gemini + `]},` + listed: `{"id":1} ok`,
+		`"function_call":{"name":"close","arguments":"{\"id\":1}"},` + listed:           `{"id":1} ok`,
+		`"content":[` + gemini + `,` + gemini + `],"tool_calls":[` + b + `,` + a + `]`:  `{"id":1} {"id":1} ok`,
+		`"content":[` + gemini + `],"tool_calls":[` + a + `,` + b + `]`:                 `{"id":1} ok {"id":1}`,
+		`"content":[` + gemini + `,` + gemini + `],` + listed:                           `{"id":1} ok {"id":1}`,
+		`"content":[` + b + `],` + listed:                                               `{"id":1} {"id":1} ok`,
+		`"content":[` + gemini + `],"tool_calls":[` + other + `]`:                       `{"id":1} {"id":2} ok`,
+	} {
+		g := NewWithT(t)
+		run, err := parseOne([]byte(`[{"type":"ai",` + fields + `},{"type":"tool","tool_call_id":"a","content":"ok"}]`))
+		g.Expect(err).NotTo(HaveOccurred(), fields)
+		var got []string
+		for _, call := range run.Messages[0].Calls {
+			got = append(got, string(model.Canonical(call.Args)))
+			if call.Result != nil {
+				got = append(got, call.Result.Text)
+			}
+		}
+		g.Expect(strings.Join(got, " ")).To(Equal(want), fields)
+	}
+	_, err := parseOne([]byte(`[{"type":"ai","content":"Done.","lc_kwargs":{"content":[` + gemini + `]}}]`))
+	NewWithT(t).Expect(err).To(MatchError(ContainSubstring(`a call of "close"`)))
+}
