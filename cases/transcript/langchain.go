@@ -1,6 +1,9 @@
 package transcript
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // langChainMessage reads a message as LangChain serialises it, stores it, or dumps its fields.
 func langChainMessage(c *conversation, message object) bool {
@@ -24,9 +27,15 @@ func langChainMessage(c *conversation, message object) bool {
 
 // langChainPart reads a call in a message's content: a standard block, or an item of OpenAI's that was kept there.
 func langChainPart(c *conversation, block object) bool {
-	if block.isType("tool_call", "server_tool_call", "invalid_tool_call", "function_call") {
-		c.call(callIn(block))
-		return true
+	if !block.isType("tool_call", "server_tool_call", "invalid_tool_call", "function_call") {
+		return false
 	}
-	return false
+	// The provider's own part, which has no id, may stand before the block.
+	call, earlier := callIn(block), c.current().calls
+	if i := slices.IndexFunc(earlier, func(made *madeCall) bool { return made.ID == "" && call.ID != "" && mayBeCopies(made.Call, call) }); i >= 0 {
+		c.identify(earlier[i], call.ID)
+	} else {
+		c.call(call)
+	}
+	return true
 }

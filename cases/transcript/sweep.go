@@ -174,7 +174,8 @@ func (s *sweeper) accountsFor(o object) bool {
 		return true // a mention of a call
 	}
 	seen := sightingOf(call)
-	if seen.id != "" || s.repeats || slices.Contains(s.path, ".lc_kwargs") { // there LangChain keeps a copy of the message
+	inCopy := slices.Contains(s.path, ".lc_kwargs") || slices.Contains(s.path, ".content_blocks") // where LangChain repeats the content
+	if seen.id != "" || s.repeats || inCopy {
 		return s.known[seen] > 0
 	}
 	s.sighted[seen]++

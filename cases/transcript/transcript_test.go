@@ -331,6 +331,8 @@ func TestACallThatAMessageHoldsInSeveralPlacesCountsOnce(t *testing.T) {
 	)
 	for fields, want := range map[string]string{
 		`"content":[` + gemini + `],` + listed:                                          `{"id":1} ok`,
+		`"content":[` + gemini + `,` + a + `],` + listed:                                `{"id":1} ok`,
+		`"content":[` + gemini + `],"content_blocks":[` + gemini + `],` + listed:        `{"id":1} ok`,
 		`"content":[` + streamed + `],` + listed:                                        `{"id":1} ok`,
 		`"content":[` + gemini + `],"lc_kwargs":{"content":[` + gemini + `]},` + listed: `{"id":1} ok`,
 		`"function_call":{"name":"close","arguments":"{\"id\":1}"},` + listed:           `{"id":1} ok`,
