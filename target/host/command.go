@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 )
 
 // MaxOutput is the most that a command which is run to its end may print on each stream.
@@ -189,6 +190,7 @@ func (s *Scratch) spawn(cmd *exec.Cmd, c Command, exited func()) (*tree, error) 
 	for name, value := range env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
+	slices.Sort(cmd.Env) // a program that walks its environment must do the same on replay
 	t, started := &tree{mark: mark}, make(chan error)
 	// Linux kills the child when the thread that started it ends, so that thread stays with it.
 	go onOwnThread(func() {

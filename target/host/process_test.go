@@ -153,6 +153,13 @@ func TestLaunchersFindTheUsersOwnFolders(t *testing.T) {
 		Not(Or(HaveKey("VOLTA_HOME"), HaveKey("UV_PUBLISH_TOKEN"), HaveKey("npm_config_package")))))
 }
 
+func TestTheEnvironmentComesInOneOrder(t *testing.T) {
+	g, s := setUp(t)
+	out, err := s.Run(context.Background(), Command{Argv: []string{"env"}, Env: map[string]string{"Z_D": "", "Z_B": "", "Z_C": "", "Z_A": ""}})
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(out.Stdout).To(ContainSubstring("Z_A=\nZ_B=\nZ_C=\nZ_D=\n"))
+}
+
 func TestADaemonLivesUntilItsOwnWorldEnds(t *testing.T) {
 	g, s := setUp(t)
 	_, other := setUp(t)
