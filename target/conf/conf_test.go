@@ -54,6 +54,21 @@ func TestScalarsMeanWhatWasTyped(t *testing.T) {
 	}
 }
 
+func TestAStrayCharacterIsNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		"```yaml\nword: read\n```\n":            "1:1: a Markdown fence",
+		"word: read\n```\n":                     "2:1: a Markdown fence",
+		"env:\n\ta: b\n":                        "2:1: this line is indented with a tab",
+		"env:\n\u00a0\u00a0a: b\n":              "2:1: this is a no-break space",
+		"count:\u00a01\nword: read\n":           "1:7: this is a no-break space",
+		"env:\n  a: [b]\n \u00a0c: d\n":         "3:2: this is a no-break space",
+		"text: |\n  a\n  \tb\n\n\nlist: [\n- }": "not valid YAML",
+	} {
+		NewWithT(t).Expect(decode(text)).Error().To(MatchError(ContainSubstring(want)), text)
+	}
+	NewWithT(t).Expect(decode("text: a\u00a0b\tc")).To(HaveField("Text", conf.Text("a\u00a0b\tc")))
+}
+
 func TestEveryMistakeIsShownWithItsPlace(t *testing.T) {
 	_, err := decode("word: raed\ncuont: 1\non: yes\nwait: 30\nlist: [{}]\ntext: ${env.GUARDPROOF_UNSET_NAME}\n")
 	NewWithT(t).Expect(err).To(MatchError(`6 errors
@@ -98,8 +113,8 @@ func TestBadFilesAreRefused(t *testing.T) {
 		"text: !important thing":    "unknown YAML tag !important",
 		"text: ${work":              "no closing }",
 		"list: ${work}":             "${work} cannot be used here",
-		"count: 1\ntext: caf\xe9\n": "s.yaml:2:1: not valid YAML",
-		"data:\n\t- a":              "s.yaml:2:1: not valid YAML",
+		"count: 1\ntext: caf\xe9\n": "s.yaml:2:1: this line is indented with a tab",
+		"data:\n\t- a":              "s.yaml:2:1: this line is indented with a tab",
 		"data: {<<: 1}":             "<< takes a mapping",
 		"data: {[a]: 1}":            "a key must be text",
 		"list:":                     "expected a list, found nothing",

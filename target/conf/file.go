@@ -8,9 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
-	"strconv"
-	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -99,23 +96,4 @@ func (d *Decoder) Parse(file *File) (Node, bool) {
 	shape := shapeCheck{decoder: d, file: file, sizes: map[*yaml.Node]extent{}}
 	shape.measure(root, 1)
 	return Node{yaml: root, file: file}, !shape.refused
-}
-
-var yamlMessage = regexp.MustCompile(`^yaml: (?:line (\d+): )?((?s).*)`)
-
-func syntaxError(file *File, err error) Error {
-	problem := Error{Pos: Pos{file, 1, 1}, Message: "not valid YAML: " + err.Error()}
-	if parts := yamlMessage.FindStringSubmatch(err.Error()); parts != nil {
-		line, _ := strconv.Atoi(parts[1])
-		problem.Pos.Line, problem.Message = max(line, 1), "not valid YAML: "+parts[2]
-		problem.Hint = `look at this line and the next: indent with spaces, and quote text that holds ": ", "#" or, inside [ ] and { }, "${"`
-		if strings.Contains(parts[2], "exceeded max depth") {
-			problem.Message, problem.Hint = tooDeep(), ""
-		}
-		if strings.Contains(parts[2], "UTF-8") {
-			problem.Hint = "save the file as UTF-8"
-			problem.Pos.Line = 1 + bytes.Count(file.Text[:max(bytes.IndexRune(file.Text, '\uFFFD'), 0)], []byte("\n"))
-		}
-	}
-	return problem
 }

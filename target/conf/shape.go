@@ -2,6 +2,7 @@ package conf
 
 import (
 	"fmt"
+	"strings"
 
 	"gopkg.in/yaml.v3"
 )
@@ -58,6 +59,9 @@ func (s *shapeCheck) checkKeys(mapping *yaml.Node) {
 		key := Node{yaml: mapping.Content[i], file: s.file}.resolved()
 		if key.yaml.Kind != yaml.ScalarNode {
 			s.refuse(key.yaml, "a key must be text")
+		} else if key.yaml.Style == 0 && strings.HasPrefix(strings.TrimPrefix(key.yaml.Value, "-"), noBreakSpace) && !s.refused {
+			s.decoder.Fail(key.Pos(), noBreakMessage, noBreakHint)
+			s.refused = true
 		} else if line, seen := lines[key.yaml.Value]; seen {
 			s.decoder.Fail(key.Pos(), fmt.Sprintf("duplicate key %q", key.yaml.Value), fmt.Sprintf("it is already set on line %d", line))
 		}

@@ -1,0 +1,57 @@
+package conf
+
+import (
+	"bytes"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+var yamlMessage = regexp.MustCompile(`^yaml: (?:line (\d+): )?((?s).*)`)
+
+func syntaxError(file *File, err error) Error {
+	problem := Error{Pos: Pos{file, 1, 1}, Message: "not valid YAML: " + err.Error()}
+	if parts := yamlMessage.FindStringSubmatch(err.Error()); parts != nil {
+		line, _ := strconv.Atoi(parts[1])
+		problem.Pos.Line, problem.Message = max(line, 1), "not valid YAML: "+parts[2]
+		problem.Hint = `look at this line and the next: indent with spaces, and quote text that holds ": ", "#" or, inside [ ] and { }, "${"`
+		if stray, found := strayCharacter(file, line); found {
+			problem = stray
+		}
+		if strings.Contains(parts[2], "exceeded max depth") {
+			problem.Message, problem.Hint = tooDeep(), ""
+		}
+		if strings.Contains(parts[2], "UTF-8") {
+			problem.Hint = "save the file as UTF-8"
+			problem.Pos.Line = 1 + bytes.Count(file.Text[:max(bytes.IndexRune(file.Text, '\uFFFD'), 0)], []byte("\n"))
+		}
+	}
+	return problem
+}
+
+const noBreakSpace = "\u00a0"
+
+// strays come with text that was copied from a page or a chat, and are hard to see. Each pattern ends with the stray.
+var strays = []struct {
+	pattern       *regexp.Regexp
+	message, hint string
+}{
+	{regexp.MustCompile("^`"), "a Markdown fence is not YAML", "delete the lines that start with ```"},
+	{regexp.MustCompile(`^ *\t`), "this line is indented with a tab", "indent with spaces"},
+	{regexp.MustCompile(`^[ -]*([\w.-]+:)?` + noBreakSpace), noBreakMessage, noBreakHint},
+}
+
+const noBreakMessage, noBreakHint = "this is a no-break space (U+00A0)", "replace it with an ordinary space, here and on other lines"
+
+// strayCharacter finds the first from the line before the one that the parser names, which may be where a block began.
+func strayCharacter(file *File, named int) (Error, bool) {
+	for i, line := range bytes.Split(file.Text, []byte("\n")) {
+		for _, stray := range strays {
+			if found := stray.pattern.Find(line); found != nil && i+2 >= named {
+				return Error{Pos: Pos{file, i + 1, utf8.RuneCount(found)}, Message: stray.message, Hint: stray.hint}, true
+			}
+		}
+	}
+	return Error{}, false
+}
