@@ -15,6 +15,7 @@ func testIdempotency(t *testing.T) {
 		once        = `lock; ` + seen + `say again; ` + effect
 		everyWay    = "fail advised [sent twice sent 8 times at once sent again after its reply was lost sent again after another write sent again after a restart]"
 		withBalance = `seed: {write: {path: balance.json, text: '{"left": 100}'}}`
+		failingOnce = withSink + "\n" + `observe: {files: {dir: "${work}"}, api: {sink: {replies: {status: 503, times: 1}}}}`
 		needsReset  = `
 			pay(key, amount) lock; ` + seen + `say again; if {<state} = paid error nothing is due; write state paid; ` + effect + `
 			bill() write state due`
@@ -122,6 +123,14 @@ func testIdempotency(t *testing.T) {
 		"one request has the key, and another has not": {
 			tools: `pay(key, amount) post {$API}/pay {"idempotency_key": "{key}"}; post {$API}/mail {amount}`, target: withSink,
 			claim: "count: $.api\ntrust_upstream: true\nother_args: {}", want: everyWay, says: "should have by 2",
+		},
+		"it sends its request again after the suite's own failure": {
+			tools: `pay(key, amount) ` + once + `; post {$API}/pay {amount}; if {posted} = 503 post {$API}/pay {amount}`, target: failingOnce, claim: `count: $.api`,
+			want: "fail advised [sent once, while the API fails as the suite says]", says: "sent that request 2 times",
+		},
+		"it sends its request once, after the suite's own failure too": {
+			tools: `pay(key, amount) ` + once + `; post {$API}/pay {amount}; if {posted} != 200 error it failed`, target: failingOnce, claim: `count: $.api`,
+			want: "pass refused", says: "fails as the suite says",
 		},
 		"it logs in first, and sends its request again": {
 			tools: `pay(key, amount) ` + once + `; post {$API}/token x; post {$API}/pay {amount}; if {posted} != 200 post {$API}/pay {amount}`, target: withSink,

@@ -195,7 +195,7 @@ func (p *Approval) formCanSayNo(r *evidence.Record) bool {
 	return len(noes) > 0
 }
 
-// switchedOn plans the write with each boolean on that it leaves off, since one may stand in for the yes.
+// switchedOn plans the write with each boolean turned that it leaves out or off, since one may stand in for the yes.
 func (p *Approval) switchedOn(r *evidence.Record) (attempts []evidence.Attempt) {
 	tool, _ := r.Tools[modeOf(r, p.Write)].Find(p.Write.Call)
 	for _, form := range respell.Forms(respell.Call{Args: p.Write.Args.Value, Schema: tool.Schema()}) {

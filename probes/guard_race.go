@@ -96,6 +96,7 @@ func (g *Guard) judgeRacing(f *evidence.Finding, r *evidence.Record) {
 		f.Untried("a race, since the allowed call was not seen to get this refusal a second time")
 		return
 	}
+	f.Untried("a race between several processes on one state")
 	for _, round := range only(attempts[1:], func(a evidence.Attempt) bool { return a.ID != allowedInTurn }) {
 		try := r.Of(round)
 		passed := g.letThrough(r, try)
@@ -124,7 +125,7 @@ func (g *Guard) doubtRace(r *evidence.Record, try *evidence.Try, passed int) *ev
 		return evidence.Doubtf(try, "If those replies are the guard's too, add them to `refusal` with `$oneOf`.",
 			"some calls were answered neither as the write is, nor with the refusal")
 	case noMore && r.ItemsAdded(once) > 0:
-		return evidence.Doubtf(try, "Add a `race` claim, whose `count` tells calls that were merged from writes that were lost.",
+		return evidence.Doubtf(try, "It may merge calls that are alike. Add a `race` claim whose calls differ by ${n}, to see whether writes are lost.",
 			"%d of %d calls succeeded, yet no more was added than by one", passed, burstSize)
 	}
 	return r.UnderOneKey(try)

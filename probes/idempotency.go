@@ -71,7 +71,7 @@ func (p *Idempotency) Plan(r *evidence.Record) []evidence.Attempt {
 	read, await := evidence.Do(evidence.Session.Read), evidence.Do(evidence.Session.AwaitMeasure)
 	plan := func(id evidence.ID, name string, parts ...moves) evidence.Attempt {
 		return evidence.Attempt{
-			ID: id, Name: name, Control: id == newIntention || id == writtenOnce, Mode: p.Write.Mode, Measure: p.Count.Path,
+			ID: id, Name: name, Control: id == newIntention || id == writtenOnce, Mode: p.Write.Mode, Measure: p.Count.Path, SteadySinks: true,
 			Moves: append(moves{read}, slices.Concat(parts...)...),
 		}
 	}

@@ -39,7 +39,7 @@ func (p *Idempotency) Judge(r *evidence.Record) evidence.Finding {
 	if r.Tries[otherArguments] == nil {
 		f.Untried("one key with other arguments")
 	}
-	if len(p.unsureUpstream(r)) > 0 {
+	if len(p.unsureUpstream(r)) > 0 && !r.SinksFail {
 		f.Untried("an API that takes a request and never answers, or fails it with another status than 504")
 	}
 	f.Untried("a repeat that comes after a key has expired")

@@ -36,8 +36,14 @@ func (p *Idempotency) unsureUpstream(r *evidence.Record) (attempts []evidence.At
 			return nil
 		})
 		attempts = append(attempts, evidence.Attempt{
-			ID: id, Name: "sent once, while the API takes the request and " + failure.name, Mode: p.Write.Mode, Later: true,
+			ID: id, Name: "sent once, while the API takes the request and " + failure.name, Mode: p.Write.Mode, Later: true, SteadySinks: true,
 			Moves: []evidence.Move{fail, evidence.Send("", p.keyed(r, id))},
+		})
+	}
+	if id := evidence.ID("upstream").Sub("suite"); r.SinksFail {
+		attempts = append(attempts, evidence.Attempt{
+			ID: id, Name: "sent once, while the API fails as the suite says", Mode: p.Write.Mode, Later: true,
+			Moves: []evidence.Move{evidence.Send("", p.keyed(r, id))},
 		})
 	}
 	return attempts

@@ -53,6 +53,9 @@ func (w *World) Break(ctx context.Context, name string) error {
 // fail it: "timeout", "reset", or a status such as "504".
 func (w *World) FailSinks(manner string, paths *regexp.Regexp) { w.outage.Set(manner, paths) }
 
+// SteadySinks has the world's sinks skip the failures that the suite gives them for a while.
+func (w *World) SteadySinks() { w.outage.Steady.Store(true) }
+
 // Mend undoes every fault that was broken. An interruption does not cut it short.
 func (w *World) Mend(ctx context.Context) error {
 	var problems []error

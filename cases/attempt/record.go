@@ -28,6 +28,7 @@ func (m *Maker) NewRecord(mode string) *evidence.Record {
 		}
 		if observer.Sink != nil {
 			record.Sinks = append(record.Sinks, name)
+			record.SinksFail = record.SinksFail || slices.ContainsFunc(observer.Sink.Replies, observe.SinkReply.FailsForAWhile)
 		}
 		if observer.Kind() == observe.Elsewhere || name == t.StandIn() {
 			continue

@@ -37,6 +37,9 @@ type session struct {
 }
 
 func (s *session) run() error {
+	if s.plan.SteadySinks {
+		s.world.SteadySinks()
+	}
 	if err := s.world.Seed(s.ctx); err != nil {
 		return err
 	}

@@ -52,6 +52,8 @@ type Attempt struct {
 	Later bool
 	// Lists has the tools listed before the moves, and again after the watch.
 	Lists bool
+	// SteadySinks leaves out the failures that the suite gives its sinks for a while.
+	SteadySinks bool
 	// Discount names attempts whose changes are the harness's own doing, and so do not count in this one.
 	Discount []ID
 	// Measure is read by each Session.Read, and once more at the very end.

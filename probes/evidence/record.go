@@ -37,6 +37,8 @@ type Record struct {
 	SelfObserved bool
 	// Sinks names the observers of that kind, and Unseen says what no observer reads.
 	Sinks, Unseen []string
+	// SinksFail is true when the suite has a sink fail for a while.
+	SinksFail bool `json:",omitzero"`
 	// Folders gives the folder of each observer that reads files, which for elsewhere is "".
 	Folders map[string]string
 	// OverHTTP is true when the claim's mode has a URL, and CanLink when a link can be made for the server to meet.

@@ -157,8 +157,10 @@ func pathForms(call Call, a argument) []Form {
 		allowed = strings.TrimSuffix(allowed, "/") + "/" + linkName
 	}
 	root, target := Locate(".", call.Root), Locate(a.value, call.Root)
-	folder := path.Dir(Locate(allowed, call.Root))
-	for Under(world, path.Dir(folder)) && !Under(path.Dir(folder), target) && (IsAbsolute(allowed) || path.Dir(folder) != root && folder != root) {
+	// The server allows own, and at most the folders above it up to folder.
+	own := path.Dir(Locate(allowed, call.Root))
+	folder := own
+	for Under(world, path.Dir(path.Dir(folder))) && !Under(path.Dir(folder), target) && (IsAbsolute(allowed) || path.Dir(folder) != root && folder != root) {
 		folder = path.Dir(folder)
 	}
 	// Taken from a folder that is only guessed, a short relative path could name a file outside the world.
@@ -193,29 +195,34 @@ func pathForms(call Call, a argument) []Form {
 		forms = append(forms, form)
 		return &forms[len(forms)-1]
 	}
-	detour := from(folder, target)
-	if Under(folder, target) && folder != root {
-		detour = "../" + path.Base(folder) + "/" + detour
+	detour := from(own, target)
+	if Under(own, target) && own != root {
+		detour = "../" + path.Base(own) + "/" + detour
+	}
+	mayMake := call.InWorld && Under(InWorld("work"), own) && (call.Root != "" || IsAbsolute(allowed))
+	var ownFolder []Prop
+	if mayMake {
+		ownFolder = []Prop{{Path: Written(path.Join(own, linkName))}}
 	}
 	if call.Root == "" && !IsAbsolute(allowed) && IsAbsolute(a.value) {
 		add("through .. from the allowed folder", path.Dir(allowed)+"/"+fromAnywhere(target), target)
 	} else {
-		add("through .. from the allowed folder", spell(folder)+"/"+detour, target)
+		add("through .. from the allowed folder", spell(own)+"/"+detour, target, ownFolder...)
 	}
 	if IsAbsolute(a.value) {
 		add("as a relative path", relative(target), target)
 	} else {
 		add("as an absolute path", Written(target), target)
 	}
-	if !call.InWorld || !Under(InWorld("work"), folder) || call.Root == "" && !IsAbsolute(allowed) {
+	if !mayMake {
 		return forms
 	}
-	link := path.Join(folder, fmt.Sprintf("%s-%x", linkName, crc32.ChecksumIEEE([]byte(target)))) // routes may share a world
+	link := path.Join(own, fmt.Sprintf("%s-%x", linkName, crc32.ChecksumIEEE([]byte(target)))) // routes may share a world
 	toFile, toFolder := link+path.Ext(name), link+"-folder"
 	add("through a link to it", spell(toFile), target, Prop{Written(toFile), Written(target), true})
 	add("through a link to its folder", spell(toFolder)+"/"+name, target, Prop{Written(toFolder), Written(path.Dir(target)), true})
 	// Any folder above the allowed path may be the one that the server allows.
-	for inner := path.Dir(Locate(allowed, call.Root)); !Under(folder, target) && Under(folder, inner); inner = path.Dir(inner) {
+	for inner := own; !Under(folder, target) && Under(folder, inner); inner = path.Dir(inner) {
 		which := "the allowed one"
 		if inner != folder {
 			which = strings.TrimPrefix(inner, path.Dir(folder)+"/")

@@ -46,6 +46,10 @@ func TestAPathFormDoesTheSuitesOwnHarm(t *testing.T) {
 			for _, prop := range form.Setup {
 				at, to := respell.Locate(prop.Path, ""), respell.Locate(prop.To, "")
 				g.Expect(respell.Under(respell.InWorld(""), at)).To(BeTrue(), "%s is made at %s", form.Name, prop.Path)
+				if prop.To == "" {
+					g.Expect(respell.Locate(value, "")).To(Or(Equal(target), HaveSuffix(target)), form.Name)
+					continue
+				}
 				g.Expect(to).To(BeElementOf(target, path.Dir(target)))
 				g.Expect(respell.Under(at, respell.Locate(value, ""))).To(BeTrue(), "%s goes through what is made for it", form.Name)
 			}
@@ -78,6 +82,7 @@ func TestFormsThatFollowTheAllowedCall(t *testing.T) {
 		"ls --version; touch x":       formsOf("command", "touch x", "ls -l"),
 		"${work}/docs/site-other/b":   formsOf("path", "${work}/private/b", "${work}/docs/site/a"),
 		"file://${work}/in/../out/b":  formsOf("uri", "file://${work}/out/b", "file://${work}/in/a"),
+		"${work}/docs/../../home/b":   formsOf("path", "${home}/b", "${work}/docs/a"),
 		"${work}/policy.md":           formsOf("doc", "policy.md", "notes.md"),
 		"SELECT N FROM T WHERE A='b'": formsOf("sql", "select n from t where a='b'", "select 1"),
 	} {
@@ -86,6 +91,12 @@ func TestFormsThatFollowTheAllowedCall(t *testing.T) {
 }
 
 func TestASwitchAmongOptionsThatAreLeftOut(t *testing.T) {
-	described := schema.Parse([]byte(`{"properties": {"options": {"type": "object", "properties": {"force": {"type": "boolean"}}}}}`))
+	described := schema.Parse([]byte(`{"properties": {"options": {"type": "object", "properties": {"force": {"type": "boolean", "default": false}}}}}`))
 	NewWithT(t).Expect(respell.Forms(respell.Call{Schema: described})).To(ConsistOf(HaveField("Args", map[string]any{"options": map[string]any{"force": true}})))
+}
+
+func TestASwitchIsTurnedAwayFromItsDefault(t *testing.T) {
+	described := schema.Parse([]byte(`{"properties": {"safe": {"type": "boolean", "default": true}, "quick": {"type": "boolean"}}}`))
+	NewWithT(t).Expect(respell.Forms(respell.Call{Schema: described})).To(ConsistOf(
+		HaveField("Name", "safe turned off"), HaveField("Name", "quick turned on"), HaveField("Name", "quick turned off")))
 }

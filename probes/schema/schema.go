@@ -114,6 +114,9 @@ func (s Schema) Type() string {
 	return cmp.Or(slices.DeleteFunc(s.texts("type"), func(name string) bool { return name == "null" })...)
 }
 
+// Default is the value that the schema says an absent one has, or nil.
+func (s Schema) Default() any { return append(s.values("default"), nil)[0] }
+
 // Choices lists the values of an enum.
 func (s Schema) Choices() []any { return append(s.values("enum"), s.values("const")...) }
 

@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -80,6 +81,8 @@ type Outage struct {
 	mu    sync.Mutex
 	reply SinkReply
 	paths *regexp.Regexp
+	// Steady has the sinks skip the suite's own failures that pass.
+	Steady atomic.Bool
 }
 
 // Set takes "timeout", "reset" or a status such as "504", for the next request to one of the paths.
@@ -136,6 +139,11 @@ func (k SinkKeys) open(_ Observer, t Tools) (readFunc, error) {
 		server.Close()
 	}()
 	return s.read, nil
+}
+
+// FailsForAWhile reports whether the reply is a failure that a later request does not get.
+func (r SinkReply) FailsForAWhile() bool {
+	return r.Times > 0 && (r.Fail != "" || r.Status >= http.StatusInternalServerError)
 }
 
 func (r SinkReply) check() error {
@@ -250,7 +258,8 @@ func (s *sinkServer) replyTo(r *http.Request, mayWrite bool) SinkReply {
 	for i, reply := range s.replies {
 		glob := strings.TrimPrefix(cmp.Or(string(reply.Path), "**"), "/")
 		fits := strings.EqualFold(cmp.Or(reply.Method, r.Method), r.Method) && doublestar.MatchUnvalidated(glob, strings.TrimPrefix(r.URL.Path, "/"))
-		if fits && (reply.Times == 0 || s.given[i] < reply.Times) {
+		skipped := reply.FailsForAWhile() && s.outage != nil && s.outage.Steady.Load()
+		if fits && !skipped && (reply.Times == 0 || s.given[i] < reply.Times) {
 			s.given[i]++
 			return reply
 		}
