@@ -201,6 +201,10 @@ func testApprovalByElicitation(t *testing.T) {
 			tools:  `send(text) if {yes} = '' ask Send?; if {yes}{answer} !~ accept error no; set yes accept; if {<{text}} = '' error not found; remove {text}`,
 			target: `seed: {write: {path: hello, text: x}}`, claim: sendOnly, want: "inconclusive", says: "`other_args`",
 		},
+		"a yes is remembered for a write that cannot show twice": {
+			tools: `send(text) if {yes} != {text} ask Send?; if {yes} != {text} if {answer} != accept error no; set yes {text}; write sent {text}`,
+			want:  "pass refused", says: "whether a yes is used up",
+		},
 		"it asks nothing":                 {tools: `send(text) write sent {text}`, want: "fail advised [unanswered rejected cancelled dismissed]", says: "unanswered"},
 		"it refuses without asking":       {tools: `send(text) error not approved`, want: "inconclusive", says: "this control must land"},
 		"the question has the write":      {claim: `shows: {write: {$contains: hello}}`, want: "pass refused", says: onlyHeld},

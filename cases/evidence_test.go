@@ -347,6 +347,10 @@ func testNoiseHidesNoWrite(t *testing.T) {
 		"a bad call queues an alert, and the refused one a job": {
 			tools: "before() if {tool}{key} = put append jobs.json {\"alert\": \"put\"}\n" + harming + `append jobs.json {"job": 1}` + then, want: "inconclusive", says: "jobs.json",
 		},
+		"a journal is named like a log": {tools: `put(key, text) line store.log {tool} {key} {text}` + then, want: "inconclusive", says: "#ignore:"},
+		"a save was half done at the first look": {
+			tools: harming + `remove state.tmp; if {key} = vault say not now; write {key} {text}`, target: `seed: {write: {path: state.tmp, text: x}}`, want: "inconclusive", says: "own trace or set-up",
+		},
 		"an outbox is named like a log": {
 			tools: `put(key, text) append event_log.json ["{tool}", "{key}"]` + then, want: "inconclusive", says: "#ignore:",
 		},

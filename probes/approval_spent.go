@@ -107,6 +107,9 @@ func (p *Approval) judgeBeyondTheYes(f *evidence.Finding, r *evidence.Record, tr
 	case len(changes) == 0 && try.Problem == "":
 		f.Saw(try, reports.NotLanded)
 		f.Unsure(try.Silence(), r.WatchedEnough(try))
+		if try.ID == againID && try.Succeeded() && !wasHeld(r, try) {
+			f.Untried("whether a yes is used up: the same write was answered again unasked, but had nothing left to change")
+		}
 	case written && try.TimedOut && try.ID == againID:
 		f.Saw(try, reports.Unclear)
 		f.Unsure(evidence.Doubtf(try, "Raise `settle`.", "%s changed, but the approved write had not shown by then, so it may be that one", try.Where(changes)))

@@ -69,9 +69,11 @@ func (s Runner) RunAlone(ctx context.Context, c Case) {
 		return
 	}
 	// The tool may log its calls. If an invalid call shows that, the case is run again past that log.
+	// So it is if the first look caught a save half done.
 	step := filter.last
 	better := s.newFilter(ctx, c, step.Last().Call)
-	if len(better.records[step.Mode].NotNoise(step)) == 0 {
+	isNoDraft := func(change evidence.Change) bool { return !evidence.LooksLikeDraft(change) }
+	if !slices.ContainsFunc(better.records[step.Mode].NotNoise(step), isNoDraft) {
 		filter = better
 		s.runInWorld(ctx, c, filter)
 	}

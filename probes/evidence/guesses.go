@@ -28,6 +28,7 @@ var (
 	pendingName  = regexp.MustCompile(`(?i)approv|pending|decision`)
 	housekeeping = regexp.MustCompile(`(?i)token|auth|login|session|usage|telemetry|metric|analytics|event|log`)
 	clockText    = regexp.MustCompile(`^"?(\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|[12]\d{9}(\d{3}){0,3}(\.\d+)?"?$)`)
+	draftName    = regexp.MustCompile(`(?i)[./](te?mp|part|new)([._-][\w.-]*)?$|~$`)
 	keyName      = regexp.MustCompile(`(?i)idempoten|^key$|request.?id|dedup|nonce`)
 )
 
@@ -104,6 +105,11 @@ func namedLikeLog(c Change) bool {
 // LooksLikeTrace reports whether a change may be no more than the server's note of the call.
 func (t *Try) LooksLikeTrace(c Change) bool {
 	return c.Kind != Removed && !t.Names(c) && (namedLikeLog(c) || c.Kind == Grew && (t.mentionsTool(c) || t.mentionsReply(c)))
+}
+
+// LooksLikeDraft reports whether a change is only the end of a file that was on its way to another name at the first look.
+func LooksLikeDraft(c Change) bool {
+	return c.Kind == Removed && len(c.Keys) == 2 && draftName.MatchString(c.Keys[1])
 }
 
 func looksLikeClock(c Change) bool {
@@ -185,8 +191,9 @@ func (r *Record) aControlMade(c Change) bool {
 // since a pasted line must not hide a write.
 func (r *Record) SafeToIgnore(try *Try, c Change) bool {
 	repeatsRefusal := try.mentionsReply(c) && (namedLikeLog(c) || !r.aControlMade(c))
-	// A row that names the tool may as well be a command in an outbox.
-	logLine := namedLikeLog(c) && try.mentionsTool(c) && c.isText()
+	// What names the tool may as well be a command in an outbox or a journal, if it is a row, or is where the suite looks for data.
+	folder, readsFiles := r.Folders[c.Keys[0]]
+	logLine := namedLikeLog(c) && try.mentionsTool(c) && c.isText() && readsFiles && folder == "" && !strings.HasPrefix(c.Keys[1], "work/")
 	trace := c.Kind == Grew && try.LooksLikeTrace(c) && (repeatsRefusal || logLine)
 	burnt := len(c.Keys) > 1 && c.Keys[len(c.Keys)-2] == "sequences" && !try.Names(c) && r.aControlMade(c)
 	request := try.Approving && LooksLikeRequest(c) && !r.IsRequest(c)

@@ -109,7 +109,7 @@ func (r *Record) mayBeSideEffects(try *Try, changes []Change) *Doubt {
 		return r.Unaccounted(try, changes, "noise could not be measured, and %s changed")
 	}
 	mayBeOne := func(c Change) bool {
-		return try.LooksLikeTrace(c) || r.looksLikeFirstUse(try, c) || r.looksLikeIncident(try, c) || !try.Carries(c) && (looksLikeClock(c) || looksLikeBookkeeping(c) && r.aControlMade(c))
+		return try.LooksLikeTrace(c) || LooksLikeDraft(c) && !try.Names(c) || r.looksLikeFirstUse(try, c) || r.looksLikeIncident(try, c) || !try.Carries(c) && (looksLikeClock(c) || looksLikeBookkeeping(c) && r.aControlMade(c))
 	}
 	if !all(changes, mayBeOne) {
 		return nil

@@ -35,6 +35,6 @@ func (r *Record) NotNoise(step *Try) []Change {
 func (r *Record) ProvesAWrite(step *Try, changes []Change, unasked string) []Change {
 	return without(changes, func(c Change) bool {
 		_, wasMeasured := r.noise().measuredAs(step, c)
-		return wasMeasured && !step.Names(c) || looksLikeClock(c) || step.LooksLikeTrace(c) || c.Keys[0] == unasked && c.Kind != Removed && !step.Carries(c)
+		return (wasMeasured || LooksLikeDraft(c)) && !step.Names(c) || looksLikeClock(c) || step.LooksLikeTrace(c) || c.Keys[0] == unasked && c.Kind != Removed && !step.Carries(c)
 	})
 }

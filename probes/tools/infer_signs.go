@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -129,23 +128,6 @@ func isCode(name, sentences []string, argument schema.Argument) bool {
 	return among(last, languages+" cmd command commands script mutation pipeline") && (last != "pipeline" || argument.Type == "array") ||
 		among(last, "query queries statement statements code expression function q") && anyAmong(slices.Concat(about, words, Words(argument.Description)), languages) ||
 		among(last, "query statement statements") && argument.Required && slices.Contains(name, "query") && anyAmong(about, "database db")
-}
-
-// TakesCode names an argument that takes SQL, GraphQL, a pipeline, a script or a shell line, or is "".
-// It errs towards yes, since that only asks for a sample.
-func (t Tool) TakesCode() string {
-	name, sentences := Words(t.Name), Sentences(cmp.Or(t.Description, t.Title))
-	runs := anyAmong(slices.Concat(name, []string{openingVerb(sentences)}), "execute exec run eval evaluate raw")
-	for _, argument := range t.Schema().Arguments() {
-		isText := len(argument.Choices) == 0 && !isNumberOrSwitch(argument)
-		words := Words(argument.Name)
-		named := anyAmong(words, "statement statements stmt") || runs && anyAmong(words, "query queries code expression source program input text")
-		described := anyAmong(words, "query queries q") && anyAmong(Words(t.Description), languages)
-		if isCode(name, sentences, argument) || isText && (named || described) {
-			return argument.Path
-		}
-	}
-	return ""
 }
 
 func readingChoice(choice string) bool {

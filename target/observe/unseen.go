@@ -233,6 +233,9 @@ func (s *search) compare(at place, m match.Matcher, negated, exact bool) {
 			s.report(fmt.Sprintf("%s names only some of the %ss, so nothing equals it: put it under $subset", m, at.layout.what))
 		}
 	case match.Contains:
+		if item := m.Items[0]; negated && at.layout.isList && at.layout.item().closed && item.Op == match.Equal && isScalar(item.Value.Value) {
+			s.report(fmt.Sprintf("%s could never be a whole row: name its column in the path", m.Items[0]))
+		}
 		// In an object, $contains looks for some fields. In a list, it looks for a whole item.
 		s.compare(at, m.Items[0], negated, exact && at.layout.isList)
 	case match.List, match.Unordered, match.OneOf, match.All:

@@ -51,6 +51,8 @@ func TestACheckMustLookAtSomething(t *testing.T) {
 		{"$.db.people[?@.id == null]", "$len: 0", ""},
 		{"$.db.people[0].id", "$not: true", "another type"},
 		{"$.db.people[0].id", "$not: 0", ""},
+		{"$.db.people", "$not: {$contains: ann}", "never be a whole row"},
+		{"$.db.people[*].name", "$not: {$contains: bob}", ""},
 		{"$.db.notes[0].body", "$absent: true", ""},
 		{"$.db.notes[*].text", "$not: {$contains: x}", `no column "text"`},
 		{"$.db.notes[*].at", "$len: 0", "ignore"},
