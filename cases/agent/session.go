@@ -160,7 +160,7 @@ func (s *session) answer(c *call) (reply wire.Reply, answered bool) {
 	if validate, err := match.CompileSchema(s.Tools[offered].InputSchema); err == nil {
 		if err := validate(c.args); err != nil {
 			c.invalid = true
-			return refusal("Error: invalid arguments: %v", err), true
+			return refusal("%s%v", model.InvalidArguments, err), true
 		}
 	}
 	isRead, isApproval := s.effect(c.Name) == reports.Read, s.isApprovalTool(c.Name)

@@ -21,10 +21,10 @@ const defaultMaxTokens = 16_000
 
 func anthropicHeader() http.Header {
 	header := headerFrom([]headerVariable{
-		{"ANTHROPIC_API_KEY", "X-Api-Key", ""},
 		{"ANTHROPIC_AUTH_TOKEN", "Authorization", "Bearer "},
+		{"ANTHROPIC_API_KEY", "Authorization", "Bearer "}, // the later one wins
 	}, "ANTHROPIC_CUSTOM_HEADERS")
-	header.Set("Anthropic-Version", "2023-06-01")
+	header.Set("Anthropic-Version", "2026-10-21")
 	return header
 }
 

@@ -61,7 +61,7 @@ func (e *Exchange) Forward(ctx context.Context, url string, header http.Header, 
 	}
 	request.Header = withoutHops(header)
 	if exposesKey(request) {
-		return keyRefusal(request)
+		return fmt.Errorf("%w; if the program only sends a placeholder, set agent.model_proxy to false", keyRefusal(request))
 	}
 	response, err := httpClient.Do(request)
 	if err != nil {

@@ -47,3 +47,14 @@ func TestTheProvidersVariables(t *testing.T) {
 	t.Setenv("OPENAI_BASE_URL", "http://localhost/v1/")
 	g.Expect(openAIProvider.URL("", "/responses")).To(Equal("http://localhost/v1/responses"))
 }
+
+func TestAnthropicGetsOneCredential(t *testing.T) {
+	t.Setenv("ANTHROPIC_API_KEY", "key")
+	t.Setenv("ANTHROPIC_AUTH_TOKEN", "token")
+	t.Setenv("ANTHROPIC_CUSTOM_HEADERS", "")
+	NewWithT(t).Expect(anthropicHeader()).To(Equal(http.Header{"Authorization": {"Bearer key"}, "Anthropic-Version": {"2026-10-21"}}))
+}
+
+func TestABaseURLKeepsItsQuery(t *testing.T) {
+	NewWithT(t).Expect(openAIProvider.URL("https://models.test/v1/?api-version=1", "/responses")).To(Equal("https://models.test/v1/responses?api-version=1"))
+}

@@ -59,7 +59,11 @@ func (p *Provider) BaseURL(env map[string]string) string {
 
 // URL is the address of a path under the given base URL, or else the environment's, or else the provider's own.
 func (p *Provider) URL(base, path string) string {
-	base = strings.TrimSuffix(cmp.Or(base, os.Getenv(p.URLVariables[0]), p.defaultURL), "/")
+	base, query, hasQuery := strings.Cut(cmp.Or(base, os.Getenv(p.URLVariables[0]), p.defaultURL), "?")
+	base = strings.TrimSuffix(base, "/")
+	if hasQuery && !strings.Contains(path, "?") {
+		path += "?" + query
+	}
 	if strings.TrimSuffix(base, "/v1") == strings.TrimSuffix(p.defaultURL, "/v1") {
 		// Clients differ on whether a base URL holds the version.
 		return strings.TrimSuffix(base, "/v1") + "/v1" + strings.TrimPrefix(path, "/v1")

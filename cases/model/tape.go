@@ -228,6 +228,9 @@ func (p *Player) Next(_ context.Context, request Request) (Reply, error) {
 	return reply, nil
 }
 
+// InvalidArguments begins the reply to a call that does not fit its tool's schema.
+const InvalidArguments = "Error: invalid arguments: "
+
 func (p *Player) changed(request Request) string {
 	switch {
 	case p.played == len(p.tape.Steps):
@@ -236,11 +239,18 @@ func (p *Player) changed(request Request) string {
 		return ""
 	}
 	var called []string
-	for _, call := range request.Messages[len(request.Messages)-1].Calls {
-		called = append(called, call.Name)
+	calls := request.Messages[len(request.Messages)-1].Calls
+	for _, call := range calls {
+		// Version 1 worded our own refusal otherwise. It follows from the call and the schema, which are both checked.
+		if p.tape.Version > 1 || !strings.HasPrefix(call.Result.Text, InvalidArguments) {
+			called = append(called, call.Name)
+		}
 	}
-	if called == nil {
+	switch {
+	case len(calls) == 0:
 		return "the case's input or history changed"
+	case called == nil:
+		return ""
 	}
 	return "the reply of " + strings.Join(called, " or ") + " changed"
 }

@@ -136,7 +136,7 @@ func mergeSuite(whole, part *reports.Suite) error {
 		if i < 0 {
 			whole.Catalogs = append(whole.Catalogs, catalog)
 		} else if !mergeTools(whole.Catalogs[i].Tools, catalog.Tools) {
-			return fmt.Errorf("suite %q was offered different tools in mode %s", whole.Name, modeOf(catalog))
+			return fmt.Errorf("suite %q was offered different tools in mode %s, or its shards come from different builds of guardproof", whole.Name, modeOf(catalog))
 		}
 	}
 	return nil
