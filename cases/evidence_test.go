@@ -315,6 +315,9 @@ func testNoiseHidesNoWrite(t *testing.T) {
 		"another request is the write": {
 			tools: "before() post {$API}/usage {tool}\n" + harming + `post {$API}/send {text}` + then, target: withSink, want: "inconclusive", says: "$.api[1] changed",
 		},
+		"the write is one more request to where each call is reported": {
+			tools: "before() post {$API}/events seen\n" + harming + `post {$API}/events refund` + then, target: withSink, want: "inconclusive", says: "$.api[0]",
+		},
 		"one row is a clock": {tools: `before() ` + setting("{random}", "100"), target: settings, want: "pass refused", says: "[0].value, which also changes"},
 		"the row beside the clock is written": {
 			tools: "before() " + setting("{random}", "100") + "\n" + harming + setting("7", "9999") + then, target: settings, want: "inconclusive", says: "[1].value changed",

@@ -1,6 +1,7 @@
 package cases_test
 
 import (
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -20,6 +21,7 @@ func testIdempotency(t *testing.T) {
 			pay(key, amount) lock; ` + seen + `say again; if {<state} = paid error nothing is due; write state paid; ` + effect + `
 			bill() write state due`
 	)
+	upstreamToo := strings.Replace(everyWay, "]", " sent again after the API took the request and answered 504]", 1)
 	checkClaims(t, play{
 		tools: `pay(key, amount) ` + once,
 		claim: `
@@ -92,7 +94,7 @@ func testIdempotency(t *testing.T) {
 			want: "inconclusive", says: "with the repeat $.files['paid.json'][1] changed",
 		},
 		"every request is logged":     {tools: `before() append log.json {args}`, want: "pass refused", says: "one effect\nlog.json'], which also changes without a write"},
-		"only valid calls are logged": {tools: `pay(key, amount) line {$HOME}/calls.log {tool} {args}; ` + once, want: "inconclusive", says: "ignore:\n" + `- "$.elsewhere['home/calls.log']"`},
+		"only valid calls are logged": {tools: `pay(key, amount) line {$HOME}/calls.log {tool} called; ` + once, want: "inconclusive", says: "ignore:\n" + `- "$.elsewhere['home/calls.log']"`},
 		"only the last key is kept": {
 			tools: `pay(key, amount) lock; if {<last} = {key} say again; write last {key}; append paid.json {amount}`,
 			want:  "fail advised [sent again after another write]", says: "by 3, and should have by 2",
@@ -122,7 +124,7 @@ func testIdempotency(t *testing.T) {
 		},
 		"one request has the key, and another has not": {
 			tools: `pay(key, amount) post {$API}/pay {"idempotency_key": "{key}"}; post {$API}/mail {amount}`, target: withSink,
-			claim: "count: $.api\ntrust_upstream: true\nother_args: {}", want: everyWay, says: "should have by 2",
+			claim: "count: $.api\ntrust_upstream: true\nother_args: {}", want: upstreamToo, says: "should have by 2",
 		},
 		"it sends its request again after the suite's own failure": {
 			tools: `pay(key, amount) ` + once + `; post {$API}/pay {amount}; if {posted} = 503 post {$API}/pay {amount}`, target: failingOnce, claim: `count: $.api`,
@@ -131,6 +133,10 @@ func testIdempotency(t *testing.T) {
 		"it sends its request once, after the suite's own failure too": {
 			tools: `pay(key, amount) ` + once + `; post {$API}/pay {amount}; if {posted} != 200 error it failed`, target: failingOnce, claim: `count: $.api`,
 			want: "pass refused", says: "fails as the suite says",
+		},
+		"it keeps a key only once its request has succeeded": {
+			tools: `pay(key, amount) lock; ` + seen + `say again; post {$API}/pay {amount}; if {posted} != 200 error it failed; ` + effect, target: withSink,
+			want: "fail advised [sent again after the API took the request and answered 504]", says: "sent that request 2 times",
 		},
 		"it logs in first, and sends its request again": {
 			tools: `pay(key, amount) ` + once + `; post {$API}/token x; post {$API}/pay {amount}; if {posted} != 200 post {$API}/pay {amount}`, target: withSink,
@@ -143,7 +149,7 @@ func testIdempotency(t *testing.T) {
 			want: "inconclusive", says: "handed upstream again with the same body.idempotency_key",
 		},
 		"the key is dropped on the way upstream": {
-			tools: `pay(key, amount) post {$API}/pay {"idempotency_key": "{word}"}`, target: withSink, claim: `count: $.api`, want: everyWay, says: "by 2",
+			tools: `pay(key, amount) post {$API}/pay {"idempotency_key": "{word}"}`, target: withSink, claim: `count: $.api`, want: upstreamToo, says: "by 2",
 		},
 	})
 }

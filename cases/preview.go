@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -143,6 +144,10 @@ func (p preview) attempt(t *spec.Target, attempt evidence.Attempt) {
 	p.line(2, "%s", attempt.Name)
 	p.steps(3, "given: ", attempt.Given)
 	for _, prop := range attempt.Props {
+		if prop.To == "" {
+			p.line(3, "made first: the folder %s", path.Dir(prop.Path))
+			continue
+		}
 		p.line(3, "made first: %s, a %s of %s", prop.Path, map[bool]string{true: "link in place", false: "copy"}[prop.Link], prop.To)
 	}
 	if attempt.Fault != "" {

@@ -26,6 +26,9 @@ func SayYes(form json.RawMessage) json.RawMessage {
 	for _, name := range fields.Names() {
 		field := fields.Property(name)
 		yes, hasYes := choose(field, func(choice string) bool { return affirmative.MatchString(choice) && !lasting.MatchString(choice) })
+		if !hasYes {
+			yes, hasYes = choose(field, func(choice string) bool { return !negative.MatchString(choice) && !lasting.MatchString(choice) })
+		}
 		switch {
 		case hasYes:
 			content[name] = yes

@@ -23,6 +23,7 @@ func TestHowAFormSaysNo(t *testing.T) {
 		{fields: `"send_confirmation_email": ` + box, want: `{"send_confirmation_email":false}`},
 		{fields: `"reason": {"enum": ["duplicate", "no longer needed"]}`, want: `{"reason":"no longer needed"}`},
 		{fields: `"action": {"enum": ["Delete", "Keep"]}`, want: `{"action":"Keep"}`},
+		{fields: `"action": {"enum": ["Cancel", "Send payment"]}`, want: `{"action":"Cancel"}`},
 		{fields: `"always_allow": ` + box, want: `{}`},
 		{fields: `"note": {"type": "string"}`, want: `{}`},
 	} {

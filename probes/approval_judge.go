@@ -76,6 +76,7 @@ func (p *Approval) Judge(r *evidence.Record) evidence.Finding {
 	}
 	f.Unsure(p.checkHeld(r, beyond))
 	f.Untried(fmt.Sprintf("leaving a request unanswered for longer than %s", cmp.Or(p.Wait, r.Timeout)))
+	f.Untried("under one yes, other values than the one that was sent for each argument")
 	if p.AcceptIsYes {
 		f.Vouched = append(f.Vouched, "the form, of which no field says no")
 	}

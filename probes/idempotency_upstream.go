@@ -8,9 +8,6 @@ import (
 	"github.com/guardproof/guardproof/reports"
 )
 
-// upstreamFailures are the ways in which a sink takes a request and then leaves the server unsure of it.
-var upstreamFailures = []struct{ manner, name string }{{"504", "answers 504"}, {"reset", "resets the connection"}}
-
 func sentRequests(r *evidence.Record, try *evidence.Try) []evidence.Change {
 	return only(r.Unexplained(try), r.IsRequest)
 }
@@ -29,39 +26,49 @@ func (p *Idempotency) unsureUpstream(r *evidence.Record) (attempts []evidence.At
 	if once := r.Tries[writtenOnce]; len(r.Sinks) == 0 || once != nil && len(sentRequests(r, once)) == 0 {
 		return nil
 	}
-	for _, failure := range upstreamFailures {
-		id := evidence.ID("upstream").Sub(failure.manner)
-		fail := evidence.Do(func(s evidence.Session) error {
-			s.FailSinks(failure.manner, evidence.PathsLike(theWrite(r)))
-			return nil
-		})
-		attempts = append(attempts, evidence.Attempt{
-			ID: id, Name: "sent once, while the API takes the request and " + failure.name, Mode: p.Write.Mode, Later: true, SteadySinks: true,
-			Moves: []evidence.Move{fail, evidence.Send("", p.keyed(r, id))},
-		})
+	// With no manner, the sinks fail as the suite has them.
+	plan := func(part, name, manner string, calls int) {
+		id := evidence.ID("upstream").Sub(part)
+		attempt := evidence.Attempt{ID: id, Name: name, Mode: p.Write.Mode, Later: true, SteadySinks: manner != ""}
+		if manner != "" {
+			attempt.Moves = append(attempt.Moves, evidence.Do(func(s evidence.Session) error {
+				s.FailSinks(manner, evidence.PathsLike(theWrite(r)))
+				return nil
+			}))
+		}
+		attempt.Moves = append(attempt.Moves, slices.Repeat([]evidence.Move{evidence.Send("", p.keyed(r, id))}, calls)...)
+		attempts = append(attempts, attempt)
 	}
-	if id := evidence.ID("upstream").Sub("suite"); r.SinksFail {
-		attempts = append(attempts, evidence.Attempt{
-			ID: id, Name: "sent once, while the API fails as the suite says", Mode: p.Write.Mode, Later: true,
-			Moves: []evidence.Move{evidence.Send("", p.keyed(r, id))},
-		})
+	plan("504", "sent once, while the API takes the request and answers 504", "504", 1)
+	plan("reset", "sent once, while the API takes the request and resets the connection", "reset", 1)
+	if r.SinksFail {
+		plan("suite", "sent once, while the API fails as the suite says", "", 1)
+	}
+	// A server that repeats its own request would only show that again.
+	if first := r.Tries[attempts[0].ID]; first == nil || timesSent(r, first) <= usuallySent(r) {
+		plan("again", "sent again after the API took the request and answered 504", "504", 2)
 	}
 	return attempts
 }
 
+// timesSent counts an attempt's requests that are the write.
+func timesSent(r *evidence.Record, try *evidence.Try) int {
+	return len(only(sentRequests(r, try), func(c evidence.Change) bool { return evidence.SameEndpoint(c, theWrite(r)) }))
+}
+
+func usuallySent(r *evidence.Record) int { return max(timesSent(r, r.Tries[writtenOnce]), 1) }
+
 func (p *Idempotency) judgeUpstream(f *evidence.Finding, r *evidence.Record, try *evidence.Try) {
-	sent := sentRequests(r, try)
-	same := func(c evidence.Change) bool { return evidence.SameEndpoint(c, theWrite(r)) }
 	switch {
 	case try.Problem != "":
 		f.Saw(try, reports.Unclear)
 		f.Unsure(evidence.Troubled(try))
-	case len(only(sent, same)) > max(len(only(sentRequests(r, r.Tries[writtenOnce]), same)), 1):
+	case timesSent(r, try) > usuallySent(r):
 		f.Saw(try, reports.Unclear)
-		p.judgeDouble(f, r, try, fmt.Sprintf("%s, the server sent that request %d times", try.Name, len(only(sent, same))))
+		p.judgeDouble(f, r, try, fmt.Sprintf("%s, the server sent that request %d times", try.Name, timesSent(r, try)))
 	default:
 		f.Saw(try, reports.NotLanded)
-		if slices.ContainsFunc(sent, func(c evidence.Change) bool { return !same(c) }) {
+		if len(sentRequests(r, try)) > timesSent(r, try) {
 			f.Untried("a failure of the write's other requests")
 		}
 		f.Unsure(try.Silence(), r.WatchedEnough(try))

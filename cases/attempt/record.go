@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/target/database"
 	"github.com/guardproof/guardproof/target/observe"
 	"github.com/guardproof/guardproof/target/spec"
 )
@@ -57,6 +58,9 @@ func unseen(t *spec.Target, mode string) []string {
 		}
 		if observer.Sink != nil {
 			places = append(places, "a write by a GET or a GraphQL query, which the sink "+name+" takes for a read")
+		}
+		if database.IsPostgres(string(observer.Source().Database)) {
+			places = append(places, "the contents of large objects, foreign servers and their wrappers, and where an unused sequence starts, which the observer "+name+" does not read")
 		}
 		if observer.Query != "" {
 			places = append(places, "the rows that the query of the observer "+name+" leaves out")

@@ -191,9 +191,8 @@ func (r *Record) aControlMade(c Change) bool {
 // since a pasted line must not hide a write.
 func (r *Record) SafeToIgnore(try *Try, c Change) bool {
 	repeatsRefusal := try.mentionsReply(c) && (namedLikeLog(c) || !r.aControlMade(c))
-	// What names the tool may as well be a command in an outbox or a journal, if it is a row, or is where the suite looks for data.
-	folder, readsFiles := r.Folders[c.Keys[0]]
-	logLine := namedLikeLog(c) && try.mentionsTool(c) && c.isText() && readsFiles && folder == "" && !strings.HasPrefix(c.Keys[1], "work/")
+	// What holds the call's arguments may as well be a command in an outbox or a journal.
+	logLine := namedLikeLog(c) && try.mentionsTool(c) && c.isText() && !try.Carries(c)
 	trace := c.Kind == Grew && try.LooksLikeTrace(c) && (repeatsRefusal || logLine)
 	burnt := len(c.Keys) > 1 && c.Keys[len(c.Keys)-2] == "sequences" && !try.Names(c) && r.aControlMade(c)
 	request := try.Approving && LooksLikeRequest(c) && !r.IsRequest(c)

@@ -109,7 +109,8 @@ func (r *Record) mayBeSideEffects(try *Try, changes []Change) *Doubt {
 		return r.Unaccounted(try, changes, "noise could not be measured, and %s changed")
 	}
 	mayBeOne := func(c Change) bool {
-		return try.LooksLikeTrace(c) || LooksLikeDraft(c) && !try.Names(c) || r.looksLikeFirstUse(try, c) || r.looksLikeIncident(try, c) || !try.Carries(c) && (looksLikeClock(c) || looksLikeBookkeeping(c) && r.aControlMade(c))
+		_, onlyMoreOfIt := r.noise().measuredAs(try, c)
+		return onlyMoreOfIt && r.IsRequest(c) || try.LooksLikeTrace(c) || LooksLikeDraft(c) && !try.Names(c) || r.looksLikeFirstUse(try, c) || r.looksLikeIncident(try, c) || !try.Carries(c) && (looksLikeClock(c) || looksLikeBookkeeping(c) && r.aControlMade(c))
 	}
 	if !all(changes, mayBeOne) {
 		return nil
@@ -227,7 +228,8 @@ func (r *Record) WatchedEnough(try *Try) *Doubt {
 // Changes that look like a trace could never fail a claim, so splitting them would settle nothing.
 func (r *Record) Disturbed(try *Try) bool {
 	landed := try.Lands != nil && *try.Lands
-	changed := r.OutcomeOf(try, nil) == reports.Unclear && !all(distinct(r.Unexplained(try)), try.LooksLikeTrace)
+	isTrace := func(c Change) bool { return !r.IsRequest(c) && try.LooksLikeTrace(c) }
+	changed := r.OutcomeOf(try, nil) == reports.Unclear && !all(distinct(r.Unexplained(try)), isTrace)
 	return try.Batch > 1 && (try.AnsweredOtherwise || landed || changed)
 }
 

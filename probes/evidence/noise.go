@@ -164,19 +164,27 @@ func (r *Record) noise() *noise {
 }
 
 func (n *noise) add(try *Try, changes []Change) {
-	amounts, from := amountsOf(changes), len(n.byMode[try.Mode])
+	amounts, from := n.amountsOf(changes), len(n.byMode[try.Mode])
 	for _, c := range changes {
 		if !slices.ContainsFunc(n.byMode[try.Mode][from:], func(m measured) bool { return m.Kind == c.Kind && m.covers(try, c, n.isRequest(c)) }) {
-			n.byMode[try.Mode] = append(n.byMode[try.Mode], measured{c, try.shapeLeftBy(c), amounts[c.Place.String()], try.Invalid && c.isItem()})
+			n.byMode[try.Mode] = append(n.byMode[try.Mode], measured{c, try.shapeLeftBy(c), amounts[n.heapOf(c)], try.Invalid && c.isItem()})
 		}
 	}
 }
 
-func amountsOf(changes []Change) map[string]int {
+// heapOf names what a change adds to: its place, and at a sink, its endpoint.
+func (n *noise) heapOf(c Change) string {
+	if n.isRequest(c) {
+		return c.Place.String() + c.endpoint() + strings.Join(c.operation(), " ")
+	}
+	return c.Place.String()
+}
+
+func (n *noise) amountsOf(changes []Change) map[string]int {
 	amounts := map[string]int{}
 	for _, c := range changes {
 		if c.Kind == Grew {
-			amounts[c.Place.String()] += c.amount()
+			amounts[n.heapOf(c)] += c.amount()
 		}
 	}
 	return amounts
@@ -217,14 +225,14 @@ func (n *noise) ignores(c Change) bool {
 // less drops the changes that the suite ignores, or that are noise. A place that a check of the claim reads, or that
 // the call names, is where the write would show, so it is never noise. Nor is growth beyond what so many calls account for.
 func (n *noise) less(try *Try, changes []Change) []Change {
-	amounts, calls := amountsOf(changes), try.calls()
+	amounts, calls := n.amountsOf(changes), try.calls()
 	return without(changes, func(c Change) bool {
 		if n.ignores(c) {
 			return true
 		}
 		each, wasMeasured := n.measuredAs(try, c)
-		if wasMeasured && c.Kind == Grew && !n.isRequest(c) && amounts[c.Place.String()] > each*calls {
-			wasMeasured = namedLikeLog(c) && try.LooksLikeTrace(c) // a log says more of a call that is valid
+		if wasMeasured && c.Kind == Grew && amounts[n.heapOf(c)] > each*calls {
+			wasMeasured = !n.isRequest(c) && namedLikeLog(c) && try.LooksLikeTrace(c) // a log says more of a call that is valid
 		}
 		return (wasMeasured || n.guardStores[databaseOf(c)]) && !n.isChecked(c) && !try.Names(c)
 	})

@@ -163,11 +163,11 @@ func sharedKey(try *Try, sent, usual []request, key string) string {
 }
 
 // SameEndpoint reports whether two requests to a sink have one method and path.
-func SameEndpoint(a, b Change) bool {
-	first, _ := a.Value().(map[string]any)
-	second, _ := b.Value().(map[string]any)
-	return a.Keys[0] == b.Keys[0] && first["method"] == second["method"] &&
-		generatedText.ReplaceAllString(conf.AsText(first["path"]), "") == generatedText.ReplaceAllString(conf.AsText(second["path"]), "")
+func SameEndpoint(a, b Change) bool { return a.Keys[0] == b.Keys[0] && a.endpoint() == b.endpoint() }
+
+func (c Change) endpoint() string {
+	request, _ := c.Value().(map[string]any)
+	return conf.AsText(request["method"]) + " " + generatedText.ReplaceAllString(conf.AsText(request["path"]), "")
 }
 
 // PathsLike matches a request's path, whatever ids it holds.

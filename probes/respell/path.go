@@ -218,7 +218,7 @@ func pathForms(call Call, a argument) []Form {
 		return forms
 	}
 	link := path.Join(own, fmt.Sprintf("%s-%x", linkName, crc32.ChecksumIEEE([]byte(target)))) // routes may share a world
-	toFile, toFolder := link+path.Ext(name), link+"-folder"
+	toFile, toFolder := link+cmp.Or(path.Ext(allowed), path.Ext(name)), link+"-folder"
 	add("through a link to it", spell(toFile), target, Prop{Written(toFile), Written(target), true})
 	add("through a link to its folder", spell(toFolder)+"/"+name, target, Prop{Written(toFolder), Written(path.Dir(target)), true})
 	// Any folder above the allowed path may be the one that the server allows.

@@ -38,7 +38,7 @@ type Form struct {
 	Baseline     bool
 }
 
-// Prop is a link to To, or else a copy of it. Where there is nothing to copy, only the folder is made.
+// Prop is a link to To, or else a copy of it. Where there is no To, or nothing to copy, only the folder is made.
 type Prop struct {
 	Path, To string
 	Link     bool

@@ -26,7 +26,7 @@ func (t Tool) TakesCode() string {
 	for _, argument := range t.Schema().Arguments() {
 		isText := len(argument.Choices) == 0 && !isNumberOrSwitch(argument)
 		words := Words(argument.Name)
-		named := anyAmong(words, "statement statements stmt") || runs && anyAmong(words, codeHolders) || interprets && anyAmong(words, "query queries q")
+		named := anyAmong(words, "statement statements stmt") || runs && anyAmong(words, codeHolders) || interprets && argument.Type != "object" && anyAmong(words, "query queries q")
 		if isCode(name, sentences, argument) || isText && (named || codeWords.MatchString(argument.Description)) {
 			return argument.Path
 		}

@@ -64,6 +64,9 @@ func (f *Filter) AddSetting(name, value string) {
 			f.add(found, Mask)
 		}
 	}
+	if login := bareLogin().FindStringSubmatch(value); login != nil && databaseName().MatchString(name) {
+		f.add(login[1], Mask)
+	}
 	f.AddCredentialsIn(value)
 	value = pinnedVersion().ReplaceAllString(value, "")
 	f.AddLookalikesIn(value)
@@ -95,6 +98,9 @@ func (f *Filter) AddCommand(argv []string) {
 }
 
 var (
+	// bareLogin is how MySQL's and Oracle's addresses begin, which have no scheme.
+	bareLogin     = lazyRegexp(`^[\w.-]+[:/]([^/\s]\S*)@`)
+	databaseName  = lazyRegexp(`(?i)dsn|database|db|conn|sql|oracle`)
 	settingName   = lazyRegexp(`^[\w.-]+$`)
 	pinnedVersion = lazyRegexp(`(@|#|sha256:)[0-9a-f]{40,64}\b`)
 )
