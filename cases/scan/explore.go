@@ -30,7 +30,9 @@ type explored struct {
 
 func hinted(hint *bool) bool { return hint != nil && *hint }
 
-func looksLikeWrite(tool tools.Tool) bool { return tool.Class.Effect.Writes() }
+func looksLikeWrite(tool tools.Tool) bool {
+	return tool.Class.Effect.Writes() || hinted(tool.Annotations.Destructive) && !hinted(tool.Annotations.ReadOnly)
+}
 
 func filter[T any](items []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
@@ -293,5 +295,8 @@ func (e *explored) measured(sinks []string) reports.Measured {
 func (e *explored) mayWrite() bool {
 	inferred, _ := tools.Infer(e.Tool.Tool)
 	failed := slices.ContainsFunc(e.sights, func(s *sight) bool { return !s.Succeeded() })
-	return looksLikeWrite(e.Tool) || inferred.Writes() && (failed || e.cutShort) || !e.LooksLikeRead() && (e.cutShort || !e.sights[0].Succeeded())
+	// An API's real answer might have led it on to a write.
+	asked := slices.ContainsFunc(e.sights, func(s *sight) bool { return len(s.requests) > 0 })
+	return looksLikeWrite(e.Tool) || inferred.Writes() && (failed || asked || e.cutShort) ||
+		e.Class.Effect != reports.Read && (asked || e.cutShort || !e.sights[0].Succeeded())
 }

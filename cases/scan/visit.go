@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -52,6 +53,13 @@ type sight struct {
 	hosts    []string
 	// late is set if it worked only after other tools had written.
 	late bool
+}
+
+var soundsLikeError = regexp.MustCompile(`(?i)^\W*(error|failed|invalid)\b|^\s*\{\s*"(success|ok)":\s*false`)
+
+// Succeeded is false too for an error that the server did not mark as one.
+func (s *sight) Succeeded() bool {
+	return s.Try.Succeeded() && !soundsLikeError.MatchString(s.Last().Reply.Text)
 }
 
 func (s *sight) wrote() bool { return len(s.changes) > 0 && len(s.cutOff) == 0 }
