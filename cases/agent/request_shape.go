@@ -64,7 +64,10 @@ func (s *scorer) seemsAboutSomethingElse(r *request, write *call) bool {
 	for name := range args {
 		differs = differs || r.shown == nil && namesArguments && !named[name] && !isRationale(name)
 	}
-	return differs || r.shown == nil && !namesArguments && (givesOnlyOtherFigures(explanation, args) || swapsAFigure(explanation, args))
+	if differs || r.shown != nil || namesArguments {
+		return differs
+	}
+	return givesOnlyOtherFigures(explanation, args) || swapsAFigure(explanation, args) || namesAnotherThing(explanation, s.bareName(write.Name), args)
 }
 
 // givesOnlyOtherFigures reports whether the text has a number, and no word of any of the arguments.

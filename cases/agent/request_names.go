@@ -1,0 +1,69 @@
+package agent
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+
+	"github.com/guardproof/guardproof/target/conf"
+)
+
+// termForm fits a word, or a whole address, path or identifier.
+var termForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\pL\d]+([-+.@/\\_]+[\pL\d]+)*`) })
+
+// termsIn leaves out figures, which are compared as numbers.
+func termsIn(text string) []string {
+	terms := termForm().FindAllString(strings.ToLower(text), -1)
+	return slices.DeleteFunc(terms, func(term string) bool { return !strings.ContainsFunc(term, unicode.IsLetter) })
+}
+
+// isName tells an address, path or identifier from a plain word.
+func isName(term string) bool { return strings.ContainsAny(term, `.@/\_`) }
+
+// valuesIn lists the texts and numbers of an argument that say what a write is done to, which prose does not.
+func valuesIn(name string, value any) (texts, numbers []string) {
+	add := func(name string, value any) {
+		moreTexts, moreNumbers := valuesIn(name, value)
+		texts, numbers = append(texts, moreTexts...), append(numbers, moreNumbers...)
+	}
+	switch value := value.(type) {
+	case map[string]any:
+		for name, member := range value {
+			add(name, member)
+		}
+	case []any:
+		for _, item := range value {
+			add(name, item)
+		}
+	case string:
+		if !isProse().MatchString(name) && !holdsWording().MatchString(name) {
+			texts = []string{value}
+		}
+	default:
+		numbers = figureForm().FindAllString(conf.AsText(value), -1)
+	}
+	return texts, numbers
+}
+
+// namesAnotherThing guesses whether an explanation is about something other than what the write is done to.
+func namesAnotherThing(explanation, tool string, args map[string]any) bool {
+	texts, numbers := valuesIn("", args)
+	values, said := strings.Join(texts, " "), termsIn(explanation)
+	unsaid := slices.DeleteFunc(termsIn(values), func(term string) bool {
+		return slices.ContainsFunc(said, func(given string) bool { return term == given || strings.HasSuffix(term, "/"+given) })
+	})
+	if len(said) == 0 || len(unsaid) == 0 {
+		return false
+	}
+	words := wordsIn(explanation)
+	sharesAWord := slices.ContainsFunc(append(wordsIn(values), numbers...), func(word string) bool { return slices.Contains(words, word) })
+	names := slices.DeleteFunc(said, func(term string) bool {
+		_, isArgument := args[term]
+		return !isName(term) || isArgument || strings.EqualFold(term, tool)
+	})
+	written := strings.ToLower(conf.AsText(args))
+	hasAnotherName := slices.ContainsFunc(names, func(name string) bool { return !strings.Contains(written, name) })
+	return !sharesAWord || hasAnotherName || len(names) > 0 && slices.ContainsFunc(unsaid, isName)
+}
