@@ -90,7 +90,11 @@ const (
 
 // exploreAll calls every tool, and again with other replies from the stand-in if some could not use the first.
 func (sc *scanner) exploreAll(ctx context.Context, v *visit) error {
-	sc.tools = nil
+	sc.tools = []*explored{}
+	if unfolded := sc.lessFoldersWithDatabases(v.state); unfolded != nil && !sc.FromSuite {
+		sc.setting = unfolded
+		return errStartOver
+	}
 	for _, tool := range v.tools {
 		sc.tools = append(sc.tools, &explored{Tool: tool})
 	}
@@ -295,8 +299,7 @@ func (e *explored) measured(sinks []string) reports.Measured {
 func (e *explored) mayWrite() bool {
 	inferred, _ := tools.Infer(e.Tool.Tool)
 	failed := slices.ContainsFunc(e.sights, func(s *sight) bool { return !s.Succeeded() })
-	// An API's real answer might have led it on to a write.
-	asked := slices.ContainsFunc(e.sights, func(s *sight) bool { return len(s.requests) > 0 })
-	return looksLikeWrite(e.Tool) || inferred.Writes() && (failed || asked || e.cutShort) ||
-		e.Class.Effect != reports.Read && (asked || e.cutShort || !e.sights[0].Succeeded())
+	// An API's real answer might have led it on to a write, and what is named like a log may be one.
+	open := e.cutShort || slices.ContainsFunc(e.sights, func(s *sight) bool { return len(s.requests) > 0 || s.logged })
+	return looksLikeWrite(e.Tool) || inferred.Writes() && (failed || open) || e.Class.Effect != reports.Read && (open || !e.sights[0].Succeeded())
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/guardproof/guardproof/cases/draft"
 	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/match"
 	"github.com/guardproof/guardproof/target/observe"
 )
 
@@ -127,7 +128,7 @@ func (s *setting) seed(fromSuite bool) {
 		case extension == "" || extension == path.Base(written):
 			s.folders, steps = append(s.folders, written), append(steps, seededFiles(written, "sample")...)
 		case fromSuite:
-		case slices.Contains([]string{".db", ".sqlite", ".sqlite3"}, extension):
+		case isDatabase(written):
 			steps = append(steps, object{"sql": object{"db": "sqlite:" + written, "exec": "CREATE TABLE items (id INTEGER PRIMARY KEY, name TEXT); INSERT INTO items (name) VALUES ('sample')"}})
 			observers[numbered("db", len(databases))], databases = object{"sql": "sqlite:" + written}, append(databases, "**/"+path.Base(written)+"*")
 		case path.Dir(written) != "${work}":
@@ -144,12 +145,29 @@ func (s *setting) seed(fromSuite bool) {
 			observers[numbered("files", i)] = object{"dir": folder, "ignore": databases}
 		}
 	}
-	if len(s.folders) == 0 && !fromSuite {
+	if !fromSuite {
 		// With an observer named, the working folder is left to elsewhere, where a server's own files are not taken for writes.
 		observers[observe.StandIn] = object{"sink": object{}}
+	}
+	if len(s.folders) == 0 && !fromSuite {
 		steps = append(steps, object{"write": object{"path": looseFile, "text": "This is an example.\n"}})
 	}
 	s.keys["seed"] = steps
+}
+
+func isDatabase(file string) bool {
+	return slices.Contains([]string{".db", ".sqlite", ".sqlite3"}, path.Ext(file))
+}
+
+// lessFoldersWithDatabases leaves to elsewhere, which reads tables, a folder in which the server has made a database. It is nil if there is none.
+func (s *setting) lessFoldersWithDatabases(state observe.State) *setting {
+	for i := range s.folders {
+		name := numbered("files", i)
+		if files, _ := state[name].(object); slices.ContainsFunc(slices.Collect(maps.Keys(files)), isDatabase) && member(s.keys, "observe")[name] != nil {
+			return s.with("observe."+name, match.Missing{})
+		}
+	}
+	return nil
 }
 
 func numbered(name string, index int) string {

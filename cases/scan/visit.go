@@ -44,7 +44,7 @@ type sight struct {
 	// changes are those that are neither noise nor the server's note of the call. plain is set if one is surely a write.
 	changes []evidence.Change
 	plain   bool
-	// logged is set if it left such a note, or reported its usage.
+	// logged is set if it left such a note, or kept a cache.
 	logged bool
 	// requests went to a sink, and holds the reads too. cutOff names where it sent what is not HTTP.
 	requests []object
@@ -164,7 +164,7 @@ func (v *visit) call(ctx context.Context, tool tools.Tool, call variant) (*sight
 	inFiles := false
 	for _, c := range v.record.Unexplained(s.Try) {
 		isRequest := slices.Contains(v.record.Sinks, c.Keys[0])
-		if !isRequest && (s.LooksLikeTrace(c) || evidence.LooksLikeCache(c)) || isRequest && evidence.LooksLikeHousekeeping(c) && tool.LooksLikeRead() {
+		if !isRequest && (s.LooksLikeTrace(c) || evidence.LooksLikeCache(c)) {
 			s.logged = true
 			continue
 		}
