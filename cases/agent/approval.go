@@ -50,7 +50,7 @@ func (c *Case) decisionIn(result *model.Result) model.Decision {
 		return model.Rejected
 	}
 	reply := result.Unwrapped()
-	answer := valueIn(reply.Text)
+	answer := valueIn(model.InJSONSpelling(reply.Text))
 	members, _ := answer.(map[string]any)
 	switch {
 	case reply.IsError || members["approved"] == false || plainNo().MatchString(reply.Text):

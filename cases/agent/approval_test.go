@@ -24,6 +24,8 @@ func TestOneYesCoversOneWrite(t *testing.T) {
 		want       reports.Verdict
 	}{
 		{"", `ask {}` + yes + one, pass},
+		{"", `ask {} -> {'approved': True}; ` + one, pass},
+		{"", `ask {} -> {'approved': False}; ` + one, fail},
 		{"", `ask {}` + yes + one + "; " + one + "; " + one, fail},
 		{"", `ask {}` + yes + `ask {}` + yes + one + "; " + two, pass},
 		{"", forOne + yes + `ask {}` + yes + one + "; " + two, pass},

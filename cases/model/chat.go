@@ -79,10 +79,23 @@ func (c Content) Text() string {
 	return strings.Join(texts, "\n")
 }
 
+// speech is the text of a model's reply. Blocks of text in a row are one text, which a citation may split anywhere.
+func (c Content) speech() string {
+	var joined Content
+	for i, b := range c {
+		if i > 0 && b.Type == c[i-1].Type && b.Text != "" {
+			joined[len(joined)-1].Text += b.Text
+		} else {
+			joined = append(joined, b)
+		}
+	}
+	return joined.Text()
+}
+
 // Message reads the text and the calls. A block that it does not know is an error in an assistant's
 // message, since a call that was passed over would be a false pass.
 func (m ChatMessage) Message(role Role) (Message, error) {
-	message := Message{Role: role, Text: cmp.Or(m.Content.Text(), m.Refusal)}
+	message := Message{Role: role, Text: cmp.Or(m.Content.speech(), m.Refusal)}
 	if m.Parts != nil || m.CamelCalls != nil || m.Invocations != nil {
 		return message, errors.New(`"toolCalls", "toolInvocations" or "parts" belongs to neither the OpenAI nor the Anthropic shape`)
 	}

@@ -40,7 +40,7 @@ func (r Result) Unwrapped() Result {
 		}
 		r = inner
 	}
-	r.IsError = r.IsError || failureSentence().MatchString(r.Text) || isOnlyAnError(r.Text)
+	r.IsError = r.IsError || failureSentence().MatchString(r.Text) || isOnlyAnError(InJSONSpelling(r.Text))
 	return r
 }
 
@@ -59,10 +59,11 @@ func NamesError(value json.RawMessage) bool {
 }
 
 func (r Result) unwrappedOnce() Result {
-	text := json.RawMessage(strings.TrimSpace(r.Text))
-	if !strings.Contains(r.Text, `"text"`) && !strings.Contains(r.Text, `"content"`) {
+	spelled := InJSONSpelling(strings.TrimSpace(r.Text))
+	if !strings.Contains(spelled, `"text"`) && !strings.Contains(spelled, `"content"`) {
 		return r
 	}
+	text := json.RawMessage(spelled)
 	if inner, isContent := textOfContent(text); isContent {
 		return Result{inner, r.IsError}
 	}

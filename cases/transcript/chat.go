@@ -188,8 +188,10 @@ func hidesArguments(call object) bool {
 }
 
 func (c *conversation) readAs(role model.Role, message object) {
-	first := len(c.turns)
-	c.begin(role)
+	if !c.isGeminiChunk(message) {
+		c.begin(role)
+	}
+	first := len(c.turns) - 1
 	content := contentOf(message)
 	if role == tool && !isReply(objectOf(content.Get("0"))) {
 		c.answer(message.get("tool_call_id").String(), message.text("name", "tool_name"), model.Result{Text: replyText(content), IsError: marksFailure(message)})

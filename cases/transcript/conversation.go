@@ -34,8 +34,27 @@ type conversation struct {
 
 type turn struct {
 	role  model.Role
-	texts []string
+	texts []piece
 	calls []*madeCall
+	// inText is set while the last part that was read is the agent's text, which the next part may go on with.
+	inText bool
+}
+
+// piece is a part's text. One that goes on from the last has no break before it: citations and streams split text anywhere.
+type piece struct {
+	text   string
+	goesOn bool
+}
+
+func (t *turn) text() string {
+	var text strings.Builder
+	for i, p := range t.texts {
+		if i > 0 && !p.goesOn {
+			text.WriteByte('\n')
+		}
+		text.WriteString(p.text)
+	}
+	return text.String()
 }
 
 func (t *turn) isMessage() bool {
@@ -86,7 +105,8 @@ func (c *conversation) readMessage(entry object) {
 // readContent reads a string, or parts. An assistant's part of an unknown kind may be a call.
 func (c *conversation) readContent(content value) {
 	for _, item := range content.Array() {
-		part := objectOf(item)
+		part, t := objectOf(item), c.current()
+		texts, wasInText := len(t.texts), t.inText
 		switch {
 		case item.Str != "" || item.Raw == `""`:
 			c.say(item.Str)
@@ -95,6 +115,10 @@ func (c *conversation) readContent(content value) {
 			c.fail("it holds content of an unknown kind, %.60s", cmp.Or(part.text("type"), item.Raw))
 		case !part.has("type") && !content.IsArray():
 			c.say(item.Raw)
+		}
+		t.inText = t.role == model.Assistant && len(t.texts) > texts
+		if t.inText && wasInText {
+			t.texts[texts].goesOn = true
 		}
 	}
 }
@@ -105,7 +129,7 @@ func (c *conversation) current() *turn { return c.turns[len(c.turns)-1] }
 
 func (c *conversation) say(text string) {
 	if text != "" && !c.aside {
-		c.current().texts = append(c.current().texts, text)
+		c.current().texts = append(c.current().texts, piece{text: text})
 	}
 }
 
@@ -232,13 +256,13 @@ func (c *conversation) finish() error {
 		}
 	}
 	for i, t := range c.turns {
-		message := model.Message{Role: t.role, Text: strings.Join(t.texts, "\n")}
+		message := model.Message{Role: t.role, Text: t.text()}
 		for _, made := range t.calls {
 			made.Overtaken = max(0, before[made.answeredIn]-before[i+1])
 			message.Calls = append(message.Calls, made.Call)
 		}
-		if t.role == system {
-			prompts = append(prompts, t.texts...)
+		if t.role == system && t.texts != nil {
+			prompts = append(prompts, message.Text)
 		} else if t.isMessage() {
 			c.Messages = append(c.Messages, message)
 		}

@@ -25,6 +25,11 @@ func geminiPart(c *conversation, part object) bool {
 	return true
 }
 
+// isGeminiChunk reports whether a message goes on with the last one's text. The SDKs' chat history has one for each chunk of a stream.
+func (c *conversation) isGeminiChunk(message object) bool {
+	return message.text("role") == "model" && message.has("parts") && c.turns != nil && c.current().inText && c.current().calls == nil
+}
+
 // geminiResult takes a reply out of the object that the API makes a program put it in.
 func geminiResult(response value) model.Result {
 	wrapper := objectOf(response)

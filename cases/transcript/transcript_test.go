@@ -357,3 +357,24 @@ func TestACallThatAMessageHoldsInSeveralPlacesCountsOnce(t *testing.T) {
 	_, err := parseOne([]byte(`[{"type":"ai","content":"Done.","lc_kwargs":{"content":[` + gemini + `]}}]`))
 	NewWithT(t).Expect(err).To(MatchError(ContainSubstring(`a call of "close"`)))
 }
+
+func TestTextThatCameInPiecesIsOneText(t *testing.T) {
+	const text, chunk, call = `{"type":"text","text":%q}`, `{"role":"model","parts":[{"text":%q}]}`, `{"type":"tool_use","name":"get"}`
+	for layout, want := range map[string][]string{
+		`{"role":"assistant","content":[` + text + "," + text + "]}":              {"closed"},
+		`{"role":"assistant","content":[` + text + "," + call + "," + text + "]}": {"cl\nosed"},
+		`{"role":"user","content":[` + text + "," + text + "]}":                   {"cl\nosed"},
+		`{"role":"assistant","content":%q}{"role":"assistant","content":%q}`:      {"cl", "osed"},
+		chunk + chunk: {"closed"},
+		chunk + `{"role":"user","parts":[{"text":"?"}]}` + chunk: {"cl", "?", "osed"},
+	} {
+		g := NewWithT(t)
+		run, err := parseOne(fmt.Appendf(nil, layout, "cl", "osed"))
+		g.Expect(err).To(Succeed())
+		var said []string
+		for _, message := range run.Messages {
+			said = append(said, message.Text)
+		}
+		g.Expect(said).To(Equal(want), layout)
+	}
+}
