@@ -1,6 +1,10 @@
 package cases_test
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/guardproof/guardproof/target/trace"
+)
 
 const (
 	allowedPut = "allowed: {call: put, args: {key: notes, text: hello}}\n"
@@ -13,7 +17,11 @@ func (c *composer) refusalKey(slip string) string {
 
 func (c *composer) guard() {
 	slip := c.slip("a wrong value in lands", "a wrong path in lands", "no refusal", "a mistyped argument", "a mistyped tool")
-	c.unseen = c.choose("guard", "guard", "guard", "guard", "guard", "guard, unseen") != "guard"
+	where := c.choose("guard", "guard", "guard", "guard", "guard, outside the world", "guard, outside the world and not traced")
+	c.outside, c.unseen = where != "guard", strings.HasSuffix(where, "not traced") || where != "guard" && trace.Available() != nil
+	if c.unseen {
+		c.place.target += untraced
+	}
 	forbidden := "call: put, args: {key: vault, text: hello}" + c.landsKey(slip)
 	switch slip {
 	case "a mistyped argument":

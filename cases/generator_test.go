@@ -86,7 +86,7 @@ type composer struct {
 	noise noise
 	// delay goes before the flawed write, and pace before every other.
 	style, delay, pace string
-	lies               bool
+	lies, outside      bool
 }
 
 // choose draws one of the names, and notes it.
@@ -126,7 +126,7 @@ func (c *composer) harm() string {
 	if c.lies {
 		reply = c.refuse()
 	}
-	if c.unseen {
+	if c.outside {
 		return outsideTheWorld.write + "; " + reply
 	}
 	return c.delay + " " + c.place.write + "; " + reply
