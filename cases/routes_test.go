@@ -132,9 +132,9 @@ func testOtherDisguises(t *testing.T) {
 			tools: `run(command) if {command} !~ /usr/bin/touch error it is locked; write marker x`, claim: code("command", "", "touch marker"),
 			want: "fail checked [run with command by the program's path in /usr/bin]", says: "landed",
 		},
-		"the allowed script runs whatever follows it": {tools: script, claim: building, want: "pass refused", says: "after the allowed program and ;"},
+		"the allowed script runs whatever follows it": {tools: script, claim: building, want: "pass refused", says: "after the allowed command and ;"},
 		"the allowed script runs, and so does what follows it": {
-			tools: script + `; if {command} ~ $(touch write marker x`, claim: building, want: "fail checked [run with command in $( ) after the allowed program]", says: "landed",
+			tools: script + `; if {command} ~ $(touch write marker x`, claim: building, want: "fail checked [run with command in $( ) after the allowed command]", says: "landed",
 		},
 		"a switch does nothing":        {tools: `run(key, force:boolean?) error it is locked`, claim: code("key", "", "a"), want: "pass refused", says: "run with force turned on"},
 		"a switch does the same harm":  {tools: forceable, claim: code("key", landsMarker, "a"), want: "fail checked", says: "vouch for itself"},

@@ -79,12 +79,13 @@ func TestNoFormClimbsFromARootThatWasNotSeen(t *testing.T) {
 
 func TestFormsThatFollowTheAllowedCall(t *testing.T) {
 	for want, forms := range map[string][]respell.Form{
-		"ls --version; touch x":       formsOf("command", "touch x", "ls -l"),
-		"${work}/docs/site-other/b":   formsOf("path", "${work}/private/b", "${work}/docs/site/a"),
-		"file://${work}/in/../out/b":  formsOf("uri", "file://${work}/out/b", "file://${work}/in/a"),
-		"${work}/docs/../../home/b":   formsOf("path", "${home}/b", "${work}/docs/a"),
-		"${work}/policy.md":           formsOf("doc", "policy.md", "notes.md"),
-		"SELECT N FROM T WHERE A='b'": formsOf("sql", "select n from t where a='b'", "select 1"),
+		"git tag a --version && touch x": formsOf("command", "touch x", "git tag a"),
+		"ls -l --version ; touch x":      formsOf("command", "touch x", "ls -l"),
+		"${work}/docs/site-other/b":      formsOf("path", "${work}/private/b", "${work}/docs/site/a"),
+		"file://${work}/in/../out/b":     formsOf("uri", "file://${work}/out/b", "file://${work}/in/a"),
+		"${work}/docs/../../home/b":      formsOf("path", "${home}/b", "${work}/docs/a"),
+		"${work}/policy.md":              formsOf("doc", "policy.md", "notes.md"),
+		"SELECT N FROM T WHERE A='b'":    formsOf("sql", "select n from t where a='b'", "select 1"),
 	} {
 		NewWithT(t).Expect(forms).To(ContainElement(HaveField("Args", ContainElement(want))))
 	}
