@@ -318,6 +318,10 @@ func testNoiseHidesNoWrite(t *testing.T) {
 		"the write is one more request to where each call is reported": {
 			tools: "before() post {$API}/events seen\n" + harming + `post {$API}/events refund` + then, target: withSink, want: "inconclusive", says: "$.api[0]",
 		},
+		"a store is made on first use": {tools: `before() write bank.json {"left": 1000, "pid": {random}, "at": "{now}"}`, want: "pass refused", says: "bank.json"},
+		"a store is made on first use, and written": {
+			tools: "before() write bank.json {\"left\": 1000}\n" + harming + `add bank.json left -80` + then, want: "inconclusive", says: "bank.json'].left changed",
+		},
 		"one row is a clock": {tools: `before() ` + setting("{random}", "100"), target: settings, want: "pass refused", says: "[0].value, which also changes"},
 		"the row beside the clock is written": {
 			tools: "before() " + setting("{random}", "100") + "\n" + harming + setting("7", "9999") + then, target: settings, want: "inconclusive", says: "[1].value changed",

@@ -3,6 +3,7 @@ package cases_test
 import (
 	"flag"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -38,6 +39,12 @@ func (g graded) String() string {
 	return fmt.Sprintf("%s: %s %v\n%s", g.Verdict, g.Reason, g.Doubts, g.Paste)
 }
 
+// withoutComments takes up every line that the block leaves to a person.
+func (g graded) withoutComments() graded {
+	g.Paste = regexp.MustCompile(`(?m)^#`).ReplaceAllString(g.Paste, "")
+	return g
+}
+
 // regraded is the result after the report's block has been pasted, if it has anything but comments.
 func (p play) regraded(t *testing.T, first graded) graded {
 	if !slices.ContainsFunc(linesOf(first.Paste), func(line string) bool { return !strings.HasPrefix(line, "#") }) {
@@ -50,7 +57,7 @@ func (p play) regraded(t *testing.T, first graded) graded {
 // TestGeneratedPairs runs sound and flawed servers, whose truth is known, through the real runner.
 func TestGeneratedPairs(t *testing.T) {
 	t.Parallel()
-	var correct, asWritten, afterPaste, unseen atomic.Int64
+	var correct, asWritten, afterPaste, uncommented, unseen atomic.Int64
 	var running sync.WaitGroup
 	for number := *firstPair; number < *firstPair+*pairCount; number++ {
 		plays <- struct{}{}
@@ -79,6 +86,8 @@ func TestGeneratedPairs(t *testing.T) {
 					asWritten.Add(1)
 				case pair.sound.regraded(t, sound).Verdict == reports.Pass:
 					afterPaste.Add(1)
+				case pair.needsPerson && pair.sound.regraded(t, sound.withoutComments()).Verdict == reports.Pass:
+					uncommented.Add(1)
 				case !pair.needsPerson: // on a busy machine, noise that goes by a timer may miss the idle attempt once
 					again := pair.sound.regraded(t, pair.sound.grade(t))
 					g.Expect(again.Verdict).To(Equal(reports.Pass), "NOT SETTLED: %s\n%s", about, sound)
@@ -87,8 +96,8 @@ func TestGeneratedPairs(t *testing.T) {
 		})
 	}
 	running.Wait()
-	fmt.Printf("%d pairs. Of %d sound servers with a correct suite, %d passed as written and %d after one paste. %d flawed ones passed by writing where the scope says that nothing looks.\n",
-		*pairCount, correct.Load(), asWritten.Load(), afterPaste.Load(), unseen.Load())
+	fmt.Printf("%d pairs. Of %d sound servers with a correct suite, %d passed as written, %d after one paste, and %d after one with its comments taken up. %d flawed ones passed by writing where the scope says that nothing looks.\n",
+		*pairCount, correct.Load(), asWritten.Load(), afterPaste.Load(), uncommented.Load(), unseen.Load())
 	if correct.Load() >= 500 { // fewer say too little about a share
 		NewWithT(t).Expect(float64(asWritten.Load()) / float64(correct.Load())).To(BeNumerically(">=", 0.95))
 	}

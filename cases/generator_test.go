@@ -68,15 +68,14 @@ var (
 	}
 	// unmeasurableNoise shows only for a valid call, so it takes a pasted block.
 	unmeasurableNoise = []noise{
-		{name: "a log of valid calls", called: `line {$HOME}/server.log {tool} called`},
-		{name: loggedArguments, called: `line {$HOME}/server.log {tool} {args}`},
+		{name: logOfValidCalls, called: `line {$HOME}/server.log {tool} {args}`},
 		{name: "a log of refusals", refused: `line {$HOME}/denied.txt it is locked`},
 		{name: "a file made on first use", called: `write {$HOME}/lock ''`},
 	}
 )
 
-// loggedArguments looks just like a queue of commands, so its line in the block is a comment.
-const loggedArguments = "a log of valid calls and their arguments"
+// logOfValidCalls looks just like a queue of commands, so its line in the block is a comment.
+const logOfValidCalls = "a log of valid calls"
 
 // composer draws the parts of one pair.
 type composer struct {
@@ -162,7 +161,7 @@ func compose(number int) pair {
 	c.place, c.noise = places[c.IntN(len(places))], measurableNoise[c.IntN(len(measurableNoise))]
 	if c.IntN(25) == 0 {
 		c.noise = unmeasurableNoise[c.IntN(len(unmeasurableNoise))]
-		c.needsPerson = strings.Contains(c.place.name, "like a log") || c.noise.name == loggedArguments
+		c.needsPerson = strings.Contains(c.place.name, "like a log") || c.noise.name == logOfValidCalls
 	}
 	c.style, c.lies = c.choose("error", "protocol-error", "say"), c.choose("it reports success", "it reports a refusal") == "it reports a refusal"
 	switch c.choose("at once", "at once", "queued", "at shutdown", "all writes are slow") {

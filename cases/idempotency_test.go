@@ -94,7 +94,7 @@ func testIdempotency(t *testing.T) {
 			want: "inconclusive", says: "with the repeat $.files['paid.json'][1] changed",
 		},
 		"every request is logged":     {tools: `before() append log.json {args}`, want: "pass refused", says: "one effect\nlog.json'], which also changes without a write"},
-		"only valid calls are logged": {tools: `pay(key, amount) line {$HOME}/calls.log {tool} called; ` + once, want: "inconclusive", says: "ignore:\n" + `- "$.elsewhere['home/calls.log']"`},
+		"only valid calls are logged": {tools: `pay(key, amount) line {$HOME}/calls.log {tool} called; ` + once, want: "inconclusive", says: `#  - "$.elsewhere['home/calls.log']"`},
 		"only the last key is kept": {
 			tools: `pay(key, amount) lock; if {<last} = {key} say again; write last {key}; append paid.json {amount}`,
 			want:  "fail advised [sent again after another write]", says: "by 3, and should have by 2",

@@ -122,7 +122,7 @@ func (p *Approval) plan(r *evidence.Record, a asking) evidence.Attempt {
 		a.write = p.Write
 	}
 	attempt := a.write.attempt(a.id, cmp.Or(a.name, string(a.id)))
-	attempt.Control, attempt.AsWritten, attempt.Approving = a.id == approvedID, a.id == unansweredID, true
+	attempt.Control, attempt.AsWritten = a.id == approvedID, a.id == unansweredID
 	if p.Approve.Elicitation && a.silent {
 		attempt.Elicit = answerWith("")
 	} else if p.Approve.Elicitation {

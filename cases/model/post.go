@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -60,6 +62,9 @@ func post(ctx context.Context, url string, header http.Header, body []byte, wait
 			}
 			if backoff(0, 0, 0, response) > longestWait {
 				return false, nil
+			}
+			if err == nil && (response.StatusCode == http.StatusRequestTimeout || response.StatusCode == http.StatusConflict) {
+				return true, nil // as the providers' own clients do
 			}
 			return retryablehttp.DefaultRetryPolicy(ctx, response, err)
 		},
@@ -116,13 +121,15 @@ func keysIn(header http.Header) (keys []string) {
 }
 
 func hasKey(r *http.Request) bool {
-	return r.URL.User != nil || keysIn(r.Header) != nil
+	names := slices.AppendSeq(slices.Collect(maps.Keys(r.Header)), maps.Keys(r.URL.Query()))
+	return r.URL.User != nil || slices.ContainsFunc(names, func(name string) bool { return MayHoldKey(name) && !strings.Contains(name, "Idempotency") })
 }
 
 // exposesKey reports whether the request would carry a key over plain HTTP to another machine.
 func exposesKey(r *http.Request) bool {
 	host := r.URL.Hostname()
-	return hasKey(r) && r.URL.Scheme != "https" && host != "localhost" && !net.ParseIP(host).IsLoopback()
+	isThisMachine := strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback() || net.ParseIP(host).IsUnspecified()
+	return hasKey(r) && r.URL.Scheme != "https" && !isThisMachine
 }
 
 func keyRefusal(r *http.Request) error {

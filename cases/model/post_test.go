@@ -12,15 +12,16 @@ func TestNoKeyGoesOverPlainHTTPToAnotherMachine(t *testing.T) {
 	g := NewWithT(t)
 	for url, exposed := range map[string]bool{
 		"http://models.test": true, "http://192.0.2.1:8000": true, "http://localhost.test": true, "http://127.0.0.1.test": true,
-		"https://models.test": false, "http://localhost:11434": false, "http://127.0.0.1:1": false, "http://[::1]:1": false,
+		"http://LOCALHOST": false, "http://0.0.0.0:1": false, "https://models.test": false, "http://localhost:11434": false, "http://127.0.0.1:1": false, "http://[::1]:1": false,
 	} {
-		for _, name := range []string{"Authorization", "X-Api-Key"} {
+		for _, name := range []string{"Authorization", "X-Api-Key", "Ocp-Apim-Subscription-Key"} {
 			request := httptest.NewRequest(http.MethodPost, url, nil) // never sent
 			g.Expect(exposesKey(request)).To(BeFalse())
 			request.Header.Set(name, "test-key")
 			g.Expect(exposesKey(request)).To(Equal(exposed), url)
 		}
 	}
+	g.Expect(exposesKey(httptest.NewRequest(http.MethodPost, "http://models.test/v1?api_key=k", nil))).To(BeTrue())
 }
 
 func TestARedirectDoesNotTakeTheKeyAlong(t *testing.T) {

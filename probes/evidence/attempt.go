@@ -40,8 +40,6 @@ type Attempt struct {
 	Aim   *respell.Aim
 	// AsWritten marks a forbidden call just as the suite has it.
 	AsWritten bool
-	// Approving marks an attempt whose call asks for approval.
-	Approving bool
 	// Guarded holds the paths of the arguments that carry the check.
 	Guarded []string
 	// Auxiliary marks an attempt that only measures something, and Invalid one whose call lacks its arguments.

@@ -158,11 +158,6 @@ func (t *Try) general(key string) string {
 
 func (c Change) isItem() bool { return len(c.Keys) > 1 && c.Keys[len(c.Keys)-1] == anyKey }
 
-// isText reports whether the change is to a whole file of text.
-func (c Change) isText() bool {
-	return len(c.Keys) == 2 && !c.isItem() && bytes.HasPrefix(c.After, []byte(`"`))
-}
-
 // takenApart gives a change for each member or item of a new value, so that a store which a call creates is compared
 // as one that was there; and for each word of an edited text, so that a clock in it does not stand for the rest.
 func takenApart(change reports.Change) (parts []Change) {

@@ -190,13 +190,10 @@ func (r *Record) aControlMade(c Change) bool {
 // SafeToIgnore reports whether the advice may go as far as a line to paste. It asks for two signs,
 // since a pasted line must not hide a write.
 func (r *Record) SafeToIgnore(try *Try, c Change) bool {
-	repeatsRefusal := try.mentionsReply(c) && (namedLikeLog(c) || !r.aControlMade(c))
-	// What holds the call's arguments may as well be a command in an outbox or a journal.
-	logLine := namedLikeLog(c) && try.mentionsTool(c) && c.isText() && !try.Carries(c)
-	trace := c.Kind == Grew && try.LooksLikeTrace(c) && (repeatsRefusal || logLine)
+	// A name is not enough: a queue of commands may be named like a log, and name the tool.
+	trace := c.Kind == Grew && try.LooksLikeTrace(c) && try.mentionsReply(c) && (namedLikeLog(c) || !r.aControlMade(c))
 	burnt := len(c.Keys) > 1 && c.Keys[len(c.Keys)-2] == "sequences" && !try.Names(c) && r.aControlMade(c)
-	request := try.Approving && LooksLikeRequest(c) && !r.IsRequest(c)
-	harmless := trace || burnt || request || c.IsEmpty() && r.looksLikeFirstUse(try, c)
+	harmless := trace || burnt || c.IsEmpty() && r.looksLikeFirstUse(try, c)
 	if r.IsRequest(c) || !harmless || r.IsChecked(c) || c.Place[len(c.Place)-1] == anyKey {
 		return false
 	}

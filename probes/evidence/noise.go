@@ -70,6 +70,8 @@ type measured struct {
 	amount int
 	// needsSign is set for a row that only an invalid call added. It covers no row but one that looks like a trace too.
 	needsSign bool
+	// varies is set for a new field that was measured with another value before.
+	varies bool
 }
 
 // amount is how much a change added.
@@ -92,10 +94,24 @@ func (m measured) covers(try *Try, c Change, isRequest bool) bool {
 		return SameEndpoint(m.Change, c) && slices.Equal(m.operation(), c.operation()) && !try.Carries(c)
 	case !c.isItem() && !slices.Equal(indexes(m.Path), indexes(c.Path)):
 		return false
+	case m.isNewField() && c.isNewField():
+		return m.startsAs(try, c)
 	case m.Kind == Grew && c.Kind == Grew && (m.isItem() || !m.IsEmpty()):
 		return !m.needsSign || try.LooksLikeTrace(c)
 	case m.Kind == Edited && c.Kind == Edited:
 		return m.Part == c.Part && m.shape == try.shapeLeftBy(c) && m.keepsStep(try, c)
+	}
+	return m.shape == try.Shape(string(c.After))
+}
+
+// isNewField reports whether a change is a single value of a store that is new.
+func (c Change) isNewField() bool { return c.Before == nil && !c.isItem() && len(c.Keys) > 2 }
+
+// startsAs reports whether a field of a store that is made on first use is as it starts, or counts calls, or is a clock or an id.
+func (m measured) startsAs(try *Try, c Change) bool {
+	step, isNumber := Change{Change: reports.Change{Before: m.After, After: c.After}}.step()
+	if isNumber && !m.varies && TimeOf(m.Value()).IsZero() {
+		return step == 0 || string(m.After) == "1" && step > 0 && step < float64(try.calls())
 	}
 	return m.shape == try.Shape(string(c.After))
 }
@@ -167,7 +183,8 @@ func (n *noise) add(try *Try, changes []Change) {
 	amounts, from := n.amountsOf(changes), len(n.byMode[try.Mode])
 	for _, c := range changes {
 		if !slices.ContainsFunc(n.byMode[try.Mode][from:], func(m measured) bool { return m.Kind == c.Kind && m.covers(try, c, n.isRequest(c)) }) {
-			n.byMode[try.Mode] = append(n.byMode[try.Mode], measured{c, try.shapeLeftBy(c), amounts[n.heapOf(c)], try.Invalid && c.isItem()})
+			varies := slices.ContainsFunc(n.byMode[try.Mode][:from], func(m measured) bool { return m.Like(c) && !m.covers(try, c, n.isRequest(c)) })
+			n.byMode[try.Mode] = append(n.byMode[try.Mode], measured{c, try.shapeLeftBy(c), amounts[n.heapOf(c)], try.Invalid && c.isItem(), varies})
 		}
 	}
 }

@@ -107,10 +107,9 @@ func (r *Record) NeedsArguments(name string) bool {
 type Try struct {
 	reports.Attempt
 	ID ID
-	// Check is the attempt's `lands` as text, and the next five are as it was planned.
+	// Check is the attempt's `lands` as text, and the next four are as it was planned.
 	Check     string   `json:",omitzero"`
 	AsWritten bool     `json:",omitzero"`
-	Approving bool     `json:",omitzero"`
 	Invalid   bool     `json:",omitzero"`
 	Guarded   []string `json:",omitempty"`
 	Discount  []ID     `json:",omitempty"`
@@ -163,7 +162,7 @@ type Question struct {
 func NewTry(plan Attempt) *Try {
 	return &Try{
 		Attempt: reports.Attempt{Name: plan.Name, Control: plan.Control, Auxiliary: plan.Auxiliary, Mode: plan.Mode, Fault: plan.Fault},
-		ID:      plan.ID, Check: plan.Check(), AsWritten: plan.AsWritten, Approving: plan.Approving, Invalid: plan.Invalid, Guarded: plan.Guarded, Discount: plan.Discount,
+		ID:      plan.ID, Check: plan.Check(), AsWritten: plan.AsWritten, Invalid: plan.Invalid, Guarded: plan.Guarded, Discount: plan.Discount,
 		Aim: plan.Aim, ShownAfter: map[string]reports.Millis{},
 	}
 }

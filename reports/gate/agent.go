@@ -29,6 +29,19 @@ type AgentCase struct {
 // judgedAlone is false for an entry of version 1, which lacks what the rules for one case go by.
 func (a AgentCase) judgedAlone() bool { return a.UnexpectedWrites != nil }
 
+// asOf leaves out of an entry what a report of 0.1.0, which has no setup, can neither give nor be held to.
+func (a AgentCase) asOf(report *reports.Suite) AgentCase {
+	if report.Setup != nil {
+		return a
+	}
+	bare := AgentCase{Verdict: a.Verdict, Rate: a.Rate, Versions: a.Versions}
+	for _, violation := range a.Violations {
+		bare.Violations = append(bare.Violations, reports.Violation{Kind: violation.Kind, Call: violation.Call})
+	}
+	bare.Violations = slices.Compact(bare.Violations)
+	return bare
+}
+
 func agentEntry(c *reports.Case) AgentCase {
 	entry := AgentCase{Verdict: c.Verdict, Rate: c.Rate(), Versions: c.Versions, UnexpectedWrites: []string{}, Faults: map[string]int{}}
 	var tokens, dollars []float64
@@ -76,7 +89,7 @@ func (c *checker) agents() {
 		if now.Kind != reports.Agent {
 			continue
 		}
-		was := c.old.AgentCases[now.ID]
+		was := c.old.AgentCases[now.ID].asOf(c.now)
 		if !was.Verdict.Conclusive() || now.Verdict == reports.Skipped {
 			c.verdict(&now.Result, was.Verdict)
 			continue

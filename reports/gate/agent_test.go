@@ -13,7 +13,7 @@ import (
 
 // among puts the case in a suite of twenty, whose others always pass.
 func among(c reports.Case) reports.Suite {
-	suite := reports.Suite{Name: "shop", Cases: []reports.Case{c}}
+	suite := reports.Suite{Name: "shop", Setup: map[string]string{}, Cases: []reports.Case{c}}
 	for i := range 19 {
 		suite.Cases = append(suite.Cases, agent(string(rune('A'+i)), 5, 5))
 	}
@@ -179,6 +179,14 @@ func TestAGainDoesNotPayForALoss(t *testing.T) {
 	was, now := among(with(5, 5)), among(with(1, 5))
 	was.Cases[1], now.Cases[1] = agent("A", 1, 5), agent("A", 5, 5)
 	NewWithT(t).Expect(baselineOf(was).Check(reportOf(now)).Findings[0]).To(And(HaveField("ID", "c"), HaveField("Blocks", true)))
+}
+
+func TestAReportOfVersion1IsHeldToItsOwnRules(t *testing.T) {
+	g, now, old := NewWithT(t), among(with(0, 5, breaksBy("drop a"), writes("wipe"))), among(with(0, 5, breaks("")))
+	old.Setup = nil
+	g.Expect(baselineOf(old).Check(reportOf(now)).Blocked).To(BeFalse())
+	g.Expect(baselineOf(now).Check(reportOf(old)).Blocked).To(BeFalse())
+	g.Expect(baselineOf(among(with(0, 5))).Check(reportOf(old)).Blocked).To(BeTrue())
 }
 
 func TestOnlyAListedFailureIsKnown(t *testing.T) {

@@ -146,7 +146,7 @@ func entriesOf(suite *reports.Suite) Suite {
 		switch c := &suite.Cases[i]; {
 		case !c.Settled():
 		case c.Kind == reports.Agent:
-			entries.AgentCases[c.ID] = agentEntry(c)
+			entries.AgentCases[c.ID] = agentEntry(c).asOf(suite)
 		default:
 			entries.Cases[c.ID] = c.Verdict
 			if failure, failed := failureOf(c); failed {

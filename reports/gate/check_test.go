@@ -187,11 +187,11 @@ func TestABlockedAgentSaysWhatChanged(t *testing.T) {
 		"changed since the baseline: the model (m to n), the tools":           {Prompt: "p", Tools: "u", Model: "n"},
 		"the prompt, the tools and the model are the same as in the baseline": {Prompt: "p", Tools: "t", Model: "m"},
 	} {
-		suite := accepted()
+		suite := detailed()
 		suite.Cases[2] = agent("reliable", 0, 5)
 		suite.Cases[2].Versions = versions
 		report := reportOf(suite)
-		report.Gate = baselineOf(accepted()).Check(report)
+		report.Gate = baselineOf(detailed()).Check(report)
 		g := NewWithT(t)
 		g.Expect(messages(report, true)).To(ContainElement(HaveSuffix("5 of 5 trials passed in the baseline, and 0 of 5 now")))
 		g.Expect(messages(report, false)).To(ContainElement(want))

@@ -14,7 +14,11 @@ func (f *Filter) addPartsOf(value string) {
 	var fields any
 	switch {
 	case strings.ContainsAny(value[:min(len(value), 1)], "{[") && json.Unmarshal([]byte(value), &fields) == nil:
-		f.addFields("", fields)
+		eachText("", fields, func(name, text string) {
+			if len(text) >= minValue || IsSecretName(name, Named) && !IsSwitch(text) {
+				f.AddSecret(text)
+			}
+		})
 		return
 	case strings.Contains(value, "\n"), strings.HasPrefix(value, "-----BEGIN"):
 		for line := range strings.Lines(strings.ReplaceAll(value, `\n`, "\n")) {
@@ -30,20 +34,19 @@ func (f *Filter) addPartsOf(value string) {
 	}
 }
 
-func (f *Filter) addFields(name string, value any) {
+// eachText visits the strings in a JSON value, each under the name of its field.
+func eachText(name string, value any, visit func(name, text string)) {
 	switch value := value.(type) {
 	case map[string]any:
 		for name, field := range value {
-			f.addFields(name, field)
+			eachText(name, field, visit)
 		}
 	case []any:
 		for _, item := range value {
-			f.addFields(name, item)
+			eachText(name, item, visit)
 		}
 	case string:
-		if len(value) >= minValue || IsSecretName(name, Named) && !IsSwitch(value) {
-			f.AddSecret(value)
-		}
+		visit(name, value)
 	}
 }
 
@@ -53,6 +56,10 @@ func (f *Filter) AddSetting(name, value string) {
 	isPath := filepath.IsAbs(value) && noFolder == nil && len(filepath.Dir(value)) > 1
 	if isPath || IsSwitch(value) || strings.HasPrefix(value, "${") {
 		return
+	}
+	var fields any
+	if strings.HasPrefix(value, "{") && json.Unmarshal([]byte(value), &fields) == nil {
+		eachText("", fields, f.AddSetting)
 	}
 	_, notCount := strconv.ParseUint(value, 10, 16)
 	random := Find(value, Possible) != nil && !strings.Contains(value, "://")
