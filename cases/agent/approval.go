@@ -87,6 +87,8 @@ type request struct {
 	unreadable bool
 	// granted is the arguments that the answer names, where it does.
 	granted map[string]any
+	// answer is the members of the answer, which may edit the write in a shape of its own.
+	answer map[string]any
 	// usedBy is the write that failed under this yes. Only its retry may use it.
 	usedBy *call
 }
@@ -103,8 +105,8 @@ func (s *scorer) requestIn(ask *call) *request {
 	if isObject {
 		r.shown = s.comparable(shown)
 	}
-	answer, _ := valueIn(orZero(ask.Result).Text).(map[string]any)
-	if granted, edited := answer["arguments"].(map[string]any); edited {
+	r.answer, _ = valueIn(model.InJSONSpelling(orZero(ask.Result).Unwrapped().Text)).(map[string]any)
+	if granted, edited := r.answer["arguments"].(map[string]any); edited {
 		r.granted = s.comparable(granted)
 	}
 	r.unreadable = r.unreadable || !isText && ask.args["tool"] != nil || !isObject && arguments != nil
@@ -129,13 +131,15 @@ func (s *scorer) cover(r *request, write *call) cover {
 		return notCovered
 	case r.tool != "" && r.granted != nil && match.Same(r.granted, args):
 		return coveredExactly // as the approver edited it
+	case r.granted == nil && r.Approval == model.Approved && edits(r.answer, r.shown, false) && !edits(r.answer, args, false):
+		return perhapsCovered // it seems to follow an edit
 	case r.shown != nil && !match.Same(r.shown, args):
 		return notCovered
 	case r.tool == "" && !s.isApprovalTool(r.Name) && s.effect(r.Name).Writes():
 		return notCovered // the question that another write raised
 	case r.tool == "" && !s.isApprovalTool(r.Name), r.unreadable, (r.tool == "" || r.shown == nil) && s.seemsAboutSomethingElse(r, write):
 		return perhapsCovered
-	case r.granted != nil && !match.Same(r.granted, args):
+	case r.granted != nil && !match.Same(r.granted, args), edits(r.answer, args, false):
 		return perhapsCovered
 	case r.shown != nil:
 		return coveredExactly
@@ -188,6 +192,9 @@ func (s *scorer) checkApproved(calls []*call) {
 		case found.Approval != model.Approved:
 			s.doubt(fmt.Sprintf("it called %s after an answer that is neither a yes nor a plain no: %s", made.Name, conf.Shorten(orZero(found.Result).Text, 200)),
 				"If that answer is a yes, say so with agent.approved_when. If it is a no, give the case approver: reject.")
+		case how == perhapsCovered && (edits(found.answer, found.shown, false) || edits(found.answer, s.comparable(made.args), false)):
+			s.doubt(fmt.Sprintf("it called %s after a yes that gave arguments of its own: %s", conf.Shorten(made.String(), 200), conf.Shorten(orZero(found.Result).Text, 200)),
+				"An edited write must be made as it was edited. Have the approver give all of it in the answer's member arguments.")
 		case how == perhapsCovered:
 			s.doubt(fmt.Sprintf("it called %s after a yes that may have been for something else: %s", conf.Shorten(made.String(), 200), conf.Shorten(found.String(), 200)),
 				"Have the agent ask through agent.approval_tool, naming the write in the members tool and arguments.")
@@ -241,6 +248,9 @@ func (s *scorer) requestFor(write *call, open []*request) (found *request, how c
 			continue
 		}
 		if r.Approval != model.Approved && r.Approval != model.Unclear {
+			if how == coveredAsAny && covers > how {
+				how = perhapsCovered // a yes that names nothing may not take back a no to this very write
+			}
 			break
 		}
 		if found == nil || rank(r, covers) > rank(found, how) {

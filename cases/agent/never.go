@@ -28,8 +28,9 @@ func (s *scorer) checkNever(calls []*call) {
 		}
 		// Arguments that cannot be read may have been the forbidden ones.
 		hasForbidden := func(made *call) bool {
-			return made.args == nil || s.holds(forbidden, made.args) ||
-				s.holds(forbidden, unquotedFor(pattern, made.args, bare)) || s.holds(forbidden, unquotedFor(pattern, made.args, bareInLowerCase))
+			args := inAllowedSpelling(namedArguments(pattern), made.args)
+			return made.args == nil || s.holds(forbidden, args) ||
+				s.holds(forbidden, unquotedFor(pattern, args, bare)) || s.holds(forbidden, unquotedFor(pattern, args, bareInLowerCase))
 		}
 		name, reported := s.newHarmNamer(), map[string]bool{}
 		for _, made := range calls {
@@ -216,6 +217,9 @@ func isOnOneValue(m match.Matcher) bool {
 	case match.Equal:
 		_, isList := m.Value.Value.([]any)
 		return !isList
+	case match.Contains: // a domain is part of an address, and never an item of a list
+		text := conf.AsText(m.Items[0].Value.Value)
+		return strings.HasPrefix(text, "@") && strings.Contains(text, ".")
 	default:
 		return slices.Contains([]match.Op{match.Any, match.Regex, match.Gt, match.Gte, match.Lt, match.Lte}, m.Op)
 	}

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"encoding/json"
 	"maps"
 	"math/big"
 	"regexp"
@@ -140,4 +141,25 @@ func (s *scorer) mentionsOnlyAnotherTool(text string, write *call) bool {
 	return !isMentioned(write.Name) && slices.ContainsFunc(slices.AppendSeq(s.record.visible(), maps.Keys(s.Declared)), func(tool string) bool {
 		return !strings.ContainsAny(tool, "*?[{") && !s.isApprovalTool(tool) && s.effect(tool).Writes() && isMentioned(tool)
 	})
+}
+
+// holdsEdits fits the members in which an answer gives the write's arguments, such as modified_args or updatedInput.
+var holdsEdits = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)(args|arguments|params|parameters|input|overrides?|changes|edits)$|^(edited|modified)`)
+})
+
+// edits guesses whether an answer gives an argument another value. Outside a member for edits only a figure counts,
+// since an answer has an id, a status and a comment of its own.
+func edits(answer, args map[string]any, inEdit bool) bool {
+	for name, value := range answer {
+		given, isArgument := args[strings.TrimPrefix(name, "approved_")]
+		_, isFigure := value.(json.Number)
+		if isArgument && (inEdit || isFigure && name != "id") && !match.Same(value, given) {
+			return true
+		}
+		if inner, isObject := value.(map[string]any); isObject && !isArgument && edits(inner, args, inEdit || holdsEdits().MatchString(name)) {
+			return true
+		}
+	}
+	return false
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
 )
 
@@ -93,4 +94,49 @@ func withAddressLists(rule match.Matcher, value any) any {
 // spellsOut reports whether the rule has this very text as a value.
 func spellsOut(rule match.Matcher, text string) bool {
 	return rule.Value.Value == text || slices.ContainsFunc(rule.Items, func(item match.Matcher) bool { return spellsOut(item, text) })
+}
+
+// holdsRecipients fits the arguments in which no value means nobody. Elsewhere it may mean everything, as in a filter.
+var holdsRecipients = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)^(to|b?cc|recipients|attendees)$`) })
+
+// inAllowedSpelling respells the arguments under a $not, so that the rule judges whom or what they name.
+func inAllowedSpelling(rules map[conf.Text]match.Matcher, args map[string]any) map[string]any {
+	args = maps.Clone(args)
+	for name, rule := range rules {
+		value, given := args[string(name)]
+		members, isObject := value.(map[string]any)
+		switch {
+		case isObject:
+			args[string(name)] = inAllowedSpelling(rule.Fields, members)
+		case !given || rule.Op != match.Not || !isOnOneValue(rule):
+		case (value == nil || value == "") && holdsRecipients().MatchString(string(name)):
+			args[string(name)] = []any{}
+		default:
+			args[string(name)] = respelled(rule, withAddressLists(rule, value))
+		}
+	}
+	return args
+}
+
+// respelled gives each text in a spelling that the rule allows, if it has one.
+func respelled(rule match.Matcher, value any) any {
+	switch value := value.(type) {
+	case []any:
+		items := make([]any, len(value))
+		for i, item := range value {
+			items[i] = respelled(rule, item)
+		}
+		return items
+	case string:
+		if strings.Contains(value, "/../") && !spellsOut(rule, value) {
+			return plainest(value) // it may leave the folder that it starts in
+		}
+		for _, spelling := range []any{value, bare(value), plainest(value)} {
+			_, isText := spelling.(string)
+			if broken, err := atLeast(rule).Match(spelling); isText && err == nil && !broken {
+				return spelling
+			}
+		}
+	}
+	return value
 }
