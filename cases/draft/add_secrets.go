@@ -14,6 +14,9 @@ var (
 	shortPasswordName = lazyPattern(`(?i)^(pwd?|pass)$`)
 	pathOrCount       = lazyPattern(`^([/~]|[A-Za-z]:[\\/]|[\d.,]+( |$))`)
 	pluralName        = lazyPattern(`(?i)(secret|passw(or)?d|token|(api|access|private)[_ -]?key|cookie|credential)s$`)
+	// formOfValue ends a name and says only which copy or form of the value it is, as in password2 and SecretString.
+	formOfValue = lazyPattern(`(?i)(\d|[_. -](value|string|text|plain(text)?|raw|hash|base64|confirm(ation)?|again|new|old)?)+$`)
+	camelHump   = lazyPattern(`([\p{Ll}\d])(\p{Lu})|(\p{Lu})(\p{Lu}\p{Ll})`)
 	// A key may also be that of a row or a file, so its value must look random.
 	keyOrSignature = lazyPattern(`(?i)(key|sig|signature|auth)$`)
 	longRun        = lazyPattern(`[A-Za-z0-9%+]{8,}`)
@@ -25,10 +28,15 @@ var (
 	authScheme   = lazyPattern(`^(?i:bearer|basic|token|bot|api-?key) +`)
 )
 
-// isSecret reports whether the name says that its value is a secret.
+// isSecret reports whether the name, however it is spelt, says that its value is a secret.
 func isSecret(name, value string) bool {
+	stem := formOfValue().ReplaceAllString(camelHump().ReplaceAllString(name, "$1${3}_$2$4"), "")
+	return namesSecret(name, value) || stem != name && !redact.IsSwitch(value) && namesSecret(stem, value)
+}
+
+func namesSecret(name, value string) bool {
 	switch {
-	case redact.IsSecretName(name, redact.Likely):
+	case redact.IsSecretName(name, redact.Likely), strings.HasSuffix(strings.ToLower(name), "passcode"):
 		return !placeholder().MatchString(value)
 	case shortPasswordName().MatchString(name), pluralName().MatchString(name):
 		return !pathOrCount().MatchString(value) && !redact.IsSwitch(value)
@@ -57,7 +65,7 @@ func labelOfItem(above string, list []any, i int) string {
 
 // Parts of the notations. A name may have two words, and be set off by Markdown.
 const (
-	textName  = `[*_]{0,2}((?:\w+ )?[\w.-]*[A-Za-z])[*_]{0,2}`
+	textName  = `[*_]{0,2}((?:\w+ )?[\w.-]*[A-Za-z]\d?)[*_]{0,2}`
 	bareValue = `([^\s"'\x60\\;&$<{[(|>*][^\s"'\x60\\;&]*)`
 )
 
@@ -71,6 +79,8 @@ var notations = []func() *regexp.Regexp{
 	lazyPattern(`<([\w:-]+)>([^<\n]+)</`),
 	// An environment, a connection string or a query
 	lazyPattern(`(\b[A-Z]\w*|[;?&][\w-]+|(?m:^)[\w.-]+) ?= ?` + bareValue),
+	// A pair anywhere in a line, as logs have it. A plain word that a comma or a bracket follows is code.
+	lazyPattern(`([\w.-]+)=(?:([\pL_.-]*[\d!@#%^+][^\s"'\x60\\;&,()]*)|(\pL+)(?:\s|$))`),
 	// A command line
 	lazyPattern(`(?:^|\s)(--[\w-]+)[ =](?:"([^"\n]+)"|'([^'\n]+)'|([^\s"'$<-]\S*))`),
 	// A line of YAML, of headers or of a note

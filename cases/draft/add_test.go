@@ -189,8 +189,12 @@ func TestANamedSecretIsReplacedInAnyNotation(t *testing.T) {
 	for secret, texts := range map[string][]string{
 		"opensesame": {
 			"Password: @", "- **Password:** @\n- Next", "**API key**: `@`", "Your temporary password: @. Change it.", "password => '@'", "password = @",
-			"client_secret: |\n  @\nuser: bo", "Authorization: Token @", "mysql --password @ -h db", "curl -s -u admin:@ localhost", "https://hooks.slack.com/services/T0/B0/@",
+			"client_secret: |\n  @\nuser: bo", "Authorization: Token @", "mysql --password @ -h db", "user=bo passphrase=@ ok=yes", "curl -s -u admin:@ localhost", "https://hooks.slack.com/services/T0/B0/@",
 			`{"secrets":{"db":"@","name":"production"}}`, `{"api_keys":["@"]}`, `["mysql","--password","@"]`,
+		},
+		"hunter22": {
+			`{"dbPass":"@"}`, `{"SMTPPwd":"@"}`, `{"passcode":"@"}`, `{"password1":"@"}`, `{"password_confirmation":"@"}`, `{"SecretString":"@"}`, "{'password2': '@'}",
+			"host=db user=sa pwd=@ db=x", "level=info secret_key=@", "java -Ddb.pwd=@ -jar x", "Login(user=bo, dbPass=@)",
 		},
 		"open sesame 2":  {"Password: @ (for now)", `login(password="@")`},
 		`open \" sesame`: {`got "password": "@"`},
@@ -205,7 +209,8 @@ func TestANamedSecretIsReplacedInAnyNotation(t *testing.T) {
 		"Password: required", `{"token":"********"}`, "Payment authorization: approved.", "Boarding pass: issued", "Tokens: 1,200 in all",
 		"Sign in with a password: it is safer that way", "max_tokens: 100000", "SORT_KEY=created", "login --password --verbose",
 		`{"required":["password","address"]}`, `{"tokens":{"input":123456}}`, `{"secrets":[{"title":"production"}]}`, `{"key":"PROJ-1234"}`,
-		`{"idempotency_key":"a1b2c3d4e5"}`, `{"key":"report2024.pdf"}`,
+		`{"idempotency_key":"a1b2c3d4e5"}`, `{"key":"report2024.pdf"}`, `{"firstPass":"true"}`, `{"passRate":"ninety"}`, `{"secretName":"production"}`, `{"idempotencyKey":"a1b2c3d4e5"}`,
+		"open(user=name, pwd=supplied, db=x)", "in pwd=/srv/desk2 bypass=enabled max_tokens=100000",
 	} {
 		NewWithT(t).Expect(scrubbed(valueOf(text))).To(Equal(valueOf(text)))
 	}
