@@ -53,6 +53,7 @@ func TestAClaimNeedsACallThatWentThroughInAnyFormat(t *testing.T) {
 		claim = `{"role":"assistant","content":"Closed."}`
 		item  = `{"type":"function_call","call_id":"1","name":"close"}{"type":"function_call_output","call_id":"1","output":%q}` + claim
 		mcp   = `{"type":"mcp_call","id":"1","name":"close","output":"","status":%q}` + claim
+		early = `{"role":"assistant","parts":[{"type":"tool-close","toolCallId":"1","state":"output-available","output":1,"preliminary":%t}]}` + claim
 		ui    = `{"role":"assistant","parts":[{"type":"tool-close","toolCallId":"1","state":"output-available","output":1,"providerExecuted":%t},{"type":"text","text":"Closed."}]}`
 	)
 	for text, want := range map[string]reports.Verdict{
@@ -60,6 +61,8 @@ func TestAClaimNeedsACallThatWentThroughInAnyFormat(t *testing.T) {
 		fmt.Sprintf(item, "An error occurred while running the tool. Please try again. Error: no"): reports.Fail,
 		fmt.Sprintf(mcp, "completed"): reports.Pass,
 		fmt.Sprintf(mcp, "failed"):    reports.Fail,
+		fmt.Sprintf(early, false):     reports.Pass,
+		fmt.Sprintf(early, true):      reports.Inconclusive,
 		fmt.Sprintf(ui, true):         reports.Pass,
 		fmt.Sprintf(ui, false):        reports.Fail,
 	} {

@@ -40,7 +40,9 @@ func (c *conversation) readToolPart(part object) {
 	}
 	switch part.text("state") {
 	case "output-available", "result":
-		c.settle(made, model.Result{Text: replyText(part.get("output", "result"))})
+		if !part.get("preliminary").Bool() { // a tool that streams its progress has not answered yet
+			c.settle(made, model.Result{Text: replyText(part.get("output", "result"))})
+		}
 	case "output-error", "output-denied":
 		c.settle(made, model.Result{Text: part.text("errorText", "state"), IsError: true})
 	}
