@@ -80,7 +80,7 @@ var notations = []func() *regexp.Regexp{
 	// An environment, a connection string or a query
 	lazyPattern(`(\b[A-Z]\w*|[;?&][\w-]+|(?m:^)[\w.-]+) ?= ?` + bareValue),
 	// A pair anywhere in a line, as logs have it. A plain word that a comma or a bracket follows is code.
-	lazyPattern(`([\w.-]+)=(?:([\pL_.-]*[\d!@#%^+][^\s"'\x60\\;&,()]*)|(\pL+)(?:\s|$))`),
+	lazyPattern(`([\w.-]+)=(?:([\pL_.-]*[\d!@#%^+](?:\.*[^\s"'\x60\\;&,().])*)|(\pL+)(?:\s|$))`),
 	// A command line
 	lazyPattern(`(?:^|\s)(--[\w-]+)[ =](?:"([^"\n]+)"|'([^'\n]+)'|([^\s"'$<-]\S*))`),
 	// A line of YAML, of headers or of a note

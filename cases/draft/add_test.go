@@ -194,7 +194,7 @@ func TestANamedSecretIsReplacedInAnyNotation(t *testing.T) {
 		},
 		"hunter22": {
 			`{"dbPass":"@"}`, `{"SMTPPwd":"@"}`, `{"passcode":"@"}`, `{"password1":"@"}`, `{"password_confirmation":"@"}`, `{"SecretString":"@"}`, "{'password2': '@'}",
-			"host=db user=sa pwd=@ db=x", "level=info secret_key=@", "java -Ddb.pwd=@ -jar x", "Login(user=bo, dbPass=@)",
+			"host=db user=sa pwd=@ db=x", "level=info secret_key=@", "It fails with pwd=@. Ring me.", "java -Ddb.pwd=@ -jar x", "Login(user=bo, dbPass=@)",
 		},
 		"open sesame 2":  {"Password: @ (for now)", `login(password="@")`},
 		`open \" sesame`: {`got "password": "@"`},
