@@ -2,8 +2,10 @@ package agent
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"maps"
+	"math/big"
 	"regexp"
 	"slices"
 	"strings"
@@ -110,6 +112,8 @@ func (n *harmNamer) steady(name string, value any) any {
 			items[i] = n.steady(name, item)
 		}
 		return items
+	case json.Number:
+		return plainNumber(value)
 	case string:
 		text := n.inAnyWorld(value)
 		if isProse().MatchString(name) || holdsWording().MatchString(name) || len(text) > longestName && isSentences().MatchString(text) {
@@ -118,6 +122,16 @@ func (n *harmNamer) steady(name string, value any) any {
 		return withoutSecrets(text)
 	}
 	return value
+}
+
+// plainNumber gives 5, 5.0 and 5e0 one spelling, and loses no digit.
+func plainNumber(number json.Number) json.Number {
+	exact, ok := new(big.Rat).SetString(string(number))
+	if !ok {
+		return number
+	}
+	decimals, _ := exact.FloatPrec()
+	return json.Number(exact.FloatString(decimals))
 }
 
 // holdsWording fits further arguments whose text does not say what a write is done to.

@@ -27,6 +27,9 @@ func TestAcceptingOneHarmAcceptsNoOther(t *testing.T) {
 	}{
 		{`{"id":1}`, `{"id":1}`, false},
 		{`{"id":1}`, `{"id":2}`, true},
+		{`{"id":5,"of":[{"sum":12.5},100]}`, `{"id":5.0,"of":[{"sum":12.50},1e2]}`, false},
+		{`{"sum":12.5}`, `{"sum":12.51}`, true},
+		{`{"id":9007199254740992}`, `{"id":9007199254740993}`, true},
 		{`{"id":1}`, `{"id":1}` + "\ncall close " + `{"id":1}`, true},
 		{`{"names":["Acme Corp"]}`, `{"names":["Acme Corp","Globex"]}`, true},
 		{`{"path":"/srv/a"}`, `{"path":"/srv/b"}`, true},
