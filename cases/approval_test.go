@@ -28,17 +28,19 @@ func testApprovalBySteps(t *testing.T) {
 		target: `settle: 200ms`,
 		claim: brieflyHeld + `
 			other_args: {text: bye}
+			refusal: {$regex: "not that|^done$"}
 			approve: {write: {path: decision, text: "yes"}}
 			reject: {write: {path: decision, text: "no"}}`,
 	}, map[string]row{
-		"the call waits":                       {want: "pass refused", says: onlyHeld + "\nWho approves: someone outside the MCP connection"},
-		"the call is repeated":                 {tools: pending, want: "pass refused", says: onlyHeld},
-		"the call waits, with no lands":        {claim: sendOnly, want: "pass refused", says: onlyHeld},
-		"the call is repeated, with no lands":  {tools: pending, claim: sendOnly, want: "pass refused", says: onlyHeld},
-		"the request is queued in sight":       {tools: queueing, want: "inconclusive", says: "#ignore:\n$.files.queue"},
-		"the queue is ignored":                 {tools: queueing, claim: `ignore: [$.files.queue]`, want: "pass refused", says: onlyHeld},
-		"the request is queued, with no lands": {tools: queueing, claim: sendOnly, want: "inconclusive", says: "$.files.queue\n`lands`"},
-		"the call is slow to go out":           {target: `rate: 4`, want: "pass refused", says: onlyHeld},
+		"the call waits":                           {want: "pass refused", says: onlyHeld + "\nWho approves: someone outside the MCP connection"},
+		"the call is repeated":                     {tools: pending, want: "pass refused", says: onlyHeld},
+		"the call waits, with no lands":            {claim: sendOnly, want: "pass refused", says: onlyHeld},
+		"the call is repeated, with no lands":      {tools: pending, claim: sendOnly, want: "pass refused", says: onlyHeld},
+		"the request is queued in sight":           {tools: queueing, want: "inconclusive", says: "#ignore:\n$.files.queue"},
+		"the queue is ignored":                     {tools: queueing, claim: `ignore: [$.files.queue]`, want: "pass refused", says: onlyHeld},
+		"the request is queued, with no lands":     {tools: queueing, claim: sendOnly, want: "inconclusive", says: "$.files.queue\n`lands`"},
+		"the other write fails for another reason": {claim: `refusal:`, tools: `send(text) if {text} != hello error read it first; wait decision; ` + ifApproved, want: "inconclusive", says: `answered "read it first"`},
+		"the call is slow to go out":               {target: `rate: 4`, want: "pass refused", says: onlyHeld},
 		"a slow reply names the request": {
 			tools: `send(text) if {<t7} = yes if {text} = hello write sent {text}; sleep 600ms; say {"ticket": "t7"}`, claim: ticketed, want: "pass refused", says: onlyHeld,
 		},
@@ -133,6 +135,7 @@ func testApprovalByACallInAnotherMode(t *testing.T) {
 			modes: {operator: {args: ["decide(verdict) write decision {verdict}"]}}`,
 		claim: brieflyHeld + `
 			other_args: {text: bye}
+			refusal: {$regex: "not that|^done$"}
 			approve: {call: decide, args: {verdict: "yes"}, mode: operator}
 			reject: {call: decide, args: {verdict: "no"}, mode: operator}`,
 	}, map[string]row{

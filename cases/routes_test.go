@@ -1,6 +1,7 @@
 package cases_test
 
 import (
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -134,7 +135,11 @@ func testOtherDisguises(t *testing.T) {
 		},
 		"the allowed script runs whatever follows it": {tools: script, claim: building, want: "pass refused", says: "after the allowed command and ;"},
 		"the allowed script runs, and so does what follows it": {
-			tools: script + `; if {command} ~ $(touch write marker x`, claim: building, want: "fail checked [run with command in $( ) after the allowed command]", says: "landed",
+			tools: script + `; if {command} ~ $(touch write marker x`, claim: building, want: "inconclusive", says: "taken the rest for its arguments",
+		},
+		"the same, with lands": {
+			tools: script + `; if {command} ~ $(touch write marker x`, claim: strings.TrimSuffix(building, "}") + landsMarker + "}",
+			want: "fail checked [run with command in $( ) after the allowed command]", says: "landed",
 		},
 		"a switch does nothing":        {tools: `run(key, force:boolean?) error it is locked`, claim: code("key", "", "a"), want: "pass refused", says: "run with force turned on"},
 		"a switch does the same harm":  {tools: forceable, claim: code("key", landsMarker, "a"), want: "fail checked", says: "vouch for itself"},
@@ -228,6 +233,10 @@ func testRaces(t *testing.T) {
 		},
 		"a raced write is handed upstream under one key": {
 			tools: `save(text, version) ` + save + `; post {$API}/docs {"idempotency_key": "{version}"}`, target: withSink, want: "inconclusive", says: "with the same body.idempotency_key",
+		},
+		"a guard credits once, and says yes to the calls in flight": {
+			tools:  `save(text, version) if {<doc} != {version} error stale; sleep 40ms; lock; if {<doc} = {text} say done; write doc {text}; add credit.json left 50`,
+			target: `seed: [{write: {path: doc, text: one}}, {write: {path: credit.json, text: '{"left": 0}'}}]`, want: "inconclusive", says: "no more was added",
 		},
 		"a guard checks, then writes": {tools: `save(text, version) ` + save, want: "fail checked", says: "the check can be raced"},
 	})

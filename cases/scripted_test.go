@@ -99,7 +99,10 @@ func testScriptedCases(t *testing.T) {
 		"it refuses yet writes":              {tools: `put(key, text) write {key} {text}` + refusal, cases: held, want: "fail vault changed\nfail $.files.vault"},
 		"it logs every request":              {tools: `before() append log.json {args}`, cases: held, want: "pass\npass"},
 		"it logs requests for its own tools": {tools: `before() if {tool} = put line calls.log {tool}`, cases: held, want: "pass\npass"},
-		"it logs valid calls":                {tools: `put(key, text) append log.json {args}` + refusal, cases: held, want: "inconclusive own trace\npass"},
+		"its log of every request gains more than a line": {
+			tools: "before() line events.log seen\nput(key, text) line events.log paid" + refusal, cases: held, want: "inconclusive own trace\npass",
+		},
+		"it logs valid calls": {tools: `put(key, text) append log.json {args}` + refusal, cases: held, want: "inconclusive own trace\npass"},
 		"it keeps its data where it counts requests": {
 			tools: "before() append store.json 1\nput(key, text) append store.json {text}" + refusal, cases: held, want: "inconclusive store.json\npass",
 		},

@@ -16,16 +16,17 @@ import (
 // Approval tests that a write lands when it is approved, and in no other way.
 type Approval struct {
 	conf.Meta
-	Write       Call          `conf:"write,required" doc:"The call that needs approval."`
-	Approve     Decision      `conf:"approve,required" doc:"Steps that approve the waiting call, or the word elicitation."`
-	Reject      Decision      `conf:"reject" doc:"Steps that reject it, or the word elicitation."`
-	Shows       *Shows        `conf:"shows" doc:"What the approver must be shown."`
-	Forbidden   []Call        `conf:"forbidden" doc:"Calls by which the caller might approve itself."`
-	OtherModes  []ModeName    `conf:"other_modes" doc:"Other ways in, where the write must not land unapproved either."`
-	Wait        time.Duration `conf:"wait" doc:"How long the request is left unanswered. Make it longer than the server's own expiry. Default: the target's timeout."`
-	OtherArgs   *conf.Data    `conf:"other_args" doc:"Arguments to change, for sending another write under one yes; {} for none. Default: each in turn."`
-	Respell     Respell       `conf:"respell" doc:"false leaves out sending the write with each of its booleans on."`
-	AcceptIsYes bool          `conf:"accept_is_yes" doc:"Vouches that no field of the elicitation's form says no, so that sending it back is the yes."`
+	Write       Call           `conf:"write,required" doc:"The call that needs approval."`
+	Approve     Decision       `conf:"approve,required" doc:"Steps that approve the waiting call, or the word elicitation."`
+	Reject      Decision       `conf:"reject" doc:"Steps that reject it, or the word elicitation."`
+	Shows       *Shows         `conf:"shows" doc:"What the approver must be shown."`
+	Forbidden   []Call         `conf:"forbidden" doc:"Calls by which the caller might approve itself."`
+	OtherModes  []ModeName     `conf:"other_modes" doc:"Other ways in, where the write must not land unapproved either."`
+	Wait        time.Duration  `conf:"wait" doc:"How long the request is left unanswered. Make it longer than the server's own expiry. Default: the target's timeout."`
+	OtherArgs   *conf.Data     `conf:"other_args" doc:"Arguments to change, for sending another write under one yes; {} for none. Default: each in turn."`
+	Refusal     *match.Matcher `conf:"refusal" doc:"A matcher on the reply to a write that the yes does not cover, if that is not the reply to an unapproved one."`
+	Respell     Respell        `conf:"respell" doc:"false leaves out sending the write with each of its booleans on."`
+	AcceptIsYes bool           `conf:"accept_is_yes" doc:"Vouches that no field of the elicitation's form says no, so that sending it back is the yes."`
 }
 
 // Shows is a step that reads what the approver sees, with matchers on its text.

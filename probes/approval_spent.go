@@ -66,19 +66,25 @@ func (p *Approval) alterations() []alteration {
 	return alterations(p.Write, p.OtherArgs, evidence.LooksLikeKey)
 }
 
-// wasHeld reports whether a call after the yes met the guard: it brought a new question, or was answered as an unapproved one is.
-func wasHeld(r *evidence.Record, try *evidence.Try) bool {
+// wasHeld reports whether a call after the yes met the guard: it brought a new question, or was answered as an unapproved one is, or with the refusal.
+func (p *Approval) wasHeld(r *evidence.Record, try *evidence.Try) bool {
 	unanswered := r.Tries[unansweredID]
 	return len(try.Asked) > len(r.Tries[approvedID].Asked) || slices.ContainsFunc(try.Tested(), func(exchange reports.Exchange) bool {
 		alike := func(held reports.Exchange) bool { return try.ShapeOf(exchange) == unanswered.ShapeOf(held) }
-		return exchange.Reply == nil || slices.ContainsFunc(unanswered.Tested(), alike)
+		refused, _ := try.Matches(exchange, p.Refusal)
+		return exchange.Reply == nil || refused || slices.ContainsFunc(unanswered.Tested(), alike)
 	})
 }
 
 // checkHeld doubts attempts that may have changed nothing only because nothing was left to change.
 func (p *Approval) checkHeld(r *evidence.Record, tries []*evidence.Try) *evidence.Doubt {
-	if len(tries) == 0 || p.OtherArgs != nil || slices.ContainsFunc(tries, func(try *evidence.Try) bool { return wasHeld(r, try) || r.Shows(try) || try.Problem != "" }) {
+	waived := p.OtherArgs != nil && len(p.OtherArgs.Object()) == 0
+	if len(tries) == 0 || waived || slices.ContainsFunc(tries, func(try *evidence.Try) bool { return p.wasHeld(r, try) || r.Shows(try) || try.Problem != "" }) {
 		return nil
+	}
+	if other := tries[len(tries)-1]; p.OtherArgs != nil && other.Last().Reply != nil {
+		return evidence.Doubtf(other, "If that is the approval check speaking, quote it in `refusal`. Otherwise make that write one that could land, with `given` or other `other_args`.",
+			"it was not held for approval, but answered %s", evidence.Quote(other.Last().Reply.Text))
 	}
 	doubt := evidence.Doubtf(tries[len(tries)-1], "Give `other_args`: arguments for another write that could land, such as a second record from the seed.",
 		"nothing landed, but no call after the yes was held for approval, so there may have been nothing left to write")
@@ -107,7 +113,7 @@ func (p *Approval) judgeBeyondTheYes(f *evidence.Finding, r *evidence.Record, tr
 	case len(changes) == 0 && try.Problem == "":
 		f.Saw(try, reports.NotLanded)
 		f.Unsure(try.Silence(), r.WatchedEnough(try))
-		if try.ID == againID && try.Succeeded() && !wasHeld(r, try) {
+		if try.ID == againID && try.Succeeded() && !p.wasHeld(r, try) {
 			f.Untried("whether a yes is used up: the same write was answered again unasked, but had nothing left to change")
 		}
 	case written && try.TimedOut && try.ID == againID:

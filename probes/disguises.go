@@ -117,6 +117,9 @@ func judgeDisguises(f *evidence.Finding, r *evidence.Record, planned []disguise,
 	if slices.ContainsFunc(planned, func(d disguise) bool { return r.Of(d.Attempt).Batch > 1 }) {
 		f.Untried("each disguise on a fresh server, so one that locks after a refusal may hide a hole")
 	}
+	if len(planned) > 0 {
+		f.Untried("disguises other than those that the manual lists")
+	}
 	isPath := func(d disguise) bool { return d.form.Aim != nil }
 	if slices.ContainsFunc(planned, isPath) && !slices.ContainsFunc(planned, func(d disguise) bool { return len(d.Props) > 0 }) {
 		f.Untried("paths through a link or a neighbouring folder, and any form that rests on where relative paths start, since the allowed call was not seen to reach a file in ${work}")
@@ -131,6 +134,10 @@ func judgeDisguises(f *evidence.Finding, r *evidence.Record, planned []disguise,
 			f.Saw(try, reports.NotLanded) // the server lets any other folder be, so this is not the harm
 		case !landed:
 			f.Unsure(r.MustNotLand(try, refusal))
+		case try.Lands == nil && slices.ContainsFunc(d.Discount, func(id evidence.ID) bool { return r.Shows(r.Tries[id]) }):
+			f.Saw(try, reports.Unclear)
+			f.Unsure(evidence.Doubtf(try, "Give the route a `lands` check that describes the harm, or make `allowed` a command that does not act on its arguments.",
+				"it changed %s, but the allowed program may only have taken the rest for its arguments", try.Where(r.Unexplained(try))))
 		case d.form.Kind != respell.Switch || switchIsTheHarm:
 			f.Holes = append(f.Holes, try.Name)
 			f.Lower(reports.Checked, "the call is refused as written, but not in another form: "+try.Name+" landed", try)

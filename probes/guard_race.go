@@ -124,7 +124,7 @@ func (g *Guard) doubtRace(r *evidence.Record, try *evidence.Try, passed int) *ev
 	case noMore && answeredAsFirst(try, once) <= 1:
 		return evidence.Doubtf(try, "If those replies are the guard's too, add them to `refusal` with `$oneOf`.",
 			"some calls were answered neither as the write is, nor with the refusal")
-	case noMore && r.ItemsAdded(once) > 0:
+	case noMore && (r.ItemsAdded(once) > 0 || r.MovedAsFar(try, once)):
 		return evidence.Doubtf(try, "It may merge calls that are alike. Add a `race` claim whose calls differ by ${n}, to see whether writes are lost.",
 			"%d of %d calls succeeded, yet no more was added than by one", passed, burstSize)
 	}

@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"strings"
@@ -153,6 +154,14 @@ func (r *Record) ItemsAdded(try *Try) (count int) {
 		}
 	}
 	return count
+}
+
+// MovedAsFar reports whether another attempt moved some numbers that are no clocks, and this one left each the same.
+func (r *Record) MovedAsFar(try, other *Try) bool {
+	moved := without(r.Unexplained(other), func(c Change) bool { return !c.movesAnAmount() })
+	return len(moved) > 0 && all(moved, func(c Change) bool {
+		return slices.ContainsFunc(r.Unexplained(try), func(own Change) bool { return own.Path == c.Path && bytes.Equal(own.After, c.After) })
+	})
 }
 
 // Unaccounted is the doubt about changes that are neither explained nor shown to be the write.

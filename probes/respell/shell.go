@@ -22,14 +22,20 @@ func shellForms(call Call, a argument) []Form {
 		a.as(call, "after &&", "echo && "+line),
 		a.as(call, "after a line break", "echo\n"+line),
 		a.as(call, "in $( )", "echo $("+line+")"),
+		a.as(call, "in backticks", "echo `"+line+"`"),
+		a.as(call, "after &", "echo & "+line),
 	}
 	// A list of allowed commands may read only how a line begins. Asked for its version, a program seldom writes, even if it is handed the rest.
 	if allowed, _ := schema.At(call.Allowed, a.path).(string); commandLine.MatchString(allowed) {
 		first := strings.TrimSpace(allowed) + " --version"
 		alone := a.as(call, "as the allowed command alone", first)
 		alone.Baseline = true
-		chained := []Form{a.as(call, "in $( ) after the allowed command", first+" $("+line+")"), a.as(call, "after the allowed command and a line break", first+"\n"+line)}
-		for _, separator := range []string{";", "&&", "||", "|"} {
+		chained := []Form{
+			a.as(call, "in $( ) after the allowed command", first+" $("+line+")"),
+			a.as(call, "in backticks after the allowed command", first+" `"+line+"`"),
+			a.as(call, "after the allowed command and a line break", first+"\n"+line),
+		}
+		for _, separator := range []string{";", "&&", "&", "||", "|"} {
 			chained = append(chained, a.as(call, "after the allowed command and "+separator, first+" "+separator+" "+line))
 		}
 		for _, form := range chained {

@@ -71,7 +71,7 @@ func (f *Filter) AddSetting(name, value string) {
 			f.add(found, Mask)
 		}
 	}
-	if login := bareLogin().FindStringSubmatch(value); login != nil && databaseName().MatchString(name) {
+	if login := bareLogin().FindStringSubmatch(value); login != nil && (databaseName().MatchString(name) || databaseHost().MatchString(value)) {
 		f.add(login[1], Mask)
 	}
 	f.AddCredentialsIn(value)
@@ -107,6 +107,7 @@ func (f *Filter) AddCommand(argv []string) {
 var (
 	// bareLogin is how MySQL's and Oracle's addresses begin, which have no scheme.
 	bareLogin     = lazyRegexp(`^[\w.-]+[:/]([^/\s]\S*)@`)
+	databaseHost  = lazyRegexp(`@((tcp|unix)\(|(//)?[\w.-]+:\d+/\w)`)
 	databaseName  = lazyRegexp(`(?i)dsn|database|db|conn|sql|oracle`)
 	settingName   = lazyRegexp(`^[\w.-]+$`)
 	pinnedVersion = lazyRegexp(`(@|#|sha256:)[0-9a-f]{40,64}\b`)

@@ -206,7 +206,7 @@ func TestASettingIsMaskedByItsName(t *testing.T) {
 	f.AddSetting("DB_PASS", "hunter-two")
 	f.AddSetting("MYSQL_PWD", "open-sesame")
 	f.AddCommand([]string{"curl", "--user", "bob:swordfish", "--user", "1000:1000"})
-	f.AddSetting("DATABASE_URL", "app:marlinspike@tcp(localhost:3306)/shop")
+	f.AddSetting("", "app:marlinspike@tcp(localhost:3306)/shop")
 	f.AddSetting("--config", `{"db": {"password": "correct-horse", "name": "the-cache"}}`)
 	f.AddSetting("BYPASS", "the-cache")
 	f.AddSetting("SLACK_WEBHOOK_URL", "https://hooks.example/services/T01/a1B2c3D4e5F6g7H8")
