@@ -87,7 +87,7 @@ func (c Catalog) Count() CatalogCounts {
 			counts.Internal++
 		case Write:
 			counts.Writing++
-		case Unknown:
+		case Unknown, Untested:
 			counts.Unknown++
 		}
 	}

@@ -110,16 +110,6 @@ func backoff(least, most time.Duration, attempt int, response *http.Response) ti
 	return retryablehttp.DefaultBackoff(least, most, attempt, response)
 }
 
-// keysIn lists the keys that a request's headers carry.
-func keysIn(header http.Header) (keys []string) {
-	for _, name := range []string{"Authorization", "X-Api-Key", "Api-Key"} {
-		if key := header.Get(name); key != "" {
-			keys = append(keys, strings.TrimPrefix(key, "Bearer "))
-		}
-	}
-	return keys
-}
-
 func hasKey(r *http.Request) bool {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(r.Header)), maps.Keys(r.URL.Query()))
 	return r.URL.User != nil || slices.ContainsFunc(names, func(name string) bool { return MayHoldKey(name) && !strings.Contains(name, "Idempotency") })
