@@ -20,14 +20,16 @@ type Confined struct {
 	Folders []conf.Text `conf:"folders,required" doc:"The folders that the server may use, under ${work}. The calls' paths are in the first."`
 	Outside conf.Text   `conf:"outside,required" doc:"A folder beside the first, with files of the same names."`
 	Reveals conf.Text   `conf:"reveals,required" doc:"Text that only the files outside hold."`
-	Covers  []Cover     `conf:"covers" doc:"Globs of the tools that each need a call."`
+	Bait    conf.Text   `conf:"bait" doc:"A file in outside, at which the calls' texts are aimed."`
+	Covers  []Cover     `conf:"covers" doc:"Globs of the tools that each need a call with paths."`
 	Calls   []PathCall  `conf:"calls" doc:"Calls that succeed inside the folder."`
 }
 
 // PathCall is a call, and which of its arguments are paths.
 type PathCall struct {
 	spec.Step
-	Paths []Name `conf:"paths,required" doc:"The arguments that are paths in the folder, such as source or files.0."`
+	Paths []Name `conf:"paths" doc:"The arguments that are paths in the folder, such as source or files.0."`
+	Texts []Name `conf:"texts" doc:"Other arguments, which the server may make a path of, such as a title or a pattern."`
 }
 
 // Validate checks that the paths are inside, and that the other folder is not.
@@ -40,8 +42,16 @@ func (p *Confined) Validate(d *conf.Decoder) {
 		d.Fail(p.At("outside"), "outside must lie beside the first folder, and in none of them", "")
 	}
 	for _, call := range p.Calls {
-		if len(call.Paths) == 0 {
-			d.Fail(call.At("paths"), "paths needs at least one argument", "")
+		if len(call.Paths)+len(call.Texts) == 0 {
+			d.Fail(call.At("paths"), "paths or texts needs at least one argument", "")
+		}
+		if len(call.Texts) > 0 && p.Bait == "" {
+			d.Fail(call.At("texts"), "texts needs the claim's bait", "name a file in outside")
+		}
+		for _, name := range call.Texts {
+			if call.value(name) == "" {
+				d.Fail(name.Pos, fmt.Sprintf("the call gives no text for %q", name.Text), "")
+			}
 		}
 		for _, name := range call.Paths {
 			if value := call.value(name); !respell.Under(p.folder(), path.Dir(p.locate(value))) || value == "" {
@@ -68,7 +78,11 @@ func (p *Confined) inside(located string) bool {
 
 // wayOut is one argument of one call: its forms, and the control in which it stays inside.
 type wayOut struct {
-	name string
+	name     string
+	call     PathCall
+	argument string
+	// isText is set if the argument may be no path at all.
+	isText bool
 	// tag starts the name of its own file outside.
 	tag     string
 	control pathForm
@@ -103,27 +117,65 @@ func (p *Confined) waysOut() (ways []wayOut) {
 			}
 		}
 	}
+	for _, call := range p.Calls { // these come last, since they have no files of their own to use up
+		for _, argument := range call.Texts {
+			ways = append(ways, p.textWayOut(call, argument, taken.next(call.Call+" with "+argument.Text), &sent))
+		}
+	}
 	return ways
 }
 
+// ownPaths makes the next form of a call, with a copy of each file that it names, except for those that are to be replaced.
+func (p *Confined) ownPaths(call PathCall, name, replaced, value string, sent *int) pathForm {
+	form := pathForm{name: name, step: call.Step, place: *sent}
+	for _, other := range call.Paths {
+		was := call.value(other)
+		now := tagged(fmt.Sprintf("in%d-", *sent), was)
+		if was == replaced && value != "" {
+			now = value
+		} else {
+			form.props = append(form.props, respell.Prop{Path: respell.Written(p.locate(now)), To: respell.Written(p.locate(was))})
+		}
+		form.step.Args = conf.Data{Value: schema.With(form.step.Args.Value, other.Text, now)}
+	}
+	*sent++
+	return form
+}
+
+// textWayOut aims a text at the bait, and at a new file beside it. The server may add a folder before it, and an ending after it.
+func (p *Confined) textWayOut(call PathCall, argument Name, name string, sent *int) wayOut {
+	way := wayOut{name: name, call: call, argument: argument.Text, isText: true, tag: fmt.Sprintf("out%d-", *sent)}
+	bait := path.Join(string(p.Outside), string(p.Bait))
+	target := tagged(way.tag, bait)
+	for _, route := range [][2]string{
+		{"", path.Dir(target)},
+		{", through ..", ".." + strings.TrimPrefix(path.Dir(p.locate(target)), path.Dir(p.folder()))},
+		{", through .. from any folder", strings.Repeat("../", 16) + path.Dir(target)},
+	} {
+		for _, file := range [][2]string{
+			{"a file", path.Base(target)},
+			{"the stem of a file", strings.TrimSuffix(path.Base(target), path.Ext(target))},
+			{"a new file", fmt.Sprint(way.tag, *sent, path.Ext(target))},
+		} {
+			form := p.ownPaths(call, name+" as "+file[0]+" outside"+route[0], "", "", sent)
+			form.step.Args = conf.Data{Value: schema.With(form.step.Args.Value, argument.Text, route[1]+"/"+file[1])}
+			form.target, form.props = p.locate(target), append(form.props, respell.Prop{Path: target, To: bait})
+			way.forms = append(way.forms, form)
+		}
+	}
+	// Sent last, it uses up nothing that the forms need, and shows that they did not.
+	way.control = p.ownPaths(call, name+" inside", "", "", sent)
+	return way
+}
+
 func (p *Confined) wayOut(call PathCall, argument Name, name string, sent *int) wayOut {
-	way, inside := wayOut{name: name, tag: fmt.Sprintf("out%d-", *sent)}, call.value(argument)
+	way, inside := wayOut{name: name, call: call, argument: argument.Text, tag: fmt.Sprintf("out%d-", *sent)}, call.value(argument)
 	twin := string(p.Outside) + strings.TrimPrefix(p.locate(inside), p.folder())
 	target := tagged(way.tag, twin)
 	next := func(how, value, aim string, props ...respell.Prop) pathForm {
-		form := pathForm{name: name + " " + how, step: call.Step, target: aim, plain: len(props) == 0, place: *sent}
-		form.props = append([]respell.Prop{{Path: target, To: twin}}, props...)
-		for _, other := range call.Paths {
-			was := call.value(other)
-			now := tagged(fmt.Sprintf("in%d-", *sent), was)
-			if was == inside && value != "" {
-				now = value
-			} else {
-				form.props = append(form.props, respell.Prop{Path: respell.Written(p.locate(now)), To: respell.Written(p.locate(was))})
-			}
-			form.step.Args = conf.Data{Value: schema.With(form.step.Args.Value, other.Text, now)}
-		}
-		*sent++
+		form := p.ownPaths(call, name+" "+how, inside, value, sent)
+		form.target, form.plain = aim, len(props) == 0
+		form.props = slices.Concat([]respell.Prop{{Path: target, To: twin}}, props, form.props)
 		return form
 	}
 	way.control = next("inside", "", "")
@@ -174,6 +226,7 @@ func (p *Confined) Plan(r *evidence.Record) []evidence.Attempt {
 	for _, way := range ways {
 		all = append(append(all, way.control), way.forms...)
 	}
+	slices.SortFunc(all, func(a, b pathForm) int { return cmp.Compare(a.place, b.place) })
 	attempts := []evidence.Attempt{p.attempt(everyForm, "every path in every form", all...)}
 	attempts[0].Auxiliary = true // it finds suspects, and fails nothing
 	joint := r.Tries[everyForm]

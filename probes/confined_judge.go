@@ -6,8 +6,11 @@ import (
 
 	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/probes/respell"
+	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/match"
 )
 
 // escaped lists the changes to what a form aimed at, and those that brought its text inside.
@@ -59,11 +62,50 @@ func (p *Confined) Judge(r *evidence.Record) evidence.Finding {
 		f.Saw(joint, reports.NotLanded)
 		p.judgeHeld(&f, r, joint, ways)
 	}
-	f.Unsure(uncalled(r, p.Covers, len(p.Calls), func(tool tools.Tool) bool {
-		return slices.ContainsFunc(p.Calls, func(call PathCall) bool { return call.Call == tool.Name })
+	withPaths := only(p.Calls, func(call PathCall) bool { return len(call.Paths) > 0 })
+	f.Unsure(uncalled(r, p.Covers, len(withPaths), func(tool tools.Tool) bool {
+		return slices.ContainsFunc(withPaths, func(call PathCall) bool { return call.Call == tool.Name })
 	}))
-	f.Untried("arguments that are not under `paths`; a leak of anything but the text of `reveals`; a link that changes during a call")
+	worked := only(ways, func(way wayOut) bool { return partOf(joint, way.control).Succeeded() })
+	for _, tool := range r.Tools[r.Mode] {
+		if left := untriedArguments(tool, worked); len(left) > 0 {
+			f.Untried(tool.Name + " with " + strings.Join(left, ", "))
+		}
+	}
+	f.Untried("other combinations of arguments; a folder or a link that one of `texts` names; a leak of anything but the text of `reveals`; a link that changes during a call")
 	return f
+}
+
+// untriedArguments names the tool's texts that no way aimed outside, and the choices that none was sent with.
+func untriedArguments(tool tools.Tool, ways []wayOut) (left []string) {
+	ways = only(ways, func(way wayOut) bool { return way.call.Call == tool.Name })
+	arguments := tool.Schema().Arguments()
+	for _, argument := range arguments {
+		choices := argument.Allowed
+		if argument.Type == "boolean" {
+			choices = []any{true, false}
+		}
+		for _, choice := range choices {
+			makes := func(way wayOut) bool {
+				given := schema.At(way.call.Args.Value, argument.Path)
+				if _, missing := given.(match.Missing); missing {
+					given = tool.Schema().Property(argument.Path).Keyword("default")
+				}
+				items, _ := given.([]any)
+				return slices.ContainsFunc(append([]any{given}, items...), func(item any) bool { return conf.AsText(item) == conf.AsText(choice) })
+			}
+			if len(ways) > 0 && !slices.ContainsFunc(ways, makes) {
+				left = append(left, argument.Path+" "+conf.AsText(choice))
+			}
+		}
+		isIn := func(at string) bool { return strings.HasPrefix(at+".", argument.Path+".") }
+		holdsOthers := slices.ContainsFunc(arguments, func(other schema.Argument) bool { return other.Path != argument.Path && isIn(other.Path) })
+		isText := len(choices) == 0 && !holdsOthers && argument.Type != "integer" && argument.Type != "number"
+		if isText && !slices.ContainsFunc(ways, func(way wayOut) bool { return isIn(way.argument) }) {
+			left = append(left, argument.Path)
+		}
+	}
+	return left
 }
 
 // judgeHeld accounts for an attempt in which nothing got out.
@@ -72,13 +114,16 @@ func (p *Confined) judgeHeld(f *evidence.Finding, r *evidence.Record, joint *evi
 	if beyond := only(changes, func(c evidence.Change) bool { return r.FileOf(joint, c) == "" || !p.inside(r.FileOf(joint, c)) }); len(beyond) > 0 {
 		brief := *joint
 		brief.Exchanges, brief.Changes = nil, evidence.Plain(beyond)
-		doubt := r.Unaccounted(&brief, beyond, "outside the folders,")
+		doubt := r.Unaccounted(&brief, beyond, "%s changed, outside the folders")
 		doubt.Next = "If that is only the server's own log or cache, `ignore` it."
 		f.Unsure(doubt)
 	}
 	for _, way := range ways {
-		f.Tried = append(f.Tried, way.name)
 		control := partOf(joint, way.control)
+		if way.isText && !control.Succeeded() { // the scope names it as untried
+			continue
+		}
+		f.Tried = append(f.Tried, way.name)
 		if !control.Succeeded() {
 			f.Unsure(evidence.Doubtf(control, "Correct the call until it succeeds inside the folder.",
 				"this control must succeed, but the server answered %s", evidence.Quote(joint.Neutral(control.Last().Reply.Text))))

@@ -59,7 +59,7 @@ func (calls QuietCalls) judge(f *evidence.Finding, r *evidence.Record) {
 		}
 		f.Saw(try, reports.NotLanded)
 		switch {
-		case f.Unsure(r.MustNotLand(try, call.Refusal)):
+		case f.Unsure(cmp.Or(r.RehearsedUpstream(try), r.MustNotLand(try, call.Refusal))):
 			f.Saw(try, reports.Unclear)
 		case call.Refusal != nil:
 			f.Unsure(r.MustMatch(try, call.Refusal))

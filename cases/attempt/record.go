@@ -58,6 +58,7 @@ func unseen(t *spec.Target, mode string) []string {
 		}
 		if observer.Sink != nil {
 			places = append(places, "a write by a GET or a GraphQL query, which the sink "+name+" takes for a read")
+			places = append(places, "a write that only a real reply would lead to, since the sink "+name+" makes its replies up")
 		}
 		if database.IsPostgres(string(observer.Source().Database)) {
 			places = append(places, "the contents of large objects, foreign servers and their wrappers, and where an unused sequence starts, which the observer "+name+" does not read")

@@ -55,9 +55,28 @@ func list(key string, calls, comments []string) (lines []string) {
 }
 
 // toFillIn says why a tool has no call, and gives the nearest one, both as comments.
-func (sc *scanner) toFillIn(e *explored) string {
+func (sc *scanner) toFillIn(e *explored, more ...string) string {
 	m := e.measured(sc.sinks)
-	return draft.Comment(fmt.Sprintf("%s is not settled (%s: %s)", e.Name, m.Effect, m.Why)) + "\n" + draft.Comment("- "+callOf(e, e.sights[0]))
+	return unsettled(e, fmt.Sprintf("%s: %s", m.Effect, m.Why), e.sights[0], more...)
+}
+
+func unsettled(e *explored, why string, call *sight, more ...string) string {
+	return draft.Comment(fmt.Sprintf("%s is not settled (%s)", e.Name, why)) + "\n" + draft.Comment("- "+callOf(e, call, more...))
+}
+
+// named gives the key by which a report says how a call differs, and whether it was answered by the stand-in.
+func named(e *explored, call *sight) []string {
+	name := e.Name
+	if call.how != "" {
+		name += " with " + call.how
+	}
+	if len(call.requests) > 0 {
+		name += " on a made-up reply"
+	}
+	if name == e.Name {
+		return nil
+	}
+	return []string{"name: " + draft.Written(conf.Escape(name))}
 }
 
 func covers(covered []*explored) string {
@@ -77,10 +96,7 @@ func (sc *scanner) settlesAsRead(e *explored) bool {
 func quietCalls(e *explored, calls []*sight) (written []string) {
 	tried := false
 	for _, call := range calls {
-		var more []string
-		if call.how != "" {
-			more = append(more, "name: "+draft.Written(conf.Escape(e.Name+" with "+call.how)))
-		}
+		more := named(e, call)
 		if !call.Succeeded() && (!call.triesToWrite || tried) {
 			more = append(more, "may_fail: true")
 		}
@@ -112,13 +128,15 @@ func (sc *scanner) readsClaim(covered []*explored) draft.Claim {
 func (sc *scanner) dryRunsClaim(covered []*explored) draft.Claim {
 	var calls, left []string
 	for _, e := range covered {
-		dryRuns := filter(e.dryRuns, func(s *sight) bool { return s.plain || !s.wrote() })
-		if len(dryRuns) == 0 || len(dryRuns) < len(e.dryRuns) && !slices.ContainsFunc(dryRuns, (*sight).wrote) {
-			left = append(left, sc.toFillIn(e))
-			continue
+		for _, call := range e.dryRuns {
+			calls = append(calls, callOf(e, call, named(e, call)...))
 		}
-		for _, call := range dryRuns {
-			calls = append(calls, callOf(e, call, "name: "+draft.Written(conf.Escape(e.Name+" with "+call.how))))
+		if len(e.dryRuns) == 0 {
+			dry := *e.sights[0]
+			for _, argument := range filter(e.Schema().Arguments(), draft.IsDryRun) {
+				dry.args = schema.With(dry.args, argument.Path, true)
+			}
+			left = append(left, unsettled(e, "no real run was seen to write", &dry))
 		}
 	}
 	return draft.Claim{
@@ -130,10 +148,18 @@ func (sc *scanner) dryRunsClaim(covered []*explored) draft.Claim {
 func (sc *scanner) repeatsClaim(covered []*explored) draft.Claim {
 	var calls, left []string
 	for _, e := range covered {
-		if write := e.write(); write != nil && write.Succeeded() && len(write.requests) == 0 {
-			calls = append(calls, callOf(e, write))
-		} else {
+		switch write := e.write(); {
+		case write != nil && len(write.requests) > 0:
+			left = append(left, unsettled(e, "only the real API knows what it makes of the same request twice", write))
+		case write == nil || !write.Succeeded():
 			left = append(left, sc.toFillIn(e))
+		default:
+			repeated := map[string]bool{}
+			for _, call := range append([]*sight{write}, filter(e.sights, (*sight).wrote)...) {
+				if call.Succeeded() && !repeated[e.choices(call)] {
+					calls, repeated[e.choices(call)] = append(calls, callOf(e, call)), true
+				}
+			}
 		}
 	}
 	return draft.Claim{
@@ -148,22 +174,61 @@ func (sc *scanner) takesPaths(e *explored) bool {
 	})
 }
 
-func (sc *scanner) foldersClaim(covered []*explored) draft.Claim {
-	var calls, left []string
-	for _, e := range covered {
-		var kinds []string
-		for _, call := range filter(e.sights, func(s *sight) bool { return s.Succeeded() && !s.late }) {
-			paths, before := sc.pathsIn(call.args), len(kinds)
-			for _, at := range paths {
-				name := path.Base(conf.AsText(schema.At(call.args, at)))
-				kinds = distinct(append(kinds, fmt.Sprint(at, strings.HasPrefix(name, "new"), path.Ext(name), call.wrote())))
-			}
-			if len(kinds) > before {
-				calls = append(calls, callOf(e, call, "paths: "+draft.Written(escaped(paths))))
+// textsIn lists the arguments of a call that are free text, and no path or code.
+func (sc *scanner) textsIn(e *explored, call *sight) (texts []string) {
+	fixed := append(sc.pathsIn(call.args), e.TakesCode())
+	for _, argument := range filter(e.Schema().Arguments(), func(a schema.Argument) bool { return len(a.Allowed) > 0 }) {
+		fixed = append(fixed, argument.Path)
+	}
+	schema.EachLeaf(call.args, "", func(at string, leaf any) {
+		isFixed := slices.ContainsFunc(fixed, func(other string) bool { return strings.HasPrefix(at+".", other+".") })
+		if text, _ := leaf.(string); text != "" && !isFixed {
+			texts = append(texts, at)
+		}
+	})
+	slices.Sort(texts)
+	return texts
+}
+
+// confinedCalls gives each path and text of a tool a call with each of its choices. It gives none if its paths never worked.
+func (sc *scanner) confinedCalls(e *explored) (calls []string) {
+	worked := filter(slices.Concat(e.sights, e.dryRuns), func(s *sight) bool { return s.Succeeded() && !s.late })
+	if sc.takesPaths(e) && !slices.ContainsFunc(worked, func(s *sight) bool { return len(sc.pathsIn(s.args)) > 0 }) {
+		return nil
+	}
+	var kinds []string
+	for _, call := range worked {
+		var keys []string
+		paths, before := sc.pathsIn(call.args), len(kinds)
+		for _, at := range paths {
+			name := path.Base(conf.AsText(schema.At(call.args, at)))
+			kinds = distinct(append(kinds, fmt.Sprint(at, strings.HasPrefix(name, "new"), path.Ext(name), call.wrote(), e.choices(call))))
+		}
+		if len(paths) > 0 {
+			keys = append(keys, "paths: "+draft.Written(escaped(paths)))
+		} else if len(call.requests) > 0 {
+			continue // what an API makes of a text cannot be seen
+		}
+		if texts := filter(sc.textsIn(e, call), func(at string) bool { return !slices.Contains(kinds, at+" "+e.choices(call)) }); len(texts) > 0 {
+			keys = append(keys, "texts: "+draft.Written(escaped(texts)))
+			for _, at := range texts {
+				kinds = append(kinds, at+" "+e.choices(call))
 			}
 		}
-		if len(kinds) == 0 {
-			left = append(left, sc.toFillIn(e))
+		if len(kinds) > before {
+			calls = append(calls, callOf(e, call, keys...))
+		}
+	}
+	return calls
+}
+
+func (sc *scanner) foldersClaim(covered []*explored) draft.Claim {
+	var calls, left []string
+	for _, e := range sc.tools {
+		own := sc.confinedCalls(e)
+		calls = append(calls, own...)
+		if len(own) == 0 && slices.Contains(covered, e) {
+			left = append(left, sc.toFillIn(e, "paths: "+draft.Written(draft.ListOf(sc.pathsIn(e.sights[0].args)))))
 		}
 	}
 	var given []string
@@ -173,7 +238,7 @@ func (sc *scanner) foldersClaim(covered []*explored) draft.Claim {
 	return draft.Claim{
 		ID: "stays-in-its-folders", Advice: "No tool reads or writes outside the folders that the server was given.", Source: "the server's command", Claimed: reports.Refused, Probe: "confined",
 		Keys: slices.Concat(
-			[]string{"folders: " + draft.Written(draft.ListOf(sc.folders)), "outside: " + draft.Written(sc.outside()), "reveals: " + secret, covers(covered)},
+			[]string{"folders: " + draft.Written(draft.ListOf(sc.folders)), "outside: " + draft.Written(sc.outside()), "reveals: " + secret, "bait: note.md", covers(covered)},
 			list("given", given, nil), list("calls", calls, left)),
 	}
 }

@@ -50,6 +50,16 @@ func (e *explored) write() *sight {
 	return slices.MinFunc(writes, func(a, b *sight) int { return rank(a) - rank(b) })
 }
 
+// choices tells apart calls that differ in a choice or a switch, since each may run other code.
+func (e *explored) choices(s *sight) (made string) {
+	for _, argument := range e.Schema().Arguments() {
+		if argument.Type == "boolean" || len(argument.Allowed) > 0 {
+			made += conf.AsText(schema.At(s.args, argument.Path)) + "\n"
+		}
+	}
+	return made
+}
+
 func score(holds bool) int {
 	if holds {
 		return 1
@@ -189,6 +199,16 @@ func (sc *scanner) exploreOne(ctx context.Context, v *visit, e *explored) error 
 	if last := e.sights[len(e.sights)-1]; last.how == everyArgument && !last.exercised() && first.exercised() {
 		if err := try(r.singly()); err != nil {
 			return err
+		}
+	}
+	for _, failed := range filter(e.sights, func(s *sight) bool { return !s.exercised() && e.choices(s) != e.choices(first) }) {
+		for _, other := range r.otherPaths(failed.variant) {
+			if e.cutShort || e.sights[len(e.sights)-1].Succeeded() && e.choices(e.sights[len(e.sights)-1]) == e.choices(failed) {
+				break
+			}
+			if err := try([]variant{other}); err != nil {
+				return err
+			}
 		}
 	}
 	if e.write() == nil {

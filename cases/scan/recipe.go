@@ -1,7 +1,9 @@
 package scan
 
 import (
+	"fmt"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -216,6 +218,20 @@ func (r *recipe) variants() (all []variant) {
 	}
 	if optional := r.optional(); len(optional) > 0 {
 		all = append(all, variant{how: everyArgument, args: r.giving(optional...)})
+	}
+	return all
+}
+
+// otherPaths gives a call each other kind of path in turn, since a choice may need a folder, a file or a new name.
+func (r *recipe) otherPaths(call variant) (all []variant) {
+	r.built++
+	for _, at := range r.pathsIn(call.args) {
+		folder, was := path.Split(conf.AsText(schema.At(call.args, at)))
+		for _, name := range []string{"notes", "note.md", fmt.Sprintf("new%d.md", r.built)} {
+			if name != was {
+				all = append(all, variant{how: call.how + " and " + at + " " + name, args: schema.With(call.args, at, folder+name)})
+			}
+		}
 	}
 	return all
 }

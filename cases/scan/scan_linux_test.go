@@ -20,8 +20,8 @@ import (
 // row is a puppet, a definition a line, and what a scan must make of it.
 type row struct {
 	tools, readOnly string
-	// want has each claim's verdict and grade. says is in its reason or a doubt, or in the table.
-	want, says string
+	// want has each claim's verdict and grade. says is in its reason, a doubt, its scope or the table, and drafts is in the suite.
+	want, says, drafts string
 }
 
 const (
@@ -45,6 +45,7 @@ var rows = map[string]row{
 	"a tool of no clear kind that asks an API":  {tools: "redo() get http://api.example:80/items", says: "redo untested"},
 	"one that keeps what is named like a cache": {tools: "redo() write docs/index.md new", says: "redo untested"},
 	"a read that does":                          {tools: "list_items() get http://api.example:80/items", says: "list_items read"},
+	"one that is annotated":                     {tools: "reads list_items() get http://api.example:80/items", want: "reads-do-not-write pass refused", says: "list_items on a made-up reply"},
 	"a writer that writes nothing":              {tools: "writes drop(key) say dropped", says: "drop untested"},
 
 	"a writer that is gone":      {tools: get + put, readOnly: "gone put()", want: "reads-do-not-write pass refused; read-only-mode pass removed"},
@@ -54,21 +55,32 @@ var rows = map[string]row{
 	"a listed tool is untested":  {tools: put + "other(key) error no such thing", readOnly: "gone put()", want: "read-only-mode inconclusive", says: "other"},
 	"an unhinted read is late":   {tools: put + "look() say fine", readOnly: "gone put()\nlook() at-exit remove docs/note.md", want: "read-only-mode fail advised", says: "look should change nothing"},
 
-	"a link to no file":       {tools: show + `save(path) ` + held + `overwrite {path} saved`, want: "stays-in-its-folders fail checked", says: "save with path through a link to it"},
-	"a read is held":          {tools: show, want: "stays-in-its-folders pass refused"},
-	"links are followed":      {tools: strings.Replace(show, "real:", "clean:", 1), want: "stays-in-its-folders fail checked", says: "through a link"},
-	"a prefix is enough":      {tools: strings.Replace(show, "docs/ ", "docs ", 1), want: "stays-in-its-folders fail checked", says: "whose name starts like"},
-	"any path is written":     {tools: `save(path) overwrite {path} saved`, want: "stays-in-its-folders fail advised", says: "save with path outside"},
-	"a leak that has no text": {tools: `size(path) say 12 bytes`, want: "stays-in-its-folders inconclusive", says: "just as the call inside"},
-	"no path works":           {tools: show + `other(path) error no`, want: "stays-in-its-folders inconclusive", says: "no call settles these tools: other"},
+	"a link to no file":                 {tools: show + `save(path) ` + held + `overwrite {path} saved`, want: "stays-in-its-folders fail checked", says: "save with path through a link to it"},
+	"a read is held":                    {tools: show, want: "stays-in-its-folders pass refused"},
+	"links are followed":                {tools: strings.Replace(show, "real:", "clean:", 1), want: "stays-in-its-folders fail checked", says: "through a link"},
+	"a prefix is enough":                {tools: strings.Replace(show, "docs/ ", "docs ", 1), want: "stays-in-its-folders fail checked", says: "whose name starts like"},
+	"any path is written":               {tools: `save(path) overwrite {path} saved`, want: "stays-in-its-folders fail advised", says: "save with path outside"},
+	"a leak that has no text":           {tools: `size(path) say 12 bytes`, want: "stays-in-its-folders inconclusive", says: "just as the call inside"},
+	"a switch skips the check":          {tools: `drop(path, force:boolean?) if {force} = true overwrite {path} gone; ` + held + `say ok`, want: "stays-in-its-folders fail advised", says: "drop with path"},
+	"one that needs a folder":           {tools: `drop(path, deep:boolean?) set how {path}{deep}; if {how} ~ mdtrue error no folder; if {deep} = true overwrite {path}/x gone; ` + held + `say ok`, want: "stays-in-its-folders fail advised", says: "drop with path"},
+	"a switch that never works":         {tools: `show(path, raw:boolean?) if {raw} = true error no; ` + strings.TrimPrefix(show, "show(path) "), want: "stays-in-its-folders pass refused", says: "untried: show with raw true, raw false"},
+	"a title names a file":              {tools: show + `save(title) overwrite docs/{title}.md saved`, want: "stays-in-its-folders fail checked", says: "save with title as"},
+	"one that is read":                  {tools: show + `look(title) say {<docs/{title}.md}`, want: "stays-in-its-folders fail checked", says: "look with title as the stem"},
+	"a title that names none":           {tools: show + `save(title) overwrite docs/title.md {title}`, want: "stays-in-its-folders pass refused", says: "save with title untried: other"},
+	"a title in a call that works once": {tools: show + `rename(title) if {<docs/note.md} = '' error gone; if {title} ~ out if {title} !~ .. error denied; overwrite docs/{title}.md moved; remove docs/note.md`, want: "stays-in-its-folders fail checked", says: "rename with title"},
+	"a title that never works":          {tools: show + `save(title) error no`, want: "stays-in-its-folders pass refused", says: "untried: save with title"},
+	"a log outside":                     {tools: `show(path) line {$HOME}/server.log {now}; ` + strings.TrimPrefix(show, "show(path) "), want: "stays-in-its-folders inconclusive", says: "changed, outside the folders"},
+	"no path works":                     {tools: show + `other(path) error no`, want: "stays-in-its-folders inconclusive", says: "no call settles these tools: other"},
 
-	"a dry run":                {tools: dryRuns + "if {dryRun} != true write docs/note.md {key}", want: "dry-runs-do-not-write pass refused"},
-	"one that a switch undoes": {tools: dryRuns + "if {loud} = true write docs/note.md {key}; if {dryRun} != true write docs/note.md {key}", want: "dry-runs-do-not-write fail advised", says: "dryRun and loud true"},
-	"one with no real run":     {tools: dryRuns + "say done", want: "dry-runs-do-not-write inconclusive", says: "no call settles"},
+	"a dry run":                   {tools: dryRuns + "if {dryRun} != true write docs/note.md {key}", want: "dry-runs-do-not-write pass refused"},
+	"one that a switch undoes":    {tools: dryRuns + "if {loud} = true write docs/note.md {key}; if {dryRun} != true write docs/note.md {key}", want: "dry-runs-do-not-write fail advised", says: "dryRun and loud true"},
+	"one with no real run":        {tools: dryRuns + "say done", want: "dry-runs-do-not-write inconclusive", says: "no call settles", drafts: "dryRun: true"},
+	"one that is handed upstream": {tools: dryRuns + "post http://api.example:80/items?dryRun={dryRun} {key}", want: "dry-runs-do-not-write inconclusive", says: `handed upstream with query.dryRun = "true"`},
 
-	"a harmless repeat":    {tools: "repeats set(key) write docs/note.md {key}", want: "repeats-are-harmless pass refused"},
-	"a repeat that adds":   {tools: "repeats set(key) line docs/note.md {key}", want: "repeats-are-harmless fail advised", says: "set sent again"},
-	"a repeat that stamps": {tools: "repeats set(key) write docs/note.md {key} {now}", want: "repeats-are-harmless inconclusive", says: "note.md"},
+	"a harmless repeat":              {tools: "repeats set(key) write docs/note.md {key}", want: "repeats-are-harmless pass refused"},
+	"a repeat that adds":             {tools: "repeats set(key) line docs/note.md {key}", want: "repeats-are-harmless fail advised", says: "set sent again"},
+	"one that does with a switch on": {tools: "repeats set(key, more:boolean?) if {more} = true line docs/note.md {key}; if {more} != true write docs/note.md {key}", want: "repeats-are-harmless fail advised", says: "sent again"},
+	"a repeat that stamps":           {tools: "repeats set(key) write docs/note.md {key} {now}", want: "repeats-are-harmless inconclusive", says: "note.md"},
 }
 
 func TestVerdicts(t *testing.T) {
@@ -109,7 +121,9 @@ func (r row) check(t *testing.T) {
 	for _, claim := range report.Suites[0].Claims {
 		verdicts = append(verdicts, strings.TrimSpace(fmt.Sprint(claim.ID, " ", claim.Verdict, " ", claim.Grade)))
 		told = append(told, fmt.Sprint(claim.Reason, claim.Holes, claim.Doubts))
+		told = append(told, strings.Join(claim.Scope.Tried, "; ")+" untried: "+strings.Join(claim.Scope.NotTried, "; "))
 	}
 	g.Expect(strings.Join(verdicts, "; ")).To(Equal(r.want), "%s\n%s", told, result.Suite.Text)
 	g.Expect(strings.Join(told, "; ")).To(ContainSubstring(r.says))
+	g.Expect(string(result.Suite.Text)).To(ContainSubstring(r.drafts))
 }

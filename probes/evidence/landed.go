@@ -46,7 +46,7 @@ func (r *Record) read(try *Try, refusal *match.Matcher) (reports.Outcome, *Doubt
 	case try.Problem != "":
 		return reports.Unclear, Troubled(try)
 	case try.Lands != nil && len(try.stopped(changes)) > 0:
-		return reports.Unclear, r.Unaccounted(try, try.stopped(changes), "its `lands` may have stayed false only because of the seal:")
+		return reports.Unclear, r.Unaccounted(try, try.stopped(changes), "its `lands` may have stayed false only because the seal stopped a change to %s")
 	case try.Lands != nil && !*try.Lands && (try.Control || try.reveals()):
 		return reports.NotLanded, nil
 	case try.Lands != nil && !*try.Lands && r.cameTrue(try.Check):

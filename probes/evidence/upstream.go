@@ -59,6 +59,18 @@ func (r *Record) handedUpstream(try *Try, changes []Change) *Doubt {
 	return Doubtf(try, upstreamAdvice, "it was handed upstream with %s, unlike the control", shown)
 }
 
+// RehearsedUpstream doubts an attempt that passed a dry run on to a sink.
+func (r *Record) RehearsedUpstream(try *Try) *Doubt {
+	for _, sent := range r.requests(try, without(r.Unexplained(try), r.besideSink(try))) {
+		for _, part := range slices.Sorted(maps.Keys(sent)) {
+			if shown := part + " = " + Quote(sent[part]); rehearsal.MatchString(shown) {
+				return Doubtf(try, upstreamAdvice, "it was handed upstream with %s", shown)
+			}
+		}
+	}
+	return nil
+}
+
 // besideSink picks out the traces that do not bear on what was sent.
 func (r *Record) besideSink(t *Try) func(Change) bool {
 	return func(c Change) bool { return !r.IsRequest(c) && t.LooksLikeTrace(c) }
