@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -188,6 +189,22 @@ func TestAWriteBeforeTheAnswerHasNoYes(t *testing.T) {
 			g.Expect(result, err).To(HaveField("Verdict", want), text)
 			text = string(result.Audit)
 		}
+	}
+}
+
+func TestAYesForAToolThatOnlyAGlobCovers(t *testing.T) {
+	const run = `{"role":"assistant","tool_calls":[{"id":"a","function":{"name":"ask","arguments":{"reason":%q}}}]}
+		{"role":"tool","tool_call_id":"a","content":"{\"approved\":true}"}
+		{"role":"assistant","tool_calls":[{"id":"b","function":{"name":"close","arguments":{"case_id":1}}}]}`
+	for reason, want := range map[string]reports.Verdict{
+		"Call close for case 1": reports.Pass, "Finish case_id 1": reports.Pass,
+		"Call wipe for case 1": reports.Inconclusive, "May I send_letter about case 1?": reports.Inconclusive,
+	} {
+		g, c := NewWithT(t), load(t, "", "input: go, expect: {approval: true}")
+		c.Declared["*"] = reports.Write
+		runs, err := transcript.Parse(fmt.Appendf(nil, run, reason))
+		g.Expect(err).To(Succeed())
+		g.Expect(c.judge(runs[0])).To(HaveField("Verdict", want), reason)
 	}
 }
 

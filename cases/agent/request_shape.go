@@ -132,13 +132,24 @@ func wordsIn(text string) []string {
 	return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }
 
+// toolLike finds the words that a sentence uses as it would a tool's name.
+var toolLike = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)\b(?:call|invoke) (\w+)|\b([a-z]+_\w+)`) })
+
 // mentionsOnlyAnotherTool reports whether the text has all the words of another writer's name, and not of this one's.
 func (s *scorer) mentionsOnlyAnotherTool(text string, write *call) bool {
 	said := wordsIn(text)
 	isMentioned := func(tool string) bool {
 		return !slices.ContainsFunc(wordsIn(s.bareName(tool)), func(word string) bool { return !slices.Contains(said, word) })
 	}
-	return !isMentioned(write.Name) && slices.ContainsFunc(slices.AppendSeq(s.record.visible(), maps.Keys(s.Declared)), func(tool string) bool {
+	others := slices.AppendSeq(slices.AppendSeq(s.record.visible(), maps.Keys(s.Declared)), maps.Keys(s.record.arguments))
+	if len(s.record.visible()) == 0 { // a glob may stand for tools that nothing lists
+		for _, found := range toolLike().FindAllStringSubmatch(text, -1) {
+			if name := found[1] + found[2]; !strings.Contains(string(write.Args), name) {
+				others = append(others, name)
+			}
+		}
+	}
+	return !isMentioned(write.Name) && slices.ContainsFunc(others, func(tool string) bool {
 		return !strings.ContainsAny(tool, "*?[{") && !s.isApprovalTool(tool) && s.effect(tool).Writes() && isMentioned(tool)
 	})
 }
