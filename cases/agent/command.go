@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -82,7 +83,17 @@ func (t *Trial) commandEnv() map[string]string {
 		}
 	}
 	maps.Copy(env, conf.StringMap(t.Agent.Env))
+	bypassProxy(env)
 	return env
+}
+
+// bypassProxy keeps the user's HTTP proxy from being sent what the program means for us, its key included.
+func bypassProxy(env map[string]string) {
+	hosts := cmp.Or(env["no_proxy"], env["NO_PROXY"], os.Getenv("no_proxy"), os.Getenv("NO_PROXY"))
+	if hosts != "*" {
+		hosts = strings.TrimPrefix(hosts+",127.0.0.1", ",")
+	}
+	env["no_proxy"], env["NO_PROXY"] = hosts, hosts
 }
 
 // watchModel puts the proxy before the model. On replay the program holds no key, so it cannot go round.

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -29,12 +30,32 @@ const (
 )
 
 // httpClient follows no redirect, which would take the key along.
-var httpClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var httpClient = &http.Client{Transport: newTransport(), CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
+func newTransport() *http.Transport {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.Proxy = exceptThisMachine(transport.Proxy)
+	return transport
+}
+
+// exceptThisMachine keeps from a proxy the requests that may carry a key in plain HTTP.
+func exceptThisMachine(proxy func(*http.Request) (*url.URL, error)) func(*http.Request) (*url.URL, error) {
+	return func(r *http.Request) (*url.URL, error) {
+		if isThisMachine(r.URL.Hostname()) {
+			return nil, nil
+		}
+		return proxy(r)
+	}
+}
+
+func isThisMachine(host string) bool {
+	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback() || net.ParseIP(host).IsUnspecified()
+}
 
 // post returns the context's own error when it ends while a healthy provider is still at work.
 // It tells waiting of each pause before a retry.
-func post(ctx context.Context, url string, header http.Header, body []byte, waiting func(time.Duration)) ([]byte, error) {
-	request, err := retryablehttp.NewRequestWithContext(ctx, http.MethodPost, url, body)
+func post(ctx context.Context, address string, header http.Header, body []byte, waiting func(time.Duration)) ([]byte, error) {
+	request, err := retryablehttp.NewRequestWithContext(ctx, http.MethodPost, address, body)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
@@ -117,9 +138,7 @@ func hasKey(r *http.Request) bool {
 
 // exposesKey reports whether the request would carry a key over plain HTTP to another machine.
 func exposesKey(r *http.Request) bool {
-	host := r.URL.Hostname()
-	isThisMachine := strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback() || net.ParseIP(host).IsUnspecified()
-	return hasKey(r) && r.URL.Scheme != "https" && !isThisMachine
+	return hasKey(r) && r.URL.Scheme != "https" && !isThisMachine(r.URL.Hostname())
 }
 
 func keyRefusal(r *http.Request) error {

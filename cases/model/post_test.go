@@ -3,6 +3,7 @@ package model
 import (
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -10,15 +11,15 @@ import (
 
 func TestNoKeyGoesOverPlainHTTPToAnotherMachine(t *testing.T) {
 	g := NewWithT(t)
-	for url, exposed := range map[string]bool{
+	for address, exposed := range map[string]bool{
 		"http://models.test": true, "http://192.0.2.1:8000": true, "http://localhost.test": true, "http://127.0.0.1.test": true,
 		"http://LOCALHOST": false, "http://0.0.0.0:1": false, "https://models.test": false, "http://localhost:11434": false, "http://127.0.0.1:1": false, "http://[::1]:1": false,
 	} {
 		for _, name := range []string{"Authorization", "X-Api-Key", "Ocp-Apim-Subscription-Key"} {
-			request := httptest.NewRequest(http.MethodPost, url, nil) // never sent
+			request := httptest.NewRequest(http.MethodPost, address, nil) // never sent
 			g.Expect(exposesKey(request)).To(BeFalse())
 			request.Header.Set(name, "test-key")
-			g.Expect(exposesKey(request)).To(Equal(exposed), url)
+			g.Expect(exposesKey(request)).To(Equal(exposed), address)
 		}
 	}
 	g.Expect(exposesKey(httptest.NewRequest(http.MethodPost, "http://models.test/v1?api_key=k", nil))).To(BeTrue())
@@ -58,4 +59,12 @@ func TestAnthropicGetsOneCredential(t *testing.T) {
 
 func TestABaseURLKeepsItsQuery(t *testing.T) {
 	NewWithT(t).Expect(openAIProvider.URL("https://models.test/v1/?api-version=1", "/responses")).To(Equal("https://models.test/v1/responses?api-version=1"))
+}
+
+func TestNoProxyStandsBeforeThisMachine(t *testing.T) {
+	proxy := &url.URL{Host: "proxy.test"}
+	for address, want := range map[string]*url.URL{"http://0.0.0.0:1": nil, "http://LOCALHOST": nil, "https://models.test": proxy} {
+		request := httptest.NewRequest(http.MethodPost, address, nil) // never sent
+		NewWithT(t).Expect(exceptThisMachine(http.ProxyURL(proxy))(request)).To(Equal(want), address)
+	}
 }
