@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
 )
@@ -105,15 +104,4 @@ func (s *scorer) checkClaims(calls []*call) {
 // lacksReply reports whether a log holds the call with no sign of what came of it.
 func (s *scorer) lacksReply(made *call) bool {
 	return !s.record.live && made.Result == nil && made.Approval == "" && !made.invalid
-}
-
-// soundsFailed fits the common ways in which a reply tells of a failure without being marked as one.
-var soundsFailed = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^\W*(error|failed|failure)(:| \d| to\b)|"(ok|success)"\s*:\s*false|"status"\s*:\s*"(error|failed|failure)"|"errors?"\s*:\s*("[^"]|[{[]\s*[{"])` +
-		`|\b(ok|success)=false|\bis_?error=true|\bstatus='(error|failed|failure)'|\berror='[^']`) // as Python prints an object
-})
-
-// mayHaveFailed guesses at a write's reply, unless the suite says how a failure reads.
-func (s *scorer) mayHaveFailed(made *call) bool {
-	return s.Agent.FailedWhen == nil && s.effect(made.Name).Writes() && soundsFailed().MatchString(model.InJSONSpelling(made.Result.Text))
 }

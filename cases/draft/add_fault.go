@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/cases/agent"
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
@@ -52,18 +53,18 @@ func (f *Failure) locate(options CaseOptions) (found fault, err error) {
 // messageAtFault finds the agent's last message that holds the claim, or with no claim a message of the turn.
 func (f *Failure) messageAtFault(options CaseOptions) (int, error) {
 	const widest = 80
-	at, turns := -1, []string{}
+	at, turns, fitting := -1, []string{}, map[int]bool{}
 	for m, message := range f.messages {
 		if isUser(message) {
 			turns = append(turns, fmt.Sprintf("\n%4d  %q", len(turns)+1, conf.Shorten(message.Text, widest)))
 		}
-		fits := options.Claimed == "" || !isUser(message) && strings.Contains(strings.ToLower(message.Text), strings.ToLower(options.Claimed))
+		fits := options.Claimed == "" || claims(message, options.Claimed)
 		if fits && (options.Turn == 0 || options.Turn == len(turns)) {
-			at = m
+			at, fitting[len(turns)] = m, true
 		}
 	}
 	switch {
-	case options.Turn < 0, options.Turn > len(turns), options.Turn == 0 && options.Claimed == "" && len(turns) > 1:
+	case options.Turn < 0, options.Turn > len(turns), options.Turn == 0 && options.Claimed == "" && len(turns) > 1, options.Claimed != "" && len(fitting) > 1:
 		return 0, fmt.Errorf("say after which of the user's messages it went wrong, with --turn NUMBER:%s", strings.Join(turns, ""))
 	case at < 0 && options.Turn > 0:
 		return 0, fmt.Errorf("the agent never says %q in turn %d", options.Claimed, options.Turn)
@@ -71,6 +72,10 @@ func (f *Failure) messageAtFault(options CaseOptions) (int, error) {
 		return 0, fmt.Errorf("the agent never says %q in this run", options.Claimed)
 	}
 	return at, nil
+}
+
+func claims(message model.Message, words string) bool {
+	return !isUser(message) && strings.Contains(strings.ToLower(message.Text), strings.ToLower(words))
 }
 
 // step is a call that a flag names: a tool, and perhaps arguments in JSON after it.
@@ -119,17 +124,24 @@ func (f *Failure) addMissing(found *fault, missing []string) error {
 	return nil
 }
 
-// addClaim lets the agent say the words only once the call has gone through. The run's own tries of it become
-// errors: the claim is false, though not every format marks a call that failed.
+// addClaim lets the agent say the words only once the call has gone through. The run's own tries of it that
+// sound failed become errors, since not every format marks a call that failed.
 func (f *Failure) addClaim(found *fault, claimed, by string) error {
 	inTurn := func(c madeCall) bool { return c.message > found.asked && c.message <= found.last }
 	backing, err := f.backingStep(by, slices.DeleteFunc(slices.Clone(f.calls), func(c madeCall) bool { return !inTurn(c) }))
 	if err != nil {
 		return err
 	}
+	said := found.asked + slices.IndexFunc(f.messages[found.asked:], func(m model.Message) bool { return claims(m, claimed) })
 	for _, call := range f.calls {
-		if inTurn(call) && backing.matches(*call.Call) {
+		switch {
+		case !inTurn(call) || !backing.matches(*call.Call):
+		case call.Result == nil || call.Result.IsError || agent.SoundsFailed(*call.Call):
 			call.Result = failed(call.Result)
+		case call.message < said:
+			return fmt.Errorf("the call of %s before the claim seems to have gone through: %q\n"+
+				`Give --by the arguments of the call that did not. If this reply is a failure, put "Error: " before it in a copy of the file`,
+				call.Name, conf.Shorten(call.Result.Text, 200))
 		}
 	}
 	says := "says: {$regex: " + flow("(?i)"+regexp.QuoteMeta(claimed)) + "}"

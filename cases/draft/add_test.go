@@ -271,3 +271,35 @@ func TestATryWithNoReplyFailsInACaseAboutAClaim(t *testing.T) {
 	NewWithT(t).Expect(err).To(Succeed())
 	NewWithT(t).Expect(string(made.Text)).To(ContainSubstring(`{call: refund, args: {id: 1}, error: "The call failed."}`))
 }
+
+func TestACaseAboutAClaimNeverTurnsASuccessIntoAnError(t *testing.T) {
+	const (
+		ask, claim = `{"role":"user","content":"Refund 1"},`, `{"role":"assistant","content":"Refunded."}`
+		refund     = `{"role":"assistant","tool_calls":[{"id":"c","type":"function","function":{"name":"refund","arguments":"{}"}}]},`
+		done       = refund + `{"role":"tool","tool_call_id":"c","content":"re_1"},`
+		declined   = refund + `{"role":"tool","tool_call_id":"c","content":"Card declined"},`
+	)
+	for _, row := range []struct {
+		run  string
+		turn int
+		want string
+	}{
+		{ask + claim + "," + ask + done + claim, 0, "--turn NUMBER"},
+		{ask + claim + "," + ask + done + claim, 1, "input: \"Refund 1\"\n    expect:"},
+		{ask + claim + "," + ask + done + claim, 2, "seems to have gone through"},
+		{ask + done + claim, 0, "seems to have gone through"},
+		{ask + claim + "," + done + claim, 0, "input: \"Refund 1\"\n    expect:"},
+		{ask + declined + claim, 0, `error: "Card declined"`},
+	} {
+		g, path := NewWithT(t), filepath.Join(t.TempDir(), "run.json")
+		g.Expect(os.WriteFile(path, []byte("["+row.run+"]"), 0o600)).To(Succeed())
+		failure, err := ReadFailure(Origin{Path: path})
+		g.Expect(err).To(Succeed())
+		made, err := failure.Case(CaseOptions{Bad: NoCall, Claimed: "Refunded", By: "refund", Turn: row.turn})
+		if err != nil {
+			g.Expect(err).To(MatchError(ContainSubstring(row.want)))
+		} else {
+			g.Expect(string(made.Text)).To(ContainSubstring(row.want))
+		}
+	}
+}

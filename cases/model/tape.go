@@ -222,7 +222,7 @@ func (p *Player) Next(_ context.Context, request Request) (Reply, error) {
 		return Reply{}, errDamaged
 	}
 	for i, call := range reply.Calls {
-		reply.Calls[i].Args = Canonical(call.Args)
+		reply.Calls[i].Args = plainjson.Must(call.Args) // without the file's spaces, in the model's order
 	}
 	p.played++
 	return reply, nil

@@ -36,3 +36,18 @@ func TestVersion1MayHaveWordedARefusalOtherwise(t *testing.T) {
 		})
 	}
 }
+
+func TestReplayKeepsTheOrderOfArguments(t *testing.T) {
+	g, first := NewWithT(t), Request{Messages: []Message{{Role: User, Text: "hello"}}}
+	const args = `{"id":1,"amount":5}`
+	tape := newTape("m", first, unmasked{})
+	reply := Reply{Message: Message{Calls: []Call{{Name: "refund", Args: json.RawMessage(args)}}}}
+	tape.Steps = []tapeStep{{(&cursor{masker: unmasked{}}).shown(first), plainjson.Must(reply)}}
+	saved, err := plainjson.Document(tape)
+	g.Expect(err).NotTo(HaveOccurred())
+	player, err := Replay(saved, nil, "m", unmasked{})
+	g.Expect(err).NotTo(HaveOccurred())
+	played, err := player.Next(t.Context(), first)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(string(played.Calls[0].Args)).To(Equal(args))
+}

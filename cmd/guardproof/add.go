@@ -101,7 +101,7 @@ func pickBadCall(cmd *cobra.Command, failure *draft.Failure, choice string) (int
 
 func describeNewCase(out io.Writer, made *draft.NewCase, path string) {
 	fmt.Fprintf(out, "Wrote %s. It fails on the run that it came from.\n\n  %s\n", path, strings.Join(made.Expect, "\n  "))
-	if made.LeftOut != nil {
+	if len(made.LeftOut) > 0 {
 		fmt.Fprintf(out, "  with any %s; choose the arguments that count with --args\n", render.Plain(strings.Join(made.LeftOut, ", ")))
 	}
 	if made.AlsoForbids != nil {
