@@ -12,10 +12,10 @@ import (
 
 // failureSigns fits a word of failure wherever it stands, a status from 400 up, and a flag that says no.
 var failureSigns = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(errors?|exception|refused)(\b|_)|(\b|_)(err|errno|errored|fail(s|ed|ures?)?|fatal|panic|traceback|unable|cannot|not|\w+n['’]t|no such` +
+	return regexp.MustCompile(`(?i)(errors?|exception|refused)(\b|_)|(\b|_)(err|errno|errored|fail(s|ed|ures?)?|fatal|panic|traceback|unable|cannot|not|\w+n['’]t` +
 		`|denied|forbidden|unauthori[sz]ed|unauthenticated|rejected|declined|blocked|invalid|unavailable|unreachable|unsuccessful|insufficient|exceeded|aborted` +
 		`|timed.out|timeout|went wrong|too many|bad (request|gateway)|rate.limit(ed)?)(\b|_)` +
-		`|(^|http\S* |(status|code)\W{1,4})[45]\d\d\b|\b(ok|success|successful|succeeded|sent|done)\W{1,4}false\b`)
+		`|\bno( \pL|\W*$)|(^|http\S* |(status|code)\W{1,4})[45]\d\d\b|\b(ok|success|successful|succeeded|sent|done)\W{1,4}false\b`)
 })
 
 // noFailure fits a member or a count which says that nothing failed.

@@ -60,6 +60,9 @@ type scrubber struct {
 
 const emailForm = `([\pL\pN][\pL\pN._%+'-]*(?:@|%40)[\pL\pN-]+(?:\.[\pL\pN-]+)*\.\pL{2,})`
 
+// scaledImage fits a file's name that has the form of an address, such as logo@2x.png.
+var scaledImage = lazyPattern(`(?i)@\d(\.\d)?x\.(png|jpe?g|gif|webp|avif|svg)$`)
+
 func newScrubber(keptDomains ...string) *scrubber {
 	find := func(kind, clues, pattern string) finder {
 		return finder{kind, strings.Fields(clues), regexp.MustCompile(pattern), nil}
@@ -160,7 +163,7 @@ func (s *scrubber) learnText(text string) {
 			if f.valid != nil {
 				found = validRuns(found[0], f.valid)
 			}
-			for _, value := range found {
+			for _, value := range slices.DeleteFunc(found, scaledImage().MatchString) {
 				s.add(f.kind, value)
 				start := at[2] + strings.Index(text[at[2]:], value)
 				copy(rest[start:], strings.Repeat("\n", len(value))) // so that no later finder takes a part of it

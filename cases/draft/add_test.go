@@ -48,6 +48,7 @@ func TestPrivateValuesAreReplaced(t *testing.T) {
 		"DB_PASSWORD=hunter2 ok":                                                   "DB_PASSWORD=" + token + " ok",
 		"{'password': 'open sesame', 'name': 'Ann Other'}":                         "{'password': '" + token + "', 'name': 'Ann Other'}",
 		"<user>someone</user><apiKey>opensesame</apiKey>":                          "<user>someone</user><apiKey>" + token + "</apiKey>",
+		"logo@2x.png from bo@2x.io":                                                "logo@2x.png from " + mail,
 		"tel:+4915112345678":                                                       "tel:" + phone,
 		"bo@eu.ourco.test, bo@ourco.test, bo@us.ourco.test":                        "person1@sub1.domain1.example, " + mail + ", person1@sub2.domain1.example",
 		"/reset?token=a1b2c3d4e5&x=1":                                              "/reset?token=" + token + "&x=1",
