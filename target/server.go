@@ -161,7 +161,7 @@ func explain(ctx context.Context, err error, server *host.Process) string {
 		select {
 		case <-server.Done():
 			return "the server " + server.Status()
-		case <-time.After(250 * time.Millisecond): // its pipes close a moment before it is reaped
+		case <-time.After(time.Second): // its pipes close a moment before it is reaped
 		}
 	}
 	return err.Error()

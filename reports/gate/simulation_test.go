@@ -20,7 +20,7 @@ const improving = 1
 
 // play runs an agent of the given pass rates as the runner does, further trials included.
 func play(random *rand.Rand, rates []float64, trials int, baseline *Baseline) (suite reports.Suite, further int) {
-	suite.Name = "simulated"
+	suite.Name, suite.Setup = "simulated", map[string]string{}
 	for i, rate := range rates {
 		c := reports.Case{Result: result(fmt.Sprint(i), reports.Pass), Kind: reports.Agent, Trials: make([]reports.Trial, 0, trials)}
 		for count := trials; count > 0; count = baseline.FurtherTrials(suite.Name, &c) {

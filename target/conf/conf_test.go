@@ -113,7 +113,7 @@ func TestBadFilesAreRefused(t *testing.T) {
 		"text: !important thing":    "unknown YAML tag !important",
 		"text: ${work":              "no closing }",
 		"list: ${work}":             "${work} cannot be used here",
-		"count: 1\ntext: caf\xe9\n": "s.yaml:2:1: this line is indented with a tab",
+		"count: 1\ntext: caf\xe9\n": "s.yaml:2:1: not valid YAML",
 		"data:\n\t- a":              "s.yaml:2:1: this line is indented with a tab",
 		"data: {<<: 1}":             "<< takes a mapping",
 		"data: {[a]: 1}":            "a key must be text",
