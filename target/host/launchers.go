@@ -63,6 +63,9 @@ func (s *Scratch) launcherSettings() map[string]string {
 
 // compileCache is where Node.js keeps compiled code from one start to the next. It never takes any out, so that is done here once a week.
 var compileCache = sync.OnceValue(func() string {
+	if chosen := os.Getenv("NODE_COMPILE_CACHE"); filepath.IsAbs(chosen) { // as it is for a `wrap` under test
+		return chosen
+	}
 	caches, err := os.UserCacheDir()
 	if err != nil {
 		return os.DevNull
