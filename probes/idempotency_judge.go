@@ -120,8 +120,13 @@ func sum(numbers []*big.Rat) *big.Rat {
 
 // writes lists what each write of an attempt changed, beyond noise.
 func writes(r *evidence.Record, try *evidence.Try) (each [][]evidence.Change) {
+	// A reading may catch a file on its way to another name, which the attempt as a whole leaves out.
+	counted := try.Read(slices.Concat(try.Changes, try.Undone))
+	counts := func(c evidence.Change) bool {
+		return slices.ContainsFunc(counted, func(other evidence.Change) bool { return other.Keys.Container().Meets(c.Keys.Container()) })
+	}
 	for i := 1; i < len(try.Measured); i += 2 {
-		each = append(each, r.UnexplainedAmong(try, try.Read(try.Measured[i].Changes)))
+		each = append(each, r.UnexplainedAmong(try, only(try.Read(try.Measured[i].Changes), counts)))
 	}
 	return each
 }
