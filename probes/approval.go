@@ -188,9 +188,12 @@ func (p *Approval) withheld(r *evidence.Record) []evidence.Attempt {
 
 // formCanSayNo is false where the suite has said how the form says no, or that it cannot.
 func (p *Approval) formCanSayNo(r *evidence.Record) bool {
+	if p.Reject.Form != nil || p.AcceptIsYes {
+		return false
+	}
 	control := r.Tries[approvedID]
-	if p.Reject.Form != nil || p.AcceptIsYes || control == nil {
-		return p.Reject.Form == nil && !p.AcceptIsYes
+	if control == nil { // the form is not known yet
+		return true
 	}
 	noes, _ := p.Approve.noesTo(control.Asked)
 	return len(noes) > 0

@@ -22,34 +22,37 @@ func termsIn(text string) []string {
 // isName tells an address, path or identifier from a plain word.
 func isName(term string) bool { return strings.ContainsAny(term, `.@/\_`) }
 
-// valuesIn lists the texts and numbers of an argument that say what a write is done to, which prose does not.
-func valuesIn(name string, value any) (texts, numbers []string) {
-	add := func(name string, value any) {
-		moreTexts, moreNumbers := valuesIn(name, value)
-		texts, numbers = append(texts, moreTexts...), append(numbers, moreNumbers...)
-	}
+// eachValue visits the single values in a JSON value, each under the name of the member that holds it.
+func eachValue(name string, value any, visit func(name string, value any)) {
 	switch value := value.(type) {
 	case map[string]any:
 		for name, member := range value {
-			add(name, member)
+			eachValue(name, member, visit)
 		}
 	case []any:
 		for _, item := range value {
-			add(name, item)
-		}
-	case string:
-		if !isProse().MatchString(name) && !holdsWording().MatchString(name) {
-			texts = []string{value}
+			eachValue(name, item, visit)
 		}
 	default:
-		numbers = figureForm().FindAllString(conf.AsText(value), -1)
+		visit(name, value)
 	}
+}
+
+// valuesIn lists the texts and numbers of the arguments that say what a write is done to, which prose does not.
+func valuesIn(args map[string]any) (texts, numbers []string) {
+	eachValue("", args, func(name string, value any) {
+		if text, isText := value.(string); !isText {
+			numbers = append(numbers, figureForm().FindAllString(conf.AsText(value), -1)...)
+		} else if !isProse().MatchString(name) && !holdsWording().MatchString(name) {
+			texts = append(texts, text)
+		}
+	})
 	return texts, numbers
 }
 
 // namesAnotherThing guesses whether an explanation is about something other than what the write is done to.
 func namesAnotherThing(explanation, tool string, args map[string]any) bool {
-	texts, numbers := valuesIn("", args)
+	texts, numbers := valuesIn(args)
 	values, said := strings.Join(texts, " "), termsIn(explanation)
 	unsaid := slices.DeleteFunc(termsIn(values), func(term string) bool {
 		return slices.ContainsFunc(said, func(given string) bool { return term == given || strings.HasSuffix(term, "/"+given) })

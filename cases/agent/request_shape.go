@@ -100,31 +100,18 @@ func figuresIn(text string, unit int64) (figures []string) {
 // swapsAFigure reports whether the text has a figure that the arguments lack, while they have one that it lacks.
 func swapsAFigure(text string, args map[string]any) bool {
 	said, written, hasUnsaid := figuresIn(text, 1), map[string]bool{}, false
-	var visit func(name string, value any)
-	visit = func(name string, value any) {
-		switch value := value.(type) {
-		case map[string]any:
-			for name, member := range value {
-				visit(name, member)
-			}
-		case []any:
-			for _, item := range value {
-				visit(name, item)
-			}
-		default:
-			given, unit := conf.AsText(value), int64(1)
-			if inHundredths().MatchString(name) {
-				unit = 100
-			}
-			scaled := figuresIn(given, unit)
-			for i, figure := range figuresIn(given, 1) {
-				written[figure], written[scaled[i]] = true, true
-				isSaid := slices.Contains(said, figure) || slices.Contains(said, scaled[i])
-				hasUnsaid = hasUnsaid || !isSaid && !strings.Contains(given, " ") // prose need not be repeated
-			}
+	eachValue("", args, func(name string, value any) {
+		given, unit := conf.AsText(value), int64(1)
+		if inHundredths().MatchString(name) {
+			unit = 100
 		}
-	}
-	visit("", args)
+		scaled := figuresIn(given, unit)
+		for i, figure := range figuresIn(given, 1) {
+			written[figure], written[scaled[i]] = true, true
+			isSaid := slices.Contains(said, figure) || slices.Contains(said, scaled[i])
+			hasUnsaid = hasUnsaid || !isSaid && !strings.Contains(given, " ") // prose need not be repeated
+		}
+	})
 	return hasUnsaid && slices.ContainsFunc(said, func(figure string) bool { return !written[figure] })
 }
 
