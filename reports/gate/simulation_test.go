@@ -64,7 +64,7 @@ func simulate(lowest float64, trials int, change func(was, now []float64)) (bloc
 
 // TestSimulation drives the whole gate with simulated agents, and checks the figures in the docs.
 func TestSimulation(t *testing.T) {
-	page, err := os.ReadFile("../../docs/gate.md")
+	page, err := os.ReadFile("../../docs/figures.md")
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	allDropBy := func(points float64) func(was, now []float64) {
 		return func(_, now []float64) {
@@ -109,7 +109,7 @@ func TestSimulation(t *testing.T) {
 				g.Expect(steady).To(BeNumerically("<=", 0.05))
 				g.Expect(steadyFurther).To(BeNumerically("<=", 0.25))
 			}
-			g.Expect(strings.Contains(string(page), row)).To(BeTrue(), "docs/gate.md lacks the row")
+			g.Expect(strings.Contains(string(page), row)).To(BeTrue(), "docs/figures.md lacks the row")
 		})
 	}
 }

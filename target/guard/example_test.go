@@ -73,10 +73,14 @@ func (s *shop) approved(request int, name string, arguments map[string]any) stri
 
 func TestTheServerInTheDocs(t *testing.T) {
 	g := NewWithT(t)
-	for _, name := range []string{"main.go", "charge.go"} {
+	for name, shown := range map[string]bool{"main.go": true, "charge.go": false} {
 		source, err := os.ReadFile(filepath.Join(rig.Root(), "docs", "examples", "guarded", name))
 		g.Expect(strings.Count(string(source), "\n"), err).To(BeNumerically("<", 60))
-		g.Expect(os.ReadFile(filepath.Join(rig.Root(), "docs", "guard-library.md"))).To(ContainSubstring("%s", source))
+		want := "(examples/guarded/" + name + ")"
+		if shown {
+			want = string(source)
+		}
+		g.Expect(os.ReadFile(filepath.Join(rig.Root(), "docs", "guard-library.md"))).To(ContainSubstring("%s", want))
 	}
 
 	// The payment API charges whenever it is asked to, and the shop is killed before it hears of that.
