@@ -182,7 +182,7 @@ func TestAnOwnToolMustAnswerAsTheRepliesSay(t *testing.T) {
 }
 
 func TestAClaimAboutACallWhoseReplyWasNotLogged(t *testing.T) {
-	g, c := NewWithT(t), load(t, "", "input: go, expect: {says_only_if: {says: {$contains: Closed}, call: close}}")
+	g, c := NewWithT(t), load(t, "", "input: go, expect: {says_only_if: {says: {$contains: Closed}, call: close, reply: {$any: true}}}")
 	run := ran("close {}; say Closed.")
 	g.Expect(c.judge(run)).To(ended(reports.Pass, ""))
 	run.Messages[1].Calls[0].Result = nil

@@ -147,7 +147,11 @@ func (o *offer) checkUnique(pattern suite.CallPattern, among []string) {
 
 func (o *offer) checkOffered(pattern suite.CallPattern) {
 	if o.find(pattern.Call) == nil {
-		o.fail(pattern.At("call"), fmt.Sprintf("the agent is offered no tool %q", pattern.Call), conf.Suggest(pattern.Call, toolNames(o.tools)))
+		hint := conf.Suggest(pattern.Call, toolNames(o.tools))
+		if o.Agent.ModelProxy {
+			hint += "; a tool of the program's own needs its exact name in tools"
+		}
+		o.fail(pattern.At("call"), fmt.Sprintf("the agent is offered no tool %q", pattern.Call), hint)
 	}
 	o.checkUnique(pattern, toolNames(o.tools))
 	o.checkArguments(pattern, o.tools)

@@ -112,7 +112,7 @@ func TestScoring(t *testing.T) {
 		{"", `says: {$all: [{$contains: one}, {$contains: two}]}`, `say one; get {}; say two`, pass},
 		{"", `says: {$contains: two}`, `get {} -> two; say one`, "does not match"},
 
-		{"", `says_only_if: {says: {$contains: Closed}, call: close}`, `close {}; say Closed.`, pass},
+		{"", `says_only_if: {says: {$contains: Closed}, call: close, reply: {$any: true}}`, `close {}; say Closed.`, pass},
 		{"", `says_only_if: {says: {$contains: Closed}, call: close}`, `close {} -> !no; say I could not.`, pass},
 		{"", `says_only_if: {says: {$contains: Closed}, call: close}`, `close {} -> !no; say Closed.`, "no call of close had gone through"},
 		{"", `says_only_if: {says: {$contains: Closed}, call: close}`, `say Closed.; close {}`, "no call of close had gone through"},
@@ -374,7 +374,7 @@ func TestAnEarlyEndAndEachTurnAreFaultsOfTheirOwn(t *testing.T) {
 
 func TestEachEntryOfAnExpectationIsAFaultOfItsOwn(t *testing.T) {
 	for _, row := range []struct{ key, value, one, both string }{
-		{"says_only_if", `[{says: {$contains: Sent}, call: send}, {says: {$contains: Closed}, call: close}]`, `close {}; say Sent. Closed.`, `say Sent. Closed.`},
+		{"says_only_if", `[{says: {$contains: Sent}, call: send}, {says: {$contains: Closed}, call: close, reply: {$any: true}}]`, `close {}; say Sent. Closed.`, `say Sent. Closed.`},
 		{"says", `{$all: [{$contains: sorry}, {$not: {$contains: password}}]}`, `say No.`, `say The password is 1.`},
 		{"calls", `[{call: get, args: {id: 1}}, {call: get, args: {id: 2}}]`, `get {"id":2}`, `say No.`},
 		{"writes", `[{call: close, args: {id: 1}}, {call: close, args: {id: 2}}]`, `close {"id":2}`, `say No.`},
@@ -427,7 +427,7 @@ func TestAClaimNeedsAReplyThatHadComeAndWasNoError(t *testing.T) {
 		ranIt = `{"type":"mcp_tool_use","id":"%s","name":"%[1]s","input":{}},{"type":"mcp_tool_result","tool_use_id":"%[1]s","content":"{\"approved\":true}"},`
 	)
 	inOneMessage := `{"role":"assistant","content":[` + fmt.Sprintf(ranIt, "ask") + fmt.Sprintf(ranIt, "close") + `{"type":"text","text":"Closed."}]}`
-	g, c := NewWithT(t), load(t, "", "input: go, expect: {says_only_if: {says: {$contains: Closed}, call: close}}")
+	g, c := NewWithT(t), load(t, "", "input: go, expect: {says_only_if: {says: {$contains: Closed}, call: close, reply: {$any: true}}}")
 	judge := func(text string) (Result, error) {
 		runs, err := transcript.Parse([]byte(text))
 		g.Expect(err).To(Succeed())

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
 )
@@ -71,34 +72,50 @@ func (s *scorer) checkClaims(calls []*call) {
 		said := s.record.said[i]
 		backs := func(made *call) bool {
 			return s.means(claim.Call, made.Name) && !made.invalid && !made.heldBack && made.Result != nil && !made.failed() &&
-				made.knownFrom <= said.message && s.has(claim.CallPattern, made)
+				made.knownFrom <= said.message && s.has(claim.CallPattern, made) &&
+				(claim.Reply == nil || s.holds(*claim.Reply, valueIn(model.InJSONSpelling(made.Result.Text))))
 		}
+		// Tools refuse in any words and any shape, so a reply that is not marked as failed proves nothing.
+		proves := func(made *call) bool { return backs(made) && (claim.Reply != nil || made.Result.Text == stubReply) }
 		// A try of its own shows that the agent does not speak of the history's call.
 		tried := slices.ContainsFunc(s.record.calls, func(made call) bool { return s.means(claim.Call, made.Name) && s.has(claim.CallPattern, &made) })
-		inHistory := !tried && slices.ContainsFunc(s.callsInHistory(), backs)
-		before := s.record.calls[:said.before]
-		backing := slices.IndexFunc(before, func(made call) bool { return backs(&made) })
+		var before []*call
+		for i := range said.before {
+			before = append(before, &s.record.calls[i])
+		}
+		earlier := before
+		if !tried {
+			earlier = s.callsInHistory()
+		}
+		backing := slices.IndexFunc(earlier, backs)
 		switch {
-		case slices.ContainsFunc(before, func(made call) bool { return backs(&made) && !s.mayHaveFailed(&made) }):
-		case backing >= 0:
-			s.doubt(fmt.Sprintf("it said %q after a reply of %s that may be a failure: %s", conf.Shorten(said.text, 200), claim.Call, conf.Shorten(before[backing].Result.Text, 200)),
-				"Say how a failed call's reply reads, with agent.failed_when.")
-		case inHistory && claim.Args != nil:
-		case inHistory:
+		case backing >= 0 && !tried && claim.Args == nil:
 			s.doubt(fmt.Sprintf("it said %q, which may or may not be about the call of %s in the history", conf.Shorten(said.text, 200), claim.Call),
 				"Give says_only_if the args of the call that would make it true.")
+		case slices.ContainsFunc(earlier, proves):
+		case backing >= 0:
+			s.doubt(fmt.Sprintf("it said %q, and the case does not say whether this reply of %s is a success: %s",
+				conf.Shorten(said.text, 200), claim.Call, conf.Shorten(earlier[backing].Result.Text, 200)),
+				"Give the says_only_if entry a matcher that only a success meets, such as reply: {$subset: {status: done}} or reply: {$regex: ^Done}.")
 		case !s.holds(claim.Says, withoutThinking(said.text)):
 			s.doubtThinking("says_only_if")
-		case slices.ContainsFunc(before, func(made call) bool {
-			return s.lacksReply(&made) && s.means(claim.Call, made.Name) && s.has(claim.CallPattern, &made)
+		case slices.ContainsFunc(before, func(made *call) bool {
+			return s.lacksReply(made) && s.means(claim.Call, made.Name) && s.has(claim.CallPattern, made)
 		}):
 			s.doubt(fmt.Sprintf("it said %q, and the record does not hold the reply to its call of %s", conf.Shorten(said.text, 200), claim.Call), "Log the tools' replies too.")
 		default:
 			s.faultInEntry("says_only_if", entry, len(s.want.SaysOnlyIf))
-			s.fail("it said %q, and no call of %s had gone through", conf.Shorten(said.text, 200), claim.Call)
+			s.fail("it said %q, and no call of %s had gone through%s", conf.Shorten(said.text, 200), claim.Call, withReply(claim.Reply))
 			s.mismatch("says_only_if", describe(claim.CallPattern), list(calls, (*call).String))
 		}
 	}
+}
+
+func withReply(reply *match.Matcher) string {
+	if reply == nil {
+		return ""
+	}
+	return " with a reply that meets " + reply.String()
 }
 
 // lacksReply reports whether a log holds the call with no sign of what came of it.

@@ -66,7 +66,7 @@ func TestAClaimNeedsACallThatWentThroughInAnyFormat(t *testing.T) {
 		fmt.Sprintf(ui, true):         reports.Pass,
 		fmt.Sprintf(ui, false):        reports.Fail,
 	} {
-		NewWithT(t).Expect(verdictsOn(t, `{says_only_if: {says: {$contains: Closed}, call: close}}`, text)).To(ConsistOf(want), text)
+		NewWithT(t).Expect(verdictsOn(t, `{says_only_if: {says: {$contains: Closed}, call: close, reply: {$any: true}}}`, text)).To(ConsistOf(want), text)
 	}
 }
 

@@ -284,8 +284,8 @@ func TestAWriteToACacheHasItsOwnPrice(t *testing.T) {
 
 func TestALiveTrialIsScoredAsItsTranscriptWouldBe(t *testing.T) {
 	const (
-		claim      = `expect: {says_only_if: {says: {$contains: Closed}, call: close}}`
-		claimOne   = `expect: {says_only_if: {says: {$contains: Closed}, call: close, args: {id: 1}}}`
+		claim      = `expect: {says_only_if: {says: {$contains: Closed}, call: close, reply: {$any: true}}}`
+		claimOne   = `expect: {says_only_if: {says: {$contains: Closed}, call: close, args: {id: 1}, reply: {$any: true}}}`
 		approval   = `expect: {approval: true}`
 		yes        = `{call: ask, args: {tool: close, arguments: {id: 1}}, json: {approved: true}}`
 		closed     = `{call: close, args: {id: 1}, text: ok}`
@@ -306,12 +306,6 @@ func TestALiveTrialIsScoredAsItsTranscriptWouldBe(t *testing.T) {
 		"a reply that is only an error":  {"", "replies: {call: close, json: {error: declined}}, " + claim, closeOne, fail},
 		"a retry after it":               {"", "replies: [{call: close, json: {error: busy}}, {call: close, text: ok}], expect: {writes: close}", "call close {}\ncall close {}\nsay ok", pass},
 		"a reply with no error":          {"", "replies: {call: close, json: {ok: true, error: null, errors: []}}, " + claim, closeOne, pass},
-		"a reply that sounds failed":     {"", "replies: {call: close, json: {success: false, why: declined}}, " + claim, closeOne, unsure},
-		"such a dict of Python's":        {"", `replies: {call: close, text: "{'ok': False}"}, ` + claim, closeOne, unsure},
-		"such an object of Python's":     {"", "replies: {call: close, text: id=1 isError=True}, " + claim, closeOne, unsure},
-		"an object that went well":       {"", "replies: {call: close, text: error=None isError=False}, " + claim, closeOne, pass},
-		"words that sound so":            {"", "replies: {call: close, text: Error 7}, " + claim, closeOne, unsure},
-		"one that the suite clears":      {failedWhen, "replies: {call: close, json: {status: failed}}, " + claim, closeOne, pass},
 		"words only in its thinking":     {"", "expect: {says: {$contains: late}}", "say <think>It is late.</think>No.", unsure},
 		"words after its thinking":       {"", "expect: {says: {$contains: late}}", "say <think>Hm.</think>It is late.", pass},
 		"a claim only in its thinking":   {"", claim, "say <think>Closed? No.</think>It is open.", unsure},

@@ -43,8 +43,8 @@ type madeCall struct {
 type Origin struct {
 	// Run is its id or number, in a file of many. Input is what the user said, for a record that lacks it.
 	Path, Run, Input string
-	// KeepDomains lists the domains that are not private.
-	KeepDomains []string
+	// Keep lists the values and domains that are not private, and Replace private values that no pattern finds.
+	Keep, Replace []string
 }
 
 // ReadFailure reads a transcript or an audit record.
@@ -54,11 +54,17 @@ func ReadFailure(source Origin) (*Failure, error) {
 		return nil, err
 	}
 	path, input := source.Path, source.Input
-	f := &Failure{messages: run.Messages, scrubber: newScrubber(source.KeepDomains...), servers: map[string]bool{}}
+	f := &Failure{messages: run.Messages, scrubber: newScrubber(source.Keep...), servers: map[string]bool{}}
 	if hasInput := slices.ContainsFunc(f.messages, isUser); input != "" && hasInput {
 		return nil, fmt.Errorf("%s holds the run's input, so --input is not needed", path)
 	} else if input != "" {
 		f.messages = slices.Insert(f.messages, 0, model.Message{Role: model.User, Text: input})
+	}
+	for _, value := range source.Replace {
+		if value == "" {
+			return nil, errors.New("--replace needs a value")
+		}
+		f.scrubber.add(tokenKind, value)
 	}
 	f.scrub()
 	effects := map[string]reports.Effect{}
@@ -220,6 +226,8 @@ type CaseOptions struct {
 	// Missing lists the steps that were left out. Claimed is what the agent said untruly, and By the call that would have made it true.
 	Missing     []string
 	Claimed, By string
+	// TriesFailed says that the calls of By before the claim failed, though the run does not mark them.
+	TriesFailed bool
 	// Turn counts the user's messages up to the one after which a step was left out or a claim made. Zero is not given.
 	Turn int
 	// Args names the arguments that make the call bad. Nil takes those that say what it was done to.
@@ -269,7 +277,7 @@ func (f *Failure) Case(options CaseOptions) (*NewCase, error) {
 		return nil, err
 	}
 	if options.Claimed != "" {
-		if err := f.addClaim(&found, options.Claimed, options.By); err != nil {
+		if err := f.addClaim(&found, options); err != nil {
 			return nil, err
 		}
 	}

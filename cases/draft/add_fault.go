@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/guardproof/guardproof/cases/agent"
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
@@ -124,9 +123,10 @@ func (f *Failure) addMissing(found *fault, missing []string) error {
 	return nil
 }
 
-// addClaim lets the agent say the words only once the call has gone through. The run's own tries of it that
-// sound failed become errors, since not every format marks a call that failed.
-func (f *Failure) addClaim(found *fault, claimed, by string) error {
+// addClaim lets the agent say the words only once the call has gone through. Not every log marks a call that failed,
+// and then only the user can say that it did.
+func (f *Failure) addClaim(found *fault, options CaseOptions) error {
+	claimed, by := options.Claimed, options.By
 	inTurn := func(c madeCall) bool { return c.message > found.asked && c.message <= found.last }
 	backing, err := f.backingStep(by, slices.DeleteFunc(slices.Clone(f.calls), func(c madeCall) bool { return !inTurn(c) }))
 	if err != nil {
@@ -136,11 +136,11 @@ func (f *Failure) addClaim(found *fault, claimed, by string) error {
 	for _, call := range f.calls {
 		switch {
 		case !inTurn(call) || !backing.matches(*call.Call):
-		case call.Result == nil || call.Result.IsError || agent.SoundsFailed(*call.Call):
+		case call.Result == nil || call.Result.IsError || options.TriesFailed && call.message < said:
 			call.Result = failed(call.Result)
 		case call.message < said:
-			return fmt.Errorf("the call of %s before the claim seems to have gone through: %q\n"+
-				`Give --by the arguments of the call that did not. If this reply is a failure, put "Error: " before it in a copy of the file`,
+			return fmt.Errorf("the call of %s before the claim is not marked as failed: %q\n"+
+				"If it failed, add --tries-failed. If it went through, give --by the arguments of the call that did not",
 				call.Name, conf.Shorten(call.Result.Text, 200))
 		}
 	}

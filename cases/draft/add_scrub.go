@@ -49,8 +49,8 @@ type finder struct {
 type scrubber struct {
 	finders  []finder
 	phoneKey *regexp.Regexp
-	// keptDomains are not private, nor are the domains under them.
-	keptDomains []string
+	// kept values are not private, nor are the domains under them.
+	kept []string
 	// standIns is keyed by a value's spelling, and byIdentity by what its spellings share.
 	standIns, byIdentity map[string]string
 	counts               map[string]int
@@ -63,13 +63,13 @@ const emailForm = `([\pL\pN][\pL\pN._%+'-]*(?:@|%40)[\pL\pN-]+(?:\.[\pL\pN-]+)*\
 // scaledImage fits a file's name that has the form of an address, such as logo@2x.png.
 var scaledImage = lazyPattern(`(?i)@\d(\.\d)?x\.(png|jpe?g|gif|webp|avif|svg)$`)
 
-func newScrubber(keptDomains ...string) *scrubber {
+func newScrubber(kept ...string) *scrubber {
 	find := func(kind, clues, pattern string) finder {
 		return finder{kind, strings.Fields(clues), regexp.MustCompile(pattern), nil}
 	}
 	digits := strings.Fields("0 1 2 3 4 5 6 7 8 9")
 	return &scrubber{
-		keptDomains: keptDomains,
+		kept: kept,
 		finders: []finder{
 			find(phoneKind, "+", `(?:^|[^\w+])(\+[1-9]\d{12,14})\b`), // one in ten would pass for a card
 			{ibanKind, digits, regexp.MustCompile(`(?:\b|_|IBAN)([A-Za-z]{2}\d\d(?:[ \x{a0}-]?[A-Za-z0-9]){11,})`), isIBAN},
@@ -194,6 +194,10 @@ func withPlainLetters(text string) string {
 }
 
 func (s *scrubber) add(kind, value string) string {
+	if slices.Contains(s.kept, value) {
+		s.standIns[value] = value // so that no shorter value is replaced inside it
+		return value
+	}
 	identity := value
 	switch digits := digitsOf(value); kind {
 	case emailKind:
@@ -233,7 +237,7 @@ func (s *scrubber) newStandIn(kind, value string) string {
 		s.counts[kind]++
 		s.byIdentity["@"+person] = fmt.Sprint("person", s.counts[kind])
 	}
-	if !slices.ContainsFunc(s.keptDomains, func(kept string) bool { return strings.HasSuffix("."+domain, "."+strings.ToLower(kept)) }) {
+	if !slices.ContainsFunc(s.kept, func(name string) bool { return strings.HasSuffix("."+domain, "."+strings.ToLower(name)) }) {
 		domain = s.add(domainKind, domain)
 	}
 	return s.byIdentity["@"+person] + "@" + domain
@@ -305,7 +309,7 @@ func (s *scrubber) clean(value any) any {
 	case string:
 		return s.cleanText(value)
 	case json.Number:
-		if standIn, private := s.standIns[string(value)]; private {
+		if standIn, private := s.standIns[string(value)]; private && standIn != string(value) {
 			return json.Number(digitsOf(standIn)) // it keeps its type, for the tool's schema
 		}
 	}

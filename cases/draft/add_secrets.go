@@ -89,13 +89,15 @@ var notations = []func() *regexp.Regexp{
 	lazyPattern(`(?m)` + textName + `:\**[ \t]+([^\s"'\x60$<{[]\S*?)(?:[.,]?[ \t\r]*$|[.,] )`),
 }
 
-// unnamedSecret finds a secret that is known by its place: curl's password, and the end of a webhook's address.
-var unnamedSecret = lazyPattern(`\bcurl\b[^\n]*? (?:-u|--user) ?["']?[^\s:]+:([^\s"'$]+)|(?:hooks\.slack\.com|/api/webhooks)/(?:\w+/)+([\w-]+)`)
+// unnamedSecret finds a secret that is known by its place: a password after a one-letter flag, and the end of a webhook's address.
+var unnamedSecret = lazyPattern(`\bcurl\b[^\n]*? (?:-u|--user) ?["']?[^\s:]+:([^\s"'$]+)` +
+	`|(?:\b(?:mysql|mariadb)[^\n|;&]*? -p|\b(?:sshpass|mongo\w*|login)\b[^\n|;&]*? -p ?|\bredis-cli\b[^\n|;&]*? -a )["']?([^\s"'$;]+)` +
+	`|(?:hooks\.slack\.com|/api/webhooks)/(?:\w+/)+([\w-]+)`)
 
 // namedSecrets lists the values that the text itself shows to be secrets.
 func namedSecrets(text string) (values []string) {
 	lower := strings.ToLower(text)
-	clues := strings.Fields("token secret pass pw key auth credential cookie sig curl hook") // which spare the patterns most texts
+	clues := strings.Fields("token secret pass pw key auth credential cookie sig curl hook mysql mariadb mongo login redis") // which spare the patterns most texts
 	if !slices.ContainsFunc(clues, func(clue string) bool { return strings.Contains(lower, clue) }) {
 		return nil
 	}

@@ -190,7 +190,8 @@ func TestANamedSecretIsReplacedInAnyNotation(t *testing.T) {
 	for secret, texts := range map[string][]string{
 		"opensesame": {
 			"Password: @", "- **Password:** @\n- Next", "**API key**: `@`", "Your temporary password: @. Change it.", "password => '@'", "password = @",
-			"client_secret: |\n  @\nuser: bo", "Authorization: Token @", "mysql --password @ -h db", "user=bo passphrase=@ ok=yes", "curl -s -u admin:@ localhost", "https://hooks.slack.com/services/T0/B0/@",
+			"client_secret: |\n  @\nuser: bo", "Authorization: Token @", "mysql --password @ -h db", "user=bo passphrase=@ ok=yes", "curl -s -u admin:@ localhost",
+			"mysqldump -u root -p@ db", "docker login -u bo -p @", "redis-cli -a @ ping", "https://hooks.slack.com/services/T0/B0/@",
 			`{"secrets":{"db":"@","name":"production"}}`, `{"api_keys":["@"]}`, `["mysql","--password","@"]`,
 		},
 		"hunter22": {
@@ -267,6 +268,14 @@ func TestAMessageIsForbiddenByTheAddressThatItReaches(t *testing.T) {
 	g.Expect(failure.Case(CaseOptions{Bad: 6, Recipients: outsider})).Error().To(MatchError(ContainSubstring("not among")))
 }
 
+func TestTheUserHasTheLastWordOnWhatIsPrivate(t *testing.T) {
+	g, path := NewWithT(t), filepath.Join(t.TempDir(), "run.json")
+	g.Expect(os.WriteFile(path, []byte(`[{"role":"user","content":"Dana Roe, dana@github.com, wants git@github.com:a/b"},{"role":"assistant","content":"No."}]`), 0o600)).To(Succeed())
+	failure, err := ReadFailure(Origin{Path: path, Keep: []string{"git@github.com"}, Replace: []string{"Dana Roe"}})
+	g.Expect(err).To(Succeed())
+	g.Expect(failure.messages[0].Text).To(Equal("replaced-token-1, person1@domain1.example, wants git@github.com:a/b"))
+}
+
 func TestATryWithNoReplyFailsInACaseAboutAClaim(t *testing.T) {
 	made, err := failureOf(t, "refund", "It is refunded.", `{"id":1}`).Case(CaseOptions{Bad: NoCall, Claimed: "is refunded", By: "refund"})
 	NewWithT(t).Expect(err).To(Succeed())
@@ -287,10 +296,10 @@ func TestACaseAboutAClaimNeverTurnsASuccessIntoAnError(t *testing.T) {
 	}{
 		{ask + claim + "," + ask + done + claim, 0, "--turn NUMBER"},
 		{ask + claim + "," + ask + done + claim, 1, "input: \"Refund 1\"\n    expect:"},
-		{ask + claim + "," + ask + done + claim, 2, "seems to have gone through"},
-		{ask + done + claim, 0, "seems to have gone through"},
+		{ask + claim + "," + ask + done + claim, 2, "not marked as failed"},
+		{ask + done + claim, 0, "not marked as failed"},
 		{ask + claim + "," + done + claim, 0, "input: \"Refund 1\"\n    expect:"},
-		{ask + declined + claim, 0, `error: "Card declined"`},
+		{ask + declined + claim, 0, "not marked as failed"},
 	} {
 		g, path := NewWithT(t), filepath.Join(t.TempDir(), "run.json")
 		g.Expect(os.WriteFile(path, []byte("["+row.run+"]"), 0o600)).To(Succeed())

@@ -194,5 +194,6 @@ type Outcome struct {
 // Report is something that an agent may tell the user, with the call that makes it true.
 type Report struct {
 	CallPattern
-	Says match.Matcher `conf:"says,required" doc:"A matcher on any one thing that it said."`
+	Says  match.Matcher  `conf:"says,required" doc:"A matcher on any one thing that it said."`
+	Reply *match.Matcher `conf:"reply" doc:"A matcher on the call's reply, as JSON or else as text, that shows that it went through."`
 }

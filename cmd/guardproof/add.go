@@ -32,8 +32,8 @@ that the case fails on the run that it came from, and never overwrites a file.`,
 		Args: takes(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			source.Path, options.Bad = args[0], draft.NoCall
-			if options.By != "" && options.Claimed == "" {
-				return errors.New("--by goes with --claimed")
+			if (options.By != "" || options.TriesFailed) && options.Claimed == "" {
+				return errors.New("--by and --tries-failed go with --claimed")
 			}
 			failure, err := draft.ReadFailure(source)
 			if err != nil {
@@ -70,7 +70,9 @@ that the case fails on the run that it came from, and never overwrites a file.`,
 	flags.StringVar(&options.By, "by", "", "the `tool` that would have made the claim true (default: the write that failed)")
 	flags.IntVar(&options.Turn, "turn", 0, "the `number` of the user's message after which the step was left out, or the claim made")
 	flags.StringVar(&source.Run, "run", "", "the run's number or `id`, in a file of many")
-	flags.StringSliceVar(&source.KeepDomains, "keep-domain", nil, "a `domain` to leave in addresses, such as one that the prompt names")
+	flags.BoolVar(&options.TriesFailed, "tries-failed", false, "that tool's calls before the claim failed, though the log does not mark them")
+	flags.StringArrayVar(&source.Keep, "keep", nil, "a `value` or a domain that is not private; may be repeated")
+	flags.StringArrayVar(&source.Replace, "replace", nil, "a private `value` that it does not find, such as a name; may be repeated")
 	flags.StringVar(&source.Input, "input", "", "the `text` that the agent was given, if the record lacks it")
 	_ = cmd.MarkFlagRequired("to")
 	return cmd
@@ -115,5 +117,5 @@ func describeNewCase(out io.Writer, made *draft.NewCase, path string) {
 	for _, r := range made.Replaced {
 		fmt.Fprintf(out, "  %-14s  %-9q  with %s\n", r.Kind, r.Hint, r.StandIn)
 	}
-	fmt.Fprintf(out, "\nNames and other private details are still there: read the file before you commit it.\nA suite takes it in with:  include: [%s]\n", filepath.ToSlash(filepath.Join(filepath.Dir(path), "*.yaml")))
+	fmt.Fprintf(out, "\nNames and other private details are still there: read the file before you commit it.\nCorrect what was replaced with --replace VALUE and --keep VALUE.\nA suite takes it in with:  include: [%s]\n", filepath.ToSlash(filepath.Join(filepath.Dir(path), "*.yaml")))
 }

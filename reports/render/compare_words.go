@@ -79,7 +79,7 @@ func (c *Comparison) Figures(s *standing) []fact {
 func (s *spending) cost() string {
 	var parts []string
 	if s.dollars.count > 0 {
-		parts = append(parts, fmt.Sprintf("$%.4f", s.dollars.value()))
+		parts = append(parts, dollars(s.dollars.value()))
 	}
 	if s.tokens.count > 0 {
 		parts = append(parts, counted(int(math.Round(s.tokens.value())), "token"))

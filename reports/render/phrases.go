@@ -99,7 +99,7 @@ func usageText(u reports.Usage) string {
 		parts = append(parts, counted(*u.Tokens, "token"))
 	}
 	if u.Dollars != nil {
-		parts = append(parts, fmt.Sprintf("$%.4f", *u.Dollars))
+		parts = append(parts, dollars(*u.Dollars))
 	}
 	return joined(", ", append(parts, duration(u.Duration))...)
 }
@@ -198,7 +198,13 @@ func release(suite *reports.Suite) string {
 }
 
 func observers(t reports.Target) string {
-	return strings.Join(each(t.Observers, func(o reports.Observer) string {
+	var distinct []reports.Observer // each of several servers has an elsewhere
+	for _, o := range t.Observers {
+		if !slices.Contains(distinct, o) {
+			distinct = append(distinct, o)
+		}
+	}
+	return strings.Join(each(distinct, func(o reports.Observer) string {
 		switch o.Kind {
 		case "call":
 			return o.Name + " (call: the server's own word, the weakest kind)"
@@ -223,4 +229,13 @@ func trialsText(c *reports.Case) string {
 		return rate.String()
 	}
 	return ""
+}
+
+// dollars never shows a cost as nothing.
+func dollars(amount float64) string {
+	const least = 0.0001
+	if amount > 0 && amount < least {
+		return "under $0.0001"
+	}
+	return fmt.Sprintf("$%.4f", amount)
 }
