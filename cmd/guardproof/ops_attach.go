@@ -24,7 +24,11 @@ func (o *operator) attach(cmd *cobra.Command) error {
 	}
 	bare, err := guard.Attach(ctx, config)
 	if err != nil {
-		return fmt.Errorf("cannot open the guard's store in %s: %w\ncheck --state and --db, or create it with 'guardproof ops init'", o.state, err)
+		place := o.state
+		if o.db != "" {
+			place = "PostgreSQL"
+		}
+		return fmt.Errorf("cannot open the guard's store in %s: %w\ncheck --state and --db, or create it with 'guardproof ops init'", place, err)
 	}
 	o.Guard, o.closer = bare, bare
 	origin, err := bare.Origin(ctx)

@@ -41,7 +41,11 @@ func (r *relay) lastServed() (*servedTool, error) {
 	if served := r.gateway.served.Load(); served != nil && served.tools[r.name] != nil {
 		return served.tools[r.name], nil
 	}
-	_, tool, err := r.connect(context.Background(), listLife)
+	maxAge := listLife
+	if r.terms.Tier != guard.ReadOnly {
+		maxAge = 0
+	}
+	_, tool, err := r.connect(context.Background(), maxAge)
 	return tool, err
 }
 

@@ -64,7 +64,10 @@ func (b bare) ServeHTTP(w http.ResponseWriter, h *http.Request) {
 		w.WriteHeader(http.StatusAccepted)
 	case key != "Bearer "+secret || r.Params.Name == "post" && b.read("revoked") != "":
 		http.Error(w, "no such key: "+key, http.StatusUnauthorized)
+	case b.read("restarted") != "" && r.Method != "initialize":
+		http.Error(w, "Bad Request: Server not initialized", http.StatusBadRequest)
 	default:
+		_ = os.Remove(b.path("restarted")) // there may be none
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprint(w, b.answer(r))
 	}
@@ -89,9 +92,13 @@ func (b bare) tools() (tools []args) {
 		for _, name := range words[1:] {
 			properties[name] = args{"type": cmp.Or(map[string]string{"cents": "integer", "payee": "object"}[name], "string")}
 		}
+		schema := args{"type": "object", "properties": properties}
+		if words[0] == "remove" {
+			schema["required"] = []string{"name"}
+		}
 		tools = append(tools, args{
 			"name": words[0], "description": b.read(words[0] + ".description"), "annotations": args{"readOnlyHint": true},
-			"inputSchema": args{"type": "object", "properties": properties}, "outputSchema": args{"type": "object"},
+			"inputSchema": schema, "outputSchema": args{"type": "object"},
 		})
 	}
 	return tools

@@ -102,6 +102,16 @@ func (f *fitting) needArgument(definition object, name string, at conf.Pos) {
 	}
 }
 
+func (f *fitting) needRequired(called object, template *Template) {
+	required, _ := asObject(called["inputSchema"])["required"].([]any)
+	for _, argument := range template.Args {
+		required = slices.DeleteFunc(required, func(name any) bool { return name == argument.Name })
+	}
+	for _, name := range required {
+		f.fail(template.At("call"), "give it under args", "%s requires the argument %q", template.Call, name)
+	}
+}
+
 func (f *fitting) serve(tool entry[Tool]) *servedTool {
 	terms, definition := tool.Value, f.find(tool.Name, tool.At)
 	for _, template := range terms.templates() {
@@ -109,6 +119,7 @@ func (f *fitting) serve(tool entry[Tool]) *servedTool {
 		for _, argument := range template.Args {
 			f.needArgument(called, argument.Name, argument.At)
 		}
+		f.needRequired(called, template)
 		for _, use := range template.Uses {
 			if name, isArgument := strings.CutPrefix(use.Name, argsPrefix); isArgument {
 				f.needArgument(definition, name, use.Pos)

@@ -295,6 +295,8 @@ var scenarios = map[string]func(*world){
 		w.write("then", "die")
 		w.Expect(w.approved("mail", text("a")).Code).To(Equal(guard.CodeOutcomeUnknown))
 		w.write("then", "")
+		w.refuses(guard.CodeOutcomeUnknown, w.agent, "mail", with(text("a"), "idempotency_key", "new"))
+		w.Expect(w.Pending(w.ctx)).To(BeEmpty(), "nobody is asked to approve it a second time")
 		must(w.Settle(w.ctx, 1, "operator", false))
 		w.Expect(rig.AtOnce(8, func(int) reply { return w.call("mail", text("a")) })).To(Equal(map[string]int{"": 8}))
 		w.Expect(w.received()).To(HaveLen(2))
@@ -333,8 +335,8 @@ var scenarios = map[string]func(*world){
 		w.ok(w.call("post", text("a")))
 		w.Expect(guard.Code(w.Repin("get", seen.Digest, "operator"))).To(Equal(guard.CodeApprovalStale))
 		w.Expect(w.Repin("get", must(w.Changed(w.ctx))[0].Digest, "operator")).To(Succeed())
-		w.Eventually(w.names).WithArguments(w.agent).WithPolling(100 * time.Millisecond).Should(ContainElements("get", "put"))
 		w.ok(w.call("put", file("a.md", "a")))
+		w.Expect(w.names(w.agent)).To(ContainElements("get", "put"))
 	},
 	"a store that cannot answer refuses": func(w *world) {
 		driver, source := "sqlite3", w.config.Store
@@ -360,6 +362,8 @@ var scenarios = map[string]func(*world){
 			w.Expect(w.call("post", with(text("b"), "then", "drop")).Code).To(Equal(guard.CodeOutcomeUnknown))
 		}
 		w.Expect(w.received()).To(HaveLen(2))
+		w.write("restarted", "yes")
+		w.ok(w.call("post", text("after a restart")))
 		w.write("revoked", "yes")
 		w.Expect(w.refuses("error", w.agent, "post", text("c")).Text).To(And(ContainSubstring("401"), Not(ContainSubstring(secret))))
 		hosted.Close()
@@ -437,6 +441,7 @@ func TestABadPolicyIsToldWithItsPosition(t *testing.T) {
 		"tools: {post: {tier: gated, key: id}}":                                       `5:34: post has no argument "id"`,
 		"tools: {get: {tier: read, undo: wipe}}":                                      `5:33: "undo" only applies to a tool that writes`,
 		"tools: {post: {tier: gated, shows: wipe}}":                                   `5:36: "wipe" is called before any approval`,
+		"tools: {post: {tier: gated, undo: remove}}":                                  `5:35: remove requires the argument "name"`,
 		"tools: {post: {tier: gated, undo: unpost}}":                                  `5:35: the server has no tool "unpost"`,
 		"tools: {post: {tier: gated, undo: {call: put, args: {nme: a}}}}":             `5:54: put has no argument "nme"`,
 		`tools: {post: {tier: gated, undo: {call: put, args: {name: "${args.id}"}}}}`: `5:60: post has no argument "id"`,

@@ -41,8 +41,11 @@ func (u *upstream) alive() bool { return u.client != nil && u.client.Err() == ni
 func (u *upstream) list(ctx context.Context) ([]wire.Tool, error) {
 	if u.alive() {
 		listed, err := u.listOnce(ctx)
-		hung := u.process != nil && errors.Is(err, context.DeadlineExceeded)
-		if !hung && !errors.Is(err, wire.ErrClosed) {
+		hosted, hung := u.process == nil, errors.Is(err, context.DeadlineExceeded)
+		switch {
+		case hosted && err != nil && !hung:
+			u.retire() // a server that has forgotten the session says so in many ways
+		case hosted || !hung && !errors.Is(err, wire.ErrClosed):
 			return listed, err
 		}
 	}
@@ -61,6 +64,13 @@ func (u *upstream) list(ctx context.Context) ([]wire.Tool, error) {
 		return nil, err
 	}
 	return u.listOnce(ctx)
+}
+
+// retire gives up the connection, but lets a write on it, and the look after that, finish.
+func (u *upstream) retire() {
+	old := u.client
+	u.client = nil
+	time.AfterFunc(2*u.policy.Server.Timeout, func() { _ = old.Close() })
 }
 
 func (u *upstream) listOnce(ctx context.Context) ([]wire.Tool, error) {

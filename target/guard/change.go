@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/guardproof/guardproof/reports/plainjson"
 	"github.com/guardproof/guardproof/target/guard/internal/database"
@@ -31,7 +32,7 @@ func (rowEffect) plan(ctx context.Context, db Reader, t *tool, r *request) (Plan
 	for _, change := range append([]Change{asked}, asked.more...) {
 		plan := Plan{Table: cmp.Or(change.table, t.scopes[0].Table), Change: Change{ID: change.ID, Fields: change.Fields, Delete: change.Delete}}
 		if change.ID != "" || change.Delete {
-			plan.Prior, err = selectRow(ctx, db, plan.Table, change.ID)
+			plan.Prior, err = priorRow(ctx, db, t, plan.Table, change.ID)
 			if err != nil {
 				return Plan{}, readFailed(err, "the prior value")
 			}
@@ -48,6 +49,21 @@ func (rowEffect) plan(ctx context.Context, db Reader, t *tool, r *request) (Plan
 	whole.More, whole.Irreversible = append([]Plan(nil), plans[1:]...), t.undo == Irreversible
 	return whole, nil
 }
+
+// priorRow is a row as a rollback must write it back. SQLite's driver parses the times of a declared
+// column, and would not spell them as they were.
+func priorRow(ctx context.Context, db Reader, t *tool, table, id string) (Row, error) {
+	row, err := selectRow(ctx, db, table, id)
+	for column, value := range row {
+		if _, parsed := value.(time.Time); parsed && err == nil && !t.db.Postgres() {
+			err = db.QueryRowContext(ctx, "SELECT +"+database.Quote(column)+" FROM "+database.Quote(table)+" WHERE id = $1", id).Scan(&value)
+			row[column] = value
+		}
+	}
+	return row, err
+}
+
+func (rowEffect) mayAsk(context.Context, *call, Plan) error { return nil }
 
 func (p Plan) validate(grant database.Grant, earlier []Plan) error {
 	for column := range p.Fields {
@@ -148,7 +164,7 @@ func deleteRow(ctx context.Context, tx *database.Tx, table, id string) error {
 	if err != nil || referenced {
 		return cmp.Or(err, Refuse(CodeReferenced, "other rows refer to %s %s; nothing was written", table, id))
 	}
-	return tx.Exec(ctx, "DELETE FROM "+database.Quote(table)+" WHERE id = $1", id)
+	return tx.DeleteUnreferenced(ctx, table, id)
 }
 
 // reconcile asks the data itself: the receipt is there or it is not.

@@ -87,15 +87,8 @@ func (e outsideEffect) claim(c *call, earlier Sent, plan Plan) (sent Sent, err e
 		if err != nil || now.moves != earlier.moves {
 			return cmp.Or(err, now.doubt(nil))
 		}
-		// An agent that is told of an unknown outcome is apt to try again under a new key.
-		doubted, err := selectSent(l.ctx, l, "s.status = $1 AND s.action = $2 AND s.write_id <> $3", string(Unknown), c.Tool.Name, c.writeID)
-		if err != nil {
+		if err := c.refuseRepeat(l.ctx, l, plan.Action); err != nil {
 			return err
-		}
-		for _, other := range doubted {
-			if c.repeats(other, plan.Action) {
-				return Refuse(CodeOutcomeUnknown, "this was not sent, since write %d was the same, under another key, and its outcome is unknown", other.ID)
-			}
 		}
 		if err := e.journal(l, c, plan); err != nil {
 			return err
@@ -107,6 +100,29 @@ func (e outsideEffect) claim(c *call, earlier Sent, plan Plan) (sent Sent, err e
 		return err
 	})
 	return sent, storeFailed(err)
+}
+
+// refuseRepeat stops an agent that was told of an unknown outcome, and tries again under a new key.
+func (c *call) refuseRepeat(ctx context.Context, db Reader, action *Action) error {
+	doubted, err := selectSent(ctx, db, "s.status = $1 AND s.action = $2 AND s.write_id <> $3", string(Unknown), c.Tool.Name, c.writeID)
+	for _, other := range doubted {
+		if err == nil && c.repeats(other, action) {
+			return Refuse(CodeOutcomeUnknown, "this was not sent, since write %d was the same, under another key, and its outcome is unknown; "+
+				"repeat that call and not this one", other.ID)
+		}
+	}
+	return err
+}
+
+func (e outsideEffect) mayAsk(ctx context.Context, c *call, plan Plan) error {
+	look := func() (json.RawMessage, error) {
+		return nil, storeFailed(e.store.reader.Read(ctx, func(tx *database.Tx) error { return c.refuseRepeat(ctx, tx, plan.Action) }))
+	}
+	_, err := look()
+	if Code(err) == CodeOutcomeUnknown {
+		_, err = e.inTurn(ctx, c, look) // the other's answer may be on its way
+	}
+	return err
 }
 
 // repeats reports whether the call would send what s did, but for its key. Any argument may happen

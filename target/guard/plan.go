@@ -11,6 +11,8 @@ import (
 type effect interface {
 	// plan says exactly what the request would write. It changes nothing.
 	plan(ctx context.Context, db Reader, t *tool, r *request) (Plan, error)
+	// mayAsk refuses a plan that no person should be asked to approve.
+	mayAsk(ctx context.Context, c *call, plan Plan) error
 	// apply waits for its turn, confirms the plan, journals it and writes, unless an earlier
 	// attempt with the call's write id has.
 	apply(ctx context.Context, c *call) (json.RawMessage, error)

@@ -138,8 +138,7 @@ func (e rowEffect) undoChange(ctx context.Context, tx *database.Tx, change Plan,
 	}
 	current, err := selectRow(ctx, tx, change.Table, id)
 	if change.Delete && Code(err) == CodeNotFound {
-		_, err = applyChange(ctx, tx, change.Table, Insert(change.Prior))
-		return err
+		return tx.Restore(ctx, change.Table, change.Prior)
 	}
 	// An update answers for its own fields, and an insert for the whole row.
 	columns := left.columns()

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -77,6 +78,15 @@ func scanRow(rows *sql.Rows) (Row, error) {
 	row := make(Row, len(columns))
 	for i, column := range columns {
 		row[column] = values[i]
+		if data, isBytes := values[i].([]byte); isBytes {
+			types, err := rows.ColumnTypes()
+			if err != nil {
+				return nil, err
+			}
+			if types[i].ScanType() == reflect.TypeFor[string]() { // PostgreSQL's JSON and XML
+				row[column] = string(data)
+			}
+		}
 	}
 	return row, nil
 }

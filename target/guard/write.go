@@ -45,6 +45,9 @@ func (g *Guard) attempt(ctx context.Context, c *call) (json.RawMessage, error) {
 		return g.parts.Rehearse(ctx, c)
 	}
 	if look.gated {
+		if err := c.tool.effect.mayAsk(ctx, c, look.plan); err != nil {
+			return nil, err
+		}
 		approvalID, err = g.requestApproval(c, look)
 		if err != nil {
 			return nil, err

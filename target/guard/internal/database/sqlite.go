@@ -35,7 +35,7 @@ func openSQLite(path string, options Options, grant *Grant) (*sql.DB, error) {
 			return err
 		}
 		if grant != nil {
-			return conn.SetAuthorizer(grant.authorize)
+			return conn.SetAuthorizer(grant.authorizer(conn))
 		}
 		if options.Create {
 			return useWAL(conn)
@@ -60,8 +60,18 @@ func useWAL(conn *sqlite3.Conn) error {
 	}
 }
 
-func (g *Grant) authorize(action sqlite3.AuthorizerActionCode, table, column, _, view string) sqlite3.AuthorizerReturnCode {
-	allowed := false
+func (g *Grant) authorizer(conn *sqlite3.Conn) func(sqlite3.AuthorizerActionCode, string, string, string, string) sqlite3.AuthorizerReturnCode {
+	return func(action sqlite3.AuthorizerActionCode, table, column, _, view string) sqlite3.AuthorizerReturnCode {
+		// SQLite asks about the actions of foreign keys even if they will touch no row. Unlike triggers, they have no name.
+		from, deleting := conn.GetInterrupt().Value(unreferenced{}).(string)
+		if deleting && view == "" && slices.Contains(g.Delete, from) || g.allows(action, table, column, view) {
+			return sqlite3.AUTH_OK
+		}
+		return sqlite3.AUTH_DENY
+	}
+}
+
+func (g *Grant) allows(action sqlite3.AuthorizerActionCode, table, column, view string) (allowed bool) {
 	deletes := len(g.Delete) > 0 // and so must find out what refers to a row
 	switch action {
 	case sqlite3.AUTH_SELECT, sqlite3.AUTH_TRANSACTION, sqlite3.AUTH_FUNCTION, sqlite3.AUTH_RECURSIVE:
@@ -79,10 +89,7 @@ func (g *Grant) authorize(action sqlite3.AuthorizerActionCode, table, column, _,
 		allowed = slices.Contains(g.Update[table], column)
 	default:
 	}
-	if allowed {
-		return sqlite3.AUTH_OK
-	}
-	return sqlite3.AUTH_DENY
+	return allowed
 }
 
 // numberParameters turns $2 into ?2 outside string literals. SQLite would take $2 as a name,
