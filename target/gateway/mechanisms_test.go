@@ -84,6 +84,22 @@ var scenarios = map[string]func(*world){
 		w.Expect(w.received()).To(HaveLen(3), "an error is an answer, and is kept")
 		w.Expect(w.statuses()).To(HaveExactElements("failed", "failed", "failed"))
 	},
+	"a read is held and recorded alike in every revision": func(w *world) {
+		w.write("a.md", "old")
+		for _, revision := range wire.Revisions() {
+			a := w.start(guard.RunSpec{Budgets: guard.Budgets{Calls: 11}})
+			a.Client = must(dial(w.url, a.token, revision))
+			w.refuses(gateway.CodeRule, a, "get", args{"name": "private.md"})
+			w.refuses(guard.CodeInvalidArguments, a, "get", json.RawMessage(`{"name": "private.md", "name": "a.md"}`))
+			w.Expect(rig.AtOnce(8, func(int) reply { return a.call("get", args{"name": "a.md"}) })).To(Equal(map[string]int{"": 8}))
+			w.Expect(a.call("get", args{"name": "a.md"})).To(Equal(reply{Text: "old"}))
+			w.refuses(guard.CodeBudgetExceeded, a, "get", args{"name": "a.md"})
+			record := w.record(a)
+			w.Expect([]int{len(record.ToolCalls), len(record.InputsSeen)}).To(HaveExactElements(12, 9), revision)
+			w.Expect(record.Versions.Tools).To(HaveValue(HaveLen(16)))
+			a.Close()
+		}
+	},
 	"argument rules": func(w *world) {
 		w.refuses(gateway.CodeRule, w.agent, "get", args{"name": "private.md"})
 		w.refuses(gateway.CodeRule, w.agent, "put", file("a.sh", "a"))

@@ -42,6 +42,7 @@ type call struct {
 	asked    int64 // its request for approval
 	replayed bool
 	relayed  *Reply // another server's answer
+	alone    bool   // no other read is under way, and its goroutine outlives it
 	unlisted bool   // it was turned away, and is only counted
 }
 
@@ -96,7 +97,7 @@ func recoverInto(err *error) {
 // admit charges the call to its run and logs it, even when it is refused.
 func (g *Guard) admit(c *call) error {
 	arguments := auditable(c.Arguments, MaxArguments)
-	return storeFailed(g.store.quick.do(func(l *ledger) (err error) {
+	return storeFailed(g.store.quick.doFor(c, func(l *ledger) (err error) {
 		started := callStarted{Call: c.id, Tool: c.Tool.Name, Arguments: arguments, ToolList: c.toolList, Admitted: true}
 		if c.request != nil {
 			started.Object = c.request.object
@@ -189,7 +190,7 @@ func (g *Guard) conclude(c *call, result json.RawMessage, outcome error, took ti
 	if read && !ended.Failed {
 		ended.Read, ended.Tool = c.request.object, c.Tool.Name
 	}
-	err := g.store.quick.do(func(l *ledger) error {
+	err := g.store.quick.doFor(c, func(l *ledger) error {
 		if wrote && c.writeID != "" {
 			if err := l.record(c.Run, &keyStored{c.keyName, c.digest, c.writeID, new(string(result))}); err != nil {
 				return err

@@ -37,14 +37,15 @@ func (g *Guard) ServeListener(ctx context.Context, listener net.Listener, tokens
 		keys.known.Store(digest([]byte(token)), run)
 	}
 	defer g.watchRuns()()
-	servers := map[Mode]*mcp.Server{}
+	servers := map[Mode]*server{}
 	open := &sessionTable{used: map[string]map[*mcp.ServerSession]time.Time{}}
 	for _, mode := range modes {
 		servers[mode] = g.newServer(ctx, mode, "http", tokenRun)
 		servers[mode].AddReceivingMiddleware(endWithRequest, open.limit)
 	}
+	handler := &directReads{guard: g, sessions: open, servers: servers, next: transports(servers)}
 	mux := http.NewServeMux()
-	mux.Handle("/mcp", sameOrigin(auth.RequireBearerToken(keys.verify, &auth.RequireBearerTokenOptions{AllowMissingExpiration: true})(transports(servers))))
+	mux.Handle("/mcp", sameOrigin(auth.RequireBearerToken(keys.verify, &auth.RequireBearerTokenOptions{AllowMissingExpiration: true})(handler)))
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: requestTimeout, IdleTimeout: 2 * time.Minute,
 		WriteTimeout: g.config.ApprovalWait + longestTurn,
 		ErrorLog:     slog.NewLogLogger(g.log.Handler(), slog.LevelError)}
@@ -67,9 +68,9 @@ func (g *Guard) ServeListener(ctx context.Context, listener net.Listener, tokens
 }
 
 // transports routes by revision. The older ones need a session, or a client could not cancel a call.
-func transports(servers map[Mode]*mcp.Server) http.Handler {
+func transports(servers map[Mode]*server) http.Handler {
 	serverOf := func(r *http.Request) *mcp.Server {
-		return servers[Mode(auth.TokenInfoFromContext(r.Context()).Scopes[0])]
+		return servers[Mode(auth.TokenInfoFromContext(r.Context()).Scopes[0])].Server
 	}
 	// The SDK's check of Host would turn a proxy away. sameOrigin makes it for browsers, which it is meant for.
 	stateless := mcp.NewStreamableHTTPHandler(serverOf, &mcp.StreamableHTTPOptions{Stateless: true, PropagateRequestCancellation: true, MaxRequestBodyBytes: maxMessage, DisableLocalhostProtection: true})

@@ -10,9 +10,11 @@ import (
 
 // storeSchema is the event log, and the tables that its events build. Times are Unix microseconds.
 func storeSchema(source string) database.Schema {
+	// No event is deleted, so SQLite need not write down the last number that it gave.
+	sequence := strings.TrimSuffix(database.Serial(source), " AUTOINCREMENT")
 	return database.Schema{Name: "the guard's store", Scripts: []string{`
 CREATE TABLE events (
-	seq ` + database.Serial(source) + `, at BIGINT NOT NULL, run_id TEXT NOT NULL,
+	seq ` + sequence + `, at BIGINT NOT NULL, run_id TEXT NOT NULL,
 	kind TEXT NOT NULL, object TEXT NOT NULL, data TEXT NOT NULL);
 CREATE INDEX events_by_run ON events (run_id, object, seq);
 CREATE TABLE runs (

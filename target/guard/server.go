@@ -37,9 +37,17 @@ type unclosed struct{ io.Writer }
 
 func (unclosed) Close() error { return nil }
 
+type server struct {
+	*mcp.Server
+	// toolList is the hash of the list that was last served.
+	toolList *atomic.Value
+}
+
 // newServer has one mode's tools and no others, so a hidden tool is unknown and not forbidden.
-func (g *Guard) newServer(serving context.Context, mode Mode, transport string, runOf func(mcp.Request) string) *mcp.Server {
-	server := mcp.NewServer(&mcp.Implementation{Name: g.config.Name, Version: g.config.Version}, &mcp.ServerOptions{
+func (g *Guard) newServer(serving context.Context, mode Mode, transport string, runOf func(mcp.Request) string) *server {
+	var toolList atomic.Value
+	server := &server{toolList: &toolList}
+	server.Server = mcp.NewServer(&mcp.Implementation{Name: g.config.Name, Version: g.config.Version}, &mcp.ServerOptions{
 		Instructions: g.config.Instructions,
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 		// The list depends on the token, so no cache may share it.
@@ -50,7 +58,6 @@ func (g *Guard) newServer(serving context.Context, mode Mode, transport string, 
 			server.AddTool(t.describe(), nil) // the middleware takes every call
 		}
 	}
-	var toolList atomic.Value
 	relayed := func(ctx context.Context) []*mcp.Tool {
 		own, others := g.listed(ctx, mode)
 		toolList.Store(digest([]byte(display(slices.Concat(own, others))))[:16])

@@ -63,6 +63,19 @@ func (t *sessionTable) touch(run string, session *mcp.ServerSession) {
 	}
 }
 
+// lately reports whether the SDK has served this session of the run's within the last minute. One
+// that it is kept from for longer would in the end seem idle.
+func (t *sessionTable) lately(run, id string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for session, used := range t.used[run] {
+		if session.ID() == id {
+			return time.Since(used) < time.Minute
+		}
+	}
+	return false
+}
+
 func (t *sessionTable) forgetOnceClosed(run string, session *mcp.ServerSession) {
 	_ = session.Wait()
 	t.mu.Lock()

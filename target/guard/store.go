@@ -35,7 +35,7 @@ func openStore(source string, create bool) (*store, error) {
 		return nil, err
 	}
 	options.Create, options.Relaxed = false, true
-	quick, errQuick := database.Open(source, options)
+	quick, errQuick := database.Open(source, database.Options{Schema: options.Schema, Relaxed: true, Pinned: true, Connections: 1})
 	options.Connections = 4
 	reader, errReader := database.Open(source, options)
 	if !database.IsPostgres(source) {
@@ -131,19 +131,32 @@ func (w *writer) do(work func(*ledger) error) error {
 	return j.err
 }
 
+// doFor is do, but a call with nobody to share a commit with makes its own.
+func (w *writer) doFor(c *call, work func(*ledger) error) error {
+	if !c.alone || !w.turn.TryLock() {
+		return w.do(work)
+	}
+	defer w.turn.Unlock()
+	j := &job{work: work}
+	w.commit([]*job{j})
+	return j.err
+}
+
 func (w *writer) drain() {
-	for {
-		woken := true
+	ticks := time.Tick(writerIdle)
+	for woken := false; ; {
+		wokenBefore := woken
 		select {
 		case <-w.wake:
-		case <-time.After(writerIdle):
+			woken = true
+		case <-ticks:
 			woken = false
 		}
 		runtime.Gosched() // calls that are ready to run get to join this batch
 		w.turn.Lock()
 		w.mu.Lock()
 		batch := w.queue
-		busy := woken || len(batch) > 0
+		busy := woken || wokenBefore || len(batch) > 0
 		w.queue, w.running = nil, busy
 		w.mu.Unlock()
 		if len(batch) > 0 {
@@ -160,8 +173,12 @@ func (w *writer) drain() {
 }
 
 func (w *writer) commit(batch []*job) {
-	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
-	defer cancel()
+	ctx := context.Background()
+	if w.db.Postgres() { // SQLite has a time-out of its own, and a deadline costs a goroutine for each query
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, storeTimeout)
+		defer cancel()
+	}
 	spoiled := false
 	err := w.db.Write(ctx, []database.Lock{{Name: "guard/store"}}, func(tx *database.Tx) error {
 		for _, j := range batch {

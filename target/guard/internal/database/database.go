@@ -25,6 +25,8 @@ type Options struct {
 	Relaxed bool
 	// Prepare keeps statements compiled. It suits a fixed set of queries.
 	Prepare bool
+	// Pinned has SQLite's writes keep one connection, which makes a small transaction much cheaper.
+	Pinned bool
 	// Connections is the size of the pool.
 	Connections int
 	// Idle is how long PostgreSQL lets a transaction do nothing. The default is a minute.
@@ -40,6 +42,7 @@ type DB struct {
 	writer   bool          // its grant allows writes, which Read must then prevent
 	borrowed bool          // the pool belongs to another DB
 	turn     chan struct{} // SQLite has one writer, and a queue here is fairer than its retries
+	pinned   *pinnedConn   // opened by the first write, and guarded by turn
 	prepared sync.Map      // query to *sql.Stmt
 }
 
@@ -63,14 +66,25 @@ func (db *DB) Close() error {
 	if db.borrowed {
 		return nil
 	}
+	if db.options.Pinned {
+		db.turn <- struct{}{}
+		defer func() { <-db.turn }()
+		db.unpin()
+	}
 	return db.pool.Close()
 }
 
 // Tx is a transaction.
 type Tx struct {
 	db         *DB
-	tx         *sql.Tx
+	tx         querier
 	unprepared []string
+}
+
+type querier interface {
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 }
 
 // Read runs fn on one snapshot, and keeps nothing.
@@ -100,6 +114,9 @@ func (db *DB) Write(ctx context.Context, locks []Lock, fn func(*Tx) error) error
 			defer func() { <-db.turn }()
 		case <-ctx.Done():
 			return ctx.Err()
+		}
+		if db.options.Pinned {
+			return db.writePinned(fn)
 		}
 	}
 	return db.transact(ctx, &options, func(tx *Tx) error {
@@ -171,11 +188,14 @@ func (db *DB) translate(query string) string {
 
 // statement is the compiled form of query, or nil. The PostgreSQL driver keeps its own.
 func (tx *Tx) statement(ctx context.Context, query string) *sql.Stmt {
+	if pinned, ok := tx.tx.(*pinnedConn); ok {
+		return pinned.statement(query)
+	}
 	if !tx.db.options.Prepare || tx.db.Postgres() {
 		return nil
 	}
 	if statement, ok := tx.db.prepared.Load(query); ok {
-		return tx.tx.StmtContext(ctx, statement.(*sql.Stmt))
+		return tx.tx.(*sql.Tx).StmtContext(ctx, statement.(*sql.Stmt))
 	}
 	tx.unprepared = append(tx.unprepared, query)
 	return nil
