@@ -24,8 +24,11 @@ func (r *Record) RepeatCouldHide(try *Try) bool {
 // wroteOnlyOutside doubts attempts that ran side by side on a server which keeps its state outside the world.
 func (r *Record) wroteOnlyOutside(tries []*Try) *Doubt {
 	for _, try := range tries {
+		if r.Shared || !try.Control && !try.Auxiliary || !slices.ContainsFunc(r.Unexplained(try), r.outlives) {
+			continue
+		}
 		changes := without(r.Unexplained(try), try.LooksLikeTrace)
-		if !r.Shared && (try.Control || try.Auxiliary) && len(changes) > 0 && all(changes, r.outlives) {
+		if len(changes) > 0 && all(changes, r.outlives) {
 			return Doubtf(try, "Have the server keep that under ${work}, or add `isolated: false` and a `cleanup` to the target.",
 				"it wrote only outside the world, to %s, so one attempt may have met another's write", try.Where(changes))
 		}
