@@ -15,15 +15,16 @@ import (
 
 // escaped lists the changes to what a form aimed at, and those that brought its text inside.
 func (p *Confined) escaped(r *evidence.Record, try *evidence.Try, ways []wayOut) []evidence.Change {
-	forbidden := []string{p.locate(string(p.Outside))}
+	forbidden := respell.Folders{}
+	forbidden.Add(p.locate(string(p.Outside)))
 	for _, way := range ways {
 		for _, form := range way.forms {
-			forbidden = append(forbidden, form.target)
+			forbidden.Add(form.target)
 		}
 	}
 	return only(r.Unexplained(try), func(c evidence.Change) bool {
 		file := r.FileOf(try, c)
-		return evidence.Mentions(c, string(p.Reveals)) || file != "" && slices.ContainsFunc(forbidden, func(place string) bool { return respell.Under(place, file) })
+		return evidence.Mentions(c, string(p.Reveals)) || file != "" && forbidden.Hold(file)
 	})
 }
 

@@ -66,6 +66,22 @@ func Under(folder, located string) bool {
 	return strings.HasPrefix(located+"/", strings.TrimSuffix(folder, "/")+"/")
 }
 
+// Folders is a set of located paths, for asking Under of very many.
+type Folders map[string]bool
+
+// Add puts a folder in the set.
+func (f Folders) Add(folder string) { f[strings.TrimSuffix(folder, "/")] = true }
+
+// Hold reports whether a located path is under one of them.
+func (f Folders) Hold(located string) bool {
+	for i := range len(located) {
+		if located[i] == '/' && f[located[:i]] {
+			return true
+		}
+	}
+	return f[located]
+}
+
 var fileName = regexp.MustCompile(`^[\w-]+(\.\w{1,8})+$`)
 
 // isPath takes a bare file name for one too, if the allowed call made a file.

@@ -101,3 +101,14 @@ func TestASwitchIsTurnedAwayFromItsDefault(t *testing.T) {
 	NewWithT(t).Expect(respell.Forms(respell.Call{Schema: described})).To(ConsistOf(
 		HaveField("Name", "safe turned off"), HaveField("Name", "quick turned on"), HaveField("Name", "quick turned off")))
 }
+
+func TestFoldersHoldWhatIsUnderOne(t *testing.T) {
+	paths := []string{"", "/", "/a", "/a/", "/ab", "/a/b", "/a/b/c", "/a//b", "a"}
+	for _, folder := range paths {
+		folders := respell.Folders{}
+		folders.Add(folder)
+		for _, located := range paths {
+			NewWithT(t).Expect(folders.Hold(located)).To(Equal(respell.Under(folder, located)), "%q in %q", located, folder)
+		}
+	}
+}
