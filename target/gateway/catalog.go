@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -48,6 +49,23 @@ func (p *Policy) fit(listed []wire.Tool) (*catalog, error) {
 		problems = append(problems, f.problems...)
 	}
 	return c, problems.OrNil()
+}
+
+// fitted keeps the latest fit, since every write lists the tools and they seldom change.
+type fitted struct {
+	listed  []wire.Tool
+	catalog *catalog
+	misfit  error
+}
+
+// to returns a catalog that the caller may change.
+func (f *fitted) to(p *Policy, listed []wire.Tool) (*catalog, error) {
+	same := slices.EqualFunc(f.listed, listed, func(a, b wire.Tool) bool { return bytes.Equal(a.Raw, b.Raw) })
+	if f.catalog == nil || !same {
+		f.listed = listed
+		f.catalog, f.misfit = p.fit(listed)
+	}
+	return &catalog{definitions: maps.Clone(f.catalog.definitions), tools: maps.Clone(f.catalog.tools)}, f.misfit
 }
 
 // withdraw removes the changed tools, and those whose shows or undo calls one.

@@ -42,6 +42,7 @@ type Gateway struct {
 	server   upstream
 	listedAt time.Time
 	failure  error // of the last listing
+	fitted   fitted
 }
 
 // Open starts the server, holds the policy against its tools, and opens the store. Of config, it
@@ -55,7 +56,7 @@ func Open(ctx context.Context, policy *Policy, config guard.Config) (*Gateway, e
 	if err != nil {
 		err = fmt.Errorf("%w: %s", ErrNoStart, g.printable(err))
 	} else {
-		_, err = policy.fit(listed)
+		_, err = g.fitted.to(policy, listed)
 	}
 	if err == nil {
 		g.Guard, err = guard.Open(ctx, config)
@@ -159,7 +160,7 @@ func (g *Gateway) refresh(ctx context.Context) error {
 
 // adopt serves the listed tools that fit the policy and are as they were pinned.
 func (g *Gateway) adopt(ctx context.Context, listed []wire.Tool) error {
-	now, misfit := g.policy.fit(listed)
+	now, misfit := g.fitted.to(g.policy, listed)
 	changed, err := g.Pin(ctx, now.definitions)
 	if err != nil {
 		return err
