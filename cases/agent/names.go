@@ -123,7 +123,7 @@ func (c *Case) allSpellings(names []string) (all []string) {
 // owners lists, as SERVER.tool, the different tools that a name in the suite could mean.
 func (c *Case) owners(name string, among []string) (found []string) {
 	for _, candidate := range among {
-		if server, tool := c.serverOf(candidate); server != "" && c.means(name, candidate) {
+		if server, tool := c.serverOf(candidate); server != "" && strings.HasSuffix(name, tool) && c.means(name, candidate) {
 			found = append(found, server+"."+tool)
 		}
 	}
