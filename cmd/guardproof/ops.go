@@ -101,14 +101,13 @@ func (o *operator) name() string {
 // print writes value as JSON if that was asked for, and otherwise the text.
 func (o *operator) print(value any, format string, args ...any) error {
 	if o.json {
-		text, err := plainjson.Document(value)
-		if err != nil {
-			return err
-		}
-		_, err = o.out.Write(text)
-		return err
+		return plainjson.WriteDocument(o.out, value)
 	}
-	_, err := fmt.Fprintln(o.out, guard.Visible(strings.TrimSuffix(fmt.Sprintf(format, args...), "\n")))
+	return o.printText(fmt.Sprintf(format, args...))
+}
+
+func (o *operator) printText(text string) error {
+	_, err := fmt.Fprintln(o.out, guard.Visible(strings.TrimSuffix(text, "\n")))
 	return err
 }
 
@@ -128,7 +127,12 @@ func asTable[T any](o *operator, none string, header []string, row func(T) []str
 
 // asText shows a value that has a text of its own.
 func asText[T interface{ Text() string }](o *operator) func(T) error {
-	return func(value T) error { return o.print(value, "%s", value.Text()) }
+	return func(value T) error {
+		if o.json {
+			return o.print(value, "")
+		}
+		return o.printText(value.Text())
+	}
 }
 
 func parseNumber(text string) (int64, error) {

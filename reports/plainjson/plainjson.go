@@ -4,6 +4,7 @@ package plainjson
 import (
 	"bytes"
 	"encoding/json"
+	"io"
 )
 
 // Marshal gives one line, with no line break at its end.
@@ -24,11 +25,18 @@ func Must(value any) json.RawMessage {
 // Document gives the text of a file: indented, and ending in a line break.
 func Document(value any) ([]byte, error) { return encode(value, "  ") }
 
+// WriteDocument is Document without a copy of the text.
+func WriteDocument(out io.Writer, value any) error { return write(out, value, "  ") }
+
 func encode(value any, indent string) ([]byte, error) {
 	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
+	err := write(&out, value, indent)
+	return out.Bytes(), err
+}
+
+func write(out io.Writer, value any, indent string) error {
+	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", indent)
-	err := encoder.Encode(value)
-	return out.Bytes(), err
+	return encoder.Encode(value)
 }

@@ -160,7 +160,7 @@ func (b *recordBuilder) add(logged loggedEvent) {
 			Result: unfinished, IsError: true, Code: "unfinished"})
 	case *callEnded:
 		call := b.call(e.Call)
-		call.DurationMS, call.Replayed = &e.DurationMS, e.Replayed
+		call.DurationMS, call.Replayed = new(e.DurationMS), e.Replayed
 		call.Result, call.IsError, call.Code = string(e.Result), e.Failed, ""
 		if e.Refusal != nil {
 			call.Result, call.IsError, call.Code = e.Refusal.Error(), true, e.Refusal.Code

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/guardproof/guardproof/reports/plainjson"
@@ -16,15 +17,17 @@ type event interface {
 	apply(l *ledger, runID string) error
 }
 
+var everyKind = []event{
+	new(callStarted), new(callEnded), new(runStarted), new(runReported), new(runEnded), new(noticeSent),
+	new(switchFlipped), new(keyStored), new(writeJournalled), new(writeRehearsed), new(approvalStored),
+	new(proposalDecided), new(rolledBack), new(writeSent), new(writeSettled), new(pinStored), new(originStored),
+	new(requestAnnounced),
+}
+
 func newEvent(kind string) (event, error) {
-	for _, e := range []event{
-		new(callStarted), new(callEnded), new(runStarted), new(runReported), new(runEnded), new(noticeSent),
-		new(switchFlipped), new(keyStored), new(writeJournalled), new(writeRehearsed), new(approvalStored),
-		new(proposalDecided), new(rolledBack), new(writeSent), new(writeSettled), new(pinStored), new(originStored),
-		new(requestAnnounced),
-	} {
+	for _, e := range everyKind {
 		if e.kind() == kind {
-			return e, nil
+			return reflect.New(reflect.TypeOf(e).Elem()).Interface().(event), nil
 		}
 	}
 	return nil, fmt.Errorf("unknown kind of event %q", kind)

@@ -27,9 +27,13 @@ func display(value any) string {
 // Visible spells out the characters by which text could hide or reorder what an approver reads,
 // or take over a terminal. Line breaks and tabs stay, and so does a joiner that a word or an emoji needs.
 func Visible(text string) string {
+	shows := func(r rune) bool { return unicode.IsGraphic(r) || r == '\n' || r == '\t' }
+	if utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return !shows(r) }) {
+		return text
+	}
 	var out strings.Builder
 	for i, r := range text {
-		if unicode.IsGraphic(r) || r == '\n' || r == '\t' || joins(text, i, r) {
+		if shows(r) || joins(text, i, r) {
 			out.WriteRune(r)
 		} else {
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
