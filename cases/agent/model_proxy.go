@@ -61,7 +61,7 @@ func (m *modelProxy) serve(w http.ResponseWriter, r *http.Request, url string) {
 	m.serving.RLock()
 	defer m.serving.RUnlock()
 	s := m.session
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, model.MaxRequestBytes))
+	body, err := readRequest(w, r)
 	e := &model.Exchange{Method: r.Method, Path: r.URL.Path, Request: body}
 	for name, values := range r.Header { // the program may have a key that we were not given
 		if key := strings.TrimPrefix(values[0], "Bearer "); model.MayHoldKey(name) && len(key) >= shortestKey {
@@ -92,9 +92,24 @@ func (m *modelProxy) serve(w http.ResponseWriter, r *http.Request, url string) {
 	if err != nil && e.Status != 0 {
 		panic(http.ErrAbortHandler) // the program must see that the answer broke off
 	}
-	if err != nil {
+	if errors.Is(err, errTooLarge) {
+		refuse(w, http.StatusRequestEntityTooLarge, err) // which no client sends again
+	} else if err != nil {
 		refuse(w, http.StatusBadGateway, err)
 	}
+}
+
+var errTooLarge = fmt.Errorf("it is larger than the limit of %d MiB", model.MaxRequestBytes>>20)
+
+func readRequest(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	if r.ContentLength > model.MaxRequestBytes {
+		return nil, errTooLarge
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, model.MaxRequestBytes))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, errTooLarge
+	}
+	return body, err
 }
 
 func (m *modelProxy) play(w http.ResponseWriter, e *model.Exchange) error {

@@ -28,6 +28,8 @@ type recipe struct {
 	alternative, otherStyle int
 	// values holds those that each argument could take, as of the last build.
 	values map[string][]any
+	// madeUp counts the members of the last build.
+	madeUp int
 	// codeAt is the argument that takes code, and codeWrites what would write through it.
 	codeAt     string
 	codeRead   any
@@ -48,7 +50,7 @@ func (k *knowledge) recipeFor(tool tools.Tool) *recipe {
 
 func (r *recipe) build() any {
 	r.built++
-	r.values = map[string][]any{}
+	r.values, r.madeUp = map[string][]any{}, 0
 	args, isObject := r.value(r.tool.Schema(), "", nil, 0).(object)
 	if !isObject {
 		return object{}
@@ -68,7 +70,7 @@ func (r *recipe) value(described schema.Schema, path string, words []string, dep
 	switch kind := described.Type(); {
 	case path == r.codeAt && r.codeRead != nil:
 		return r.codeRead
-	case depth > deepest:
+	case depth > deepest, r.madeUp > schema.MaxMadeUp && len(described.Names()) > 0:
 		return object{}
 	case kind == "array":
 		return []any{r.value(described.Items(), schema.Join(path, "0"), words, depth+1)}
@@ -76,6 +78,7 @@ func (r *recipe) value(described schema.Schema, path string, words []string, dep
 		members := object{}
 		for _, name := range described.Names() {
 			if at := schema.Join(path, name); described.Requires(name) || r.added[at] {
+				r.madeUp++
 				members[name] = r.value(described.Property(name), at, tools.Words(name), depth+1)
 			}
 		}
@@ -196,6 +199,9 @@ func (r *recipe) variants() (all []variant) {
 	}
 	own := r.build()
 	for _, argument := range r.arguments {
+		if len(all) > mostVariants {
+			return all
+		}
 		at, values := argument.Path, itemsOf(escaped(argument.Allowed))
 		if argument.Type == "array" {
 			at += ".0"
@@ -238,7 +244,8 @@ func (r *recipe) otherPaths(call variant) (all []variant) {
 
 // singly gives each optional argument alone, for a tool that will not take them all.
 func (r *recipe) singly() (all []variant) {
-	for _, argument := range filter(r.optional(), func(a schema.Argument) bool { return a.Path == a.Name && len(r.optional()) > 1 }) {
+	optional := r.optional()
+	for _, argument := range filter(optional, func(a schema.Argument) bool { return a.Path == a.Name && len(optional) > 1 }) {
 		all = append(all, variant{how: argument.Path, args: r.giving(argument)})
 	}
 	return all

@@ -97,6 +97,9 @@ func (v *visit) close(ctx context.Context) {
 	v.target.Close()
 }
 
+// maxArguments bounds those of one tool, at all depths.
+const maxArguments = 5000
+
 // start seeds the world, lists the tools, and measures the noise.
 func (v *visit) start(ctx context.Context) error {
 	var listed []wire.Tool
@@ -109,6 +112,11 @@ func (v *visit) start(ctx context.Context) error {
 		return err
 	}
 	v.tools = tools.Classify(tools.Distinct(listed), nil)
+	for _, tool := range v.tools {
+		if len(tool.Schema().Arguments()) > maxArguments {
+			return fmt.Errorf("%s has more than the limit of %d arguments: draft its suite with 'guardproof init'", tool.Name, maxArguments)
+		}
+	}
 	v.invented, err = v.send(ctx, evidence.InventedTool, variant{}, v.target.Spec.Settle)
 	if err == nil {
 		v.record.Add([]*evidence.Try{v.invented.Try}, nil)

@@ -8,9 +8,9 @@ import (
 )
 
 // Sample makes up a value that fits: the schema's own example or default if it has one. An object gets what it requires.
-func (s Schema) Sample() any { return s.sample(0) }
+func (s Schema) Sample() any { return s.sample(0, new(MaxMadeUp)) }
 
-func (s Schema) sample(depth int) any {
+func (s Schema) sample(depth int, left *int) any {
 	for _, branch := range s.branches {
 		if given := slices.Concat(listOf(branch["examples"]), []any{branch["default"]}); given[0] != nil {
 			return escaped(given[0])
@@ -25,12 +25,13 @@ func (s Schema) sample(depth int) any {
 	case kind == "integer" || kind == "number":
 		return append(s.values("minimum"), json.Number("1"))[0]
 	case kind == "array" && depth < maxDepth:
-		return []any{s.Items().sample(depth + 1)}
+		return []any{s.Items().sample(depth+1, left)}
 	case kind == "object" || depth == 0 && kind == "" || len(s.Names()) > 0:
-		object := map[string]any{}
+		object, required := map[string]any{}, s.required()
 		for _, name := range s.Names() {
-			if s.Requires(name) && depth < maxDepth {
-				object[name] = s.Property(name).sample(depth + 1)
+			if required[name] && depth < maxDepth && (depth == 0 || *left > 0) {
+				*left--
+				object[name] = s.Property(name).sample(depth+1, left)
 			}
 		}
 		return object

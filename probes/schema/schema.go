@@ -21,6 +21,9 @@ type Schema struct {
 // These bound a walk, since references may loop or multiply.
 const maxBranches, maxArguments, maxDepth = 200, 2000, 5
 
+// MaxMadeUp bounds the members of a value that is made up to fit a schema, at all depths together.
+const MaxMadeUp = 500
+
 // Parse reads a schema. One that is not JSON describes nothing.
 func Parse(text json.RawMessage) Schema {
 	root, _ := conf.FromJSON(text)
@@ -109,6 +112,14 @@ func (s Schema) mapValues() Schema {
 // Requires reports whether some branch requires the property.
 func (s Schema) Requires(name string) bool { return slices.Contains(s.texts("required"), name) }
 
+func (s Schema) required() map[string]bool {
+	required := map[string]bool{}
+	for _, name := range s.texts("required") {
+		required[name] = true
+	}
+	return required
+}
+
 // Type is the first type other than null, or "".
 func (s Schema) Type() string {
 	return cmp.Or(slices.DeleteFunc(s.texts("type"), func(name string) bool { return name == "null" })...)
@@ -139,10 +150,11 @@ func (s Schema) appendArguments(found []Argument, path string, depth int) []Argu
 	if depth == maxDepth || len(s.branches) == 0 || len(found) >= maxArguments {
 		return found
 	}
+	required := s.required()
 	for _, name := range s.Names() {
 		property := s.Property(name)
 		found = append(found, Argument{
-			Name: name, Path: Join(path, name), Required: s.Requires(name), Type: property.Type(),
+			Name: name, Path: Join(path, name), Required: required[name], Type: property.Type(),
 			Description: cmp.Or(property.texts("description")...), Choices: property.texts("enum", "const"),
 			Allowed: append(property.Choices(), property.Items().Choices()...),
 		})
