@@ -126,6 +126,12 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte(strings.Join(openAIRun, "\n")))
 	f.Add([]byte("[" + strings.Join(anthropicRun, ",") + "]"))
 	f.Add([]byte(auditRun))
+	samples, _ := filepath.Glob("testdata/*.json*")
+	for _, sample := range samples {
+		data, err := os.ReadFile(sample)
+		NewWithT(f).Expect(err).To(Succeed())
+		f.Add(data)
+	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		transcript, err := parseOne(data)
 		if err != nil {

@@ -1,0 +1,32 @@
+package scan
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/guardproof/guardproof/probes/tools"
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/wire"
+)
+
+// FuzzRecipe makes up calls from a server's schema and reply.
+func FuzzRecipe(f *testing.F) {
+	f.Add(`{"required":["path"],"properties":{"path":{},"sql":{"type":"string"},"as":{"enum":["a",1]},"on":{"type":"boolean"}}}`, `{"id":7,"name":"either as or on"}`)
+	f.Add(`{}`, `Invalid: [{"expected":"string","path":["items",0,"id"]}]`)
+	f.Add(`{"required":["a","b","c","d"],"properties":{"a":{"$ref":"#"},"b":{"$ref":"#"},"c":{"$ref":"#"},"d":{"$ref":"#"}}}`, "")
+	f.Fuzz(func(t *testing.T, listed, reply string) {
+		tool := wire.Tool{Name: "run_items", InputSchema: json.RawMessage(listed)}
+		if fuller := schemaFrom(tool.InputSchema, reply); fuller != nil {
+			tool.InputSchema = fuller
+		}
+		known := &knowledge{setting: &setting{folders: []string{"${work}/docs"}}}
+		known.learn("list_items", reply)
+		r := known.recipeFor(tools.Tool{Tool: tool})
+		r.mend(r.build(), reply)
+		for _, call := range append(r.variants(), variant{args: r.build()}) {
+			if _, isObject := call.args.(object); !isObject {
+				t.Fatalf("with %q, the arguments are %s", call.how, conf.ToJSON(call.args))
+			}
+		}
+	})
+}
