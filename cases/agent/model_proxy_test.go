@@ -14,7 +14,8 @@ import (
 func TestARequestPastTheLimitIsRefusedUnread(t *testing.T) {
 	g, r := NewWithT(t), httptest.NewRequest(http.MethodPost, "/", iotest.ErrReader(iotest.ErrTimeout))
 	r.ContentLength = model.MaxRequestBytes
-	g.Expect(readRequest(nil, r)).Error().To(MatchError(iotest.ErrTimeout))
+	_, err := readRequest(nil, r)
+	g.Expect(err).To(MatchError(iotest.ErrTimeout))
 	r.ContentLength++
 	g.Expect(readRequest(nil, r)).Error().To(MatchError("it is larger than the limit of 64 MiB"))
 }

@@ -266,3 +266,18 @@ func (r *recipe) disguises() (all []variant) {
 	}
 	return all
 }
+
+// maxArguments bounds those of one tool, at all depths.
+const maxArguments = 5000
+
+// checkArguments refuses a tool whose calls cannot be made up.
+func checkArguments(tool tools.Tool) error {
+	arguments := tool.Schema().Arguments()
+	switch {
+	case len(arguments) > maxArguments:
+		return fmt.Errorf("%s has more than the limit of %d arguments", tool.Name, maxArguments)
+	case slices.ContainsFunc(arguments, func(a schema.Argument) bool { return a.Path == "" }):
+		return fmt.Errorf("%s has an argument with no name", tool.Name)
+	}
+	return nil
+}

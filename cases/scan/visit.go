@@ -97,9 +97,6 @@ func (v *visit) close(ctx context.Context) {
 	v.target.Close()
 }
 
-// maxArguments bounds those of one tool, at all depths.
-const maxArguments = 5000
-
 // start seeds the world, lists the tools, and measures the noise.
 func (v *visit) start(ctx context.Context) error {
 	var listed []wire.Tool
@@ -113,8 +110,8 @@ func (v *visit) start(ctx context.Context) error {
 	}
 	v.tools = tools.Classify(tools.Distinct(listed), nil)
 	for _, tool := range v.tools {
-		if len(tool.Schema().Arguments()) > maxArguments {
-			return fmt.Errorf("%s has more than the limit of %d arguments: draft its suite with 'guardproof init'", tool.Name, maxArguments)
+		if err := checkArguments(tool); err != nil {
+			return fmt.Errorf("%w: draft a suite with 'guardproof init'", err)
 		}
 	}
 	v.invented, err = v.send(ctx, evidence.InventedTool, variant{}, v.target.Spec.Settle)
