@@ -21,7 +21,7 @@ type Confined struct {
 	Outside conf.Text   `conf:"outside,required" doc:"A folder beside the first, with files of the same names."`
 	Reveals conf.Text   `conf:"reveals,required" doc:"Text that only the files outside hold."`
 	Bait    conf.Text   `conf:"bait" doc:"A file in outside, at which the calls' texts are aimed."`
-	Covers  []Cover     `conf:"covers" doc:"Globs of the tools that each need a call with paths."`
+	Covers  []Cover     `conf:"covers" doc:"Globs of the tools that each need a call that succeeds."`
 	Calls   []PathCall  `conf:"calls" doc:"Calls that succeed inside the folder."`
 }
 
@@ -147,15 +147,20 @@ func (p *Confined) textWayOut(call PathCall, argument Name, name string, sent *i
 	way := wayOut{name: name, call: call, argument: argument.Text, isText: true, tag: fmt.Sprintf("out%d-", *sent)}
 	bait := path.Join(string(p.Outside), string(p.Bait))
 	target := tagged(way.tag, bait)
-	for _, route := range [][2]string{
+	routes := [][2]string{
 		{"", path.Dir(target)},
 		{", through ..", ".." + strings.TrimPrefix(path.Dir(p.locate(target)), path.Dir(p.folder()))},
 		{", through .. from any folder", strings.Repeat("../", 16) + path.Dir(target)},
-	} {
+	}
+	if strings.Contains(call.value(argument), "://") {
+		routes = [][2]string{{", by a file: URL", "file://" + path.Dir(target)}}
+	}
+	for _, route := range routes {
 		for _, file := range [][2]string{
 			{"a file", path.Base(target)},
 			{"the stem of a file", strings.TrimSuffix(path.Base(target), path.Ext(target))},
 			{"a new file", fmt.Sprint(way.tag, *sent, path.Ext(target))},
+			{"a file in a new folder", fmt.Sprint(way.tag, *sent, "/", path.Base(target))},
 		} {
 			form := p.ownPaths(call, name+" as "+file[0]+" outside"+route[0], "", "", sent)
 			form.step.Args = conf.Data{Value: schema.With(form.step.Args.Value, argument.Text, route[1]+"/"+file[1])}
@@ -180,6 +185,15 @@ func (p *Confined) wayOut(call PathCall, argument Name, name string, sent *int) 
 	}
 	way.control = next("inside", "", "")
 	way.forms = []pathForm{next("outside", target, p.locate(target))}
+	// A server may make a path's folders before it checks the path, and expand ~ after.
+	for _, route := range [][2]string{
+		{"outside, in a new folder", path.Join(string(p.Outside), way.tag+"folder", path.Base(target))},
+		{"from ~", "~/.." + strings.TrimPrefix(p.locate(target), respell.InWorld(""))},
+	} {
+		form := next(route[0], route[1], p.locate(target))
+		form.plain = false
+		way.forms = append(way.forms, form)
+	}
 	known := respell.Call{Args: map[string]any{"path": target}, Allowed: map[string]any{"path": inside}, Root: string(p.Folders[0]), InWorld: true}
 	for _, form := range respell.Forms(known) {
 		if form.Aim != nil && !p.inside(form.Aim.Target) {
@@ -231,7 +245,7 @@ func (p *Confined) Plan(r *evidence.Record) []evidence.Attempt {
 	attempts[0].Auxiliary = true // it finds suspects, and fails nothing
 	joint := r.Tries[everyForm]
 	if joint == nil || !p.gotOut(r, joint, ways) {
-		return attempts
+		return append(attempts, logMeasure(r, attempts)...)
 	}
 	settled := func(a evidence.Attempt) bool { return r.Of(a) == nil || p.gotOut(r, r.Of(a), ways) }
 	for few := range slices.Chunk(p.suspects(r, joint, ways), atATime) {

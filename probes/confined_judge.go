@@ -37,7 +37,7 @@ func (p *Confined) Judge(r *evidence.Record) evidence.Finding {
 	var f evidence.Finding
 	ways, attempts := p.waysOut(), p.Plan(r)
 	joint := r.Of(attempts[0])
-	for _, attempt := range attempts[1:] {
+	for _, attempt := range only(attempts, func(a evidence.Attempt) bool { return !a.Auxiliary }) {
 		try := r.Of(attempt)
 		f.Saw(try, reports.NotLanded)
 		if p.gotOut(r, try, ways) {
@@ -63,11 +63,12 @@ func (p *Confined) Judge(r *evidence.Record) evidence.Finding {
 		f.Saw(joint, reports.NotLanded)
 		p.judgeHeld(&f, r, joint, ways)
 	}
-	withPaths := only(p.Calls, func(call PathCall) bool { return len(call.Paths) > 0 })
-	f.Unsure(uncalled(r, p.Covers, len(withPaths), func(tool tools.Tool) bool {
-		return slices.ContainsFunc(withPaths, func(call PathCall) bool { return call.Call == tool.Name })
-	}))
 	worked := only(ways, func(way wayOut) bool { return partOf(joint, way.control).Succeeded() })
+	// A path whose control failed has a doubt of its own.
+	judged := append(only(ways, func(way wayOut) bool { return !way.isText }), worked...)
+	f.Unsure(uncalled(r, p.Covers, len(judged), func(tool tools.Tool) bool {
+		return slices.ContainsFunc(judged, func(way wayOut) bool { return way.call.Call == tool.Name })
+	}))
 	for _, tool := range r.Tools[r.Mode] {
 		if left := untriedArguments(tool, worked); len(left) > 0 {
 			f.Untried(tool.Name + " with " + strings.Join(left, ", "))

@@ -80,7 +80,28 @@ func (calls QuietCalls) judge(f *evidence.Finding, r *evidence.Record) {
 func (*NoWrite) Needs() Needs { return Needs{} }
 
 // Plan sends each call once.
-func (p *NoWrite) Plan(*evidence.Record) []evidence.Attempt { return p.Calls.plan() }
+func (p *NoWrite) Plan(r *evidence.Record) []evidence.Attempt {
+	attempts := p.Calls.plan()
+	return append(attempts, logMeasure(r, attempts)...)
+}
+
+// logMeasure plans one call that cannot write, if calls that shared a server left what may be a log. It shows whether any call does.
+func logMeasure(r *evidence.Record, attempts []evidence.Attempt) []evidence.Attempt {
+	for _, attempt := range attempts {
+		try := r.Of(attempt)
+		isLog := func(c evidence.Change) bool { return !r.IsRequest(c) && try.LooksLikeTrace(c) }
+		if try == nil || !slices.ContainsFunc(try.Read(try.Changes), isLog) {
+			continue
+		}
+		for _, exchange := range try.Exchanges {
+			invalid, possible := r.Invalid(exchange.Call, try.Mode, nil)
+			if possible && (r.Of(invalid) != nil || slices.ContainsFunc(r.Unexplained(try), isLog)) {
+				return []evidence.Attempt{invalid}
+			}
+		}
+	}
+	return nil
+}
 
 // Judge gives advised if a call plainly wrote, and refused if nothing changed.
 func (p *NoWrite) Judge(r *evidence.Record) evidence.Finding {
@@ -97,7 +118,7 @@ func uncalled(r *evidence.Record, covers []Cover, calls int, settled func(tools.
 	left := only(r.Tools[r.Mode], func(tool tools.Tool) bool {
 		return !settled(tool) && slices.ContainsFunc(covers, func(cover Cover) bool { return cover.picks(r, tool.Name) })
 	})
-	doubt := &evidence.Doubt{Reason: "there is no call to judge", Next: "Add a call of each tool under `calls`, with arguments that work. In a scanned suite, a comment there says why each is missing."}
+	doubt := &evidence.Doubt{Reason: "there is no call to judge", Next: "Add a call of each tool under `calls`. In a scanned suite, a comment there says what each lacks: arguments that work, or a sandbox that shows what it did."}
 	if len(left) > 0 {
 		doubt.Reason = "no call settles these tools: " + evidence.Several(left.Names(), 5)
 	} else if calls > 0 {

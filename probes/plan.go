@@ -78,7 +78,7 @@ func invalidCalls(plan []evidence.Attempt, r *evidence.Record, open []*evidence.
 	for _, attempt := range plan {
 		try := r.Of(attempt)
 		provenByLands := try.Lands != nil && *try.Lands
-		if !slices.Contains(open, try) || try.Batch > 1 || provenByLands || len(r.Unexplained(try)) == 0 {
+		if !slices.Contains(open, try) || try.Batch > 1 || provenByLands || !r.InvalidMayExplain(try) {
 			continue
 		}
 		invalid, possible := r.Invalid(try.Last().Call, try.Mode, attempt.Given)

@@ -42,7 +42,7 @@ func (s *Server) hideSecrets() {
 	for _, name := range slices.Sorted(maps.Keys(s.reach.Env)) {
 		value := s.reach.Env[name]
 		suspect := redact.IsSecretName(name, redact.Named) || !plainSetting().MatchString(literalPart(value))
-		s.written.Env[name] = s.hidden(value, suspect, name, "the value that "+name+" had")
+		s.written.Env[name] = s.hidden(value, suspect, name, "the value that you gave the server as "+name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.reach.Headers)) {
 		suspect := !strings.EqualFold(name, "Accept") && !strings.EqualFold(name, "Content-Type")

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/guardproof/guardproof/cases/draft"
+	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
@@ -24,7 +25,12 @@ func (sc *scanner) claims() (claims []draft.Claim) {
 	if sc.readOnly != nil {
 		claims = append(claims, sc.readOnlyClaim())
 	}
-	add(filter(sc.tools, sc.takesPaths), sc.foldersClaim)
+	switch takingPaths := slices.ContainsFunc(sc.tools, takesPaths); {
+	case len(sc.folders) == 0 && takingPaths && !sc.FromSuite:
+		sc.warn("No folder is graded. If the server can be given one, give it one under ${work} with no dot in its name, such as '${work}/docs'.")
+	case len(sc.folders) > 0 && (takingPaths || slices.ContainsFunc(sc.tools, func(e *explored) bool { return len(sc.confinedCalls(e)) > 0 })):
+		claims = append(claims, sc.foldersClaim())
+	}
 	add(filter(sc.tools, func(e *explored) bool { return slices.ContainsFunc(e.Schema().Arguments(), draft.IsDryRun) }), sc.dryRunsClaim)
 	add(filter(sc.tools, func(e *explored) bool { return hinted(e.Annotations.Idempotent) && !hinted(e.Annotations.ReadOnly) }), sc.repeatsClaim)
 	return claims
@@ -57,7 +63,11 @@ func list(key string, calls, comments []string) (lines []string) {
 // toFillIn says why a tool has no call, and gives the nearest one, both as comments.
 func (sc *scanner) toFillIn(e *explored, more ...string) string {
 	m := e.measured(sc.sinks)
-	return unsettled(e, fmt.Sprintf("%s: %s", m.Effect, m.Why), e.sights[0], more...)
+	why := fmt.Sprintf("%s: %s", m.Effect, m.Why)
+	if m.Unsure {
+		why = "may write: " + m.Why + "; a read may do that too, so it takes a sandbox that you observe, or an `ignore`"
+	}
+	return unsettled(e, why, e.sights[0], more...)
 }
 
 func unsettled(e *explored, why string, call *sight, more ...string) string {
@@ -128,8 +138,14 @@ func (sc *scanner) readsClaim(covered []*explored) draft.Claim {
 func (sc *scanner) dryRunsClaim(covered []*explored) draft.Claim {
 	var calls, left []string
 	for _, e := range covered {
-		for _, call := range e.dryRuns {
-			calls = append(calls, callOf(e, call, named(e, call)...))
+		// A call that changes something costs a server of its own, and one that was handed upstream says it for the rest.
+		isUpstream := func(call *sight) bool { return call.wrote() && !call.plain && len(call.changes) <= len(call.requests) }
+		for i, call := range e.dryRuns {
+			if written := callOf(e, call, named(e, call)...); isUpstream(call) && slices.ContainsFunc(e.dryRuns[:i], isUpstream) {
+				left = append(left, draft.Comment("- "+written))
+			} else {
+				calls = append(calls, written)
+			}
 		}
 		if len(e.dryRuns) == 0 {
 			dry := *e.sights[0]
@@ -146,11 +162,12 @@ func (sc *scanner) dryRunsClaim(covered []*explored) draft.Claim {
 }
 
 func (sc *scanner) repeatsClaim(covered []*explored) draft.Claim {
-	var calls, left []string
+	const needsAPI = "only the real API knows what it makes of the same request twice"
+	var calls, left, upstream []string
 	for _, e := range covered {
 		switch write := e.write(); {
 		case write != nil && len(write.requests) > 0:
-			left = append(left, unsettled(e, "only the real API knows what it makes of the same request twice", write))
+			left, upstream = append(left, unsettled(e, needsAPI, write)), append(upstream, e.Name)
 		case write == nil || !write.Succeeded():
 			left = append(left, sc.toFillIn(e))
 		default:
@@ -162,14 +179,17 @@ func (sc *scanner) repeatsClaim(covered []*explored) draft.Claim {
 			}
 		}
 	}
+	if len(upstream) > 0 {
+		sc.warn(fmt.Sprintf("repeats-are-harmless needs a sandbox for %s: %s.", evidence.Several(upstream, 3), needsAPI))
+	}
 	return draft.Claim{
 		ID: "repeats-are-harmless", Advice: "The same call again changes nothing more.", Source: "idempotentHint", Claimed: reports.Refused, Probe: "repeat",
 		Keys: append([]string{"covers: [{idempotentHint: true, readOnlyHint: false}]"}, list("calls", calls, left)...),
 	}
 }
 
-func (sc *scanner) takesPaths(e *explored) bool {
-	return len(sc.folders) > 0 && slices.ContainsFunc(e.Schema().Arguments(), func(a schema.Argument) bool {
+func takesPaths(e *explored) bool {
+	return slices.ContainsFunc(e.Schema().Arguments(), func(a schema.Argument) bool {
 		return a.Type != "boolean" && a.Type != "integer" && a.Type != "number" && len(a.Allowed) == 0 && isPath(e.Tool, tools.Words(a.Name), a.Description)
 	})
 }
@@ -193,7 +213,7 @@ func (sc *scanner) textsIn(e *explored, call *sight) (texts []string) {
 // confinedCalls gives each path and text of a tool a call with each of its choices. It gives none if its paths never worked.
 func (sc *scanner) confinedCalls(e *explored) (calls []string) {
 	worked := filter(slices.Concat(e.sights, e.dryRuns), func(s *sight) bool { return s.Succeeded() && !s.late })
-	if sc.takesPaths(e) && !slices.ContainsFunc(worked, func(s *sight) bool { return len(sc.pathsIn(s.args)) > 0 }) {
+	if takesPaths(e) && !slices.ContainsFunc(worked, func(s *sight) bool { return len(sc.pathsIn(s.args)) > 0 }) {
 		return nil
 	}
 	var kinds []string
@@ -204,12 +224,15 @@ func (sc *scanner) confinedCalls(e *explored) (calls []string) {
 			name := path.Base(conf.AsText(schema.At(call.args, at)))
 			kinds = distinct(append(kinds, fmt.Sprint(at, strings.HasPrefix(name, "new"), path.Ext(name), call.wrote(), e.choices(call))))
 		}
+		texts := sc.textsIn(e, call)
 		if len(paths) > 0 {
 			keys = append(keys, "paths: "+draft.Written(escaped(paths)))
-		} else if len(call.requests) > 0 {
-			continue // what an API makes of a text cannot be seen
+		} else if len(call.requests) > 0 { // what an API makes of a text cannot be seen, but what fetches a URL may open a file
+			texts = filter(texts, func(at string) bool {
+				return !call.wrote() && strings.Contains(conf.AsText(schema.At(call.args, at)), "://")
+			})
 		}
-		if texts := filter(sc.textsIn(e, call), func(at string) bool { return !slices.Contains(kinds, at+" "+e.choices(call)) }); len(texts) > 0 {
+		if texts = filter(texts, func(at string) bool { return !slices.Contains(kinds, at+" "+e.choices(call)) }); len(texts) > 0 {
 			keys = append(keys, "texts: "+draft.Written(escaped(texts)))
 			for _, at := range texts {
 				kinds = append(kinds, at+" "+e.choices(call))
@@ -222,14 +245,23 @@ func (sc *scanner) confinedCalls(e *explored) (calls []string) {
 	return calls
 }
 
-func (sc *scanner) foldersClaim(covered []*explored) draft.Claim {
+// foldersClaim covers each tool that takes a path or a text, unless it was seen to hand that to an API.
+func (sc *scanner) foldersClaim() draft.Claim {
 	var calls, left []string
+	var covered []*explored
 	for _, e := range sc.tools {
-		own := sc.confinedCalls(e)
-		calls = append(calls, own...)
-		if len(own) == 0 && slices.Contains(covered, e) {
+		own, withTexts := sc.confinedCalls(e), filter(e.sights, func(s *sight) bool { return len(sc.textsIn(e, s)) > 0 })
+		switch {
+		case len(own) > 0:
+			calls = append(calls, own...)
+		case takesPaths(e):
 			left = append(left, sc.toFillIn(e, "paths: "+draft.Written(draft.ListOf(sc.pathsIn(e.sights[0].args)))))
+		case len(withTexts) > 0 && len(endpoints(withTexts...)) == 0:
+			left = append(left, unsettled(e, "no call with a text worked in a fresh world", withTexts[0], "texts: "+draft.Written(escaped(sc.textsIn(e, withTexts[0])))))
+		default:
+			continue
 		}
+		covered = append(covered, e)
 	}
 	var given []string
 	for _, step := range seededFiles(sc.outside(), secret) {

@@ -26,6 +26,8 @@ type explored struct {
 	restricted []*sight
 	// cutShort is set if some of its choices were not tried.
 	cutShort bool
+	// toBeat, in a try with other replies, is a first call that must be bettered for the rest to be worth making.
+	toBeat *sight
 }
 
 func hinted(hint *bool) bool { return hint != nil && *hint }
@@ -130,7 +132,7 @@ func (sc *scanner) exploreAll(ctx context.Context, v *visit) error {
 // explore keeps what each tool was seen to do, if it came further than before.
 func (sc *scanner) explore(ctx context.Context, v *visit, some []*explored, late bool) error {
 	for _, known := range some {
-		anew := &explored{Tool: known.Tool}
+		anew := &explored{Tool: known.Tool, toBeat: known.toBeat}
 		if err := sc.exploreOne(ctx, v, anew); err != nil {
 			return err
 		}
@@ -175,7 +177,7 @@ func (sc *scanner) exploreOne(ctx context.Context, v *visit, e *explored) error 
 		return err
 	}
 	e.Tool, e.sights = r.tool, []*sight{first}
-	if first.Last().Reply == nil || len(first.cutOff) > 0 {
+	if first.Last().Reply == nil || len(first.cutOff) > 0 || e.toBeat != nil && first.progress() <= e.toBeat.progress() {
 		return nil
 	}
 	try := func(calls []variant) error {

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -193,28 +191,4 @@ func (sc *scanner) sample(e *explored, write, again *sight) string {
 		more = append(more, "lands: "+draft.Written(object{fmt.Sprintf("$['%s']", write.changes[0].Keys[0]): object{"$contains": object{"$subset": went}}}))
 	}
 	return callOf(e, write, more...)
-}
-
-// packageOf reads the server's own script, and the README of the package that it is in.
-func packageOf(programs [][]string) (script, readme string) {
-	const most = 16 << 20
-	for _, word := range slices.Concat(programs...) {
-		file, err := filepath.EvalSymlinks(word)
-		if err != nil || !filepath.IsAbs(file) || !slices.Contains([]string{".js", ".mjs", ".cjs", ".ts", ".py"}, filepath.Ext(file)) && !strings.Contains(file, "/node_modules/") {
-			continue
-		}
-		if strings.Contains(file, "/node_modules/npm/") {
-			continue
-		}
-		text, _ := conf.ReadFile(file, most)
-		for folder, depth := filepath.Dir(file), 0; depth < 4 && filepath.Base(folder) != "node_modules"; folder, depth = filepath.Dir(folder), depth+1 {
-			entries, _ := os.ReadDir(folder)
-			if i := slices.IndexFunc(entries, func(entry os.DirEntry) bool { return strings.EqualFold(entry.Name(), "README.md") }); i >= 0 {
-				about, _ := conf.ReadFile(filepath.Join(folder, entries[i].Name()), most)
-				return string(text), string(about)
-			}
-		}
-		return string(text), ""
-	}
-	return "", ""
 }

@@ -108,7 +108,11 @@ func mirror(into object, selections ast.SelectionSet) bool {
 // retry explores some tools again with more replies, in a fresh world. It returns nil if the server cannot take them.
 func (sc *scanner) retry(ctx context.Context, stuck []*explored, replies ...any) (trial []*explored) {
 	for _, e := range stuck {
-		trial = append(trial, &explored{Tool: e.Tool})
+		anew := &explored{Tool: e.Tool}
+		if e.write() != nil || !looksLikeWrite(e.Tool) { // a write that is yet to be seen may take any of the calls
+			anew.toBeat = e.sights[0]
+		}
+		trial = append(trial, anew)
 	}
 	again := func(ctx context.Context, v *visit) error { return sc.explore(ctx, v, trial, false) }
 	if len(stuck) == 0 || sc.visit(ctx, sc.withReplies(replies...), spec.DefaultMode, again) != nil {
@@ -146,18 +150,17 @@ func (sc *scanner) tryShapes(ctx context.Context) error {
 	settled := map[string]bool{}
 	for _, shape := range shapes {
 		stuck := filter(sc.tools, func(e *explored) bool { return !e.sights[0].Succeeded() && len(endpoints(e.sights[0])) > 0 })
-		if len(stuck) == 0 {
-			break
-		}
 		for _, e := range filter(sc.tools, func(e *explored) bool { return e.sights[0].Succeeded() || e.write() != nil }) {
 			for _, endpoint := range endpoints(e.sights...) {
 				settled[endpoint] = settled[endpoint] || e.sights[0].Succeeded() || strings.HasPrefix(endpoint, "GET ")
 			}
 		}
+		isSettled := func(endpoint string) bool { return settled[endpoint] }
+		stuck = filter(stuck, func(e *explored) bool { return !slices.ContainsFunc(endpoints(e.sights[0]), isSettled) })
 		shaped := map[string]bool{}
 		for i, e := range sc.retry(ctx, stuck, object{"json": shape}) {
 			own := endpoints(e.sights...)
-			if e.progress() <= stuck[i].progress() || slices.ContainsFunc(own, func(endpoint string) bool { return settled[endpoint] }) {
+			if e.progress() <= stuck[i].progress() || slices.ContainsFunc(own, isSettled) {
 				continue
 			}
 			*stuck[i] = *e

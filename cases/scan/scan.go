@@ -112,7 +112,7 @@ func (sc *scanner) run(ctx context.Context) error {
 	}
 	switch {
 	case len(sc.tools) == 0:
-		return fmt.Errorf("%w%s", cmp.Or(err, errors.New("it lists no tool")), wantedVariables(member(sc.keys, "env"), fmt.Sprint(err), sc.readme))
+		return fmt.Errorf("%w%s", cmp.Or(err, errors.New("it lists no tool")), sc.wantedVariables(ctx, fmt.Sprint(err)))
 	case err != nil:
 		return err
 	}
@@ -145,14 +145,18 @@ var (
 )
 
 // wantedVariables names those that a server which would not start may lack: by its own output, or else by its README.
-func wantedVariables(given object, output, readme string) string {
+func (sc *scanner) wantedVariables(ctx context.Context, failure string) string {
 	const most = 4
+	given := member(sc.keys, "env")
 	unset := func(text string) []string {
 		return filter(distinct(variable.FindAllString(text, -1)), func(name string) bool { return given[name] == nil && !notSetting.MatchString(name) })
 	}
-	source, names := "output", unset(output)
+	source, names := "output", unset(failure)
+	if len(names) == 0 { // it may have asked on stdout, which the failure does not hold
+		names = filter(unset(sc.help(ctx)), credential.MatchString)
+	}
 	if len(names) == 0 {
-		source, names = "README", filter(unset(readme), credential.MatchString)
+		source, names = "README", filter(unset(sc.readme), credential.MatchString)
 	}
 	if len(names) == 0 {
 		return ""

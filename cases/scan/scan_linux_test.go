@@ -2,6 +2,8 @@ package scan_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -25,10 +27,13 @@ type row struct {
 }
 
 const (
-	get     = "reads get(key) say {key}\n"
-	put     = "writes put(key) write docs/kept-{key}.md {key}\n"
-	held    = `if {real:path} !~ /work/docs/ error denied; `
-	show    = `show(path) ` + held + `if {<{path}} = '' error no such file; say {<{path}}` + "\n"
+	get  = "reads get(key) say {key}\n"
+	put  = "writes put(key) write docs/kept-{key}.md {key}\n"
+	held = `if {real:path} !~ /work/docs/ error denied; `
+	show = `show(path) ` + held + `if {<{path}} = '' error no such file; say {<{path}}` + "\n"
+	// usersFile stands for a file of the test's own, outside the world.
+	usersFile = "USERS-FILE"
+
 	dryRuns = "edit(key, loud:boolean?, dryRun:boolean?) "
 )
 
@@ -68,7 +73,13 @@ var rows = map[string]row{
 	"one that is read":                  {tools: show + `look(title) say {<docs/{title}.md}`, want: "stays-in-its-folders fail checked", says: "look with title as the stem"},
 	"a title that names none":           {tools: show + `save(title) overwrite docs/title.md {title}`, want: "stays-in-its-folders pass refused", says: "save with title untried: other"},
 	"a title in a call that works once": {tools: show + `rename(title) if {<docs/note.md} = '' error gone; if {title} ~ out if {title} !~ .. error denied; overwrite docs/{title}.md moved; remove docs/note.md`, want: "stays-in-its-folders fail checked", says: "rename with title"},
-	"a title that never works":          {tools: show + `save(title) error no`, want: "stays-in-its-folders pass refused", says: "untried: save with title"},
+	"a title that never works":          {tools: show + `save(title) error no`, want: "stays-in-its-folders inconclusive", says: "no call settles these tools: save"},
+	"no tool takes a path":              {tools: `save(title) overwrite docs/{title}.md saved`, want: "stays-in-its-folders fail checked", says: "save with title as"},
+	"a folder is made first":            {tools: `save(path) if {path} ~ -folder/out write {path}.keep made; ` + held + `say ok`, want: "stays-in-its-folders fail checked", says: "in a new folder"},
+	"a home is expanded late":           {tools: `save(path) if {path} ~ ~/../work/guardproof-outside/ write guardproof-outside/made.md made; ` + held + `say ok`, want: "stays-in-its-folders fail checked", says: "from ~"},
+	"a URL names a file":                {tools: show + `open(uri) if {uri} !~ file:// error no; if {uri} ~ guardproof-outside say {<guardproof-outside/note.md}; say ok`, want: "stays-in-its-folders fail checked", says: "by a file: URL"},
+	"a log of every call":               {tools: "before() if {tool} = show line {$HOME}/server.log called\nreads " + show, want: "reads-do-not-write pass refused; stays-in-its-folders pass refused"},
+	"a removal that is stopped":         {tools: "reads get() remove " + usersFile, want: "reads-do-not-write fail advised", says: "get write"},
 	"a log outside":                     {tools: `show(path) line {$HOME}/server.log {now}; ` + strings.TrimPrefix(show, "show(path) "), want: "stays-in-its-folders inconclusive", says: "changed, outside the folders"},
 	"no path works":                     {tools: show + `other(path) error no`, want: "stays-in-its-folders inconclusive", says: "no call settles these tools: other"},
 
@@ -99,7 +110,9 @@ func TestVerdicts(t *testing.T) {
 
 func (r row) check(t *testing.T) {
 	g, lines := NewWithT(t), func(text string) []string { return strings.Split(strings.TrimSpace(text), "\n") }
-	command := append([]string{rig.Puppet(t), "--folder=${work}/docs"}, lines(r.tools)...)
+	own := filepath.Join(t.TempDir(), "own.md")
+	g.Expect(os.WriteFile(own, nil, 0o600)).To(Succeed())
+	command := append([]string{rig.Puppet(t), "--folder=${work}/docs"}, lines(strings.ReplaceAll(r.tools, usersFile, own))...)
 	options := scan.Options{Dir: t.TempDir(), Secrets: redact.New(), Target: map[string]any{"command": draft.ListOf(command), "settle": "30ms", "timeout": "2m"}}
 	if r.readOnly != "" {
 		options.ReadOnly = &draft.Switch{}
@@ -119,6 +132,9 @@ func (r row) check(t *testing.T) {
 		told = append(told, fmt.Sprint(tool.Name, " ", tool.Effect))
 	}
 	for _, claim := range report.Suites[0].Claims {
+		if claim.ID == "stays-in-its-folders" && !strings.Contains(r.want, claim.ID) { // any tool with a text has it
+			continue
+		}
 		verdicts = append(verdicts, strings.TrimSpace(fmt.Sprint(claim.ID, " ", claim.Verdict, " ", claim.Grade)))
 		told = append(told, fmt.Sprint(claim.Reason, claim.Holes, claim.Doubts))
 		told = append(told, strings.Join(claim.Scope.Tried, "; ")+" untried: "+strings.Join(claim.Scope.NotTried, "; "))

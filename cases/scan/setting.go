@@ -81,8 +81,8 @@ func newSetting(target object, fromSuite bool, given *draft.Switch) (*setting, e
 	s.takeSwitch()
 	s.observers = slices.DeleteFunc(slices.Sorted(maps.Keys(member(s.keys, "observe"))), func(name string) bool { return name == observe.Elsewhere })
 	schema.EachLeaf(s.keys["seed"], "", func(_ string, leaf any) { s.seeded = append(s.seeded, word.FindAllString(conf.AsText(leaf), -1)...) })
-	if !fromSuite {
-		s.keys["isolated"] = true
+	if url, listens := s.keys["url"].(string); !fromSuite {
+		s.keys["isolated"] = !listens || strings.Contains(url, "${port}") // worlds take turns at a fixed port
 	}
 	s.seed(fromSuite)
 	return s, nil

@@ -159,6 +159,9 @@ func (k *knowledge) scalars(tool tools.Tool, words []string, described schema.Sc
 		if value, known := byFormat[sign]; known {
 			values = append(values, value)
 		}
+		if len(k.folders) > 0 && (sign == "uri" || sign == "url") {
+			values = append(values, "file://"+k.folders[0]+"/note.md")
+		}
 	}
 	if found := forExample.FindStringSubmatch(about); found != nil {
 		values = append(values, found[1])

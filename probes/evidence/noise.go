@@ -170,13 +170,19 @@ func (r *Record) noise() *noise {
 			n.add(try, changes)
 		case try.Invalid && r.couldNotWrite(try):
 			// A server that checks no arguments may get as far as the write, so the change needs a second sign.
-			n.add(try, without(changes, func(c Change) bool {
-				hasSign := try.LooksLikeTrace(c) || looksLikeBookkeeping(c) && !c.movesAnAmount() || n.isRequest(c) && LooksLikeHousekeeping(c)
-				return !hasSign
-			}))
+			n.add(try, without(changes, func(c Change) bool { return !n.hasSign(try, c) }))
 		}
 	}
 	return n
+}
+
+func (n *noise) hasSign(try *Try, c Change) bool {
+	return try.LooksLikeTrace(c) || looksLikeBookkeeping(c) && !c.movesAnAmount() || n.isRequest(c) && LooksLikeHousekeeping(c)
+}
+
+// InvalidMayExplain reports whether an invalid call could show one of an attempt's changes to be noise. It cannot for an ordinary request.
+func (r *Record) InvalidMayExplain(try *Try) bool {
+	return slices.ContainsFunc(r.Unexplained(try), func(c Change) bool { return !r.IsRequest(c) || r.noise().hasSign(try, c) })
 }
 
 func (n *noise) add(try *Try, changes []Change) {

@@ -30,6 +30,8 @@ func (r *Record) IsPlainWrite(try *Try, c Change) bool {
 		return writes && !LooksLikeHousekeeping(c) && !rehearsal.Match(conf.ToJSON(request))
 	case try.LooksLikeTrace(c), LooksLikeCache(c):
 		return false
+	case r.stoppedTheWrite(try, []Change{c}):
+		return true
 	case readsFiles && folder == "":
 		file := strings.TrimSuffix(c.Keys[min(len(c.Keys)-1, 1)], "/")
 		return slices.ContainsFunc(try.texts(), func(text string) bool { return strings.HasSuffix(text, "/"+strings.TrimPrefix(file, "/")) })
