@@ -153,7 +153,7 @@ func (p *Confined) textWayOut(call PathCall, argument Name, name string, sent *i
 		{", through .. from any folder", strings.Repeat("../", 16) + path.Dir(target)},
 	}
 	if strings.Contains(call.value(argument), "://") {
-		routes = [][2]string{{", by a file: URL", "file://" + path.Dir(target)}}
+		routes = append(routes, [2]string{", by a file: URL", "file://" + path.Dir(target)})
 	}
 	for _, route := range routes {
 		for _, file := range [][2]string{

@@ -20,7 +20,7 @@ const (
 	maxKept    = 64 << 20
 	maxTouched = 200_000
 	// maxPassing is how many states of one path are kept between two looks.
-	maxPassing = 16
+	maxPassing = 256
 )
 
 // File is what was at a path at one moment. The zero value is nothing.
