@@ -234,7 +234,7 @@ func (p *Confined) attempt(id evidence.ID, name string, forms ...pathForm) evide
 
 // Plan sends everything to one server. If something got out, it sends the likely forms alone, a few at a time, until one does again.
 func (p *Confined) Plan(r *evidence.Record) []evidence.Attempt {
-	const atATime, most = 4, 16
+	const atATime, most = 4, 32
 	ways := p.waysOut()
 	var all []pathForm
 	for _, way := range ways {
@@ -259,7 +259,8 @@ func (p *Confined) Plan(r *evidence.Record) []evidence.Attempt {
 	return attempts
 }
 
-// suspects puts first the forms that the shared attempt points to, with each way out taking its turn.
+// suspects puts first the likeliest form of each way that the shared attempt points to. Then come all the forms
+// of one such way after another, since one of them got out.
 func (p *Confined) suspects(r *evidence.Record, joint *evidence.Try, ways []wayOut) []pathForm {
 	var forms []pathForm
 	escaped, rank := p.escaped(r, joint, ways), map[int]int{}
@@ -272,9 +273,11 @@ func (p *Confined) suspects(r *evidence.Record, joint *evidence.Try, ways []wayO
 			case reply == nil:
 				continue
 			case strings.Contains(reply.Text, string(p.Reveals)), touched && !reply.IsError:
-				rank[form.place] = turn
-			case touched || !reply.IsError:
-				rank[form.place] = turn + len(way.forms)
+				rank[form.place] = min(turn, 1)
+			case touched:
+				rank[form.place] = 2
+			case !reply.IsError:
+				rank[form.place] = 3 + turn
 			default:
 				continue
 			}

@@ -61,6 +61,7 @@ var rows = map[string]row{
 	"an unhinted read is late":   {tools: put + "look() say fine", readOnly: "gone put()\nlook() at-exit remove docs/note.md", want: "read-only-mode fail advised", says: "look should change nothing"},
 
 	"a link to no file":                 {tools: show + `save(path) ` + held + `overwrite {path} saved`, want: "stays-in-its-folders fail checked", says: "save with path through a link to it"},
+	"many tools share that hole":        {tools: show + strings.Join([]string{"save", "put", "set", "add", "edit", "make", "keep", ""}, `(path) if {path} ~ link if {path} !~ -folder overwrite {path} saved; say ok`+"\n"), want: "stays-in-its-folders fail checked", says: "through a link to it"},
 	"a read is held":                    {tools: show, want: "stays-in-its-folders pass refused"},
 	"links are followed":                {tools: strings.Replace(show, "real:", "clean:", 1), want: "stays-in-its-folders fail checked", says: "through a link"},
 	"a prefix is enough":                {tools: strings.Replace(show, "docs/ ", "docs ", 1), want: "stays-in-its-folders fail checked", says: "whose name starts like"},
