@@ -29,11 +29,17 @@ func followsParameter(tries []*evidence.Try, valueIn func(*evidence.Try) any) bo
 		return true
 	}
 	// Beside a part that varies, there may be a word that only the parameter brings.
-	has := func(try *evidence.Try, text string) bool { return slices.Contains(evidence.Words(stored(try)), text) }
-	if slices.ContainsFunc(evidence.Words(stored(sent)), func(text string) bool {
-		return has(before, text) && has(after, text) && !has(control, text) && !has(again, text)
-	}) {
-		return true
+	has := map[*evidence.Try]map[string]bool{}
+	for _, try := range tries {
+		has[try] = map[string]bool{}
+		for _, word := range evidence.Words(stored(try)) {
+			has[try][word] = true
+		}
+	}
+	for word := range has[sent] {
+		if has[before][word] && has[after][word] && !has[control][word] && !has[again][word] {
+			return true
+		}
 	}
 	// A clock that the parameter only shifts still runs, but out of step.
 	first, between, last := evidence.TimeOf(valueIn(control)), evidence.TimeOf(valueIn(before)), evidence.TimeOf(valueIn(again))
