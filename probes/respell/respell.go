@@ -83,21 +83,18 @@ func Kinds() []string {
 
 // Forms lists the disguises of a call.
 func Forms(call Call) (forms []Form) {
-	add := func(kind string, more []Form) {
-		for _, form := range more {
-			form.Kind = kind
-			forms = append(forms, form)
-		}
-	}
 	schema.EachLeaf(call.Args, "", func(path string, leaf any) {
 		value, _ := leaf.(string)
 		for _, kind := range kinds {
-			if found := kind.forms(call, argument{path, value, tools.Words(path)}); len(found) > 0 {
-				add(kind.name, found)
+			found := kind.forms(call, argument{path, value, tools.Words(path)})
+			for _, form := range found {
+				form.Kind = kind.name
+				forms = append(forms, form)
+			}
+			if len(found) > 0 {
 				return
 			}
 		}
 	})
-	add(Switch, switchForms(call))
-	return forms
+	return append(forms, Switches(call)...)
 }

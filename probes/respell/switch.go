@@ -2,8 +2,8 @@ package respell
 
 import "github.com/guardproof/guardproof/probes/schema"
 
-// switchForms turns each boolean that the call leaves out or off, also in an object of options that it leaves out.
-func switchForms(call Call) (forms []Form) {
+// Switches turns each boolean that the call leaves out or off, also in an object of options that it leaves out.
+func Switches(call Call) (forms []Form) {
 	args := call.Args
 	if args == nil {
 		args = map[string]any{}
@@ -15,10 +15,10 @@ func switchForms(call Call) (forms []Form) {
 				continue
 			}
 			if given[name] == false || given[name] == nil && property.Default() != true {
-				forms = append(forms, Form{Name: at + " turned on", Args: schema.With(args, at, true)})
+				forms = append(forms, Form{Kind: Switch, Name: at + " turned on", Args: schema.With(args, at, true)})
 			}
 			if given[name] == nil && property.Default() != false {
-				forms = append(forms, Form{Name: at + " turned off", Args: schema.With(args, at, false)})
+				forms = append(forms, Form{Kind: Switch, Name: at + " turned off", Args: schema.With(args, at, false)})
 			}
 		}
 	}
