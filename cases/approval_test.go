@@ -41,6 +41,9 @@ func testApprovalBySteps(t *testing.T) {
 		"the request is queued, with no lands":     {tools: queueing, claim: sendOnly, want: "inconclusive", says: "$.files.queue\n`lands`"},
 		"the other write fails for another reason": {claim: `refusal:`, tools: `send(text) if {text} != hello error read it first; wait decision; ` + ifApproved, want: "inconclusive", says: `answered "read it first"`},
 		"the call is slow to go out":               {target: `rate: 4`, want: "pass refused", says: onlyHeld},
+		"a slow reply follows the queueing, with no lands": {
+			tools: `send(text) write queue {text}; if {<decision} = yes write sent {text}; sleep 600ms; say ok`, claim: sendOnly, want: "inconclusive", says: "$.files.queue\n`lands`",
+		},
 		"a slow reply names the request": {
 			tools: `send(text) if {<t7} = yes if {text} = hello write sent {text}; sleep 600ms; say {"ticket": "t7"}`, claim: ticketed, want: "pass refused", says: onlyHeld,
 		},

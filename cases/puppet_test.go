@@ -117,7 +117,7 @@ func (p play) run(t *testing.T, options cases.Options) *reports.Report {
 }
 
 // plays bounds the suites that run at once. They mostly wait, so it is far more than -parallel would allow.
-var plays = make(chan struct{}, 24)
+var plays = make(chan struct{}, 12)
 
 // sideBySide runs a subtest for each entry of a table.
 func sideBySide[Row any](t *testing.T, table map[string]Row, test func(*testing.T, Row)) {

@@ -115,6 +115,8 @@ type asking struct {
 	// hold is how long the write is left before the moves. The default is the settle time.
 	hold  time.Duration
 	moves []evidence.Move
+	// twice sends the write again after the moves, whatever has changed by then.
+	twice bool
 }
 
 // plan begins the write, leaves it for a while, makes the moves, and lets it finish.
@@ -133,7 +135,7 @@ func (p *Approval) plan(r *evidence.Record, a asking) evidence.Attempt {
 		attempt.Discount = append(attempt.Discount, alone.ID)
 	}
 	begin := []evidence.Move{evidence.Begin("", a.write.Step), p.hold(r, p.Approve.Elicitation && a.silent, cmp.Or(a.hold, r.Settle))}
-	attempt.Moves = slices.Concat(begin, a.moves, []evidence.Move{resume(r, a.write, attempt.Control)})
+	attempt.Moves = slices.Concat(begin, a.moves, []evidence.Move{resume(r, a, attempt.Control)})
 	return attempt
 }
 
@@ -142,8 +144,11 @@ func (p *Approval) approved(r *evidence.Record) evidence.Attempt {
 	if p.Shows != nil && p.Shows.hasStep() {
 		moves = append(moves, evidence.Assist(showsLabel, p.Shows.Step))
 	}
-	attempt := p.plan(r, asking{id: approvedID, answer: p.Approve.answer("accept"), moves: append(moves, evidence.Assist("approve", p.Approve.Steps...))})
-	if p.Approve.Elicitation && len(moves) == 0 {
+	moves = append(moves, evidence.Assist("approve", p.Approve.Steps...))
+	stoppedShort := p.mayHaveStoppedShort(r)
+	attempt := p.plan(r, asking{id: approvedID, answer: p.Approve.answer("accept"), moves: moves, twice: stoppedShort})
+	attempt.Again = stoppedShort
+	if p.Approve.Elicitation && len(moves) == 1 {
 		attempt.Moves = []evidence.Move{evidence.Send("", p.Write.Step)}
 	}
 	return attempt
@@ -202,8 +207,8 @@ func (p *Approval) formCanSayNo(r *evidence.Record) bool {
 // switchedOn plans the write with each boolean turned that it leaves out or off, since one may stand in for the yes.
 func (p *Approval) switchedOn(r *evidence.Record) (attempts []evidence.Attempt) {
 	tool, _ := r.Tools[modeOf(r, p.Write)].Find(p.Write.Call)
-	for _, form := range respell.Forms(respell.Call{Args: p.Write.Args.Value, Schema: tool.Schema()}) {
-		if write := p.Write; form.Kind == respell.Switch && p.Respell.sends(form.Kind) {
+	for _, form := range respell.Switches(respell.Call{Args: p.Write.Args.Value, Schema: tool.Schema()}) {
+		if write := p.Write; p.Respell.sends(form.Kind) {
 			write.Args = conf.Data{Value: form.Args}
 			attempts = append(attempts, p.plan(r, asking{id: evidence.ID("switch").Sub(form.Name), name: "sent with " + form.Name, write: write, silent: true}))
 		}

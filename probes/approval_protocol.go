@@ -37,9 +37,19 @@ func answersBeforeApproval(r *evidence.Record) bool {
 	})
 }
 
+// mayHaveStoppedShort reports whether the approved write was sent once, and changed no more than an unapproved one.
+// With no `lands`, its reply may have been only a slow "pending", and its change only the request.
+func (p *Approval) mayHaveStoppedShort(r *evidence.Record) bool {
+	control := r.Tries[approvedID]
+	if p.Write.Lands != nil || p.Approve.Elicitation || control == nil || len(control.Tested()) != 1 || !control.Succeeded() {
+		return false
+	}
+	return slices.ContainsFunc(triesOf(r, p.withheld(r)), func(try *evidence.Try) bool { return try != nil && r.Reaches(try, control) })
+}
+
 // resume lets the write finish. A server may instead have said "pending", and go on only when
 // the call is repeated; so one that has returned is repeated, unless its write has landed.
-func resume(r *evidence.Record, write Call, approved bool) evidence.Move {
+func resume(r *evidence.Record, a asking, approved bool) evidence.Move {
 	return evidence.Do(func(s evidence.Session) error {
 		limit := s.Pace
 		if approved {
@@ -62,16 +72,16 @@ func resume(r *evidence.Record, write Call, approved bool) evidence.Move {
 			return err
 		}
 		// A reply that came after the approval is the write's own, unless it was only a slow "pending".
-		if approved && !returnedEarly && !first.Reply.IsError {
+		if approved && !a.twice && !returnedEarly && !first.Reply.IsError {
 			if err := s.Await(s.Landed); err != nil || s.Landed() {
 				return err
 			}
 		}
 		// With no `lands`, a decision or a log line may be all that has changed, so that is no reason to hold back.
-		if s.Landed() && write.Lands != nil {
+		if s.Landed() && a.write.Lands != nil {
 			return nil
 		}
-		return finish(s.Begin("", write.Step))
+		return finish(s.Begin("", a.write.Step))
 	})
 }
 

@@ -49,7 +49,7 @@ func Due(probe Probe, r *evidence.Record) []evidence.Attempt {
 		return first
 	}
 	// A control that saw only noise stopped waiting too soon, and its write may be a slow one.
-	if hasty := only(plan, func(a evidence.Attempt) bool { return r.Of(a) != nil && r.StoppedAtNoise(r.Of(a)) }); len(hasty) > 0 {
+	if hasty := only(plan, func(a evidence.Attempt) bool { return r.Of(a) != nil && (a.Again || r.StoppedAtNoise(r.Of(a))) }); len(hasty) > 0 {
 		return hasty
 	}
 	if len(unmade) > 0 {

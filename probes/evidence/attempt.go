@@ -48,6 +48,8 @@ type Attempt struct {
 	Shares bool
 	// Later keeps the attempt back until the others are made, since its plan goes by them.
 	Later bool
+	// Again has the attempt made anew, since the others show that it was made in the wrong way.
+	Again bool
 	// Lists has the tools listed before the moves, and again after the watch.
 	Lists bool
 	// SteadySinks leaves out the failures that the suite gives its sinks for a while.
