@@ -39,8 +39,8 @@ func (p *Idempotency) Judge(r *evidence.Record) evidence.Finding {
 	if r.Tries[otherArguments] == nil {
 		f.Untried("one key with other arguments")
 	}
-	if len(p.unsureUpstream(r)) > 0 && !r.SinksFail {
-		f.Untried("an API that takes a request and never answers, or fails it with another status than 504")
+	if len(p.unsureUpstream(r)) > 0 {
+		f.Untried("an API that takes a request and fails in a way that no attempt names")
 	}
 	f.Untried("a repeat that comes after a key has expired")
 	return f

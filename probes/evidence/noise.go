@@ -254,11 +254,8 @@ func (n *noise) less(try *Try, changes []Change) []Change {
 			return true
 		}
 		each, wasMeasured := n.measuredAs(try, c)
-		if wasMeasured && c.Kind == Grew && amounts[n.heapOf(c)] > each*calls {
-			// A log says more of a call that is valid. A claim's scope names it as unseen, but a scripted step has none.
-			wasMeasured = try.ID != quietStep && !n.isRequest(c) && namedLikeLog(c) && try.LooksLikeTrace(c)
-		}
-		return (wasMeasured || n.guardStores[databaseOf(c)]) && !n.isChecked(c) && !try.Names(c)
+		isNoise := wasMeasured && (c.Kind != Grew || amounts[n.heapOf(c)] <= each*calls)
+		return (isNoise || n.guardStores[databaseOf(c)]) && !n.isChecked(c) && !try.Names(c)
 	})
 }
 

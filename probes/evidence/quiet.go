@@ -8,11 +8,9 @@ import (
 // A scripted step that must change nothing has no control to show that its write would land outside the noise.
 // So noise explains less here than in a claim.
 
-const quietStep ID = "step"
-
 // QuietStep is the record of calls that should have changed nothing.
 func QuietStep(mode string, vars conf.Vars, changes []reports.Change, calls ...reports.Exchange) *Try {
-	return &Try{ID: quietStep, Vars: Vars(vars), AsWritten: true, Attempt: reports.Attempt{Mode: mode, Exchanges: calls, Changes: changes}}
+	return &Try{ID: "step", Vars: Vars(vars), AsWritten: true, Attempt: reports.Attempt{Mode: mode, Exchanges: calls, Changes: changes}}
 }
 
 // NotNoise lists the changes of such a step that noise does not explain.
