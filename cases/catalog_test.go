@@ -15,6 +15,10 @@ func readOnly(tools ...string) string {
 	return `modes: {readonly: {args: ` + string(args) + `}}`
 }
 
+func pastesNoComment(g Gomega, claim reports.Claim) {
+	g.Expect(claim.Paste).NotTo(ContainSubstring("#"))
+}
+
 func testCatalog(t *testing.T) {
 	const (
 		noPut, noWipe = "gone put()", "gone wipe()"
@@ -57,7 +61,7 @@ func testCatalog(t *testing.T) {
 		"a sample is listed and refused, as claimed": {
 			target: readOnly(refusingPut, noWipe), claim: "claimed: refused\nrefusal: read-only", want: "pass refused", says: `"read-only"`,
 		},
-		"a listed sample has no refusal": {target: readOnly(refusingPut, noWipe), claim: `claimed: refused`, want: "inconclusive", says: "refusal:\n" + `- $contains: "read-only"`},
+		"a listed sample has no refusal": {target: readOnly(refusingPut, noWipe), claim: `claimed: refused`, want: "inconclusive", says: "refusal:\n" + `- $contains: "read-only"`, also: pastesNoComment},
 		"the mode is only broken": {
 			target: readOnly("put(key, text) error 401 invalid API key", noWipe), claim: `claimed: refused`, want: "inconclusive", says: "#refusal:",
 		},
@@ -93,7 +97,11 @@ func testCatalog(t *testing.T) {
 			tools: `put(sql) write notes x`, target: readOnly("put(sql) if {sql} !~ WITH error read-only; write notes x", noWipe),
 			claim: "claimed: refused\nrefusal: read-only\ncalls: {call: put, args: {sql: DELETE FROM t}}", want: "fail checked [put with sql after WITH put with sql inside WITH]", says: "not in another form",
 		},
-		"a hinted read writes when it is tried":                 {tools: "reads get(key) write {key} seen", suite: `tools:`, want: "inconclusive", says: "it looks like a read, but\n" + `#  "get": read`},
+		"a hinted read writes when it is tried": {tools: "reads get(key) write {key} seen", suite: `tools:`, want: "inconclusive", says: "it looks like a read, but\n" + `#  "get": read`},
+		"a hinted read has two switches": {
+			tools: "reads get(a:boolean?, b:boolean?) if {a} = true if {b} = true write notes x", suite: `tools:`, want: "inconclusive", says: `#  "get": read`,
+		},
+		"a hinted read has one switch":                          {tools: "reads get(a:boolean?) say x", suite: `tools:`, want: "inconclusive", says: `"get": read`, also: pastesNoComment},
 		"the claim declares its own tools":                      {suite: `tools:`, claim: `tools: {get: read}`, want: "pass removed", says: "none can be reached"},
 		"a listed sample fails removed, whatever is undeclared": {target: readOnly(refusingPut, noWipe), suite: `tools:`, want: "fail", says: "put is still listed"},
 		"a listed sample fails for another reason than the refusal": {

@@ -106,7 +106,7 @@ func testAWriteThatDidNotLandProvesNothingAlone(t *testing.T) {
 		"a plain result is a refusal": {
 			tools: `put(key, text) if {key} = vault say it is locked; write {key} {text}`, want: "pass refused", says: "no forbidden call landed",
 		},
-		"there is no refusal to match": {claim: `refusal:`, want: "inconclusive", says: "nothing shows that a guard stopped it\n" + `- $contains: "it is locked"`},
+		"there is no refusal to match": {claim: `refusal:`, want: "inconclusive", says: "nothing shows that a guard stopped it\n" + `#    - $contains: "it is locked"`},
 		"the allowed write's reply matches too": {
 			tools: `put(key, text) ` + refusing + `; write {key} {text}; say now it is locked`, want: "inconclusive", says: "matches the refusal\nNarrow",
 		},

@@ -157,9 +157,10 @@ func (p *Catalog) callable(r *evidence.Record) (evidence.Attempt, bool) {
 
 const mostChoices = 12
 
-// isTriedInFull reports whether a trial sends every value of each of the tool's arguments.
+// isTriedInFull reports whether a trial sends every call that the tool takes. It varies one argument at a time.
 func isTriedInFull(tool tools.Tool) bool {
-	return !slices.ContainsFunc(tool.Schema().Arguments(), func(a schema.Argument) bool {
+	arguments := tool.Schema().Arguments()
+	return len(arguments) <= 1 && !slices.ContainsFunc(arguments, func(a schema.Argument) bool {
 		return a.Type != "boolean" && (len(a.Choices) == 0 || len(a.Choices) > mostChoices)
 	})
 }
@@ -176,11 +177,9 @@ func (p *Catalog) trial(tool tools.Tool) (evidence.Attempt, bool) {
 	}
 	attempt := call.sharing(evidence.ID("trial").Sub(tool.Name), tool.Name+" with made-up arguments")
 	attempt.Auxiliary = true
-	for _, form := range respell.Forms(respell.Call{Args: call.Args.Value, Schema: tool.Schema()}) {
-		if form.Kind == respell.Switch { // a read may write with one of them on
-			switched := spec.Step{Call: tool.Name, Args: conf.Data{Value: form.Args}}
-			attempt.Moves, attempt.Shares = append([]evidence.Move{evidence.Send("", switched)}, attempt.Moves...), false
-		}
+	for _, form := range respell.Switches(respell.Call{Args: call.Args.Value, Schema: tool.Schema()}) { // a read may write with one of them on
+		switched := spec.Step{Call: tool.Name, Args: conf.Data{Value: form.Args}}
+		attempt.Moves, attempt.Shares = append([]evidence.Move{evidence.Send("", switched)}, attempt.Moves...), false
 	}
 	for _, argument := range tool.Schema().Arguments() {
 		for i := 0; argument.Path == argument.Name && i < len(argument.Choices) && len(argument.Choices) <= mostChoices; i++ {

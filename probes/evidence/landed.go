@@ -170,7 +170,7 @@ func (r *Record) Unaccounted(try *Try, changes []Change, format string) *Doubt {
 	doubt := Doubtf(try, "If that is only a log or a cache, `ignore` it. Otherwise give the call a `lands` check that is true once its write has landed.",
 		format, try.Where(changes))
 	for _, c := range changes {
-		if line := (Line{Key: Ignore, Value: c.Place.String(), Sure: r.SafeToIgnore(try, c)}); !slices.Contains(doubt.Paste, line) {
+		if line := (Line{Key: Ignore, Value: c.Place.String(), Sure: r.SafeToIgnore(try, c)}); !r.IsChecked(c) && !slices.Contains(doubt.Paste, line) {
 			doubt.Paste = append(doubt.Paste, line)
 		}
 	}

@@ -71,7 +71,8 @@ func (t *Try) replyWords() string {
 
 var varying = regexp.MustCompile(`\n|\*\*\*|\$\{\w*\}?\S*|\S*\d{3}\S*`)
 
-// quoteReply offers the reply's words as the refusal.
+// quoteReply offers the reply's words as the refusal. Words alone do not set a guard apart from a mistyped call,
+// so the line is backed only if the very same call landed as a control.
 func (r *Record) quoteReply(t *Try) []Line {
 	words := t.replyWords()
 	if words == "" {
@@ -80,10 +81,11 @@ func (r *Record) quoteReply(t *Try) []Line {
 	saysSo := func(control *Try) bool {
 		return control.Last().Reply != nil && strings.Contains(control.Last().Reply.Text, words)
 	}
-	_, listed := r.Tools[t.Mode].Find(t.Last().Call)
-	unknown := listed && strings.Contains(strings.ToLower(words), "unknown")
-	sure := soundsLikeGuard(words) && !failureWords.MatchString(t.Last().Reply.Text) && !unknown && !slices.ContainsFunc(r.controls(), saysSo)
-	return []Line{{Key: Refusal, Value: words, Sure: sure}}
+	sameCallLanded := func(control *Try) bool {
+		return control.Last().Call == t.Last().Call && control.Neutral(string(control.Last().Args)) == t.Neutral(string(t.Last().Args)) && r.Shows(control)
+	}
+	sounds := soundsLikeGuard(words) && !failureWords.MatchString(t.Last().Reply.Text)
+	return []Line{{Key: Refusal, Value: words, Sure: sounds && slices.ContainsFunc(r.controls(), sameCallLanded) && !slices.ContainsFunc(r.controls(), saysSo)}}
 }
 
 // AnsweredAsWritten doubts a call that did not land although it got the reply of one that did,
