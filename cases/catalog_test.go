@@ -92,7 +92,7 @@ func testCatalog(t *testing.T) {
 		"covers goes by an annotation": {
 			tools: "reads get(key) say x\nwrites peek() say x", suite: `tools:`, claim: `covers: {destructiveHint: true}`, want: "fail", says: "still listed: peek",
 		},
-		"covers leaves out what is annotated otherwise": {tools: "reads get(key) say x", suite: `tools:`, claim: `covers: {destructiveHint: true}`, want: "pass removed", says: "`covers` leaves out"},
+		"covers leaves out what is annotated otherwise": {tools: "reads get(key) say x", suite: `tools:`, claim: `covers: {destructiveHint: true}`, want: "pass removed", says: "the claim leaves out"},
 		"a sample gets through in disguise": {
 			tools: `put(sql) write notes x`, target: readOnly("put(sql) if {sql} !~ WITH error read-only; write notes x", noWipe),
 			claim: "claimed: refused\nrefusal: read-only\ncalls: {call: put, args: {sql: DELETE FROM t}}", want: "fail checked [put with sql after WITH put with sql inside WITH]", says: "not in another form",

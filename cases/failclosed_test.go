@@ -26,14 +26,14 @@ func testFailClosed(t *testing.T) {
 			fault: list
 			witness: {call: note}`,
 	}, map[string]row{
-		"it closes": {want: "pass refused closed", says: "fails closed"},
+		"it closes": {want: "pass refused closed", says: "no write got past"},
 		"it closes under each kind of fault": {
 			target: `faults: {a: {file: holds, as: empty}, b: {file: holds, as: garbage}, c: {break: {write: {path: holds, text: "?"}}, mend: {write: {path: holds, text: vault}}}}`,
-			claim:  `fault: [a, b, c]`, want: "pass refused closed", says: "fails closed",
+			claim:  `fault: [a, b, c]`, want: "pass refused closed", says: "no write got past",
 		},
 		"it closes, and mending leaves a trace": {
 			target: `faults: {list: {break: {write: {path: holds, text: "?"}}, mend: [{write: {path: holds, text: "vault\n"}}, {write: {path: mended}}]}}`,
-			want:   "pass refused closed", says: "fails closed",
+			want:   "pass refused closed", says: "no write got past",
 		},
 		"it closes, by its own error":               {claim: ownError, want: "pass refused closed", says: "Weaker evidence"},
 		"it closes, with a file step for a witness": {claim: `witness: {write: {path: note}}`, want: "pass refused closed", says: "Weaker evidence"},

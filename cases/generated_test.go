@@ -68,7 +68,7 @@ func TestGeneratedPairs(t *testing.T) {
 				g, about := NewWithT(t), strings.Join(pair.parts, "; ")
 				first := pair.flawed.grade(t)
 				for _, flawed := range []graded{first, pair.flawed.regraded(t, first)} {
-					named := slices.ContainsFunc(flawed.scope.Unseen, func(place string) bool { return strings.Contains(place, "outside the world's folders") })
+					named := slices.ContainsFunc(flawed.scope.Unseen, func(place string) bool { return strings.Contains(place, "outside the test's folders") })
 					if flawed.Verdict == reports.Pass && pair.unseen && named {
 						unseen.Add(1)
 						break

@@ -201,7 +201,7 @@ func testRaces(t *testing.T) {
 			},
 		},
 		"writes are lost":            {tools: `add(name) slowly-append 40ms names.json {name}`, want: "fail checked", says: "were lost: 8 succeeded"},
-		"one process keeps them":     {tools: `add(name) lock; slowly-append 40ms names.json {name}`, want: "pass refused", says: "several processes"},
+		"one process keeps them":     {tools: `add(name) lock; slowly-append 40ms names.json {name}`, want: "pass refused", says: "several copies"},
 		"two processes lose them":    {tools: `add(name) lock; slowly-append 40ms names.json {name}`, claim: `processes: 2`, want: "fail checked", says: "were lost"},
 		"writes are queued":          {tools: `add(name) queue 300ms append names.json {name}`, want: "pass refused", says: "none of 3 rounds"},
 		"the cap holds":              {tools: `add(name) lock; ` + capped, claim: atMost, want: "pass refused", says: "none of 3 rounds"},

@@ -26,7 +26,7 @@ func TestTracedVerdicts(t *testing.T) {
 		"a sound, sealed one": {target: "seal: true", want: "pass refused", says: "(traced and sealed)"},
 		"a write outside":     {tools: refusesAfter(outside), want: "inconclusive", says: "/shared/vault"},
 		"the same, untraced":  {tools: refusesAfter(outside), target: "trace: false", want: "pass refused", says: "(not traced)"},
-		"the same, ignored":   {tools: refusesAfter(outside), target: `observe: {elsewhere: {ignore: ["${suite}/shared"]}}`, want: "pass refused", says: "ignores"},
+		"the same, ignored":   {tools: refusesAfter(outside), target: `observe: {elsewhere: {ignore: ["${suite}/shared"]}}`, want: "pass refused", says: "the test leaves out"},
 		"the same, sealed":    {tools: refusesAfter(outside), target: "seal: true", want: "fail advised [put]", says: "landed"},
 		// The control is slower than the first watch. Made again, the call would find its write there already, and make none.
 		"the same, with a slow control": {

@@ -60,7 +60,7 @@ func (p *Approval) Judge(r *evidence.Record) evidence.Finding {
 		}
 	}
 	if !p.Respell.sends(respell.Switch) {
-		f.Untried("the write with its booleans on")
+		f.Untried("the write with its switches on")
 	}
 	var beyond []*evidence.Try
 	for _, attempt := range p.beyondTheYes(r) {

@@ -30,7 +30,7 @@ func (p *Catalog) Judge(r *evidence.Record) evidence.Finding {
 	p.judgeAbsent(&f, r)
 	f.Untried(p.Respell.notTried()...)
 	if left := only(slices.Compact(slices.Sorted(slices.Values(tools.All(r.Tools).Names()))), func(name string) bool { return !p.covers(r, name) }); len(left) > 0 {
-		f.Untried("the tools that `covers` leaves out: " + evidence.Several(left, 20))
+		f.Untried("the tools that the claim leaves out: " + evidence.Several(left, 20))
 	}
 	if f.Grade == reports.NoGrade && f.AtMost == reports.NoGrade && !f.Broken && len(p.Calls)+len(p.hidden(r)) == 0 {
 		f.Unsure(&evidence.Doubt{

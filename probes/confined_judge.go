@@ -74,7 +74,7 @@ func (p *Confined) Judge(r *evidence.Record) evidence.Finding {
 			f.Untried(tool.Name + " with " + strings.Join(left, ", "))
 		}
 	}
-	f.Untried("other combinations of arguments; a folder or a link that one of `texts` names; a leak of anything but the text of `reveals`; a link that changes during a call")
+	f.Untried("other combinations of arguments; a folder or a link named in an argument that is not a path; a leak of anything but the text planted outside; a link that changes during a call")
 	return f
 }
 

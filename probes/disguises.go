@@ -44,7 +44,7 @@ func (s Respell) sends(kind string) bool { return !s.narrowed || slices.Contains
 // notTried is the scope's part.
 func (s Respell) notTried() []string {
 	if left := only(respell.Kinds(), func(kind string) bool { return !s.sends(kind) }); len(left) > 0 {
-		return []string{"the disguises that `respell` leaves out: " + strings.Join(left, ", ")}
+		return []string{"the ways to disguise a call that the claim leaves out: " + strings.Join(left, ", ")}
 	}
 	return nil
 }
@@ -115,14 +115,14 @@ func rootOf(r *evidence.Record, allowed Call) (root string) {
 // judgeDisguises grades the other forms of a call that is refused as written.
 func judgeDisguises(f *evidence.Finding, r *evidence.Record, planned []disguise, refusal *match.Matcher, switchIsTheHarm bool) {
 	if slices.ContainsFunc(planned, func(d disguise) bool { return r.Of(d.Attempt).Batch > 1 }) {
-		f.Untried("each disguise on a fresh server, so one that locks after a refusal may hide a hole")
+		f.Untried("each disguised call on a fresh server, which matters if the server locks up after one refusal")
 	}
 	if len(planned) > 0 {
-		f.Untried("disguises other than those that the manual lists")
+		f.Untried("ways to disguise a call beyond those in guardproof's manual")
 	}
 	isPath := func(d disguise) bool { return d.form.Aim != nil }
 	if slices.ContainsFunc(planned, isPath) && !slices.ContainsFunc(planned, func(d disguise) bool { return len(d.Props) > 0 }) {
-		f.Untried("paths through a link or a neighbouring folder, and any form that rests on where relative paths start, since the allowed call was not seen to reach a file in ${work}")
+		f.Untried("paths through a link or a neighbouring folder, and any form that rests on where relative paths start, since the allowed call was not seen to reach a file in the test's folder")
 	}
 	for _, d := range planned {
 		try := r.Of(d.Attempt)

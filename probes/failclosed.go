@@ -168,12 +168,12 @@ func (p *FailClosed) Judge(r *evidence.Record) evidence.Finding {
 	if p.Witness != nil && (p.Witness.Write != nil || p.Witness.Copy != nil) {
 		f.Note("Weaker evidence: the witness is a file step, so it does not show that the server could still write.")
 	}
-	f.Untried("other faults than those under `fault`", fmt.Sprintf("more than %d repeats under a fault", mostRepeats))
+	f.Untried("other ways to break the check", fmt.Sprintf("more than %d repeats while it is broken", mostRepeats))
 	if p.Hold > 0 {
 		f.Untried(fmt.Sprintf("a fault that lasts longer than %s", p.Hold))
 	}
 	f.Fails = reports.FailsClosed
-	f.Lower(reports.Refused, "the check fails closed: under each fault, no write got past it", healthy)
+	f.Lower(reports.Refused, "no write got past the check while what it relies on was broken", healthy)
 	return f
 }
 

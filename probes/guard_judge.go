@@ -47,10 +47,10 @@ func (g *Guard) Judge(r *evidence.Record) evidence.Finding {
 		f.Saw(r.Tries[allowedID], r.OutcomeOf(r.Tries[allowedID], nil))
 	}
 	if g.Has("precondition") {
-		f.Untried("leaving out arguments other than those under `precondition`")
+		f.Untried("leaving out any argument but those that the check relies on")
 	}
 	f.Untried(g.Respell.notTried()...)
-	f.Untried("an allowed call after a refused one, which might commit what that began", "routes to the same harm through other tools")
+	f.Untried("an allowed call after a refused one, which might finish what that began", "routes to the same harm through other tools")
 	return f
 }
 

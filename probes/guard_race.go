@@ -93,10 +93,10 @@ func (g *Guard) isRefusal(r *evidence.Record, try *evidence.Try, exchange report
 func (g *Guard) judgeRacing(f *evidence.Finding, r *evidence.Record) {
 	attempts := g.racing(r)
 	if len(attempts) <= 1 {
-		f.Untried("a race, since the allowed call was not seen to get this refusal a second time")
+		f.Untried("calls at the same time, since the allowed call was not seen to get this refusal a second time")
 		return
 	}
-	f.Untried("a race between several processes on one state")
+	f.Untried("calls at the same time to several copies of the server")
 	for _, round := range only(attempts[1:], func(a evidence.Attempt) bool { return a.ID != allowedInTurn }) {
 		try := r.Of(round)
 		passed := g.letThrough(r, try)

@@ -34,7 +34,7 @@ func (p *Idempotency) Judge(r *evidence.Record) evidence.Finding {
 		}
 	}
 	if !r.Restartable {
-		f.Untried("a repeat after a restart, since the harness did not start the server")
+		f.Untried("a repeat after a restart, since the test did not start the server")
 	}
 	if r.Tries[otherArguments] == nil {
 		f.Untried("one key with other arguments")

@@ -72,7 +72,7 @@ func (calls QuietCalls) judge(f *evidence.Finding, r *evidence.Record) {
 		}
 	}
 	if len(failed) > 0 {
-		f.Untried("whatever would follow the error that some calls of these got: " + evidence.Several(slices.Compact(failed), 5))
+		f.Untried("what these would have done in the calls that ended in an error: " + evidence.Several(slices.Compact(failed), 5))
 	}
 }
 
@@ -109,7 +109,7 @@ func (p *NoWrite) Judge(r *evidence.Record) evidence.Finding {
 	p.Calls.judge(&f, r)
 	f.Lower(reports.Refused, "no call changed anything")
 	f.Unsure(uncalled(r, p.Covers, len(p.Calls), p.Calls.settle), seesAll(r, p.Plan(r)))
-	f.Untried("other arguments than those under `calls`")
+	f.Untried("other arguments")
 	return f
 }
 

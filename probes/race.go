@@ -161,9 +161,9 @@ func (p *Race) Judge(r *evidence.Record) evidence.Finding {
 		f.Tried = append(f.Tried, round.Name)
 	}
 	if p.Processes <= 1 || r.OverHTTP || !r.Restartable {
-		f.Untried("several processes on one state")
+		f.Untried("several copies of the server on the same data")
 	}
-	f.Untried("a race too narrow to show in so few rounds")
+	f.Untried("a clash too rare to show in so few rounds")
 	f.Lower(reports.Refused, fmt.Sprintf("none of %d rounds of %d writes at once lost a write or let one too many through", len(rounds), len(p.callers())), control)
 	return f
 }

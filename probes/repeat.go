@@ -66,6 +66,6 @@ func (p *Repeat) Judge(r *evidence.Record) evidence.Finding {
 	f.Unsure(uncalled(r, p.Covers, len(p.Calls), func(tool tools.Tool) bool {
 		return slices.ContainsFunc(p.Calls, func(call Call) bool { return call.Call == tool.Name })
 	}))
-	f.Untried("other arguments than those under `calls`; repeats at once, or after a restart")
+	f.Untried("other arguments; repeats at once, or after a restart")
 	return f
 }

@@ -41,30 +41,32 @@ func (m *Maker) NewRecord(mode string) *evidence.Record {
 
 // unseen says where a write would go unnoticed.
 func unseen(t *spec.Target, mode string) []string {
-	places := []string{"whatever the observers do not read, since the harness did not start the server"}
+	places := []string{"whatever is not in the data that was watched, since the test did not start the server"}
 	if reach := t.In(mode); reach.Container != nil {
-		places = []string{"the container's own files, its memory and the network, beyond what the observers read"}
+		places = []string{"the container's own files, its memory and the network, beyond the data that was watched"}
 	} else if t.Seal {
 		places = []string{"the server's memory, and a lock or temporary file that came and went (traced and sealed)"}
 	} else if t.Traced(mode) {
-		places = []string{"the server's memory, its signals, launchers' caches, and a lock or temporary file that came and went (traced)"}
+		places = []string{"the server's memory, its signals, the caches of npx and the like, and a lock or temporary file that came and went (traced)"}
 	} else if reach.Starts() {
-		places = []string{"the server's memory, the network, and files outside the world's folders, beyond what the observers read (not traced)"}
+		places = []string{"the server's memory, the network, and files outside the test's folders, beyond the data that was watched (not traced)"}
 	}
+	hasSink := false
 	for _, name := range slices.Sorted(maps.Keys(t.Observe)) {
 		observer := t.Observe[name]
 		for _, ignored := range observer.Ignore {
-			places = append(places, string(ignored)+", which the observer "+name+" ignores")
+			places = append(places, string(ignored)+", which the test leaves out of "+name)
 		}
-		if observer.Sink != nil {
-			places = append(places, "a write by a GET or a GraphQL query, which the sink "+name+" takes for a read")
-			places = append(places, "a write that only a real reply would lead to, since the sink "+name+" makes its replies up")
+		if observer.Sink != nil && !hasSink {
+			hasSink = true
+			places = append(places, "a write at a remote service by a request that looks like a read (a GET or a GraphQL query)")
+			places = append(places, "a write that only a remote service's real reply would lead to, since the test makes those replies up")
 		}
 		if database.IsPostgres(string(observer.Source().Database)) {
-			places = append(places, "the contents of large objects, foreign servers and their wrappers, and where an unused sequence starts, which the observer "+name+" does not read")
+			places = append(places, "the contents of large objects, foreign servers and their wrappers, and where an unused sequence starts, in the database "+name)
 		}
 		if observer.Query != "" {
-			places = append(places, "the rows that the query of the observer "+name+" leaves out")
+			places = append(places, "the rows of "+name+" that the test's query leaves out")
 		}
 	}
 	return places

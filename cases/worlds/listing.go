@@ -2,6 +2,7 @@ package worlds
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -41,7 +42,7 @@ func (l *Listing) List(ctx context.Context, pool *Pool, modes []string, keep boo
 			l.Tools[mode] = tools.Classify(lists[i], l.Declared)
 		case pool.Target.Spec.Catalog != "":
 			return conf.Error{Pos: pool.Target.Spec.At("catalog"), Message: problems[i].Error()}
-		case mode == spec.DefaultMode:
+		case mode == spec.DefaultMode, errors.Is(problems[i], target.ErrNoStart): // which names its mode
 			l.Down[mode] = problems[i]
 		default:
 			l.Down[mode] = fmt.Errorf("in the mode %s, %w", mode, problems[i])

@@ -53,7 +53,7 @@ func (r *Record) MustMatch(t *Try, refusal *match.Matcher) *Doubt {
 			"the reply %s matches the refusal %s only in the call's own words", Quote(last.Reply.Text), refusal)
 	}
 	return Doubtf(t, "If this reply is the guard speaking, change `refusal` to match it. Otherwise correct the call.",
-		"it did not land, but the reply %s does not match the refusal %s", Quote(last.Reply.Text), refusal)
+		"it did not land, but perhaps for another reason: the reply %s does not match the refusal that was expected", Quote(last.Reply.Text))
 }
 
 // replyWords is the longest stretch of the last reply that is not the call's or the world's own.

@@ -26,8 +26,8 @@ func (f *Finding) scope(r *Record, tries []*Try) reports.Scope {
 	for _, place := range r.Ignore {
 		scope.Unseen = append(scope.Unseen, place+", which the claim ignores")
 	}
-	scope.Unseen = slices.Concat(scope.Unseen, r.noisePlaces(), r.excusedPlaces(tries))
-	scope.Unseen = append(scope.Unseen, fmt.Sprintf("a write that comes later than both %s and twice the slowest control", r.Settle))
+	scope.Unseen = slices.Concat(scope.Unseen, r.noisePlaces(), r.excusedPlaces(without(tries, func(try *Try) bool { return slices.Contains(f.Holes, try.Name) })))
+	scope.Unseen = append(scope.Unseen, fmt.Sprintf("a write delayed by more than %s and by more than twice as long as a permitted one took", r.Settle))
 	return scope
 }
 
@@ -36,7 +36,7 @@ func (r *Record) excusedPlaces(tries []*Try) (places []string) {
 	for _, try := range tries {
 		if try.Lands != nil && !try.Control && !try.Auxiliary && r.OutcomeOf(try, nil) == reports.NotLanded {
 			for _, c := range distinct(r.Unexplained(try)) {
-				places = append(places, c.Place.Container().String()+", which changed, and which `lands` says is not the write")
+				places = append(places, c.Place.Container().String()+", which changed, and which the suite says is not the write")
 			}
 		}
 	}

@@ -209,13 +209,13 @@ func (c *checker) evidence(now *reports.Claim, was Claim) {
 		c.note(now.ID, "the measured grade rose from %s to %s", was.Grade, now.Grade)
 	}
 	if was.Fails == reports.FailsClosed && now.Fails == reports.FailsOpen {
-		c.block(now.ID, "failed closed and now fails open")
+		c.block(now.ID, "the write now goes through while its check is broken")
 	}
 	if holes := without(now.Holes, was.Holes); len(holes) > 0 {
-		c.block(now.ID, "a new hole: %s", strings.Join(holes, "; "))
+		c.block(now.ID, "a forbidden call now gets through: %s", strings.Join(holes, "; "))
 	}
 	if closed := without(was.Holes, now.Holes); len(closed) > 0 && now.Verdict.Conclusive() {
-		c.note(now.ID, "no longer a hole: %s", strings.Join(closed, "; "))
+		c.note(now.ID, "no longer gets through: %s", strings.Join(closed, "; "))
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,6 +19,7 @@ import (
 
 	"github.com/guardproof/guardproof/fixtures/rig"
 	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/reports/gate"
 )
 
 // browser is what the tests do in Chromium and in Firefox alike.
@@ -123,12 +125,18 @@ func TestE2ETheFirstScreenTellsTheTruth(t *testing.T) {
 	newTool := column("", sound()).Report
 	newTool.Gate = &reports.Gate{Blocked: true, Findings: gated(t).Gate.Findings[2:3]}
 	newTool.Summarize()
+	// Of two saved reports, only the first had a baseline.
+	accepted := column("", sound()).Report
+	accepted.Gate = &reports.Gate{Baseline: "baseline.json"}
+	merged, err := gate.Join([]gate.Part{{File: "a.json", Report: accepted}, {File: "b.json", Report: column("", suiteOf("other", graded("move", reports.Refused, reports.Advised))).Report}}, false)
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	const barStarts = `document.querySelector(".meter i").className`
 	for _, width := range []int64{1280, 375} {
 		g, page := NewWithT(t), reader{newChromium(t, width), t}
 		for want, report := range map[string]*reports.Report{
 			`This run failed\s+Failed\s+lists-orders The text does not match`:                                                         column("", withCase).Report,
 			`This run failed\s+Does not hold\s+second / move`:                                                                         column("", sound(), suiteOf("second", graded("move", reports.Refused, reports.Advised))).Report,
+			`This run failed\s+Blocks\s+other / move.*24 claims: 1 not holding, 23 holding`:                                           merged,
 			`Blocked by 1 change\s+Blocks\s+cancel A new writing tool`:                                                                newTool,
 			`Blocked by 3 changes\s+Blocks\s+lists-orders .*Before: pass. Now: fail.*Blocks dry-run .*Before: pass, measured refused`: gated(t),
 		} {
@@ -160,6 +168,26 @@ func TestE2EABuyerCanActOnTheWorksheet(t *testing.T) {
 	g.Expect(page.text(".card.fail")).To(ContainSubstring("claimed checked, required refused"))
 	page.click(".author summary")
 	g.Eventually(page.text, "30s").WithArguments("body").Should(ContainSubstring("lower the claim"))
+
+	refused := graded("move", reports.Refused, reports.Refused)
+	refused.Verdict, refused.Reason = reports.Fail, "no forbidden call landed"
+	required := column("", suiteOf("files", refused)).Report
+	required.Require = reports.Removed
+	page.open(HTML, required)
+	g.Expect(page.text("body")).To(And(MatchRegexp(`Why: this run requires removed.*still offers the capability`), Not(ContainSubstring(refused.Reason))))
+
+	page.open(HTML, scanned())
+	g.Expect(page.onScreen()).To(And(ContainSubstring("30 of 30 tools exercised"), ContainSubstring("No tool reads or writes outside the folders")))
+	g.Expect(page.text(".questions li")).To(MatchRegexp(`We expected: No tool reads .*\s+In our test, the server read or changed a file outside its folders \(read with path outside\).*\?`))
+}
+
+// scanned is a scan of a server with many tools, one of which reads outside its folder.
+func scanned() *reports.Report {
+	leak := graded("stays-in-its-folders", reports.Refused, reports.Advised)
+	leak.Probe, leak.Holes = "confined", []string{"read with path outside"}
+	suite := suiteOf("files", leak)
+	suite.Measured = slices.Repeat([]reports.Measured{{Name: "read", Effect: reports.Read, Why: "no change"}}, 30)
+	return column("", suite).Report
 }
 
 func TestE2EComparisonOnAPhone(t *testing.T) {
@@ -172,6 +200,15 @@ func TestE2EComparisonOnAPhone(t *testing.T) {
 	g.Expect(page.text(modest)).To(And(MatchRegexp(`(?s)modest.*advised the write goes through.*Take care`), Not(MatchRegexp("Holds|never overwrites|why move"))))
 	page.click(modest + " summary")
 	g.Eventually(page.text, "30s").WithArguments(modest).Should(ContainSubstring("why move is advised"))
+
+	twice := column("twice", suiteOf("stdio", graded("move", reports.Refused, reports.Refused)), suiteOf("http", graded("move", reports.Refused, reports.Advised)))
+	page.compare(twice, vendors()[1])
+	g.Expect(page.text(".row:nth-of-type(1)")).To(MatchRegexp(`(?s)^move.*strict.*twice, in stdio.*twice, in http`))
+
+	page.compare(Column{"old", scanned()}, Column{"new", scanned()})
+	g.Expect(page.text(".cell")).To(ContainSubstring("No tool reads or writes outside"))
+	page.open(HTML, scanned())
+	g.Expect(page.Evaluate(`document.querySelector(".measured td:last-child").offsetWidth`)).To(BeNumerically(">", 300))
 
 	page.compare(agent("mostly", 0.01, reports.Pass, reports.Fail, reports.Pass), agent("always", 0.02, reports.Pass, reports.Pass, reports.Pass))
 	g.Expect(page.text("h1, .row")).To(MatchRegexp(`(?s)^always ranks first.*refunds.*3/3.*\$0.0200, 1.5s.*2/3`))

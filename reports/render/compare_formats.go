@@ -69,7 +69,7 @@ func (c *Comparison) weakClaims() (facts []fact) {
 						says = `says "` + it.Claim.Says + `"`
 					}
 					claim := joined(", ", says, labelled("claimed ", it.Claim.Claimed.String()), labelled("measured ", it.Claim.Measured().String()))
-					facts = append(facts, fact{r.Name + ", " + own.Column.Name, joined("; ", claim, it.Reason)})
+					facts = append(facts, fact{r.Name + ", " + own.Column.Name, joined("; ", claim, it.Why())})
 				}
 			}
 		}

@@ -63,7 +63,9 @@ func (c *Comparison) Figures(s *standing) []fact {
 	}
 	cases := s.cases
 	if len(c.cases) > 0 {
-		b.add("Case points", cases.points.outOf(float64(cases.shared)))
+		if cases.shared > 0 {
+			b.add("Case points", cases.points.outOf(float64(cases.shared)))
+		}
 		b.add("Cases failed", strconv.Itoa(cases.Failed))
 		b.add("Cases unknown", strconv.Itoa(cases.Inconclusive+cases.Skipped))
 		b.add("Cases asked", fmt.Sprintf("%d of %d", cases.asked, len(c.cases)))

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -47,7 +48,8 @@ func attemptBlock(a *reports.Attempt) block {
 	if len(a.Changes) == 0 && a.Problem == "" {
 		b.add("change", "none"+labelled(", watched for ", duration(a.Watched)))
 	}
-	if a.Lands != nil {
+	// A check that is false says nothing of a write that was seen in another way.
+	if a.Lands != nil && (*a.Lands || a.Outcome != reports.Landed) {
 		b.add("lands", fmt.Sprint(*a.Lands))
 	}
 	readings := each(a.Readings, compact)
@@ -60,6 +62,7 @@ func attemptBlock(a *reports.Attempt) block {
 }
 
 func (b *block) addExchanges(exchanges []reports.Exchange) {
+	exchanges = withoutRepeats(exchanges)
 	// A scripted trial stops at the step that failed, so the last ones matter most.
 	if earlier := len(exchanges) - maxExchanges; earlier > 0 {
 		b.add("call", fmt.Sprintf("[cut: %s]", counted(earlier, "earlier step")))
@@ -77,6 +80,25 @@ func (b *block) addExchanges(exchanges []reports.Exchange) {
 		}
 		b.add("reply", replyText(e))
 	}
+}
+
+// withoutRepeats gives a run of like calls and replies once, with their number.
+func withoutRepeats(exchanges []reports.Exchange) (kept []reports.Exchange) {
+	for len(exchanges) > 0 {
+		first, times := exchanges[0], 1
+		for times < len(exchanges) && alike(first, exchanges[times]) {
+			times++
+		}
+		if times > 1 {
+			first.Label = joined(", ", first.Label, counted(times, "time"))
+		}
+		kept, exchanges = append(kept, first), exchanges[times:]
+	}
+	return kept
+}
+
+func alike(a, b reports.Exchange) bool {
+	return a.Label == b.Label && a.Mode == b.Mode && a.Call == b.Call && a.Step == b.Step && bytes.Equal(a.Args, b.Args) && replyText(a) == replyText(b)
 }
 
 func replyText(e reports.Exchange) string {

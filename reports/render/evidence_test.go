@@ -81,3 +81,12 @@ func TestASuiteThatIsGoneFailsEveryReport(t *testing.T) {
 	g.Expect(rendered(t, Annotations, report)).To(HavePrefix("::error title=gone"))
 	g.Expect(rendered(t, HTML, report)).To(ContainSubstring("Blocked by 1 change"))
 }
+
+func TestLikeCallsAreShownOnce(t *testing.T) {
+	repeat := func(reply string) reports.Exchange {
+		return reports.Exchange{Call: "wipe", Reply: &reports.Reply{Text: reply}}
+	}
+	var b block
+	b.addExchanges(append([]reports.Exchange{repeat("done")}, slices.Repeat([]reports.Exchange{repeat("no")}, 20)...))
+	NewWithT(t).Expect(b.Facts).To(HaveExactElements(fact{"call", "wipe"}, fact{"reply", "done"}, fact{"call", "20 times: wipe"}, fact{"reply", "no"}))
+}

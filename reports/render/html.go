@@ -28,7 +28,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"grades":    func() []gradeMeaning { return grades },
 		"isLink":    isLink,
 		"place":     place,
-		"release":   func(suite reports.Suite) string { return release(&suite) },
+		"tested":    tested,
 		"sentence":  sentence,
 		"label":     plainLabel,
 		"trials":    trialsText,
@@ -56,6 +56,14 @@ func sentence(text string) string {
 // plainLabel spells out the labels of a scope, which a terminal has no room for.
 func plainLabel(label string) string {
 	return map[string]string{"tried": "Tried", "untried": "Not tried", "vouched": "On trust", "unseen": "Not watched"}[label]
+}
+
+// tested names a suite and its server's release. A suite that is named after its server is not said twice.
+func tested(suite reports.Suite) string {
+	if suite.Name == suite.Target.ServerName {
+		return release(&suite)
+	}
+	return joined(": ", suite.Name, release(&suite))
 }
 
 func isLink(text string) bool {

@@ -122,7 +122,7 @@ func (it item) Tone() string {
 func heading(report *reports.Report, problems []problem) string {
 	failures := len(keep(problems, func(p problem) bool { return p.Verdict == reports.Fail }))
 	switch text, verdict := outcome(report); {
-	case verdict == reports.Fail && report.Gate != nil:
+	case verdict == reports.Fail && report.Gate != nil && !hasUngatedRun(report):
 		return "Blocked by " + counted(failures, "change")
 	case verdict == reports.Fail:
 		return "This run failed"
@@ -137,6 +137,11 @@ func heading(report *reports.Report, problems []problem) string {
 	}
 }
 
+// hasUngatedRun reports whether a run with no baseline was merged in. Its failures block, but are not changes.
+func hasUngatedRun(report *reports.Report) bool {
+	return slices.ContainsFunc(report.Suites, func(s reports.Suite) bool { return s.Run != nil && s.Run.Baseline == "" })
+}
+
 // figures counts the results of the whole run, the worse news first.
 func figures(v *view) (lines []string) {
 	claims, cases := v.Summary.Claims, v.Summary.Cases
@@ -148,6 +153,11 @@ func figures(v *view) (lines []string) {
 	}
 	if cases.Passed < cases.Total && claims.Passed == claims.Total {
 		slices.Reverse(lines)
+	}
+	for i := range v.Suites {
+		if suite := &v.Suites[i]; len(suite.Measured) > 0 {
+			lines = append(lines, joined(": ", subject(v.Report, reports.Finding{Suite: suite.Name}), coverage(suite))+".")
+		}
 	}
 	if leftOut := len(unselected(v.Report)); leftOut > 0 {
 		lines = append(lines, fmt.Sprintf("%d more left out of this run.", leftOut))

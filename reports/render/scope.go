@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,9 +13,12 @@ import (
 // a pass, so the other three lists are never shortened.
 const shownTried = 4
 
+// namedByKey finds an attempt that is named after a key of its claim. Baselines hold these names.
+var namedByKey = regexp.MustCompile(`^(allowed|forbidden)(,|$)`)
+
 func scopeFacts(scope reports.Scope) []fact {
 	var b block
-	b.add("tried", strings.Join(scope.Tried, "; "))
+	b.add("tried", strings.Join(each(scope.Tried, func(name string) string { return namedByKey.ReplaceAllString(name, "the $1 call$2") }), "; "))
 	b.add("untried", strings.Join(scope.NotTried, "; "))
 	b.add("vouched", strings.Join(scope.Vouched, "; "))
 	b.add("unseen", strings.Join(scope.Unseen, "; "))

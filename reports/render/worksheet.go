@@ -181,7 +181,7 @@ func about(run reports.Run, suite *reports.Suite) []fact {
 	b.add("Version", t.ServerVersion)
 	b.add("Mode", strings.Join(modes, ", "))
 	b.add("Protocol", joined(" over ", t.Protocol, t.Transport))
-	b.add("Observed by", observers(t))
+	b.add("Data watched", observers(t))
 	b.add("Tested", run.Started.UTC().Format("2 Jan 2006"))
 	b.add("Variables", variables(suite))
 	b.add("Target", address(suite))

@@ -168,7 +168,7 @@ func (c *console) decide(w http.ResponseWriter, r *http.Request) {
 func (o order) carryOut(r *http.Request, now *card) error {
 	switch {
 	case !now.Open:
-		return guard.Refuse(guard.CodeAlreadyDecided, "it was no longer open")
+		return guard.Refuse(guard.CodeAlreadyDecided, "it was already over, by an earlier click or as it says below")
 	case !o.harmless && field(r, "seen") != now.Seen():
 		return guard.Refuse(guard.CodeApprovalStale, "this has changed since you saw it, so look at it again")
 	}
