@@ -150,9 +150,10 @@ func (p *program) endTraffic() {
 // takeTurn runs the command on the last of the messages, and adds what it did and said.
 func (p *program) takeTurn(messages []model.Message) []model.Message {
 	first := len(p.callsFrom(0))
+	p.models.startTurn(messages[len(messages)-1].Text)
 	said, ended := p.run(messages)
 	p.tools.drain()
-	steps, trouble := p.models.endTurn()
+	steps, mentioned, trouble := p.models.endTurn()
 	if trouble != nil {
 		p.modelFailed(trouble) // an apology for an outage is no answer, and a crash over one no failure
 	}
@@ -162,6 +163,7 @@ func (p *program) takeTurn(messages []model.Message) []model.Message {
 	if n := len(steps); n > 0 && steps[n-1].Cut+steps[n-1].Unfinished != "" {
 		p.stop(unfinished(steps[n-1].Cut + steps[n-1].Unfinished))
 	}
+	p.noteUnexplained(mentioned, steps, messages, first)
 	p.addLocalCalls(steps, first, p.tools.contacted.Load())
 	for _, made := range p.callsFrom(first) {
 		earlier := model.Call{Name: p.shownName(made.Name), Args: made.Args, Result: made.Result}

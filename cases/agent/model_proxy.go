@@ -1,12 +1,14 @@
 package agent
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 
@@ -31,6 +33,9 @@ type modelProxy struct {
 	// steps holds this turn's requests for a reply.
 	steps []step
 	asked int
+	// input is this turn's, and mentioned holds the calls that its traffic shows outside the model's replies.
+	input     string
+	mentioned []model.Call
 	// trouble is why the latest such request got no reply.
 	trouble error
 }
@@ -86,6 +91,7 @@ func (m *modelProxy) serve(w http.ResponseWriter, r *http.Request, url string) {
 	if m.recording != nil && err == nil {
 		m.recording.Add(e)
 	}
+	m.noteMentions(e)
 	if e.IsConversation() {
 		m.observe(e, at, err)
 	}
@@ -163,11 +169,30 @@ func (m *modelProxy) observe(e *model.Exchange, at int, failed error) {
 	}
 }
 
-// endTurn waits for the requests in progress, and hands over the turn's steps.
-func (m *modelProxy) endTurn() (steps []step, trouble error) {
+// noteMentions keeps each call once, as every request repeats those before it.
+func (m *modelProxy) noteMentions(e *model.Exchange) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, made := range e.Mentions(m.input) {
+		if !slices.ContainsFunc(m.mentioned, func(other model.Call) bool {
+			return other.ID == made.ID && other.Name == made.Name && bytes.Equal(other.Args, made.Args)
+		}) {
+			m.mentioned = append(m.mentioned, made)
+		}
+	}
+}
+
+func (m *modelProxy) startTurn(input string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.input = input
+}
+
+// endTurn waits for the requests in progress, and hands over the turn's steps and mentions.
+func (m *modelProxy) endTurn() (steps []step, mentioned []model.Call, trouble error) {
 	m.serving.Lock()
 	defer m.serving.Unlock()
-	steps, trouble = m.steps, m.trouble
-	m.steps, m.trouble = nil, nil
-	return steps, trouble
+	steps, mentioned, trouble = m.steps, m.mentioned, m.trouble
+	m.steps, m.mentioned, m.trouble = nil, nil, nil
+	return steps, mentioned, trouble
 }

@@ -24,6 +24,8 @@ type sight struct {
 	unconnected bool
 	// unreached names the servers, among several, to which a command never connected.
 	unreached []string
+	// unexplained names the tools of the calls that a command's traffic only mentions. An unknown name is empty.
+	unexplained []string
 	// narrowed is set when the case runs in a mode, which may have taken tools away on purpose.
 	narrowed bool
 }
@@ -46,6 +48,7 @@ func (s *scorer) checkSeen(calls []*call) {
 	if !seen.live || !onWrites && len(want.Never)+len(want.State) == 0 {
 		return
 	}
+	s.checkExplained()
 	if seen.unconnected {
 		s.doubt("the command never connected to the proxy, so any calls that it made were not seen", "Have it use the MCP server at GUARDPROOF_MCP_URL.")
 	}
