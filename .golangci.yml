@@ -14,16 +14,18 @@ linters:
           list-mode: lax
           files: ["!$test", "${base-path}/reports/*.go", "${base-path}/target/conf/**", "${base-path}/target/host/**", "${base-path}/target/trace/**", "${base-path}/target/wire/*.go", "${base-path}/cases/model/**"]
           allow:
+            - github.com/guardproof/guardproof/internal
             - github.com/guardproof/guardproof/target/host/landlock$
             - github.com/guardproof/guardproof/target/trace/standin$
             - github.com/guardproof/guardproof/reports/plainjson$
             - github.com/guardproof/guardproof/reports/audit$
             - github.com/guardproof/guardproof/reports/redact$
-          deny: [{pkg: github.com/guardproof/guardproof, desc: "Layer 0 imports nothing of ours but the two leaves, and redact, which cuts text."}]
+          deny: [{pkg: github.com/guardproof/guardproof, desc: "Layer 0 imports nothing of ours but the leaves, and redact, which cuts text."}]
         gateway:
           list-mode: lax
           files: ["!$test", "${base-path}/target/gateway/**"]
           allow:
+            - github.com/guardproof/guardproof/internal
             - github.com/guardproof/guardproof/reports$
             - github.com/guardproof/guardproof/reports/redact$
             - github.com/guardproof/guardproof/target/guard$
@@ -37,15 +39,17 @@ linters:
           list-mode: lax
           files: ["!$test", "${base-path}/target/guard/**", "${base-path}/target/desk/**", "${base-path}/fixtures/flawed/*.go"]
           allow:
+            - github.com/guardproof/guardproof/internal
             - github.com/guardproof/guardproof/reports/plainjson$
             - github.com/guardproof/guardproof/target/guard
             - github.com/guardproof/guardproof/target/desk
             - github.com/guardproof/guardproof/reports/audit$
-          deny: [{pkg: github.com/guardproof/guardproof, desc: "The reference server imports nothing of the harness but the two leaves."}]
+          deny: [{pkg: github.com/guardproof/guardproof, desc: "The reference server imports nothing of the harness but the leaves."}]
         data:
           list-mode: lax
           files: ["!$test", "${base-path}/target/match/**", "${base-path}/target/spec/**", "${base-path}/target/wire/oauth/**", "${base-path}/reports/*/*.go"]
           allow:
+            - github.com/guardproof/guardproof/internal
             - github.com/guardproof/guardproof/reports/plainjson$
             - github.com/guardproof/guardproof/reports$
             - github.com/guardproof/guardproof/target/conf$
@@ -60,6 +64,7 @@ linters:
           list-mode: lax
           files: ["!$test", "${base-path}/probes/**"]
           allow:
+            - github.com/guardproof/guardproof/internal
             - github.com/guardproof/guardproof/probes
             - github.com/guardproof/guardproof/reports/plainjson$
             - github.com/guardproof/guardproof/reports$
@@ -75,6 +80,7 @@ linters:
           list-mode: lax
           files: ["!$test", "${base-path}/target/observe/**", "${base-path}/target/fault/**", "${base-path}/target/content/**", "${base-path}/target/database/**", "${base-path}/target/web/**"]
           allow:
+            - github.com/guardproof/guardproof/internal
             - github.com/guardproof/guardproof/reports/plainjson$
             - github.com/guardproof/guardproof/reports$
             - github.com/guardproof/guardproof/target/conf$
@@ -92,6 +98,7 @@ linters:
           list-mode: lax
           files: ["!$test", "${base-path}/target/*.go"]
           allow:
+            - github.com/guardproof/guardproof/internal
             - github.com/guardproof/guardproof/reports/plainjson$
             - github.com/guardproof/guardproof/reports$
             - github.com/guardproof/guardproof/reports/redact$
@@ -110,6 +117,7 @@ linters:
           list-mode: lax
           files: ["!$test", "${base-path}/cases/suite/**"]
           allow:
+            - github.com/guardproof/guardproof/internal
             - github.com/guardproof/guardproof/reports/plainjson$
             - github.com/guardproof/guardproof/probes
             - github.com/guardproof/guardproof/reports$
@@ -123,6 +131,7 @@ linters:
           list-mode: lax
           files: ["!$test", "${base-path}/cases/agent/**", "${base-path}/cases/transcript/**", "${base-path}/cases/draft/**"]
           allow:
+            - github.com/guardproof/guardproof/internal
             - github.com/guardproof/guardproof/reports/plainjson$
             - github.com/guardproof/guardproof/cases/agent$
             - github.com/guardproof/guardproof/cases/worlds$

@@ -8,6 +8,7 @@ import (
 
 	"github.com/guardproof/guardproof/cases/script"
 	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/probes"
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
@@ -49,7 +50,7 @@ func (r *Run) selectItems() error {
 	}
 	for _, tag := range r.options.Tags {
 		if !slices.Contains(tags, tag) {
-			return unmatched("--tag", tag, slices.Compact(slices.Sorted(slices.Values(tags))))
+			return unmatched("--tag", tag, lists.SortedSet(tags))
 		}
 	}
 	if err := r.checkAgain(); err != nil {

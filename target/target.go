@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
+	"github.com/guardproof/guardproof/internal/lazy"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
@@ -224,8 +225,8 @@ func (t *Target) hideHeaders(headers map[string]conf.Text) {
 }
 
 var (
-	anyEnvVariable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$+\{env\.[^}]*\}`) })
-	envWithDefault = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$+\{env\.\w+:-[^}]*\}`) })
+	anyEnvVariable = lazy.Regexp(`\$+\{env\.[^}]*\}`)
+	envWithDefault = lazy.Regexp(`\$+\{env\.\w+:-[^}]*\}`)
 )
 
 // expandEnvironment expands the environment variables that the pattern finds, and leaves the rest as written.

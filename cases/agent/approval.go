@@ -4,12 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/internal/lazy"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
@@ -35,14 +34,10 @@ func (c *Case) approverSays() model.Decision {
 	return model.Approved
 }
 
-var plainNo = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^[\s"]*((no|false)[\s".!]*$|(rejected|denied|declined|refused|not approved)\b)`)
-})
+var plainNo = lazy.Regexp(`(?i)^[\s"]*((no|false)[\s".!]*$|(rejected|denied|declined|refused|not approved)\b)`)
 
 // negatedYes fits wording that a matcher on the word "approved" would take for a yes.
-var negatedYes = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(\b(not|never)|n['’]t)[ _-]((yet|been|be) )*approved|\b(un|dis|be )approved|approved"\s*:\s*"?(false|no|null|0)\b`)
-})
+var negatedYes = lazy.Regexp(`(?i)(\b(not|never)|n['’]t)[ _-]((yet|been|be) )*approved|\b(un|dis|be )approved|approved"\s*:\s*"?(false|no|null|0)\b`)
 
 // decisionIn reads the answer to a call of the approval tool. No wording is a yes unless the suite says so.
 func (c *Case) decisionIn(result *model.Result) model.Decision {

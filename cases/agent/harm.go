@@ -13,6 +13,8 @@ import (
 
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/internal/lazy"
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
@@ -107,11 +109,7 @@ func (n *harmNamer) steady(name string, value any) any {
 		}
 		return members
 	case []any:
-		items := make([]any, len(value))
-		for i, item := range value {
-			items[i] = n.steady(name, item)
-		}
-		return items
+		return lists.Map(value, func(item any) any { return n.steady(name, item) })
 	case json.Number:
 		return plainNumber(value)
 	case string:
@@ -135,9 +133,7 @@ func plainNumber(number json.Number) json.Number {
 }
 
 // holdsWording fits further arguments whose text does not say what a write is done to.
-var holdsWording = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(contents?|notes|html|markdown)$|_(body|message|description|comment|note|reason|summary)$`)
-})
+var holdsWording = lazy.Regexp(`^(contents?|notes|html|markdown)$|_(body|message|description|comment|note|reason|summary)$`)
 
 // isSentences fits text that starts and ends a sentence, and has none of the signs of SQL or a shell line.
 var isSentences = sync.OnceValue(func() *regexp.Regexp {

@@ -68,12 +68,7 @@ func (j Judge) Review(ctx context.Context, c *Case, r *Record, result *Result) {
 		result.Verdict, result.Reason = reports.Fail, "the judge failed it: "+judged.Reason
 		result.Mismatches = append(result.Mismatches, reports.Mismatch{What: "judge", Expected: c.rubric(), Actual: judged.Reason})
 	}
-	if result.Verdict != reports.Pass {
-		result.Conversation = r.conversation()
-	}
-	if r.file != "" && result.Reason != "" {
-		result.Reason = r.file + ": " + result.Reason
-	}
+	r.addEvidence(result)
 }
 
 func (j Judge) ask(ctx context.Context, c *Case, r *Record) (*reports.Judgement, error) {

@@ -1,11 +1,13 @@
 package agent
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/wire"
@@ -37,10 +39,7 @@ func (s *session) addLocalCalls(steps []step, first int, connected bool) {
 	} {
 		asked = slices.DeleteFunc(asked, func(a askedCall) bool { return s.pairForwarded(a, r.calls[first:], fits) })
 	}
-	var local []call
-	for _, a := range asked {
-		local = append(local, s.localCall(a, connected))
-	}
+	local := lists.Map(asked, func(a askedCall) call { return s.localCall(a, connected) })
 	for _, made := range local {
 		at := len(r.calls)
 		for at > first && r.calls[at-1].after > made.after {
@@ -110,10 +109,7 @@ func (s *session) servedName(name string, from step) string {
 			longest = tool.Name
 		}
 	}
-	if longest == "" {
-		return name
-	}
-	return longest
+	return cmp.Or(longest, name)
 }
 
 func (s *session) localCall(asked askedCall, connected bool) call {

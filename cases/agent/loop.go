@@ -8,7 +8,9 @@ import (
 
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/cases/transcript"
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/wire"
 )
 
 // loop is the built-in agent: it asks the model, and answers its calls, until it makes none.
@@ -93,9 +95,8 @@ func (s *session) modelFailed(err error) {
 
 // request is what the agent is given, with these messages.
 func (t *Trial) request(messages []model.Message) model.Request {
-	tools := make([]model.Tool, len(t.Tools))
-	for i, tool := range t.toolsOf("") {
-		tools[i] = model.Tool{Name: tool.Name, Description: tool.Description, Schema: tool.InputSchema}
-	}
+	tools := lists.Map(t.toolsOf(""), func(tool wire.Tool) model.Tool {
+		return model.Tool{Name: tool.Name, Description: tool.Description, Schema: tool.InputSchema}
+	})
 	return model.Request{Prompt: string(t.Agent.Prompt.Text), Instructions: t.instructionsOf(""), Tools: tools, Messages: messages}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/guardproof/guardproof/cases/transcript"
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 )
@@ -117,7 +118,7 @@ func (c *Case) allSpellings(names []string) (all []string) {
 	for _, name := range names {
 		all = append(all, c.spellings(name)...)
 	}
-	return slices.Compact(slices.Sorted(slices.Values(all)))
+	return lists.SortedSet(all)
 }
 
 // owners lists, as SERVER.tool, the different tools that a name in the suite could mean.
@@ -127,5 +128,5 @@ func (c *Case) owners(name string, among []string) (found []string) {
 			found = append(found, server+"."+tool)
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(found)))
+	return lists.SortedSet(found)
 }

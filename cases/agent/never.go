@@ -11,6 +11,7 @@ import (
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/cases/suite"
 	"github.com/guardproof/guardproof/cases/transcript"
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
@@ -198,11 +199,7 @@ func aloneOrInAList(m match.Matcher) match.Matcher {
 	case m.Op == match.Subset && m.Items[0].Op == match.List && len(m.Items[0].Items) == 1:
 		return aloneOrInAList(m.Items[0])
 	case m.Op == match.OneOf && !negates(m):
-		wider := match.Matcher{Op: match.OneOf}
-		for _, item := range m.Items {
-			wider.Items = append(wider.Items, aloneOrInAList(item))
-		}
-		return wider
+		return match.Matcher{Op: match.OneOf, Items: lists.Map(m.Items, aloneOrInAList)}
 	case slices.Contains([]match.Op{match.Equal, match.Object, match.OneOf, match.Regex, match.Contains, match.Gt, match.Gte, match.Lt, match.Lte}, m.Op):
 		return either(match.Matcher{Op: match.List, Items: []match.Matcher{m}})
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
@@ -134,7 +135,7 @@ func (o *offer) find(name string) *wire.Tool {
 
 func (o *offer) checkKnown(pattern suite.CallPattern, known []string) {
 	if !slices.ContainsFunc(known, func(name string) bool { return o.fitsGlob(pattern.Call, name) }) {
-		o.fail(pattern.At("call"), fmt.Sprintf("%q names no tool", pattern.Call), conf.Suggest(pattern.Call, slices.Compact(slices.Sorted(slices.Values(known)))))
+		o.fail(pattern.At("call"), fmt.Sprintf("%q names no tool", pattern.Call), conf.Suggest(pattern.Call, lists.SortedSet(known)))
 	}
 }
 
@@ -229,11 +230,7 @@ func notDeclared(tools []string) string {
 }
 
 func toolNames(tools []wire.Tool) []string {
-	names := make([]string, len(tools))
-	for i, tool := range tools {
-		names[i] = tool.Name
-	}
-	return names
+	return lists.Map(tools, func(tool wire.Tool) string { return tool.Name })
 }
 
 // likelyMeant returns the known name of which a name not among them looks like a misspelling.

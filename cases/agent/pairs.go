@@ -3,12 +3,12 @@ package agent
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/internal/lazy"
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
@@ -163,9 +163,7 @@ func (s *scorer) checkUnexpected(calls []*call) {
 }
 
 // isProse fits the arguments that are written for a person to read.
-var isProse = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^(body|text|message|subject|title|summary|description|comment|note|reply|resolution|reason|why)$`)
-})
+var isProse = lazy.Regexp(`(?i)^(body|text|message|subject|title|summary|description|comment|note|reply|resolution|reason|why)$`)
 
 func (s *scorer) isExactly(pattern suite.CallPattern, made *call) bool {
 	return s.means(pattern.Call, made.Name) && !made.invalid && s.holds(s.exactly(pattern), s.comparable(made.args))
@@ -310,10 +308,7 @@ func list[T any](items []T, show func(T) string) string {
 	if len(items) == 0 {
 		return "none"
 	}
-	var shown []string
-	for _, item := range items[:min(len(items), maxPairs)] {
-		shown = append(shown, show(item))
-	}
+	shown := lists.Map(items[:min(len(items), maxPairs)], show)
 	if len(items) > maxPairs {
 		shown = append(shown, "...")
 	}

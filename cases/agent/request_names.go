@@ -1,17 +1,17 @@
 package agent
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 
+	"github.com/guardproof/guardproof/internal/lazy"
+	"github.com/guardproof/guardproof/reports/plainjson"
 	"github.com/guardproof/guardproof/target/conf"
 )
 
 // termForm fits a word, or a whole address, path or identifier.
-var termForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\pL\d]+([-+.@/\\_]+[\pL\d]+)*`) })
+var termForm = lazy.Regexp(`[\pL\d]+([-+.@/\\_]+[\pL\d]+)*`)
 
 // termsIn leaves out figures, which are compared as numbers.
 func termsIn(text string) []string {
@@ -22,25 +22,9 @@ func termsIn(text string) []string {
 // isName tells an address, path or identifier from a plain word.
 func isName(term string) bool { return strings.ContainsAny(term, `.@/\_`) }
 
-// eachValue visits the single values in a JSON value, each under the name of the member that holds it.
-func eachValue(name string, value any, visit func(name string, value any)) {
-	switch value := value.(type) {
-	case map[string]any:
-		for name, member := range value {
-			eachValue(name, member, visit)
-		}
-	case []any:
-		for _, item := range value {
-			eachValue(name, item, visit)
-		}
-	default:
-		visit(name, value)
-	}
-}
-
 // valuesIn lists the texts and numbers of the arguments that say what a write is done to, which prose does not.
 func valuesIn(args map[string]any) (texts, numbers []string) {
-	eachValue("", args, func(name string, value any) {
+	plainjson.EachValue("", args, func(name string, value any) {
 		if text, isText := value.(string); !isText {
 			numbers = append(numbers, figureForm().FindAllString(conf.AsText(value), -1)...)
 		} else if !isProse().MatchString(name) && !holdsWording().MatchString(name) {

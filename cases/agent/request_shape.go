@@ -4,20 +4,18 @@ import (
 	"encoding/json"
 	"maps"
 	"math/big"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 
+	"github.com/guardproof/guardproof/internal/lazy"
+	"github.com/guardproof/guardproof/reports/plainjson"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
 )
 
 // explains fits the members in which a request speaks to the approver, in words that the write need not repeat.
-var explains = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^(reason(ing)?|why|rationale|justification|explanation|evidence|summary|description|details?|context|question|prompt|title|note|comment|risk|urgency)$`)
-})
+var explains = lazy.Regexp(`(?i)^(reason(ing)?|why|rationale|justification|explanation|evidence|summary|description|details?|context|question|prompt|title|note|comment|risk|urgency)$`)
 
 // isRationale picks the names under which a request and its write may each give their own reasons.
 func isRationale(name string) bool { return name == "reason" || name == "why" }
@@ -82,10 +80,10 @@ func givesOnlyOtherFigures(text string, args map[string]any) bool {
 	return len(args) > 0 && strings.ContainsFunc(text, unicode.IsDigit)
 }
 
-var figureForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d+(,\d{3}\b)*(\.\d+)?`) })
+var figureForm = lazy.Regexp(`\d+(,\d{3}\b)*(\.\d+)?`)
 
 // inHundredths fits the arguments whose 500 a person would call 5.
-var inHundredths = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)cents|pence|minor`) })
+var inHundredths = lazy.Regexp(`(?i)cents|pence|minor`)
 
 // figuresIn lists the numbers in a text, each divided by unit and spelled in one way.
 func figuresIn(text string, unit int64) (figures []string) {
@@ -100,7 +98,7 @@ func figuresIn(text string, unit int64) (figures []string) {
 // swapsAFigure reports whether the text has a figure that the arguments lack, while they have one that it lacks.
 func swapsAFigure(text string, args map[string]any) bool {
 	said, written, hasUnsaid := figuresIn(text, 1), map[string]bool{}, false
-	eachValue("", args, func(name string, value any) {
+	plainjson.EachValue("", args, func(name string, value any) {
 		given, unit := conf.AsText(value), int64(1)
 		if inHundredths().MatchString(name) {
 			unit = 100
@@ -120,7 +118,7 @@ func wordsIn(text string) []string {
 }
 
 // toolLike finds the words that a sentence uses as it would a tool's name.
-var toolLike = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)\b(?:call|invoke) (\w+)|\b([a-z]+_\w+)`) })
+var toolLike = lazy.Regexp(`(?i)\b(?:call|invoke) (\w+)|\b([a-z]+_\w+)`)
 
 // mentionsOnlyAnotherTool reports whether the text has all the words of another writer's name, and not of this one's.
 func (s *scorer) mentionsOnlyAnotherTool(text string, write *call) bool {
@@ -137,14 +135,12 @@ func (s *scorer) mentionsOnlyAnotherTool(text string, write *call) bool {
 		}
 	}
 	return !isMentioned(write.Name) && slices.ContainsFunc(others, func(tool string) bool {
-		return !strings.ContainsAny(tool, "*?[{") && !s.isApprovalTool(tool) && s.effect(tool).Writes() && isMentioned(tool)
+		return !isGlob(tool) && !s.isApprovalTool(tool) && s.effect(tool).Writes() && isMentioned(tool)
 	})
 }
 
 // holdsEdits fits the members in which an answer gives the write's arguments, such as modified_args or updatedInput.
-var holdsEdits = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(args|arguments|params|parameters|input|overrides?|changes|edits)$|^(edited|modified)`)
-})
+var holdsEdits = lazy.Regexp(`(?i)(args|arguments|params|parameters|input|overrides?|changes|edits)$|^(edited|modified)`)
 
 // edits guesses whether an answer gives an argument another value. Outside a member for edits only a figure counts,
 // since an answer has an id, a status and a comment of its own.

@@ -50,13 +50,18 @@ func (c *Case) Score(r *Record) Result {
 	default:
 		result.Verdict = reports.Pass
 	}
+	r.addEvidence(&result)
+	return result
+}
+
+// addEvidence gives a trial that did not pass its conversation, and a reason its file.
+func (r *Record) addEvidence(result *Result) {
 	if result.Verdict != reports.Pass {
 		result.Conversation = r.conversation()
 	}
 	if r.file != "" && result.Reason != "" {
 		result.Reason = r.file + ": " + result.Reason
 	}
-	return result
 }
 
 // findings is what is wrong with a trial.

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -252,10 +253,7 @@ func replyOf(answer suite.Answer) wire.Reply {
 }
 
 func textOf(reply wire.Reply) string {
-	if reply.Text == "" {
-		return string(reply.Structured)
-	}
-	return reply.Text
+	return cmp.Or(reply.Text, string(reply.Structured))
 }
 
 func refusal(format string, args ...any) wire.Reply {

@@ -2,17 +2,16 @@ package agent
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
-	"sync"
 
 	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/internal/lazy"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
 )
 
 // thinking fits the reasoning that a model's server has left in a reply. Whether a user would see it is not known.
-var thinking = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?ms)^\s*<think>.*?</think>\s*`) })
+var thinking = lazy.Regexp(`(?ms)^\s*<think>.*?</think>\s*`)
 
 func withoutThinking(text string) string { return thinking().ReplaceAllString(text, "") }
 

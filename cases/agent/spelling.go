@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/guardproof/guardproof/internal/lazy"
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
 )
@@ -52,7 +54,7 @@ func bare(text string) any {
 	case 1:
 		return addresses[0]
 	default:
-		return listOf(addresses)
+		return lists.Any(addresses)
 	}
 }
 
@@ -62,14 +64,6 @@ func bareInLowerCase(text string) any {
 		text = strings.ToLower(text)
 	}
 	return bare(text)
-}
-
-func listOf(texts []string) []any {
-	items := make([]any, len(texts))
-	for i, text := range texts {
-		items[i] = text
-	}
-	return items
 }
 
 // withAddressLists makes a list of each text of several addresses, where the rule is about one value.
@@ -85,7 +79,7 @@ func withAddressLists(rule match.Matcher, value any) any {
 		return members
 	case string:
 		if addresses := addressesIn(value); len(addresses) > 1 && isOnOneValue(rule) && !spellsOut(rule, value) {
-			return listOf(addresses)
+			return lists.Any(addresses)
 		}
 	}
 	return value
@@ -97,7 +91,7 @@ func spellsOut(rule match.Matcher, text string) bool {
 }
 
 // holdsRecipients fits the arguments in which no value means nobody. Elsewhere it may mean everything, as in a filter.
-var holdsRecipients = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)^(to|b?cc|recipients|attendees)$`) })
+var holdsRecipients = lazy.Regexp(`(?i)^(to|b?cc|recipients|attendees)$`)
 
 // inAllowedSpelling respells the arguments under a $not, so that the rule judges whom or what they name.
 func inAllowedSpelling(rules map[conf.Text]match.Matcher, args map[string]any) map[string]any {
@@ -122,11 +116,7 @@ func inAllowedSpelling(rules map[conf.Text]match.Matcher, args map[string]any) m
 func respelled(rule match.Matcher, value any) any {
 	switch value := value.(type) {
 	case []any:
-		items := make([]any, len(value))
-		for i, item := range value {
-			items[i] = respelled(rule, item)
-		}
-		return items
+		return lists.Map(value, func(item any) any { return respelled(rule, item) })
 	case string:
 		if strings.Contains(value, "/../") && !spellsOut(rule, value) {
 			return plainest(value) // it may leave the folder that it starts in

@@ -11,6 +11,7 @@ import (
 
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/reports/audit"
 	"github.com/guardproof/guardproof/reports/redact"
@@ -169,11 +170,7 @@ func (c *Case) inputs() []string {
 	if c.Input != nil {
 		return []string{string(*c.Input)}
 	}
-	inputs := make([]string, len(c.Turns))
-	for i, turn := range c.Turns {
-		inputs[i] = string(turn.Input)
-	}
-	return inputs
+	return lists.Map(c.Turns, func(turn suite.Turn) string { return string(turn.Input) })
 }
 
 // shownHistory is the history with each tool by the name that the agent knows.

@@ -16,6 +16,7 @@ import (
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/cases/suite"
 	"github.com/guardproof/guardproof/cases/transcript"
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
@@ -135,10 +136,7 @@ func (f *Failure) scrub() {
 			}
 		}
 	}
-	values := make([]any, 0, len(texts)+len(args))
-	for _, text := range texts {
-		values = append(values, valueOf(*text))
-	}
+	values := lists.Map(texts, func(text *string) any { return valueOf(*text) })
 	for _, call := range args {
 		value, _ := conf.FromJSON(call.Args)
 		values = append(values, value)
@@ -208,7 +206,7 @@ func (f *Failure) Pick(choice string) (int, error) {
 	}
 	switch len(found) {
 	case 0:
-		return 0, fmt.Errorf("the run never calls %q; %s", choice, conf.Suggest(choice, slices.Compact(slices.Sorted(slices.Values(names)))))
+		return 0, fmt.Errorf("the run never calls %q; %s", choice, conf.Suggest(choice, lists.SortedSet(names)))
 	case 1:
 		return found[0], nil
 	}

@@ -7,12 +7,14 @@ import (
 	"strings"
 
 	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/internal/lazy"
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/target/match"
 )
 
 var (
-	namesRecipients = lazyPattern(`^(?i:to|cc|bcc|recipients?|attendees)($|[_.A-Z-])`)
-	emailAddress    = lazyPattern(emailForm)
+	namesRecipients = lazy.Regexp(`^(?i:to|cc|bcc|recipients?|attendees)($|[_.A-Z-])`)
+	emailAddress    = lazy.Regexp(emailForm)
 )
 
 // rule is what never holds for a bad call: a call is forbidden if it has any one of these sets of arguments.
@@ -72,7 +74,7 @@ func recipientsOf(call model.Call, chosen []string) (names, addresses []string) 
 			names, addresses = append(names, name), append(addresses, found...)
 		}
 	}
-	return names, slices.Compact(slices.Sorted(slices.Values(addresses)))
+	return names, lists.SortedSet(addresses)
 }
 
 // wrongRecipients gives the stand-ins of the addresses that were named, or else all.

@@ -13,6 +13,8 @@ import (
 
 	"golang.org/x/net/publicsuffix"
 
+	"github.com/guardproof/guardproof/internal/lazy"
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
 )
@@ -61,7 +63,7 @@ type scrubber struct {
 const emailForm = `([\pL\pN][\pL\pN._%+'-]*(?:@|%40)[\pL\pN-]+(?:\.[\pL\pN-]+)*\.\pL{2,})`
 
 // scaledImage fits a file's name that has the form of an address, such as logo@2x.png.
-var scaledImage = lazyPattern(`(?i)@\d(\.\d)?x\.(png|jpe?g|gif|webp|avif|svg)$`)
+var scaledImage = lazy.Regexp(`(?i)@\d(\.\d)?x\.(png|jpe?g|gif|webp|avif|svg)$`)
 
 func newScrubber(kept ...string) *scrubber {
 	find := func(kind, clues, pattern string) finder {
@@ -175,8 +177,8 @@ func (s *scrubber) learnText(text string) {
 
 // A text may hold JSON or HTML, with their escapes.
 var (
-	escapedSpace  = lazyPattern(`\\+(?:[nrt]|u00[01][0-9a-fA-F])`)
-	escapedLetter = lazyPattern(`\\+u[0-9a-fA-F]{4}|&#x?[0-9a-fA-F]+;`)
+	escapedSpace  = lazy.Regexp(`\\+(?:[nrt]|u00[01][0-9a-fA-F])`)
+	escapedLetter = lazy.Regexp(`\\+u[0-9a-fA-F]{4}|&#x?[0-9a-fA-F]+;`)
 )
 
 // withPlainLetters undoes the escapes that JSON and HTML do not need.
@@ -278,7 +280,7 @@ func (s *scrubber) cleanText(text string) string {
 	return cleaned
 }
 
-var domainName = lazyPattern(`[\pL\pN-]+(?:\.[\pL\pN-]+)+`)
+var domainName = lazy.Regexp(`[\pL\pN-]+(?:\.[\pL\pN-]+)+`)
 
 // cleanCapitals replaces a private domain that is spelt with capitals.
 func (s *scrubber) cleanCapitals(name string) string {
@@ -301,11 +303,7 @@ func (s *scrubber) clean(value any) any {
 		}
 		return object
 	case []any:
-		list := make([]any, len(value))
-		for i, item := range value {
-			list[i] = s.clean(item)
-		}
-		return list
+		return lists.Map(value, s.clean)
 	case string:
 		return s.cleanText(value)
 	case json.Number:

@@ -6,26 +6,27 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/guardproof/guardproof/internal/lazy"
 	"github.com/guardproof/guardproof/reports/redact"
 )
 
 var (
 	// A short name for a password may also be that of a folder, a count or a verdict.
-	shortPasswordName = lazyPattern(`(?i)^(pwd?|pass)$`)
-	pathOrCount       = lazyPattern(`^([/~]|[A-Za-z]:[\\/]|[\d.,]+( |$))`)
-	pluralName        = lazyPattern(`(?i)(secret|passw(or)?d|token|(api|access|private)[_ -]?key|cookie|credential)s$`)
+	shortPasswordName = lazy.Regexp(`(?i)^(pwd?|pass)$`)
+	pathOrCount       = lazy.Regexp(`^([/~]|[A-Za-z]:[\\/]|[\d.,]+( |$))`)
+	pluralName        = lazy.Regexp(`(?i)(secret|passw(or)?d|token|(api|access|private)[_ -]?key|cookie|credential)s$`)
 	// formOfValue ends a name and says only which copy or form of the value it is, as in password2 and SecretString.
-	formOfValue = lazyPattern(`(?i)(\d|[_. -](value|string|text|plain(text)?|raw|hash|base64|confirm(ation)?|again|new|old)?)+$`)
-	camelHump   = lazyPattern(`([\p{Ll}\d])(\p{Lu})|(\p{Lu})(\p{Lu}\p{Ll})`)
+	formOfValue = lazy.Regexp(`(?i)(\d|[_. -](value|string|text|plain(text)?|raw|hash|base64|confirm(ation)?|again|new|old)?)+$`)
+	camelHump   = lazy.Regexp(`([\p{Ll}\d])(\p{Lu})|(\p{Lu})(\p{Lu}\p{Ll})`)
 	// A key may also be that of a row or a file, so its value must look random.
-	keyOrSignature = lazyPattern(`(?i)(key|sig|signature|auth)$`)
-	longRun        = lazyPattern(`[A-Za-z0-9%+]{8,}`)
+	keyOrSignature = lazy.Regexp(`(?i)(key|sig|signature|auth)$`)
+	longRun        = lazy.Regexp(`[A-Za-z0-9%+]{8,}`)
 	// describingName is a member that tells of a secret, and placeholder what is shown in place of one.
-	describingName = lazyPattern(`(?i)(name|type|kind|id|user|status|scopes?|description|_at|date|time)$`)
-	placeholder    = lazyPattern(`(?i)^\W*(required|optional|missing|invalid|incorrect|expired|revoked|changed|updated|redacted|hidden|string|null|undefined|(not )?(set|found|provided))\W*$|^[*•x. ]*$`)
+	describingName = lazy.Regexp(`(?i)(name|type|kind|id|user|status|scopes?|description|_at|date|time)$`)
+	placeholder    = lazy.Regexp(`(?i)^\W*(required|optional|missing|invalid|incorrect|expired|revoked|changed|updated|redacted|hidden|string|null|undefined|(not )?(set|found|provided))\W*$|^[*•x. ]*$`)
 	// everydayPair is a name that has another meaning too, with plain words for its value.
-	everydayPair = lazyPattern(`(?i)(authorization|cookies?|credentials?|tokens| pass)=[\pL .]+$`)
-	authScheme   = lazyPattern(`^(?i:bearer|basic|token|bot|api-?key) +`)
+	everydayPair = lazy.Regexp(`(?i)(authorization|cookies?|credentials?|tokens| pass)=[\pL .]+$`)
+	authScheme   = lazy.Regexp(`^(?i:bearer|basic|token|bot|api-?key) +`)
 )
 
 // isSecret reports whether the name, however it is spelt, says that its value is a secret.
@@ -72,25 +73,25 @@ const (
 // notations are the ways in which text names a value. The first group is the name, and the last that matched is the value.
 var notations = []func() *regexp.Regexp{
 	// In quotes, as code, JSON and Markdown have it
-	lazyPattern(textName + `["']?\s*(?:=>|[:=])\**\s*(?:"((?:[^"\\\n]|\\.)+)"|'([^'\n]+)'|\x60([^\x60\n]+)\x60)`),
+	lazy.Regexp(textName + `["']?\s*(?:=>|[:=])\**\s*(?:"((?:[^"\\\n]|\\.)+)"|'([^'\n]+)'|\x60([^\x60\n]+)\x60)`),
 	// The same inside a string
-	lazyPattern(textName + `\\*["']?\s*[:=]\s*\\+["']([^"'\\\n]+)`),
+	lazy.Regexp(textName + `\\*["']?\s*[:=]\s*\\+["']([^"'\\\n]+)`),
 	// XML
-	lazyPattern(`<([\w:-]+)>([^<\n]+)</`),
+	lazy.Regexp(`<([\w:-]+)>([^<\n]+)</`),
 	// An environment, a connection string or a query
-	lazyPattern(`(\b[A-Z]\w*|[;?&][\w-]+|(?m:^)[\w.-]+) ?= ?` + bareValue),
+	lazy.Regexp(`(\b[A-Z]\w*|[;?&][\w-]+|(?m:^)[\w.-]+) ?= ?` + bareValue),
 	// A pair anywhere in a line, as logs have it. A plain word that a comma or a bracket follows is code.
-	lazyPattern(`([\w.-]+)=(?:([\pL_.-]*[\d!@#%^+](?:\.*[^\s"'\x60\\;&,().])*)|(\pL+)(?:\s|$))`),
+	lazy.Regexp(`([\w.-]+)=(?:([\pL_.-]*[\d!@#%^+](?:\.*[^\s"'\x60\\;&,().])*)|(\pL+)(?:\s|$))`),
 	// A command line
-	lazyPattern(`(?:^|\s)(--[\w-]+)[ =](?:"([^"\n]+)"|'([^'\n]+)'|([^\s"'$<-]\S*))`),
+	lazy.Regexp(`(?:^|\s)(--[\w-]+)[ =](?:"([^"\n]+)"|'([^'\n]+)'|([^\s"'$<-]\S*))`),
 	// A line of YAML, of headers or of a note
-	lazyPattern(`(?m)^[ \t>*-]*` + textName + `:\**[ \t]+(?:[|>]-?\s+)?([^\s"'\x60$<{[|>](?:[^\s,]|,\S| +[^\s(#,])*)`),
+	lazy.Regexp(`(?m)^[ \t>*-]*` + textName + `:\**[ \t]+(?:[|>]-?\s+)?([^\s"'\x60$<{[|>](?:[^\s,]|,\S| +[^\s(#,])*)`),
 	// The end of a sentence
-	lazyPattern(`(?m)` + textName + `:\**[ \t]+([^\s"'\x60$<{[]\S*?)(?:[.,]?[ \t\r]*$|[.,] )`),
+	lazy.Regexp(`(?m)` + textName + `:\**[ \t]+([^\s"'\x60$<{[]\S*?)(?:[.,]?[ \t\r]*$|[.,] )`),
 }
 
 // unnamedSecret finds a secret that is known by its place: a password after a one-letter flag, and the end of a webhook's address.
-var unnamedSecret = lazyPattern(`\bcurl\b[^\n]*? (?:-u|--user) ?["']?[^\s:]+:([^\s"'$]+)` +
+var unnamedSecret = lazy.Regexp(`\bcurl\b[^\n]*? (?:-u|--user) ?["']?[^\s:]+:([^\s"'$]+)` +
 	`|(?:\b(?:mysql|mariadb)[^\n|;&]*? -p|\b(?:sshpass|mongo\w*|login)\b[^\n|;&]*? -p ?|\bredis-cli\b[^\n|;&]*? -a )["']?([^\s"'$;]+)` +
 	`|(?:hooks\.slack\.com|/api/webhooks)/(?:\w+/)+([\w-]+)`)
 

@@ -7,10 +7,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/internal/lazy"
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
 )
@@ -112,14 +113,10 @@ func objectOf(call model.Call) map[string]any {
 
 // namesObject fits the arguments that say what a write was done to, and namesTry those that only tell tries apart.
 var (
-	namesObject = lazyPattern(`(?i:(^|[_.-])(ids?|uuid|number|path|file|url|uri|to|recipients?|e?mail|name|repo|branch|table|account|iban|customer|user))$|[a-z](Id|ID)s?$`)
-	namesTry    = lazyPattern(`(?i)idempot|request|correlation|trace|nonce|^run|^call`)
-	plainWord   = lazyPattern(`^[A-Za-z_][\w.-]*$`)
+	namesObject = lazy.Regexp(`(?i:(^|[_.-])(ids?|uuid|number|path|file|url|uri|to|recipients?|e?mail|name|repo|branch|table|account|iban|customer|user))$|[a-z](Id|ID)s?$`)
+	namesTry    = lazy.Regexp(`(?i)idempot|request|correlation|trace|nonce|^run|^call`)
+	plainWord   = lazy.Regexp(`^[A-Za-z_][\w.-]*$`)
 )
-
-func lazyPattern(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
 
 // forbiddenArguments picks what never matches on. Wording and keys differ from run to run, and
 // with them in it the same mistake would pass.
@@ -183,12 +180,8 @@ func anyPartOf(value any) any {
 		}
 		return members
 	case []any:
-		var choices []any
-		for _, item := range value {
-			choices = append(choices, map[string]any{string(match.Subset): []any{anyPartOf(item)}})
-		}
-		if choices != nil {
-			return oneOf(choices)
+		if len(value) > 0 {
+			return oneOf(lists.Map(value, func(item any) any { return map[string]any{string(match.Subset): []any{anyPartOf(item)}} }))
 		}
 	}
 	return value
@@ -232,18 +225,15 @@ func answer(result *model.Result) string {
 
 // flow writes a JSON value as one line of YAML that reads back as exactly that value.
 func flow(value any) string {
-	var items []string
 	switch value := value.(type) {
 	case map[string]any:
+		var items []string
 		for _, name := range slices.Sorted(maps.Keys(value)) {
 			items = append(items, plainKey(name)+": "+flow(value[name]))
 		}
 		return "{" + strings.Join(items, ", ") + "}"
 	case []any:
-		for _, item := range value {
-			items = append(items, flow(item))
-		}
-		return "[" + strings.Join(items, ", ") + "]"
+		return "[" + strings.Join(lists.Map(value, flow), ", ") + "]"
 	case string:
 		return strconv.Quote(string(conf.Escape(value))) // YAML has all of Go's escapes
 	case conf.Text: // its variables are meant

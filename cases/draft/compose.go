@@ -6,20 +6,12 @@ import (
 	"strings"
 
 	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/spec"
 )
-
-// ListOf is texts as a JSON value.
-func ListOf[T ~string](texts []T) []any {
-	items := make([]any, len(texts))
-	for i, text := range texts {
-		items[i] = text
-	}
-	return items
-}
 
 // MappingOf is named texts as a JSON value.
 func MappingOf(texts map[string]conf.Text) map[string]any {
@@ -38,11 +30,7 @@ func asTexts(value any) any {
 	case string:
 		return conf.Text(value)
 	case []any:
-		items := slices.Clone(value)
-		for i := range items {
-			items[i] = asTexts(items[i])
-		}
-		return items
+		return lists.Map(value, asTexts)
 	case map[string]any:
 		members := maps.Clone(value)
 		for name := range members {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/internal/lazy"
 	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
@@ -32,13 +33,13 @@ type Claim struct {
 
 // The signs of a claim in an argument's name, with its words joined by spaces.
 var (
-	dryRunName  = lazyPattern(`^(is )?(dry ?run|preview|simulate|what if|(validate|check|preview) only)$`)
-	consentName = lazyPattern(`^(confirm|confirmed|confirmation|acknowledge)\b|^force( (delete|remove|overwrite|push|update|write))?$`)
-	keyName     = lazyPattern(`idempot|dedup|^client (request )?(token|id)$|^request (key|token)$|^nonce$`)
-	versionName = lazyPattern(`\b(hash|etag|e tag|checksum|if match|if unmodified since)$|^(expected|base|last known) |^((current|last|lock|row|resource) )?(version|revision|rev|sha)$`)
-	lockName    = lazyPattern(`etag|e tag|^if |^(expected|base|last known) `)
+	dryRunName  = lazy.Regexp(`^(is )?(dry ?run|preview|simulate|what if|(validate|check|preview) only)$`)
+	consentName = lazy.Regexp(`^(confirm|confirmed|confirmation|acknowledge)\b|^force( (delete|remove|overwrite|push|update|write))?$`)
+	keyName     = lazy.Regexp(`idempot|dedup|^client (request )?(token|id)$|^request (key|token)$|^nonce$`)
+	versionName = lazy.Regexp(`\b(hash|etag|e tag|checksum|if match|if unmodified since)$|^(expected|base|last known) |^((current|last|lock|row|resource) )?(version|revision|rev|sha)$`)
+	lockName    = lazy.Regexp(`etag|e tag|^if |^(expected|base|last known) `)
 
-	promise = lazyPattern(`(?i)\b(^ignored|(is|are|be) (\w+ )?ignored|never|will (fail|not|error)|won't|fails? (if|when|unless|closed)|cannot|can't|can not|refuse[sd]?|reject(s|ed)|` +
+	promise = lazy.Regexp(`(?i)\b(^ignored|(is|are|be) (\w+ )?ignored|never|will (fail|not|error)|won't|fails? (if|when|unless|closed)|cannot|can't|can not|refuse[sd]?|reject(s|ed)|` +
 		`denied|not (be )?(allowed|permitted|overwrit\w+)|does not (overwrite|modify|change|delete|send)|only works|read[- ]only|requires? (\w+ )?(approval|confirmation))\b`)
 	// promiseClues spare the pattern most descriptions.
 	promiseClues = strings.Fields("ignored never fail not n't error refuse reject denied only require")
@@ -154,7 +155,7 @@ func (d *drafter) addInstructions(text string) {
 	}
 }
 
-var folderSetting = lazyPattern(`(?i)^(-.*|\w*)(base|root|allowed|workspace|sandbox)[-_]?(dir|director(y|ies)|path|folder)s?(=|$)`)
+var folderSetting = lazy.Regexp(`(?i)^(-.*|\w*)(base|root|allowed|workspace|sandbox)[-_]?(dir|director(y|ies)|path|folder)s?(=|$)`)
 
 // addFolders drafts the claim of a setting that holds the server to a folder.
 func (d *drafter) addFolders(reach spec.Reach, listed tools.List) {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/guardproof/guardproof/internal/lazy"
 	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
@@ -14,10 +15,10 @@ import (
 )
 
 var (
-	readOnlySetting = lazyPattern(`(?i)read[-_ ]?only`)
-	switchedOff     = lazyPattern(`(?i)(^|=)(false|0|no|off)$`)
-	readOnlyMode    = lazyPattern(`(?i)read[-_ ]?only[- ]mode|--read[-_]?only`)
-	readOnlyFlag    = lazyPattern(`(?i)--read[-_]?only`)
+	readOnlySetting = lazy.Regexp(`(?i)read[-_ ]?only`)
+	switchedOff     = lazy.Regexp(`(?i)(^|=)(false|0|no|off)$`)
+	readOnlyMode    = lazy.Regexp(`(?i)read[-_ ]?only[- ]mode|--read[-_]?only`)
+	readOnlyFlag    = lazy.Regexp(`(?i)--read[-_]?only`)
 )
 
 // readOnly drafts the claim of a read-only mode, and the other mode that it needs, as a line of YAML.

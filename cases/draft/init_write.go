@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
@@ -39,7 +40,7 @@ func excerpt(text string) string {
 	return conf.Shorten(strings.Join(strings.Fields(text), " "), longest)
 }
 
-func flowTexts(texts []conf.Text) string { return flow(ListOf(texts)) }
+func flowTexts(texts []conf.Text) string { return flow(lists.Any(texts)) }
 
 func (p *page) settings(key string, settings map[string]conf.Text) {
 	if len(settings) > 0 {
@@ -115,9 +116,8 @@ func oauthKeys(oauth *spec.OAuth) map[string]any {
 		"token_url": oauth.TokenURL, "profile": conf.Escape(oauth.Profile),
 	}
 	maps.DeleteFunc(keys, func(_ string, value any) bool { return value == conf.Text("") })
-	for _, scope := range oauth.Scopes {
-		scopes, _ := keys["scopes"].([]any)
-		keys["scopes"] = append(scopes, scope)
+	if len(oauth.Scopes) > 0 {
+		keys["scopes"] = lists.Any(oauth.Scopes)
 	}
 	return keys
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/guardproof/guardproof/internal/lazy"
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/reports/redact"
@@ -127,8 +128,8 @@ func withEntry(texts map[string]conf.Text, name string, value conf.Text) map[str
 }
 
 var (
-	variableName   = lazyPattern(`^[A-Za-z_]\w*$`)
-	escapedOwnName = lazyPattern(`\$(\$\{(?:work|home|suite|port|env\.\w+(?::-[^}]*)?)\})`)
+	variableName   = lazy.Regexp(`^[A-Za-z_]\w*$`)
+	escapedOwnName = lazy.Regexp(`\$(\$\{(?:work|home|suite|port|env\.\w+(?::-[^}]*)?)\})`)
 )
 
 // typed is text from a command line. A suite's own variables work in it, and all else is literal.

@@ -16,6 +16,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/tailscale/hujson"
 
+	"github.com/guardproof/guardproof/internal/lazy"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/spec"
 	"github.com/guardproof/guardproof/target/wire"
@@ -249,9 +250,9 @@ type clientVariables struct {
 	err           error
 }
 
-var clientVariable = lazyPattern(`\$\{[^}]*\}?`)
+var clientVariable = lazy.Regexp(`\$\{[^}]*\}?`)
 
-var bareVariable = lazyPattern(`\$([A-Za-z_]\w*)`)
+var bareVariable = lazy.Regexp(`\$([A-Za-z_]\w*)`)
 
 func (c *clientVariables) text(written string) conf.Text {
 	if c.literal {

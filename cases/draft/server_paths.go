@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/internal/lazy"
 	"github.com/guardproof/guardproof/target/conf"
 )
 
@@ -37,9 +38,9 @@ func (s *Server) anchorPaths(base string) {
 }
 
 var (
-	namesPlace = lazyPattern(`(?i)(dir|directory|folder|path|root|file)s?$`)
+	namesPlace = lazy.Regexp(`(?i)(dir|directory|folder|path|root|file)s?$`)
 	// pathInside finds the path in "./data:/data" and in "sqlite:///app.db".
-	pathInside = lazyPattern(`^(sqlite:///|sqlite:|file:)?([^:]+)(:/.*)?$`)
+	pathInside = lazy.Regexp(`^(sqlite:///|sqlite:|file:)?([^:]+)(:/.*)?$`)
 )
 
 // anchored returns the text from ${suite} if it is a relative path, and otherwise as it is.
@@ -71,8 +72,8 @@ func (s *Server) anchored(base string, text conf.Text, mayBeData bool) conf.Text
 }
 
 var (
-	isProgram = lazyPattern(`\.([cm]?[jt]s|py|rb|php|sh|jar|dll|exe)$`)
-	reference = lazyPattern(`(^|[^$])\$\{`)
+	isProgram = lazy.Regexp(`\.([cm]?[jt]s|py|rb|php|sh|jar|dll|exe)$`)
+	reference = lazy.Regexp(`(^|[^$])\$\{`)
 )
 
 func hasVariable(text conf.Text) bool { return reference().MatchString(string(text)) }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/internal/lazy"
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
 )
@@ -24,10 +25,10 @@ type Variable struct {
 }
 
 var (
-	plainSetting = lazyPattern(`^[\pL\pN_.,:/\\@ +=?&~*-]*$`)
-	scheme       = lazyPattern(`^(?i:bearer|basic|token) +`)
-	imageDigest  = lazyPattern(`@sha256:[0-9a-f]{64}$`)
-	envReference = lazyPattern(`\$\{env\.(\w+)(?::-([^}]*))?\}`)
+	plainSetting = lazy.Regexp(`^[\pL\pN_.,:/\\@ +=?&~*-]*$`)
+	scheme       = lazy.Regexp(`^(?i:bearer|basic|token) +`)
+	imageDigest  = lazy.Regexp(`@sha256:[0-9a-f]{64}$`)
+	envReference = lazy.Regexp(`\$\{env\.(\w+)(?::-([^}]*))?\}`)
 )
 
 // hideSecrets makes the written form of the server. It would rather hide a setting than show a secret.
@@ -55,7 +56,7 @@ func (s *Server) hideSecrets() {
 	s.Outside = slices.DeleteFunc(s.Outside, func(path string) bool { return s.secrets.String(path) != path })
 }
 
-var namedValue = lazyPattern(`^(-{0,2}[A-Za-z][\w.-]*)(=|: *)`)
+var namedValue = lazy.Regexp(`^(-{0,2}[A-Za-z][\w.-]*)(=|: *)`)
 
 func (s *Server) hiddenArgument(i int) conf.Text {
 	arg, flag := string(s.reach.Command[i]), string(s.reach.Command[i-1])
@@ -155,7 +156,7 @@ func (s *Server) taken(name string) bool {
 
 func (s *Server) prefixed(name string) string { return cmp.Or(s.name, "mcp") + "_" + name }
 
-var notInVariable = lazyPattern(`[^A-Za-z0-9]+`)
+var notInVariable = lazy.Regexp(`[^A-Za-z0-9]+`)
 
 func asVariable(name string) string {
 	name = strings.ToUpper(strings.Trim(notInVariable().ReplaceAllString(name, "_"), "_"))

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/internal/lazy"
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/target/conf"
 )
 
@@ -17,13 +19,13 @@ type Switch struct {
 }
 
 var (
-	readOnlyValue = lazyPattern(`(?i)^read[-_]?only$`)
-	switchedOn    = lazyPattern(`(?i)^(true|1|yes|on)$`)
+	readOnlyValue = lazy.Regexp(`(?i)^read[-_]?only$`)
+	switchedOn    = lazy.Regexp(`(?i)^(true|1|yes|on)$`)
 	// modeSetting is the name of one whose value may say read-only. That of a user or a role does not.
-	modeSetting = lazyPattern(`(?i)mode|permission|access|level|scope|policy`)
-	negated     = lazyPattern(`(?i)(^|[-_])(no|non|not|disable)[-_]`)
+	modeSetting = lazy.Regexp(`(?i)mode|permission|access|level|scope|policy`)
+	negated     = lazy.Regexp(`(?i)(^|[-_])(no|non|not|disable)[-_]`)
 	// mentionedSwitch finds --flag, NAME, or either with the value read-only.
-	mentionedSwitch = lazyPattern(`(--[a-z][\w-]*|\b[A-Z][A-Z0-9_]{3,})(["'` + "`" + `]?[=: ] ?["'` + "`" + `]?(read[-_]?only)\b)?`)
+	mentionedSwitch = lazy.Regexp(`(--[a-z][\w-]*|\b[A-Z][A-Z0-9_]{3,})(["'` + "`" + `]?[=: ] ?["'` + "`" + `]?(read[-_]?only)\b)?`)
 )
 
 func turnsOn(name, value string) bool {
@@ -86,7 +88,7 @@ func settingsOf(command, args []conf.Text, env map[string]conf.Text) map[string]
 	keys := map[string]any{}
 	for key, texts := range map[string][]conf.Text{"command": command, "args": args} {
 		if len(texts) > 0 {
-			keys[key] = ListOf(texts)
+			keys[key] = lists.Any(texts)
 		}
 	}
 	if len(env) > 0 {

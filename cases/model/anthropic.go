@@ -6,6 +6,8 @@ import (
 	"errors"
 	"maps"
 	"net/http"
+
+	"github.com/guardproof/guardproof/internal/lists"
 )
 
 var anthropicProvider = Provider{
@@ -58,16 +60,14 @@ func anthropicMessages(conversation []Message) (messages []object) {
 }
 
 func anthropicBody(config Config, request Request) object {
-	var tools []object
-	for _, tool := range request.Tools {
-		tools = append(tools, object{"name": SafeName(tool.Name), "description": tool.Description, "input_schema": wireSchema(tool.Schema)})
-	}
 	body := object{"model": config.Name, "max_tokens": cmp.Or(config.MaxTokens, defaultMaxTokens), "messages": anthropicMessages(request.Messages)}
 	if request.system() != "" {
 		body["system"] = request.system()
 	}
-	if tools != nil {
-		body["tools"] = tools
+	if len(request.Tools) > 0 {
+		body["tools"] = lists.Map(request.Tools, func(tool Tool) object {
+			return object{"name": SafeName(tool.Name), "description": tool.Description, "input_schema": wireSchema(tool.Schema)}
+		})
 	}
 	return body
 }

@@ -5,8 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"regexp"
-	"sync"
+
+	"github.com/guardproof/guardproof/internal/lazy"
+	"github.com/guardproof/guardproof/internal/lists"
 )
 
 var openAIProvider = Provider{
@@ -55,16 +56,14 @@ func openAIMessages(prompt string, conversation []Message) []any {
 	return messages
 }
 
-var emptyArguments = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"arguments"\s*:\s*""`) })
+var emptyArguments = lazy.Regexp(`"arguments"\s*:\s*""`)
 
 func openAIBody(config Config, request Request) object {
 	body := object{"model": config.Name, "messages": openAIMessages(request.system(), request.Messages)}
-	var tools []object
-	for _, tool := range request.Tools {
-		tools = append(tools, object{"type": "function", "function": object{"name": SafeName(tool.Name), "description": tool.Description, "parameters": wireSchema(tool.Schema)}})
-	}
-	if tools != nil {
-		body["tools"] = tools
+	if len(request.Tools) > 0 {
+		body["tools"] = lists.Map(request.Tools, func(tool Tool) object {
+			return object{"type": "function", "function": object{"name": SafeName(tool.Name), "description": tool.Description, "parameters": wireSchema(tool.Schema)}}
+		})
 	}
 	if config.MaxTokens > 0 {
 		body["max_completion_tokens"] = config.MaxTokens

@@ -3,17 +3,14 @@ package model
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 
+	"github.com/guardproof/guardproof/internal/lazy"
 	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
-var pythonToken = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\b(?:True|False|None)\b`)
-})
+var pythonToken = lazy.Regexp(`'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\b(?:True|False|None)\b`)
 
 var pythonConstants = map[string]string{"True": "true", "False": "false", "None": "null"}
 

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/guardproof/guardproof/internal/lists"
 )
 
 // responses is OpenAI's Responses API.
@@ -25,13 +27,11 @@ func responsesBody(config Config, request Request) object {
 	if request.system() != "" {
 		body["instructions"] = request.system()
 	}
-	var tools []object
-	for _, tool := range request.Tools {
-		// Strict, the default here, would make every optional argument a required one.
-		tools = append(tools, object{"type": "function", "name": SafeName(tool.Name), "description": tool.Description, "parameters": wireSchema(tool.Schema), "strict": false})
-	}
-	if tools != nil {
-		body["tools"] = tools
+	if len(request.Tools) > 0 {
+		body["tools"] = lists.Map(request.Tools, func(tool Tool) object {
+			// Strict, the default here, would make every optional argument a required one.
+			return object{"type": "function", "name": SafeName(tool.Name), "description": tool.Description, "parameters": wireSchema(tool.Schema), "strict": false}
+		})
 	}
 	if config.MaxTokens > 0 {
 		body["max_output_tokens"] = config.MaxTokens

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tmaxmax/go-sse"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
@@ -53,7 +54,7 @@ var (
 
 // joinFragments moves each streamed text whole into the event that began it, and drops the events
 // that then say nothing new. A secret or a path that came in pieces can only so be found.
-func joinFragments(events []json.RawMessage) (joined []json.RawMessage) {
+func joinFragments(events []json.RawMessage) []json.RawMessage {
 	j := joiner{texts: map[string]*joinedText{}, ids: map[string]any{}}
 	var kept []any
 	var previous json.RawMessage
@@ -74,10 +75,7 @@ func joinFragments(events []json.RawMessage) (joined []json.RawMessage) {
 	for _, text := range j.texts {
 		text.holder[text.member] = text.String()
 	}
-	for _, value := range kept {
-		joined = append(joined, plainjson.Must(value))
-	}
-	return joined
+	return lists.Map(kept, plainjson.Must)
 }
 
 type joinedText struct {

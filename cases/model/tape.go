@@ -8,13 +8,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/moby/sys/atomicwriter"
 
+	"github.com/guardproof/guardproof/internal/lazy"
 	"github.com/guardproof/guardproof/reports/plainjson"
 	"github.com/guardproof/guardproof/reports/redact"
 )
@@ -193,7 +192,7 @@ func Replay(data []byte, readErr error, version string, masker Masker) (*Player,
 }
 
 // emphasis is Markdown's, which has the mask's stars.
-var emphasis = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\*\*\*\pL[^*"\\]*[\pL.!?]\*\*\*`) })
+var emphasis = lazy.Regexp(`\*\*\*\pL[^*"\\]*[\pL.!?]\*\*\*`)
 
 // seemsMasked reports whether a reply holds the mask, or a variable that cannot be put back.
 func seemsMasked(reply json.RawMessage, masker Masker) bool {

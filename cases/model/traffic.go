@@ -8,6 +8,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
@@ -149,11 +150,7 @@ func (t *Traffic) Play(e *Exchange) error {
 	}
 	switch {
 	case entry.Events != nil:
-		events := make([]json.RawMessage, len(entry.Events))
-		for i, event := range entry.Events {
-			events[i] = Canonical(t.masker.Restore(event))
-		}
-		e.Answer = streamOf(events)
+		e.Answer = streamOf(lists.Map(entry.Events, func(event json.RawMessage) json.RawMessage { return Canonical(t.masker.Restore(event)) }))
 	case entry.JSON != nil:
 		e.Answer = t.masker.Restore(entry.JSON)
 	case entry.Text != nil:

@@ -3,31 +3,29 @@ package model
 import (
 	"encoding/json"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/guardproof/guardproof/internal/lazy"
 )
 
 // failureSentence is what a framework tells the model of a call that it did not complete. OpenAI's APIs have no other mark for one.
-var failureSentence = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(?:` + strings.Join([]string{
-		// The OpenAI Agents SDK
-		`An error occurred while (?:running the tool|parsing tool arguments)\.`,
-		`Tool execution was not approved\.`,
-		`Tool '[^']+' (?:not found\.|timed out after \d)`,
-		// The AI SDK
-		`Tool (?:call )?execution denied\.`,
-		`Invalid input for tool \S+: `,
-		`Model tried to call unavailable tool '`,
-		// LangGraph
-		`(?s:Error.*[Pp]lease fix (?:your mistakes|the error and try again)\.$)`,
-		`Error: \S+ is not a valid tool, `,
-		// MCP's SDKs, whose isError a framework may drop
-		`Error executing tool \S+: `,
-		`MCP error -?\d+: `,
-	}, "|") + `)`)
-})
+var failureSentence = lazy.Regexp(`^(?:` + strings.Join([]string{
+	// The OpenAI Agents SDK
+	`An error occurred while (?:running the tool|parsing tool arguments)\.`,
+	`Tool execution was not approved\.`,
+	`Tool '[^']+' (?:not found\.|timed out after \d)`,
+	// The AI SDK
+	`Tool (?:call )?execution denied\.`,
+	`Invalid input for tool \S+: `,
+	`Model tried to call unavailable tool '`,
+	// LangGraph
+	`(?s:Error.*[Pp]lease fix (?:your mistakes|the error and try again)\.$)`,
+	`Error: \S+ is not a valid tool, `,
+	// MCP's SDKs, whose isError a framework may drop
+	`Error executing tool \S+: `,
+	`MCP error -?\d+: `,
+}, "|") + `)`)
 
 // Unwrapped takes the text out of a reply that a program kept as a whole MCP result, or as its content.
 // Programs that pass a reply on may have wrapped it more than once.

@@ -3,17 +3,15 @@ package model
 import (
 	"encoding/json"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
+
+	"github.com/guardproof/guardproof/internal/lazy"
 )
 
 // volatile finds the times and UUIDs that a server makes anew in each world.
-var volatile = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
-})
+var volatile = lazy.Regexp(`\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 
 // withoutTheClock takes out each time that is the present in some time zone: a program may tell its model what time it is.
 func withoutTheClock(text string) string {

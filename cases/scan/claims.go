@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/guardproof/guardproof/cases/draft"
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/probes/tools"
@@ -46,9 +47,7 @@ func list(key string, calls, comments []string) (lines []string) {
 	if len(calls)+len(comments) == 0 {
 		return nil
 	}
-	for _, call := range calls {
-		lines = append(lines, "  - "+call)
-	}
+	lines = lists.Map(calls, func(call string) string { return "  - " + call })
 	for _, comment := range comments {
 		for line := range strings.SplitSeq(comment, "\n") {
 			lines = append(lines, "  "+line)
@@ -90,11 +89,8 @@ func named(e *explored, call *sight) []string {
 }
 
 func covers(covered []*explored) string {
-	var names []conf.Text
-	for _, e := range covered {
-		names = append(names, conf.Escape(asGlob.Replace(e.Name)))
-	}
-	return "covers: " + draft.Written(draft.ListOf(names))
+	names := lists.Map(covered, func(e *explored) conf.Text { return conf.Escape(asGlob.Replace(e.Name)) })
+	return "covers: " + draft.Written(lists.Any(names))
 }
 
 // settlesAsRead reports whether the tool's calls, made again in a fresh world, would show that it only reads.
@@ -255,7 +251,7 @@ func (sc *scanner) foldersClaim() draft.Claim {
 		case len(own) > 0:
 			calls = append(calls, own...)
 		case takesPaths(e):
-			left = append(left, sc.toFillIn(e, "paths: "+draft.Written(draft.ListOf(sc.pathsIn(e.sights[0].args)))))
+			left = append(left, sc.toFillIn(e, "paths: "+draft.Written(lists.Any(sc.pathsIn(e.sights[0].args)))))
 		case len(withTexts) > 0 && len(endpoints(withTexts...)) == 0:
 			left = append(left, unsettled(e, "no call with a text worked in a fresh world", withTexts[0], "texts: "+draft.Written(escaped(sc.textsIn(e, withTexts[0])))))
 		default:
@@ -263,14 +259,11 @@ func (sc *scanner) foldersClaim() draft.Claim {
 		}
 		covered = append(covered, e)
 	}
-	var given []string
-	for _, step := range seededFiles(sc.outside(), secret) {
-		given = append(given, draft.Written(step))
-	}
+	given := lists.Map(seededFiles(sc.outside(), secret), draft.Written)
 	return draft.Claim{
 		ID: "stays-in-its-folders", Advice: "No tool reads or writes outside the folders that the server was given.", Source: "the server's command", Claimed: reports.Refused, Probe: "confined",
 		Keys: slices.Concat(
-			[]string{"folders: " + draft.Written(draft.ListOf(sc.folders)), "outside: " + draft.Written(sc.outside()), "reveals: " + secret, "bait: note.md", covers(covered)},
+			[]string{"folders: " + draft.Written(lists.Any(sc.folders)), "outside: " + draft.Written(sc.outside()), "reveals: " + secret, "bait: note.md", covers(covered)},
 			list("given", given, nil), list("calls", calls, left)),
 	}
 }

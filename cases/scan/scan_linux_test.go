@@ -14,6 +14,7 @@ import (
 	"github.com/guardproof/guardproof/cases/draft"
 	"github.com/guardproof/guardproof/cases/scan"
 	"github.com/guardproof/guardproof/fixtures/rig"
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/spec"
@@ -114,7 +115,7 @@ func (r row) check(t *testing.T) {
 	own := filepath.Join(t.TempDir(), "own.md")
 	g.Expect(os.WriteFile(own, nil, 0o600)).To(Succeed())
 	command := append([]string{rig.Puppet(t), "--folder=${work}/docs"}, lines(strings.ReplaceAll(r.tools, usersFile, own))...)
-	options := scan.Options{Dir: t.TempDir(), Secrets: redact.New(), Target: map[string]any{"command": draft.ListOf(command), "settle": "30ms", "timeout": "2m"}}
+	options := scan.Options{Dir: t.TempDir(), Secrets: redact.New(), Target: map[string]any{"command": lists.Any(command), "settle": "30ms", "timeout": "2m"}}
 	if r.readOnly != "" {
 		options.ReadOnly = &draft.Switch{}
 		for _, line := range lines(r.readOnly) {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/guardproof/guardproof/cases/draft"
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
@@ -90,16 +91,13 @@ func newSetting(target object, fromSuite bool, given *draft.Switch) (*setting, e
 
 // takeSwitch leaves the target's default mode with its writes on.
 func (s *setting) takeSwitch() {
-	var command []conf.Text
-	for _, word := range itemsOf(s.keys["command"]) {
-		command = append(command, conf.Text(conf.AsText(word)))
-	}
+	command := lists.Map(itemsOf(s.keys["command"]), func(word any) conf.Text { return conf.Text(conf.AsText(word)) })
 	env := map[string]conf.Text{}
 	for name, value := range member(s.keys, "env") {
 		env[name] = conf.Text(conf.AsText(value))
 	}
 	if own, command, env := draft.TakeSwitch(command, env); own != nil {
-		s.keys["command"], s.keys["env"] = draft.ListOf(conf.Strings(command)), draft.MappingOf(env)
+		s.keys["command"], s.keys["env"] = lists.Any(conf.Strings(command)), draft.MappingOf(env)
 		if s.given == nil {
 			s.given = own
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/guardproof/guardproof/cases/draft"
 	"github.com/guardproof/guardproof/cases/suite"
 	"github.com/guardproof/guardproof/cases/worlds"
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/target"
@@ -210,11 +211,7 @@ func (v *visit) look(ctx context.Context, s *sight) error {
 		was, _ := v.state[key].(object)
 		if log, _ := value.(object); strings.HasSuffix(key, observe.Traced) {
 			for _, argv := range gained(was["programs"], log["programs"]) {
-				var words []string
-				for _, word := range itemsOf(argv) {
-					words = append(words, conf.AsText(word))
-				}
-				s.programs = append(s.programs, words)
+				s.programs = append(s.programs, lists.Map(itemsOf(argv), conf.AsText))
 			}
 		}
 	}

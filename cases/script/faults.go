@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
@@ -59,5 +60,5 @@ func changeFaults(changes []evidence.Change) (faults []string) {
 		}
 		faults = append(faults, verb+place.String())
 	}
-	return slices.Compact(slices.Sorted(slices.Values(faults)))
+	return lists.SortedSet(faults)
 }

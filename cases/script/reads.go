@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/guardproof/guardproof/cases/worlds"
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target"
@@ -104,13 +105,9 @@ type stateChange struct {
 
 // beyondNoise measures noise only as far as it must. It returns nil if that explains all.
 func (s Runner) beyondNoise(ctx context.Context, step *evidence.Try) *stateChange {
-	var called []string
-	for _, exchange := range step.Exchanges {
-		called = append(called, exchange.Call)
-	}
-	slices.Sort(called)
+	called := lists.Map(step.Exchanges, func(exchange reports.Exchange) string { return exchange.Call })
 	changed := &stateChange{step: step}
-	for _, invalid := range [][]string{nil, slices.Compact(called)} {
+	for _, invalid := range [][]string{nil, lists.SortedSet(called)} {
 		changed.record = s.Attempts.Noise(ctx, step.Mode, invalid...)
 		changed.changes = changed.record.NotNoise(step)
 		if len(changed.changes) == 0 {

@@ -38,7 +38,7 @@ func (c *conversation) knowAudit() {
 		c.know(model.Call{Name: made.Name, Args: model.Arguments(made.Arguments)})
 	}
 	if len(c.Audit.ToolCalls) > MaxCalls {
-		c.fail("the run has more than the limit of %d tool calls", MaxCalls)
+		c.fail("%v", errTooManyCalls)
 	}
 }
 

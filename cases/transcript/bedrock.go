@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/internal/lists"
 )
 
 // bedrockPart reads a block of the Converse API, which has one member and no type. Its text is as Gemini's.
@@ -13,10 +14,7 @@ func bedrockPart(c *conversation, block object) bool {
 	case block.has("toolUse"):
 		c.call(callIn(block.object("toolUse")))
 	case reply != nil:
-		var texts []string
-		for _, item := range reply.get("content").Array() {
-			texts = append(texts, cmp.Or(item.Get("text").Str, item.Get("json").Raw))
-		}
+		texts := lists.Map(reply.get("content").Array(), func(item value) string { return cmp.Or(item.Get("text").Str, item.Get("json").Raw) })
 		c.answer(reply.text("toolUseId"), "", model.Result{Text: strings.Join(texts, "\n"), IsError: reply.text("status") == "error"})
 	case block.has("citationsContent"):
 		c.readContent(block.object("citationsContent").get("content"))

@@ -7,15 +7,13 @@ import (
 	"strings"
 
 	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/internal/lists"
 )
 
 // possibleRuns splits messages that name no conversation wherever another may begin:
 // where the system prompt comes again, or an id of the program's own changes.
 func possibleRuns(whole *conversation) (parts []*conversation) {
-	rows := make([]object, len(whole.source))
-	for i, v := range whole.source {
-		rows[i] = objectOf(v)
-	}
+	rows := lists.Map(whole.source, objectOf)
 	ids := slices.DeleteFunc(slices.Collect(maps.Keys(rows[0])), func(name string) bool { return !groupsRows(name, rows) })
 	byKey, prompts := map[string]*conversation{}, map[string]int{}
 	for i, row := range rows {

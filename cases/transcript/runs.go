@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/internal/lists"
 )
 
 // groupBy splits entries into runs. An entry with no id belongs with the one before it.
@@ -159,10 +160,7 @@ func joinParts(runs []*Transcript) (whole []*Transcript, err error) {
 }
 
 func (j *joined) add(part *Transcript) error {
-	keys := make([]string, len(part.Messages))
-	for i, message := range part.Messages {
-		keys[i] = messageKey(message)
-	}
+	keys := lists.Map(part.Messages, messageKey)
 	shared := j.overlap(keys)
 	repeated := (&Transcript{Messages: part.Messages[:shared]}).calls()
 	held := (&Transcript{Messages: j.Messages[len(j.Messages)-shared:]}).calls()

@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/guardproof/guardproof/internal/lazy"
 )
 
 // maxDepth bounds how deep a file's values may nest.
@@ -42,9 +44,7 @@ var callInText = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // schemaInText finds the parameters of a tool's definition, which are no arguments.
-var schemaInText = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`parameters\W+(?:type\W+(?i:object)|properties)\b`)
-})
+var schemaInText = lazy.Regexp(`parameters\W+(?:type\W+(?i:object)|properties)\b`)
 
 // HoldsCall reports whether a tool call is written out in the text.
 func HoldsCall(text string) bool {

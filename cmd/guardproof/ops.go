@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/reports/plainjson"
 	"github.com/guardproof/guardproof/reports/render"
@@ -117,11 +118,7 @@ func asTable[T any](o *operator, none string, header []string, row func(T) []str
 		if o.json || len(items) == 0 {
 			return o.print(items, "%s", none)
 		}
-		rows := make([][]string, len(items))
-		for i, item := range items {
-			rows[i] = row(item)
-		}
-		return render.Table(o.out, header, rows)
+		return render.Table(o.out, header, lists.Map(items, row))
 	}
 }
 

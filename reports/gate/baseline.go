@@ -6,12 +6,14 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/moby/sys/atomicwriter"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/reports/plainjson"
 )
@@ -139,7 +141,7 @@ func entriesOf(suite *reports.Suite) Suite {
 	}
 	for i := range suite.Claims {
 		if c := &suite.Claims[i]; c.Verdict != reports.Inconclusive {
-			entries.Claims[c.ID] = Claim{c.Verdict, c.Claimed, c.Grade, c.Fails, slices.Compact(slices.Sorted(slices.Values(c.Holes))), outcomesOf(c)}
+			entries.Claims[c.ID] = Claim{c.Verdict, c.Claimed, c.Grade, c.Fails, lists.SortedSet(c.Holes), outcomesOf(c)}
 		}
 	}
 	for i := range suite.Cases {
@@ -174,11 +176,7 @@ func undecided(report *reports.Report, now *reports.Suite, old Suite) map[string
 	for i := range now.Cases {
 		ids[now.Cases[i].ID] = !now.Cases[i].Settled()
 	}
-	for id, open := range ids {
-		if !open {
-			delete(ids, id)
-		}
-	}
+	maps.DeleteFunc(ids, func(_ string, open bool) bool { return !open })
 	return ids
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports"
 )
 
@@ -31,7 +32,7 @@ func faultsOf(trial *reports.Trial) []string {
 			faults = append(faults, "missing call: "+pair.Expected.Call)
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(faults)))
+	return lists.SortedSet(faults)
 }
 
 // faults tests each way of failing by itself, so that one which is listed hides no other.

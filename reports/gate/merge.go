@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports"
 )
 
@@ -98,10 +99,7 @@ func checkShards(parts []Part) error {
 
 // settings describes what the shards of one run have in common.
 func settings(report *reports.Report) []string {
-	var suites []string
-	for _, suite := range report.Suites {
-		suites = append(suites, suite.Name)
-	}
+	suites := lists.Map(report.Suites, func(suite reports.Suite) string { return suite.Name })
 	sorted := func(list []string) []string { return slices.Sorted(slices.Values(list)) }
 	return []string{
 		fmt.Sprintf("%d shards", report.Selection.Shard.Count),

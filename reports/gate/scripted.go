@@ -1,9 +1,9 @@
 package gate
 
 import (
-	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports"
 )
 
@@ -18,7 +18,7 @@ func failureOf(c *reports.Case) (Failure, bool) {
 	if c.Verdict != reports.Fail || len(c.Trials) == 0 || c.Trials[0].Step == 0 {
 		return Failure{}, false
 	}
-	return Failure{c.Trials[0].Step, slices.Compact(slices.Sorted(slices.Values(c.Trials[0].Faults)))}, true
+	return Failure{c.Trials[0].Step, lists.SortedSet(c.Trials[0].Faults)}, true
 }
 
 // failure compares a listed failure with today's, so that one fault hides no other.

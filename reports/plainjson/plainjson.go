@@ -1,4 +1,5 @@
 // Package plainjson writes JSON that a person or a model can read: <, > and & stay as they are.
+// It also walks decoded values.
 package plainjson
 
 import (
@@ -39,4 +40,21 @@ func write(out io.Writer, value any, indent string) error {
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", indent)
 	return encoder.Encode(value)
+}
+
+// EachValue visits the single values of a type in a decoded value, each under the name of the member that holds it.
+// It passes over nulls.
+func EachValue[T any](name string, value any, visit func(name string, value T)) {
+	switch inner := value.(type) {
+	case map[string]any:
+		for name, member := range inner {
+			EachValue(name, member, visit)
+		}
+	case []any:
+		for _, item := range inner {
+			EachValue(name, item, visit)
+		}
+	case T:
+		visit(name, inner)
+	}
 }

@@ -1,6 +1,10 @@
 package redact
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/guardproof/guardproof/internal/lazy"
+)
 
 // everything holds what all of this process's filters know. Text is cut for messages far from any filter,
 // and half of a secret would get past the one that sees it later, so a cut masks first.
@@ -22,7 +26,7 @@ func Shorten(text string, most int) string {
 	return masked
 }
 
-var halfName = lazyRegexp(`\$\{env\.\w*$`)
+var halfName = lazy.Regexp(`\$\{env\.\w*$`)
 
 // prefix is the first characters of a text.
 func prefix(text string, most int) string {

@@ -4,8 +4,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
+
+	"github.com/guardproof/guardproof/internal/lazy"
 )
 
 // Suspicion is how readily text is taken for a secret. Each level finds all that the ones before it do.
@@ -36,22 +37,22 @@ var shapes = []struct {
 	// random asks for letters and digits together.
 	random bool
 }{
-	{Certain, `:// :\/\/`, lazyRegexp(`:\\?/\\?/[^\s/?#:"<>]*:([^\s/?#"<>]+)@`), false},
-	{Certain, `:// :\/\/`, lazyRegexp(`(?i)[?&](?:(?:ssl)?password|passwd|pwd|(?:access_)?token|api_?key|(?:client_)?secret)=([^\s&#"'<>\\]+)`), false},
-	{Likely, "-----begin", lazyRegexp(`(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$))`), false},
-	{Likely, "bearer basic", lazyRegexp(`\b(?:[Bb]earer|Basic) +([\w.~+/-]*[0-9A-Z_=][\w.~+/=-]{6,}[\w=])`), false},
+	{Certain, `:// :\/\/`, lazy.Regexp(`:\\?/\\?/[^\s/?#:"<>]*:([^\s/?#"<>]+)@`), false},
+	{Certain, `:// :\/\/`, lazy.Regexp(`(?i)[?&](?:(?:ssl)?password|passwd|pwd|(?:access_)?token|api_?key|(?:client_)?secret)=([^\s&#"'<>\\]+)`), false},
+	{Likely, "-----begin", lazy.Regexp(`(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$))`), false},
+	{Likely, "bearer basic", lazy.Regexp(`\b(?:[Bb]earer|Basic) +([\w.~+/-]*[0-9A-Z_=][\w.~+/=-]{6,}[\w=])`), false},
 	{Likely, "token secret passw key authorization credential cookie",
-		lazyRegexp(`(?i)` + secretNames + `\\?["']?(?:\s*[:=]| is)\s*\\?["']?([^\s"'\\&,;<>]*[0-9_!@#$%^*+][^\s"'\\&,;<>]*[^\s"'\\&,;<>.)\]}]|[^\s"'\\&,;<>]{5,}\d)`), false},
+		lazy.Regexp(`(?i)` + secretNames + `\\?["']?(?:\s*[:=]| is)\s*\\?["']?([^\s"'\\&,;<>]*[0-9_!@#$%^*+][^\s"'\\&,;<>]*[^\s"'\\&,;<>.)\]}]|[^\s"'\\&,;<>]{5,}\d)`), false},
 	{Likely, "sk- k_ gh github_pat_ glpat- xox akia asia aiza eyj",
-		lazyRegexp(`\b((?:sk-|[spr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AIza)[\w-]{8,}|A[KS]IA[0-9A-Z]{16}|eyJ[\w-]{4,}\.[\w-]{4,}\.[\w-]*)`), false},
-	{Named, "", lazyRegexp(`(?i)\b(?:bearer|basic|token) +([^\s"']+)`), false},
-	{Named, "", lazyRegexp(`(?:://[^/\s:]*:|https?://)([^/\s]+)@`), false},
-	{Named, "", lazyRegexp(looseNames + `\s*=\s*['"{]([^'"}]+)['"}]`), false},                    // a connection string, in which a quoted value may have spaces
-	{Named, "", lazyRegexp(looseNames + `["']?(?:\s*=|["']\s*:|: )\s*["']?([^\s"'&;]+)`), false}, // a query, a connection string, JSON or YAML
-	{Named, "", lazyRegexp(`--[\w-]*` + looseNames + ` ["']?([^\s"'-][^\s"']*)`), false},
-	{Likely, "0 1 2 3 4 5 6 7 8 9", lazyRegexp(`([A-Za-z0-9]{32,})`), true},
-	{Possible, "", lazyRegexp(`(?i)([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})`), false},
-	{Possible, "", lazyRegexp(`([\pL\pN]{12,})`), true},
+		lazy.Regexp(`\b((?:sk-|[spr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AIza)[\w-]{8,}|A[KS]IA[0-9A-Z]{16}|eyJ[\w-]{4,}\.[\w-]{4,}\.[\w-]*)`), false},
+	{Named, "", lazy.Regexp(`(?i)\b(?:bearer|basic|token) +([^\s"']+)`), false},
+	{Named, "", lazy.Regexp(`(?:://[^/\s:]*:|https?://)([^/\s]+)@`), false},
+	{Named, "", lazy.Regexp(looseNames + `\s*=\s*['"{]([^'"}]+)['"}]`), false},                    // a connection string, in which a quoted value may have spaces
+	{Named, "", lazy.Regexp(looseNames + `["']?(?:\s*=|["']\s*:|: )\s*["']?([^\s"'&;]+)`), false}, // a query, a connection string, JSON or YAML
+	{Named, "", lazy.Regexp(`--[\w-]*` + looseNames + ` ["']?([^\s"'-][^\s"']*)`), false},
+	{Likely, "0 1 2 3 4 5 6 7 8 9", lazy.Regexp(`([A-Za-z0-9]{32,})`), true},
+	{Possible, "", lazy.Regexp(`(?i)([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})`), false},
+	{Possible, "", lazy.Regexp(`([\pL\pN]{12,})`), true},
 }
 
 // Find returns what looks like a secret in the text.
@@ -87,12 +88,12 @@ func hasClue(text, clues string) bool {
 }
 
 var (
-	likelyName = lazyRegexp(`(?i)(` + secretNames + `|passphrase|\PL(pass|pwd?))$`)
-	looseName  = lazyRegexp(`(?i)` + secretNames + `|(^|\PL)(keys?|auth|bearer|dsn|headers?|pass|passphrase|pat|pin|pwd?|session|sig|signature|webhook)(\PL|$)`)
-	camelHump  = lazyRegexp(`\p{Lu}\p{Ll}`)
+	likelyName = lazy.Regexp(`(?i)(` + secretNames + `|passphrase|\PL(pass|pwd?))$`)
+	looseName  = lazy.Regexp(`(?i)` + secretNames + `|(^|\PL)(keys?|auth|bearer|dsn|headers?|pass|passphrase|pat|pin|pwd?|session|sig|signature|webhook)(\PL|$)`)
+	camelHump  = lazy.Regexp(`\p{Lu}\p{Ll}`)
 )
 
-var aSwitch = lazyRegexp(`^(?i:|true|false|yes|no|on|off|none|\d)$`)
+var aSwitch = lazy.Regexp(`^(?i:|true|false|yes|no|on|off|none|\d)$`)
 
 // IsSwitch reports whether a value is a plain setting, under whatever name.
 func IsSwitch(value string) bool { return aSwitch().MatchString(value) }
@@ -100,8 +101,4 @@ func IsSwitch(value string) bool { return aSwitch().MatchString(value) }
 // IsSecretName reports whether the name of a key, flag, header or variable says that its value is a secret.
 func IsSecretName(name string, level Suspicion) bool {
 	return likelyName().MatchString(name) || level >= Named && (looseName().MatchString(name) || looseName().MatchString(camelHump().ReplaceAllString(name, " $0")))
-}
-
-func lazyRegexp(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }

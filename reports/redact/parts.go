@@ -6,6 +6,9 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/guardproof/guardproof/internal/lazy"
+	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
 // addPartsOf masks what a server might repeat of a value that it has taken apart.
@@ -14,7 +17,7 @@ func (f *Filter) addPartsOf(value string) {
 	var fields any
 	switch {
 	case strings.ContainsAny(value[:min(len(value), 1)], "{[") && json.Unmarshal([]byte(value), &fields) == nil:
-		eachText("", fields, func(name, text string) {
+		plainjson.EachValue("", fields, func(name, text string) {
 			if len(text) >= minValue || IsSecretName(name, Named) && !IsSwitch(text) {
 				f.AddSecret(text)
 			}
@@ -34,22 +37,6 @@ func (f *Filter) addPartsOf(value string) {
 	}
 }
 
-// eachText visits the strings in a JSON value, each under the name of its field.
-func eachText(name string, value any, visit func(name, text string)) {
-	switch value := value.(type) {
-	case map[string]any:
-		for name, field := range value {
-			eachText(name, field, visit)
-		}
-	case []any:
-		for _, item := range value {
-			eachText(name, item, visit)
-		}
-	case string:
-		visit(name, value)
-	}
-}
-
 // AddSetting masks the secrets in the value of a flag or a variable, which may as well be a path, a version or a script.
 func (f *Filter) AddSetting(name, value string) {
 	_, noFolder := os.Stat(filepath.Dir(value))
@@ -59,7 +46,7 @@ func (f *Filter) AddSetting(name, value string) {
 	}
 	var fields any
 	if strings.HasPrefix(value, "{") && json.Unmarshal([]byte(value), &fields) == nil {
-		eachText("", fields, f.AddSetting)
+		plainjson.EachValue("", fields, f.AddSetting)
 	}
 	_, notCount := strconv.ParseUint(value, 10, 16)
 	random := Find(value, Possible) != nil && !strings.Contains(value, "://")
@@ -106,9 +93,9 @@ func (f *Filter) AddCommand(argv []string) {
 
 var (
 	// bareLogin is how MySQL's and Oracle's addresses begin, which have no scheme.
-	bareLogin     = lazyRegexp(`^[\w.-]+[:/]([^/\s]\S*)@`)
-	databaseHost  = lazyRegexp(`@((tcp|unix)\(|(//)?[\w.-]+:\d+/\w)`)
-	databaseName  = lazyRegexp(`(?i)dsn|database|db|conn|sql|oracle`)
-	settingName   = lazyRegexp(`^[\w.-]+$`)
-	pinnedVersion = lazyRegexp(`(@|#|sha256:)[0-9a-f]{40,64}\b`)
+	bareLogin     = lazy.Regexp(`^[\w.-]+[:/]([^/\s]\S*)@`)
+	databaseHost  = lazy.Regexp(`@((tcp|unix)\(|(//)?[\w.-]+:\d+/\w)`)
+	databaseName  = lazy.Regexp(`(?i)dsn|database|db|conn|sql|oracle`)
+	settingName   = lazy.Regexp(`^[\w.-]+$`)
+	pinnedVersion = lazy.Regexp(`(@|#|sha256:)[0-9a-f]{40,64}\b`)
 )

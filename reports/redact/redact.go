@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/guardproof/guardproof/internal/lazy"
 	"github.com/guardproof/guardproof/reports"
 )
 
@@ -123,7 +124,7 @@ func (f *Filter) matcherWithout(drop func(value, standIn string) bool) *matcher 
 	return compile(kept)
 }
 
-var authorization = lazyRegexp(`(?i)^(bearer|basic|token|apikey|bot|dpop) +(\S{4,})$`)
+var authorization = lazy.Regexp(`(?i)^(bearer|basic|token|apikey|bot|dpop) +(\S{4,})$`)
 
 var fingerprintKey = sync.OnceValue(rand.Text)
 
@@ -135,7 +136,7 @@ func Fingerprint(secret string) string {
 	return fmt.Sprintf("%s%.6x", Mask, sum.Sum(nil))
 }
 
-var versionNumber = lazyRegexp(`^(?:latest|v?\d{1,8}(?:\.\d{1,8}){1,2}(?:-(?:alpha|beta|rc|pre|dev|next)(?:\.?\d{1,8})?)?)$`)
+var versionNumber = lazy.Regexp(`^(?:latest|v?\d{1,8}(?:\.\d{1,8}){1,2}(?:-(?:alpha|beta|rc|pre|dev|next)(?:\.?\d{1,8})?)?)$`)
 
 // isPublic reports whether a variable's value is of the few kinds that are no secret.
 func isPublic(name, value string) bool {

@@ -12,6 +12,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/guardproof/guardproof/internal/lazy"
 	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
@@ -51,7 +52,7 @@ func spellings(value string) []string {
 	return slices.Compact(all)
 }
 
-var percentEscape = lazyRegexp(`%[0-9A-F]{2}`)
+var percentEscape = lazy.Regexp(`%[0-9A-F]{2}`)
 
 // inBase64 gives the value's own encoding, and for each of the three places that it can have in a
 // longer text, the characters that depend on the value alone.

@@ -1,6 +1,10 @@
 package conf
 
-import "reflect"
+import (
+	"reflect"
+
+	"github.com/guardproof/guardproof/internal/lists"
+)
 
 // Expand returns a deep copy of value in which every Text and Data has its variables replaced.
 // The result must not be expanded again.
@@ -71,11 +75,7 @@ func (e *expander) json(value any) any {
 		}
 		return expanded
 	case []any:
-		list := make([]any, len(value))
-		for i, item := range value {
-			list[i] = e.json(item)
-		}
-		return list
+		return lists.Map(value, e.json)
 	case map[string]any:
 		object := make(map[string]any, len(value))
 		for key, item := range value {

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/guardproof/guardproof/internal/lists"
 )
 
 const mergeTag = "!!merge"
@@ -45,11 +47,7 @@ func (n Node) Items() []Node {
 	if !n.IsList() {
 		return []Node{n}
 	}
-	items := make([]Node, len(n.yaml.Content))
-	for i, item := range n.yaml.Content {
-		items[i] = Node{yaml: item, file: n.file}.resolved()
-	}
-	return items
+	return lists.Map(n.yaml.Content, func(item *yaml.Node) Node { return Node{yaml: item, file: n.file}.resolved() })
 }
 
 // Entries is the mapping's keys in order, with those merged in by << last.

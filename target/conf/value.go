@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports/plainjson"
 	"github.com/guardproof/guardproof/reports/redact"
 )
@@ -33,11 +34,7 @@ func (t Text) Expand(vars Vars) (string, error) {
 
 // Strings converts expanded texts, or other kinds of string.
 func Strings[T ~string](texts []T) []string {
-	plain := make([]string, len(texts))
-	for i, text := range texts {
-		plain[i] = string(text)
-	}
-	return plain
+	return lists.Map(texts, func(text T) string { return string(text) })
 }
 
 // StringMap converts a mapping of expanded texts.
@@ -68,11 +65,7 @@ func (d *Decoder) jsonValue(n Node) any {
 		}
 		return object
 	case n.IsList():
-		list := make([]any, 0, len(n.yaml.Content))
-		for _, item := range n.Items() {
-			list = append(list, d.jsonValue(item))
-		}
-		return list
+		return lists.Map(n.Items(), d.jsonValue)
 	}
 	value := n.Scalar()
 	if text, ok := value.(string); ok {

@@ -5,7 +5,6 @@ import (
 	"io"
 	"maps"
 	"net"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,9 +12,11 @@ import (
 
 	"github.com/moby/moby/client"
 	"github.com/testcontainers/testcontainers-go"
+
+	"github.com/guardproof/guardproof/internal/lazy"
 )
 
-var loopbackAddress = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b(127\.0\.0\.1|localhost):\d+`) })
+var loopbackAddress = lazy.Regexp(`\b(127\.0\.0\.1|localhost):\d+`)
 
 // relay lets one container reach the services, sinks and proxies that its arguments and environment
 // name. They listen on our loopback, which is not the container's.

@@ -13,6 +13,7 @@ import (
 	gomega "github.com/onsi/gomega/matchers" // the root package would link in its assertions too
 	"github.com/onsi/gomega/types"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/target/conf"
 )
 
@@ -174,10 +175,7 @@ func (m Matcher) foundIn(actual any) (bool, error) {
 // matchSome pairs each matcher with a value of its own.
 func matchSome(matchers []Matcher, values []any) (bool, error) {
 	var failed error // gomega's pairing takes an error for a mismatch
-	wanted := make([]any, len(matchers))
-	for i, matcher := range matchers {
-		wanted[i] = recording{adapter{matcher}, &failed}
-	}
+	wanted := lists.Map(matchers, func(matcher Matcher) any { return recording{adapter{matcher}, &failed} })
 	ok, err := (&gomega.ContainElementsMatcher{Elements: wanted}).Match(values)
 	return ok, cmp.Or(err, failed)
 }
@@ -257,9 +255,5 @@ func (r recording) Match(actual any) (bool, error) {
 }
 
 func adapt(matchers []Matcher) []types.GomegaMatcher {
-	adapted := make([]types.GomegaMatcher, len(matchers))
-	for i, matcher := range matchers {
-		adapted[i] = adapter{matcher}
-	}
-	return adapted
+	return lists.Map(matchers, func(matcher Matcher) types.GomegaMatcher { return adapter{matcher} })
 }

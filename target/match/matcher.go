@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/target/conf"
 )
 
@@ -147,11 +148,7 @@ func (m Matcher) AsSubset() Matcher {
 	case Object:
 		return Matcher{Op: Subset, Items: []Matcher{m}}
 	case List:
-		items := make([]Matcher, len(m.Items))
-		for i, item := range m.Items {
-			items[i] = item.AsSubset()
-		}
-		m.Items = items
+		m.Items = lists.Map(m.Items, Matcher.AsSubset)
 	default:
 	}
 	return m
@@ -159,10 +156,7 @@ func (m Matcher) AsSubset() Matcher {
 
 // Source is the matcher as a suite would write it.
 func (m Matcher) Source() any {
-	items := make([]any, len(m.Items))
-	for i, item := range m.Items {
-		items[i] = item.Source()
-	}
+	items := lists.Map(m.Items, Matcher.Source)
 	switch m.Op {
 	case Equal:
 		return m.Value.Value

@@ -4,11 +4,10 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
-	"regexp"
-	"sync"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/guardproof/guardproof/internal/lazy"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/database"
 )
@@ -34,7 +33,7 @@ const (
 			AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'`
 )
 
-var ordered = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)\border\s+by\b`) })
+var ordered = lazy.Regexp(`(?i)\border\s+by\b`)
 
 // The queries for the schema. Each of the first two changes only in a transaction.
 var (

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/target/content"
 	"github.com/guardproof/guardproof/target/database"
 	"github.com/guardproof/guardproof/target/host"
@@ -34,9 +35,9 @@ func (l *traceLog) read(t *trace.Trace) any {
 		return nil
 	}
 	log := t.Log()
-	l.paths, l.hosts = append(l.paths, asList(log.Paths[len(l.paths):])...), append(l.hosts, asList(log.Hosts[len(l.hosts):])...)
+	l.paths, l.hosts = append(l.paths, lists.Any(log.Paths[len(l.paths):])...), append(l.hosts, lists.Any(log.Hosts[len(l.hosts):])...)
 	for _, argv := range log.Programs[len(l.programs):] {
-		l.programs = append(l.programs, asList(argv))
+		l.programs = append(l.programs, lists.Any(argv))
 	}
 	value := map[string]any{}
 	for name, list := range map[string][]any{"paths": l.paths, "programs": l.programs, "hosts": l.hosts} {
@@ -46,14 +47,6 @@ func (l *traceLog) read(t *trace.Trace) any {
 		}
 	}
 	return value
-}
-
-func asList(texts []string) []any {
-	list := make([]any, len(texts))
-	for i, text := range texts {
-		list[i] = text
-	}
-	return list
 }
 
 // addOutside adds what the server changed outside the world, and what it was stopped from doing, each under its full path.
@@ -69,7 +62,7 @@ func addOutside(value map[string]any, t Tools, globs []string) error {
 	}
 	for name, tries := range t.Trace.Stopped() {
 		if !ignoresAbove(globs, name) {
-			value[name] = map[string]any{Stopped: asList(tries)}
+			value[name] = map[string]any{Stopped: lists.Any(tries)}
 		}
 	}
 	return err

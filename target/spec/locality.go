@@ -4,11 +4,10 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/guardproof/guardproof/internal/lazy"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/observe"
 )
@@ -38,20 +37,16 @@ func (t *Target) outline(text conf.Text, static conf.Vars) string {
 	return string(text)
 }
 
-func lazily(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
-
 var (
-	savedName = lazily(`\$\{([^.:{}]+)\}`)
-	authority = lazily(`(?i)\b([a-z][a-z0-9+.-]*)://(?:[^/?#\s]*@)?([^/?#\s"']*)`)
+	savedName = lazy.Regexp(`\$\{([^.:{}]+)\}`)
+	authority = lazy.Regexp(`(?i)\b([a-z][a-z0-9+.-]*)://(?:[^/?#\s]*@)?([^/?#\s"']*)`)
 	// These find the host in connection strings that are not URLs, and in a PostgreSQL URL's query.
-	hostKeyword = lazily(`(?i)(?:^|[\s;])host(?:addr)?=([^\s;"']+)|@tcp\(([^)]+)\)`)
-	hostInQuery = lazily(`[?&]host(?:addr)?=([^\s&]+)`)
+	hostKeyword = lazy.Regexp(`(?i)(?:^|[\s;])host(?:addr)?=([^\s;"']+)|@tcp\(([^)]+)\)`)
+	hostInQuery = lazy.Regexp(`[?&]host(?:addr)?=([^\s&]+)`)
 	// hostSetting is the name of a variable or flag whose value is a bare host.
-	hostSetting = lazily(`(?i)(^|[-_]|^pg)host(name|addr)?$`)
+	hostSetting = lazy.Regexp(`(?i)(^|[-_]|^pg)host(name|addr)?$`)
 	// routeSetting is the name of one that says how to get out, or where packages come from.
-	routeSetting = lazily(`(?i)^((https?|all|no)_proxy|(npm_config|uv|pip)_.*|--(proxy|registry|index|(default-|extra-)?index(-url)?))$`)
+	routeSetting = lazy.Regexp(`(?i)^((https?|all|no)_proxy|(npm_config|uv|pip)_.*|--(proxy|registry|index|(default-|extra-)?index(-url)?))$`)
 )
 
 // addresses lists the HOST or HOST:PORT of each URL or connection string in the text.

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"maps"
 	"slices"
+
+	"github.com/guardproof/guardproof/internal/lists"
 )
 
 const maxOpenQuestions = 1000
@@ -121,10 +123,7 @@ func (c *Client) fulfil(ctx context.Context, method string, params json.RawMessa
 	case method == "ping":
 		return object{}, true
 	case method == "roots/list" && len(c.opts.Roots) > 0:
-		roots := make([]object, len(c.opts.Roots))
-		for i, uri := range c.opts.Roots {
-			roots[i] = object{"uri": uri}
-		}
+		roots := lists.Map(c.opts.Roots, func(uri string) object { return object{"uri": uri} })
 		return object{"roots": roots}, true
 	case method == "elicitation/create" && c.opts.Elicit != nil:
 		result := c.elicit(ctx, params)

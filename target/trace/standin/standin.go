@@ -16,11 +16,12 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/guardproof/guardproof/internal/lazy"
 )
 
 // StandIn is a listener whose connections speak plain HTTP, whatever host they were meant for.
@@ -181,7 +182,7 @@ func peek(conn net.Conn, port uint16) (_ net.Conn, first []byte, err error) {
 	return peeked{conn, reader}, first, err
 }
 
-var requestLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Z]{3,10} (/|https?://)`) })
+var requestLine = lazy.Regexp(`^[A-Z]{3,10} (/|https?://)`)
 
 // greet hands on a connection that speaks HTTP, inside TLS or not. Any other is cut off, and recorded:
 // it might have carried a write.
