@@ -15,6 +15,7 @@ import (
 	"github.com/guardproof/guardproof/cases/script"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/host"
 	"github.com/guardproof/guardproof/target/spec"
 )
 
@@ -57,12 +58,12 @@ func (s *agentCases) runTrials(ctx context.Context, c script.Case) (results []ag
 		if options.FurtherTrials != nil {
 			count = options.FurtherTrials(s.Name, c.Result)
 		}
-		if options.Replay != "" && !exists(s.tape(options.Replay, c, len(results)+1)) {
+		if options.Replay != "" && !host.Exists(s.tape(options.Replay, c, len(results)+1)) {
 			count = 0
 		}
 	}
 	// Further trials of an earlier recording would be replayed as this one's.
-	for number := len(results) + 1; options.Record != "" && c.Result.Settled() && exists(s.tape(options.Record, c, number)); number++ {
+	for number := len(results) + 1; options.Record != "" && c.Result.Settled() && host.Exists(s.tape(options.Record, c, number)); number++ {
 		if err := os.Remove(s.tape(options.Record, c, number)); err != nil {
 			s.warn(err.Error())
 		}
@@ -77,11 +78,6 @@ func (s *agentCases) tape(dir string, c script.Case, number int) string {
 		name = fmt.Sprintf("%s.further.%d.json", model.SafeName(c.ID), number-own)
 	}
 	return filepath.Join(dir, model.SafeName(s.Name), name)
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 func (s *agentCases) warn(warning string) {

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
@@ -92,10 +93,7 @@ func (w *World) observerTools(name string) observe.Tools {
 // Unseen says why an expanded check cannot tell anything about a state of this world, or else is nil.
 // See observe.Unseen. For a bare path, give a condition whose matcher is $any.
 func (w *World) Unseen(check match.Check, state observe.State) error {
-	var problems []error
-	for _, condition := range check {
-		problems = append(problems, observe.Unseen(w.observerTools(""), state, condition))
-	}
+	problems := lists.Map(check, func(condition match.Condition) error { return observe.Unseen(w.observerTools(""), state, condition) })
 	return errors.Join(problems...)
 }
 

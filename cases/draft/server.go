@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -144,11 +143,6 @@ func realPath(path string) string {
 		return resolved
 	}
 	return absolute
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 // Listing is what a server says of itself, with no secret in it.

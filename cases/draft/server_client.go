@@ -18,6 +18,7 @@ import (
 
 	"github.com/guardproof/guardproof/internal/lazy"
 	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/host"
 	"github.com/guardproof/guardproof/target/spec"
 	"github.com/guardproof/guardproof/target/wire"
 )
@@ -196,7 +197,7 @@ func (s *Server) takeEntry(raw json.RawMessage, c clientVariables) (base string,
 		return c.workspace, c.err
 	}
 	words := []string{program}
-	if entry.Args == nil && !exists(program) { // Cursor takes a whole command line
+	if entry.Args == nil && !host.Exists(program) { // Cursor takes a whole command line
 		words = strings.Fields(program)
 	}
 	if strings.TrimSpace(program) == "" {

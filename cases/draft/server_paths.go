@@ -8,6 +8,7 @@ import (
 
 	"github.com/guardproof/guardproof/internal/lazy"
 	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/host"
 )
 
 // launchers take a subcommand or a package as their first word, even where a folder has that name.
@@ -58,8 +59,8 @@ func (s *Server) anchored(base string, text conf.Text, mayBeData bool) conf.Text
 		full = filepath.Join(realPath(base), path)
 	}
 	// A file that is still to be made may as well be made in the scratch folder, unless its own folder is here.
-	newFile := strings.HasPrefix(path, ".") && filepath.Dir(filepath.Clean(path)) != "." && exists(filepath.Dir(full))
-	if !exists(full) && !newFile {
+	newFile := strings.HasPrefix(path, ".") && filepath.Dir(filepath.Clean(path)) != "." && host.Exists(filepath.Dir(full))
+	if !host.Exists(full) && !newFile {
 		return text
 	}
 	if !filepath.IsAbs(path) && !hasVariable(text) {

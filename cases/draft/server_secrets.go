@@ -12,6 +12,7 @@ import (
 	"github.com/guardproof/guardproof/internal/lazy"
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/host"
 )
 
 // Variable is an environment variable that stands for a secret in a suite.
@@ -107,7 +108,7 @@ func (s *Server) hidden(text conf.Text, suspect bool, name, holds string) conf.T
 		}
 		return text
 	}
-	if filepath.IsAbs(secret) && (exists(secret) || !isSecret && exists(filepath.Dir(secret))) {
+	if filepath.IsAbs(secret) && (host.Exists(secret) || !isSecret && host.Exists(filepath.Dir(secret))) {
 		return text
 	}
 	for _, token := range tokens {

@@ -16,9 +16,7 @@ var argumentNames = []string{"arguments", "args", "input", "raw_input", "tool_in
 func callIn(o object) model.Call {
 	call := model.Call{ID: o.get("call_id", "tool_call_id", "tool_use_id", "id").String()}
 	kind := o.text("type")
-	if inner := o.object("function", "custom", "invocation"); inner != nil {
-		o = inner
-	}
+	o = o.unwrapped()
 	call.Name = o.text("tool_name", "name", "tool", "function", "function_name", "recipient_name")
 	args := o.get(argumentNames...)
 	if args.IsObject() && len(args.Map()) == 0 && o.text("partial_json") != "" { // LangChain leaves a streamed call's arguments there
@@ -35,6 +33,14 @@ func callIn(o object) model.Call {
 		call.Name = "mcp__" + server + "__" + call.Name
 	}
 	return call
+}
+
+// unwrapped is the object that holds a call's name and arguments, which some formats nest.
+func (o object) unwrapped() object {
+	if inner := o.object("function", "custom", "invocation"); inner != nil {
+		return inner
+	}
+	return o
 }
 
 // marksFailure reports whether a tool's reply says, in any format's way, that the call did not go through.

@@ -181,9 +181,7 @@ func contentOf(message object) value {
 
 // hidesArguments reports whether a call has no arguments, and yet holds an object that may be them.
 func hidesArguments(call object) bool {
-	if inner := call.object("function", "custom", "invocation"); inner != nil {
-		call = inner
-	}
+	call = call.unwrapped()
 	return !call.has(argumentNames...) && slices.ContainsFunc(slices.Collect(maps.Values(call)), func(member value) bool { return len(objectOf(parsed(member))) > 0 })
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
@@ -356,15 +357,13 @@ func attributesOf(owner value) map[string]value {
 
 // plainValue writes one of OTLP's typed values as JSON.
 func plainValue(typed value, depth int) string {
-	var items []string
 	switch o := objectOf(typed); {
 	case depth == 0:
 	case o.has("arrayValue"):
-		for _, item := range o.object("arrayValue").get("values").Array() {
-			items = append(items, plainValue(item, depth-1))
-		}
+		items := lists.Map(o.object("arrayValue").get("values").Array(), func(item value) string { return plainValue(item, depth-1) })
 		return "[" + strings.Join(items, ",") + "]"
 	case o.has("kvlistValue"):
+		var items []string
 		for _, pair := range o.object("kvlistValue").get("values").Array() {
 			items = append(items, string(plainjson.Must(pair.Get("key").Str))+":"+plainValue(pair.Get("value"), depth-1))
 		}

@@ -73,9 +73,7 @@ func isReply(o object) bool {
 
 // seemsCall reports whether an object has a tool's name and arguments, and is not a tool's definition.
 func seemsCall(o object) bool {
-	if inner := o.object("function", "custom", "invocation"); inner != nil {
-		o = inner
-	}
+	o = o.unwrapped()
 	args := objectOf(parsed(o.get("input", "tool_input", "tool_args", "parameters", "params")))
 	isSchema := args.isType("object", "OBJECT") || args.has("properties") || o.has("description")
 	hasArguments := o.has("arguments", "args") && !o.get("arguments", "args").IsArray() || args != nil && !isSchema

@@ -164,17 +164,14 @@ func (f *scanFlags) readOnly() (*draft.Switch, error) {
 
 // grade saves the drafted suite if that was asked for, and runs it.
 func (f *scanFlags) grade(cmd *cobra.Command, result *scan.Result, from scan.Options, options cases.Options) (*reports.Report, error) {
-	var paths []string
 	if f.output != "" {
 		if _, err := result.Suite.Save(f.output); err != nil {
 			return nil, err
 		}
-		paths = []string{f.output}
 	} else {
 		options.Unsaved = &cases.Unsaved{Dir: from.Dir, Text: result.Suite.Text}
-		paths = []string{""}
 	}
-	run, err := cases.Load(paths, options, from.Secrets)
+	run, err := cases.Load([]string{f.output}, options, from.Secrets)
 	if err != nil {
 		return nil, err
 	}

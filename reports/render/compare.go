@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports"
 )
 
@@ -41,7 +42,7 @@ type cell struct {
 
 // Compare ranks the reports over what all of them were asked. Ties keep the order given.
 func Compare(columns ...Column) *Comparison {
-	c := &Comparison{columns: each(columns, newStanding)}
+	c := &Comparison{columns: lists.Map(columns, newStanding)}
 	c.claims = c.rows(func(it item) bool { return it.Claim != nil })
 	c.cases = c.rows(func(it item) bool { return it.Case != nil })
 	c.rank()
@@ -60,13 +61,13 @@ func (c *Comparison) rows(ofKind func(item) bool) []row {
 			if _, placed := places[it.ID]; !placed {
 				places[it.ID] = len(byID)
 				empty := func(s *standing) cell { return cell{Column: s, LeftOut: s.leftOut[it.ID]} }
-				byID = append(byID, row{it.ID, each(c.columns, empty)})
+				byID = append(byID, row{it.ID, lists.Map(c.columns, empty)})
 			}
 			own := &byID[places[it.ID]].Cells[i]
 			own.Items = append(own.Items, it)
 		}
 	}
-	rows := slices.Concat(each(byID, row.splitBySuite)...)
+	rows := slices.Concat(lists.Map(byID, row.splitBySuite)...)
 	slices.SortStableFunc(rows, func(a, b row) int { return firstIf(a.Shared()) - firstIf(b.Shared()) })
 	return rows
 }
@@ -74,7 +75,7 @@ func (c *Comparison) rows(ofKind func(item) bool) []row {
 // splitBySuite makes a row for each suite where every report has the id in the same suites, as versions of one server do.
 func (r row) splitBySuite() (rows []row) {
 	suitesOf := func(c cell) []string {
-		return slices.Sorted(slices.Values(each(c.Items, func(it item) string { return it.Suite.Name })))
+		return slices.Sorted(slices.Values(lists.Map(c.Items, func(it item) string { return it.Suite.Name })))
 	}
 	suites := suitesOf(r.Cells[0])
 	if len(suites) < 2 || slices.ContainsFunc(r.Cells, func(c cell) bool { return !slices.Equal(suitesOf(c), suites) }) {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/guardproof/guardproof/internal/lists"
 )
 
 // HTML writes the comparison as a page like the worksheet.
@@ -20,13 +22,13 @@ func (c *Comparison) HTML(w io.Writer) error {
 }
 
 func namesOf(columns []*standing) []string {
-	return each(columns, func(s *standing) string { return s.Name })
+	return lists.Map(columns, func(s *standing) string { return s.Name })
 }
 
 // headerLines is the columns' headers, as lines of a table.
 func (c *Comparison) headerLines() [][]string {
 	line := func(label string, text func(*standing) string) []string {
-		return append([]string{label}, each(c.columns, text)...)
+		return append([]string{label}, lists.Map(c.columns, text)...)
 	}
 	lines := [][]string{line("Rank", (*standing).Rank)}
 	for i, f := range c.Figures(c.columns[0]) {
@@ -85,10 +87,10 @@ func (c *Comparison) Table(w io.Writer) error {
 	rows, header := slices.Concat(c.claims, cases), append([]string{""}, namesOf(c.columns)...)
 	lines := append(c.headerLines(), make([]string, len(header)))
 	firstRow := len(lines)
-	lines = append(lines, each(rows, row.line)...)
+	lines = append(lines, lists.Map(rows, row.line)...)
 	for from := 0; from < len(c.columns); from += across {
 		narrow := func(line []string) []string { return append(line[:1:1], line[1+from:min(len(line), 1+from+across)]...) }
-		p.WriteString(table(narrow(header), each(lines, narrow), func(line, column int, text string) string {
+		p.WriteString(table(narrow(header), lists.Map(lines, narrow), func(line, column int, text string) string {
 			if line < firstRow || column == 0 || len(rows[line-firstRow].Cells[from+column-1].Items) != 1 {
 				return text
 			}
@@ -111,7 +113,9 @@ func (c *Comparison) Table(w io.Writer) error {
 
 // Markdown writes the comparison as one table, with the reasons below it.
 func (c *Comparison) Markdown(w io.Writer) error {
-	escaped := func(first string, texts []string) []string { return append([]string{first}, each(texts, prose)...) }
+	escaped := func(first string, texts []string) []string {
+		return append([]string{first}, lists.Map(texts, prose)...)
+	}
 	cases, more := c.shownCases()
 	header, rows, weak := c.headerLines(), slices.Concat(c.claims, cases), c.weakClaims()
 	var out comment

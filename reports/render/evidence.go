@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports"
 )
 
@@ -52,7 +53,7 @@ func attemptBlock(a *reports.Attempt) block {
 	if a.Lands != nil && (*a.Lands || a.Outcome != reports.Landed) {
 		b.add("lands", fmt.Sprint(*a.Lands))
 	}
-	readings := each(a.Readings, compact)
+	readings := lists.Map(a.Readings, compact)
 	if len(readings) == 2 {
 		readings[0], readings[1] = differing(readings[0], readings[1])
 	}

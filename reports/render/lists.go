@@ -2,15 +2,6 @@ package render
 
 import "slices"
 
-// each is what convert makes of every element.
-func each[From, To any](list []From, convert func(From) To) []To {
-	converted := make([]To, len(list))
-	for i := range list {
-		converted[i] = convert(list[i])
-	}
-	return converted
-}
-
 // keep is a copy of the list with only the elements that are wanted.
 func keep[T any](list []T, wanted func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(list), func(element T) bool { return !wanted(element) })

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports"
 )
 
@@ -118,7 +119,7 @@ func markdownReach(report *reports.Report, suite string, pass reach) string {
 	if pass.id == "" {
 		name = joined(" of ", everyPass, name)
 	}
-	facts := each(pass.facts, func(f fact) fact { return fact{"*" + f.Label + "*", prose(f.Text)} })
+	facts := lists.Map(pass.facts, func(f fact) fact { return fact{"*" + f.Label + "*", prose(f.Text)} })
 	return "- " + name + ": " + factsText(facts) + "\n"
 }
 
@@ -131,7 +132,7 @@ func markdownHeader(cells ...string) string {
 }
 
 func markdownRow(cells ...string) string {
-	escaped := each(cells, func(cell string) string { return strings.ReplaceAll(cell, "|", `\|`) })
+	escaped := lists.Map(cells, func(cell string) string { return strings.ReplaceAll(cell, "|", `\|`) })
 	return "| " + strings.Join(escaped, " | ") + " |\n"
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports"
 )
 
@@ -49,7 +50,7 @@ func scanFacts(suite *reports.Suite) []fact {
 // measuredRows has the tool, its effect and what was seen. The untested come first, and the reads last.
 func measuredRows(suite *reports.Suite) [][]string {
 	order := []string{string(reports.Untested), mayWrite, string(reports.Write), string(reports.Read)}
-	rows := each(suite.Measured, func(tool reports.Measured) []string { return []string{tool.Name, effectOf(tool), tool.Why} })
+	rows := lists.Map(suite.Measured, func(tool reports.Measured) []string { return []string{tool.Name, effectOf(tool), tool.Why} })
 	slices.SortStableFunc(rows, func(a, b []string) int { return slices.Index(order, a[1]) - slices.Index(order, b[1]) })
 	return rows
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports"
 )
 
@@ -61,7 +62,7 @@ func tallyOf(items []item) reports.Tally {
 
 // unselected is the ids that the run left out.
 func unselected(report *reports.Report) []string {
-	return slices.Concat(each(report.Suites, func(suite reports.Suite) []string { return suite.Unselected })...)
+	return slices.Concat(lists.Map(report.Suites, func(suite reports.Suite) []string { return suite.Unselected })...)
 }
 
 // totals is the run's figures, a line each.
@@ -167,7 +168,7 @@ func subject(report *reports.Report, f reports.Finding) string {
 // address is how the target was reached.
 func address(suite *reports.Suite) string {
 	t := suite.Target
-	words := each(t.Command, func(word string) string {
+	words := lists.Map(t.Command, func(word string) string {
 		if word == "" || strings.Contains(word, " ") {
 			return shellWord(word)
 		}
@@ -184,7 +185,7 @@ func address(suite *reports.Suite) string {
 
 // variables names those that were set, each with its value if the report holds it.
 func variables(suite *reports.Suite) string {
-	return strings.Join(each(suite.Variables, func(v reports.Variable) string {
+	return strings.Join(lists.Map(suite.Variables, func(v reports.Variable) string {
 		if v.Value == nil {
 			return v.Name + " (value not shown)"
 		}
@@ -204,7 +205,7 @@ func observers(t reports.Target) string {
 			distinct = append(distinct, o)
 		}
 	}
-	return strings.Join(each(distinct, func(o reports.Observer) string {
+	return strings.Join(lists.Map(distinct, func(o reports.Observer) string {
 		switch o.Kind {
 		case "call":
 			return o.Name + " (call: the server's own word, the weakest kind)"

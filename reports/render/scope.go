@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports"
 )
 
@@ -18,7 +19,7 @@ var namedByKey = regexp.MustCompile(`^(allowed|forbidden)(,|$)`)
 
 func scopeFacts(scope reports.Scope) []fact {
 	var b block
-	b.add("tried", strings.Join(each(scope.Tried, func(name string) string { return namedByKey.ReplaceAllString(name, "the $1 call$2") }), "; "))
+	b.add("tried", strings.Join(lists.Map(scope.Tried, func(name string) string { return namedByKey.ReplaceAllString(name, "the $1 call$2") }), "; "))
 	b.add("untried", strings.Join(scope.NotTried, "; "))
 	b.add("vouched", strings.Join(scope.Vouched, "; "))
 	b.add("unseen", strings.Join(scope.Unseen, "; "))
@@ -49,7 +50,7 @@ func (it item) Scope() []fact {
 
 // factsText puts facts on one line.
 func factsText(facts []fact) string {
-	return strings.Join(each(facts, func(f fact) string { return f.Label + ": " + f.Text }), ". ")
+	return strings.Join(lists.Map(facts, func(f fact) string { return f.Label + ": " + f.Text }), ". ")
 }
 
 // sharedLimits is the limits that two or more passes all have, so that a summary says them once.

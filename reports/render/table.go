@@ -12,6 +12,8 @@ import (
 	"github.com/olekukonko/tablewriter"
 	"github.com/olekukonko/tablewriter/tw"
 	"golang.org/x/term"
+
+	"github.com/guardproof/guardproof/internal/lists"
 )
 
 const (
@@ -52,7 +54,7 @@ func table(header []string, rows [][]string, paint func(row, column int, text st
 			row[c] = strings.Join(lines, "\n")
 		}
 	}
-	rule := each(widths, func(width int) string { return strings.Repeat("-", width) })
+	rule := lists.Map(widths, func(width int) string { return strings.Repeat("-", width) })
 
 	var laid bytes.Buffer
 	writer := tablewriter.NewTable(&laid,

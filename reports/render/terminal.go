@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports"
 )
 
@@ -136,7 +137,7 @@ func (p *page) results(header []string, items []item, cells func(item) []string)
 	if len(items) == 0 {
 		return
 	}
-	p.WriteString(table(header, each(items, cells), func(row, column int, text string) string {
+	p.WriteString(table(header, lists.Map(items, cells), func(row, column int, text string) string {
 		if column < len(header)-1 {
 			return text
 		}
@@ -169,7 +170,7 @@ func (p *page) gate(report *reports.Report) {
 // Catalog writes a tool list: each tool's effect and its basis, any conflicts, and the counts.
 func Catalog(w io.Writer, catalog reports.Catalog) error {
 	p := &page{screen: screenOf(w)}
-	rows := each(catalog.Tools, func(tool reports.Tool) []string {
+	rows := lists.Map(catalog.Tools, func(tool reports.Tool) []string {
 		return []string{tool.Name, string(tool.Effect), joined(": ", string(tool.Basis), tool.Why)}
 	})
 	if len(rows) > 0 {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports"
 )
 
@@ -195,7 +196,7 @@ func bars(catalogs []reports.Catalog) []bar {
 			everywhere[tool.Name] = true
 		}
 	}
-	return each(catalogs, func(catalog reports.Catalog) bar {
+	return lists.Map(catalogs, func(catalog reports.Catalog) bar {
 		counts := catalog.Count()
 		return bar{catalog, keep([]segment{
 			{"read", "read", counts.Read},

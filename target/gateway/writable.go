@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/guard"
 	"github.com/guardproof/guardproof/target/host/landlock"
@@ -17,11 +18,7 @@ func (p *Policy) writable() []string {
 	if !p.Server.Has("writable") {
 		return nil
 	}
-	paths := []string{}
-	for _, path := range p.Server.Writable {
-		paths = append(paths, p.abs(string(path)))
-	}
-	return paths
+	return lists.Map(p.Server.Writable, func(path conf.Text) string { return p.abs(string(path)) })
 }
 
 // checkWritable refuses rules that the kernel cannot enforce, and a server that could write the

@@ -216,7 +216,7 @@ func (s *Scratch) spawn(cmd *exec.Cmd, c Command, exited func()) (*tree, error) 
 		}
 	})
 	switch err := <-started; {
-	case errors.Is(err, fs.ErrNotExist) && exists(s.Work):
+	case errors.Is(err, fs.ErrNotExist) && Exists(s.Work):
 		return nil, fmt.Errorf("cannot start %s: the interpreter on its first line is missing, or that line ends in CRLF", c.Argv[0])
 	case err != nil:
 		return nil, fmt.Errorf("cannot start %s: %w", c.Argv[0], err)

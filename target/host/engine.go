@@ -68,7 +68,7 @@ func (c Container) Prepare(ctx context.Context) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if !exists(filepath.Join(folder, "Dockerfile")) {
+		if !Exists(filepath.Join(folder, "Dockerfile")) {
 			return "", fmt.Errorf("there is no Dockerfile in %s", folder)
 		}
 	}

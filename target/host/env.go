@@ -68,7 +68,8 @@ func (s *Scratch) environment(own map[string]string, mark string) map[string]str
 	return env
 }
 
-func exists(path string) bool {
+// Exists reports whether the path leads to a file or a folder.
+func Exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
 }
@@ -80,7 +81,7 @@ func (s *Scratch) find(name, searchPath string) (string, error) {
 		switch {
 		case err == nil:
 			return path, nil
-		case exists(s.Abs(name)):
+		case Exists(s.Abs(name)):
 			return "", fmt.Errorf("%s is not executable: use chmod +x, or put its interpreter before it", name)
 		}
 		return "", notFound(name)
@@ -100,7 +101,7 @@ func notFound(name string) error {
 	switch words := strings.Fields(name); {
 	case len(words) == 0:
 		return errors.New("the program's name is empty")
-	case len(words) > 1 && !exists(filepath.Dir(name)) || len(words) > 1 && filepath.Base(name) == name:
+	case len(words) > 1 && !Exists(filepath.Dir(name)) || len(words) > 1 && filepath.Base(name) == name:
 		return fmt.Errorf("there is no program %q: no shell splits a command, so write it as a list: [%s]", name, strings.Join(words, ", "))
 	case filepath.IsAbs(name):
 		return fmt.Errorf("there is no program %s", name)

@@ -44,7 +44,7 @@ func (s *Scratch) launcherSettings() map[string]string {
 	} {
 		if chosen := os.Getenv(name); chosen != "" {
 			env[name] = chosen
-		} else if exists(usual) {
+		} else if Exists(usual) {
 			env[name] = filepath.Clean(usual)
 		}
 	}

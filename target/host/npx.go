@@ -135,5 +135,5 @@ func (s *Scratch) npxProject(c Command) string {
 
 func hasProgram(project, name string) bool {
 	modules := filepath.Join(project, "node_modules")
-	return readManifest(project).programs()[name] != nil || exists(filepath.Join(modules, ".bin", name)) || exists(filepath.Join(modules, name, "package.json"))
+	return readManifest(project).programs()[name] != nil || Exists(filepath.Join(modules, ".bin", name)) || Exists(filepath.Join(modules, name, "package.json"))
 }

@@ -37,7 +37,7 @@ func (s *Scratch) prepared(ctx context.Context, c Command) (Command, error) {
 	if printed == "" || err != nil { // after a failed install, the command itself shows why
 		return c, err
 	}
-	if argv := programIn(c.Argv, printed); argv != nil && filepath.IsAbs(argv[0]) && exists(argv[0]) {
+	if argv := programIn(c.Argv, printed); argv != nil && filepath.IsAbs(argv[0]) && Exists(argv[0]) {
 		c.Argv = argv
 		return c.withFirstOnPath(filepath.Dir(argv[0])), nil
 	}
