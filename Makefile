@@ -48,11 +48,17 @@ track-record: build
 	$(BUILT) go test -tags e2e -run '^TestSlow' -count 1 -timeout 30m ./fixtures/servers
 
 # Runs the desk, its twins and the published servers again, and saves what the judges are tested on.
+RECORDED := $(addprefix @modelcontextprotocol/server-,filesystem@2026.8.31 filesystem@2026.7.10 postgres@0.6.2) \
+	mcp-server-kubernetes@4.1.7 mcp-server-kubernetes@3.3.0 mongodb-mcp-server@3.0.4 mongodb@7.10.1 @cyanheads/git-mcp-server@2.15.3
 records: build
-	$(BUILT) go test -tags e2e -run '^TestSaveRecords$$' -count 1 -timeout 30m ./fixtures/records
+	go mod download
+	$(BUILT) fixtures/servers/offline $(RECORDED) go test -tags e2e -run '^TestSaveRecords$$' -count 1 -timeout 30m ./fixtures/records
 
+PEERS := @modelcontextprotocol/server-filesystem@2026.8.31 @blackwell-systems/mcp-assert@0.12.3 \
+	@gleanwork/mcp-server-tester@1.1.0 @playwright/test@1.66.1 mcp-proxy@6.11.8 supergateway@4.0.0
 bench: build
-	$(BUILT) go test -tags e2e -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 30m -p 1 ./fixtures/bench ./target/desk
+	go mod download
+	$(BUILT) fixtures/servers/offline $(PEERS) go test -tags e2e -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 30m -p 1 ./fixtures/bench ./target/desk
 
 schema:
 	go run ./cmd/guardproof schema > docs/suite.schema.json
