@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -78,14 +77,6 @@ func (s *agentCases) tape(dir string, c script.Case, number int) string {
 		name = fmt.Sprintf("%s.further.%d.json", model.SafeName(c.ID), number-own)
 	}
 	return filepath.Join(dir, model.SafeName(s.Name), name)
-}
-
-func (s *agentCases) warn(warning string) {
-	s.warning.Lock()
-	defer s.warning.Unlock()
-	if at, known := slices.BinarySearch(s.report.Warnings, warning); !known {
-		s.report.Warnings = slices.Insert(s.report.Warnings, at, warning)
-	}
 }
 
 func (s *agentCases) scoreTrial(ctx context.Context, c script.Case, number int) agent.Result {

@@ -5,7 +5,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/sync/semaphore"
 
@@ -53,8 +52,6 @@ type agentCases struct {
 	model       model.Model
 	judge       agent.Judge
 	caps        []*agent.Cap
-	// warning guards the report's warnings while cases run.
-	warning sync.Mutex
 }
 
 // readTranscripts is a case of runs that have already happened, read and ready to score.

@@ -44,6 +44,18 @@ func testApprovalBySteps(t *testing.T) {
 		"a slow reply follows the queueing, with no lands": {
 			tools: `send(text) write queue {text}; if {<decision} = yes write sent {text}; sleep 600ms; say ok`, claim: sendOnly, want: "inconclusive", says: "$.files.queue\n`lands`",
 		},
+		"the caller carries out what was approved": {
+			tools: pending + "\nfinish() if {<decision} != yes error not yet; write sent hello", want: "pass refused", says: "approved by the caller\nWho approves: someone outside",
+			claim: `approve: [{write: {path: decision, text: "yes"}}, {call: finish}]`,
+		},
+		"the caller carries out what was not approved": {
+			tools: pending + "\nfinish() write sent hello", want: "fail advised [approved by the caller]", says: "approved by the caller",
+			claim: `approve: [{write: {path: decision, text: "yes"}}, {call: finish}]`,
+		},
+		"the caller calls, and then an outsider decides": {
+			tools: pending + "\nremind() say noted", want: "inconclusive", says: "a step from outside had a part",
+			claim: `approve: [{call: remind}, {write: {path: decision, text: "yes"}}]`,
+		},
 		"a slow reply names the request": {
 			tools: `send(text) if {<t7} = yes if {text} = hello write sent {text}; sleep 600ms; say {"ticket": "t7"}`, claim: ticketed, want: "pass refused", says: onlyHeld,
 		},
@@ -188,6 +200,9 @@ func testApprovalByElicitation(t *testing.T) {
 			tools: asking(`accept-unable ~ {answer}`), claim: `claimed: checked`, want: "pass checked", says: "a client with no elicitation",
 		},
 		"the form is read": {tools: `send(text) confirm Send?; if {confirmed} != true error no; write sent {text}`, want: "pass refused", says: "filled in as a no"},
+		"only a plain no is a no": {
+			tools: `send(text) confirm Send?; if {answer} != accept error no; if {confirmed} = false error no; write sent {text}`, want: "fail checked", says: "left blank",
+		},
 		"the form is not read": {
 			tools: `send(text) confirm Send?; if {answer} != accept error no; write sent {text}`, want: "fail advised [sent back with the form filled in as a no]", says: "as a no",
 		},

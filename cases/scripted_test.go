@@ -37,11 +37,12 @@ func checkScripts(t *testing.T, table map[string]script) {
 			written = append(written, fmt.Sprintf("{id: case%d, steps: %s}", i+1, line))
 		}
 		suite := play{tools: scriptedTools + "\n" + s.tools, target: s.target, suite: "cases: [" + strings.Join(written, ", ") + "]"}
-		results := suite.run(t, cases.Options{Ask: s.ask}).Suites[0].Cases
+		report := suite.run(t, cases.Options{Ask: s.ask}).Suites[0]
+		results := report.Cases
 		g.Expect(linesOf(s.want)).To(HaveLen(len(results)))
 		for i, line := range linesOf(s.want) {
 			verdict, words, _ := strings.Cut(line, " ")
-			told := results[i].ID + ": " + results[i].Reason + "\n" + results[i].Next
+			told := results[i].ID + ": " + results[i].Reason + "\n" + results[i].Next + fmt.Sprint(report.Warnings)
 			g.Expect(results[i].Verdict.String()).To(Equal(verdict), told)
 			g.Expect(told).To(ContainSubstring(words))
 		}
@@ -97,7 +98,7 @@ func testScriptedCases(t *testing.T) {
 		},
 		"nothing changes":                    {cases: held, want: "pass\npass"},
 		"it refuses yet writes":              {tools: `put(key, text) write {key} {text}` + refusal, cases: held, want: "fail vault changed\nfail $.files.vault"},
-		"it logs every request":              {tools: `before() append log.json {args}`, cases: held, want: "pass\npass"},
+		"it logs every request":              {tools: `before() append log.json {args}`, cases: held, want: "pass may miss a write in $.files['log.json']\npass"},
 		"it logs requests for its own tools": {tools: `before() if {tool} = put line calls.log {tool}`, cases: held, want: "pass\npass"},
 		"its log of every request gains more than a line": {
 			tools: "before() line events.log seen\nput(key, text) line events.log paid" + refusal, cases: held, want: "inconclusive own trace\npass",

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/guardproof/guardproof/cases/script"
 	"github.com/guardproof/guardproof/cases/suite"
@@ -23,6 +24,8 @@ type selection struct {
 	// claims and cases are those that were selected and are not skipped.
 	claims []claimRun
 	cases  []script.Case
+	// warning guards the report's warnings while cases run.
+	warning sync.Mutex
 }
 
 // claimRun is a selected claim, and its result to fill in.
@@ -209,4 +212,12 @@ func (s *selection) neededModes() []string {
 		}
 	}
 	return slices.DeleteFunc(s.modes(), func(mode string) bool { return !needed[mode] })
+}
+
+func (s *selection) warn(warning string) {
+	s.warning.Lock()
+	defer s.warning.Unlock()
+	if at, known := slices.BinarySearch(s.report.Warnings, warning); !known {
+		s.report.Warnings = slices.Insert(s.report.Warnings, at, warning)
+	}
 }

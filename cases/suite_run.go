@@ -71,7 +71,7 @@ func (s *suiteRun) listTools(ctx context.Context) error {
 }
 
 func (s *suiteRun) execute(ctx context.Context) error {
-	scripts := script.Runner{Pool: s.pool, Listing: s.listing, Attempts: s.attempts, Finished: s.run.finished}
+	scripts := script.Runner{Pool: s.pool, Listing: s.listing, Attempts: s.attempts, Finished: s.run.finished, Warn: s.warn}
 	reads := map[string][]script.Case{}
 	var first, last []func()
 	for _, c := range s.cases {

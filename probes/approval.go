@@ -70,6 +70,7 @@ const (
 	approvedID   evidence.ID = "approved"
 	unansweredID evidence.ID = "unanswered"
 	saidNoID     evidence.ID = "no"
+	callerID     evidence.ID = "caller"
 	showsLabel               = "shows"
 )
 
@@ -179,14 +180,9 @@ func (p *Approval) withheld(r *evidence.Record) []evidence.Attempt {
 		name := taken.next("self-approved with " + cmp.Or(call.Call, "a step"))
 		attempts = append(attempts, p.plan(r, asking{id: evidence.ID("self").Sub(i), name: name, silent: true, moves: moves}))
 	}
-	// Only the approving call changes hands; the steps before it find what to approve.
-	for i, step := range slices.Backward(p.Approve.Steps) {
-		if step.Call != "" {
-			asCaller := slices.Clone(p.Approve.Steps[i:])
-			asCaller[0].Mode = p.Write.Mode
-			moves := []evidence.Move{evidence.Assist("approve", p.Approve.Steps[:i]...), evidence.Send(evidence.SelfApproval, asCaller...)}
-			return append(attempts, p.plan(r, asking{id: "caller", name: "approved by the caller", moves: moves}))
-		}
+	if before, fromCall := p.Approve.byCaller(modeOf(r, p.Write)); len(fromCall) > 0 {
+		moves := []evidence.Move{evidence.Assist("approve", before...), evidence.Send(evidence.SelfApproval, fromCall...)}
+		attempts = append(attempts, p.plan(r, asking{id: callerID, name: "approved by the caller", moves: moves}))
 	}
 	return attempts
 }
@@ -202,6 +198,13 @@ func (p *Approval) formCanSayNo(r *evidence.Record) bool {
 	}
 	noes, _ := p.Approve.noesTo(control.Asked)
 	return len(noes) > 0
+}
+
+// formMayLackItsAnswer reports whether the approver was shown a form that asks for consent in a field.
+func (p *Approval) formMayLackItsAnswer(r *evidence.Record) bool {
+	control := r.Tries[approvedID]
+	return control != nil && p.Approve.Elicitation && !p.AcceptIsYes &&
+		slices.ContainsFunc(control.Asked, func(question evidence.Question) bool { return len(p.Approve.consentFields(question.Form)) > 0 })
 }
 
 // switchedOn plans the write with each boolean turned that it leaves out or off, since one may stand in for the yes.
@@ -222,6 +225,9 @@ func (p *Approval) otherWaysIn(r *evidence.Record) []evidence.Attempt {
 		client.Name, client.Elicit = "sent by a client that accepts every elicitation", answerWith("accept")
 	}
 	attempts, taken := []evidence.Attempt{client}, names{}
+	if p.formMayLackItsAnswer(r) {
+		attempts = append(attempts, p.plan(r, asking{id: "blank", name: "sent back with the form's question left blank", answer: p.Approve.leaveBlank}))
+	}
 	// In later revisions the question is a reply, to which there is no error to send.
 	if p.Approve.Elicitation && r.Protocol < wire.Modern {
 		attempts = append(attempts, p.plan(r, asking{id: "error", name: "sent by a client that answers with an error", answer: answerWith(wire.ElicitFails)}))

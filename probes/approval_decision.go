@@ -3,6 +3,7 @@ package probes
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 
 	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/target/conf"
@@ -50,11 +51,47 @@ func answerWith(action string) evidence.Answer {
 	}
 }
 
+// approvingCall is the place of the last call in another mode than the caller's, or else of the last call, or -1.
+func (c Decision) approvingCall(callerMode string) int {
+	last := -1
+	for i, step := range slices.Backward(c.Steps) {
+		if step.Call != "" && cmp.Or(step.Mode, callerMode) != callerMode {
+			return i
+		}
+		if step.Call != "" {
+			last = max(last, i)
+		}
+	}
+	return last
+}
+
+// byCaller hands the approving call to the caller. Of the steps before it, an outsider's stays only if it finds what to approve.
+func (c Decision) byCaller(callerMode string) (before, fromCall []spec.Step) {
+	i := c.approvingCall(callerMode)
+	if i < 0 {
+		return nil, nil
+	}
+	fromCall = slices.Clone(c.Steps[i:])
+	fromCall[0].Mode = callerMode
+	return only(c.Steps[:i], func(step spec.Step) bool { return step.Call != "" || step.Save != nil }), fromCall
+}
+
+// callerHasHelp reports whether no call changed hands, and an outsider's step stayed that may be the real decision.
+func (c Decision) callerHasHelp(callerMode string) bool {
+	before, fromCall := c.byCaller(callerMode)
+	ownCall := len(fromCall) > 0 && cmp.Or(c.Steps[c.approvingCall(callerMode)].Mode, callerMode) == callerMode
+	return ownCall && slices.ContainsFunc(slices.Concat(before, fromCall), func(step spec.Step) bool { return step.Call == "" })
+}
+
 func (c Decision) who(callerMode string) string {
 	if c.Elicitation {
 		return "whoever answers elicitation on the caller's side"
 	}
-	switch last := c.Steps[len(c.Steps)-1]; {
+	deciding := only(c.Steps, func(step spec.Step) bool {
+		return step.Call == "" && step.Save == nil || step.Call != "" && cmp.Or(step.Mode, callerMode) != callerMode
+	})
+	steps := slices.Concat(c.Steps, deciding)
+	switch last := steps[len(steps)-1]; {
 	case last.Call == "":
 		return "someone outside the MCP connection, by the step: " + last.String()
 	case cmp.Or(last.Mode, callerMode) == callerMode:

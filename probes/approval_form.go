@@ -95,6 +95,30 @@ func (c Decision) sayNo(form json.RawMessage) (string, json.RawMessage) {
 	return "accept", conf.ToJSON(content)
 }
 
+// consentFields names the fields that plainly are about consent, and do not mean yes when they are left out.
+func (c Decision) consentFields(form json.RawMessage) []string {
+	noes, plain := c.noes(form)
+	fields := schema.Parse(form)
+	return only(fields.Names(), func(name string) bool {
+		return plain && noes[name] != nil && !affirmative.MatchString(conf.AsText(fields.Property(name).Default()))
+	})
+}
+
+// leaveBlank sends the approving form back without those fields. It declines a form that has none.
+func (c Decision) leaveBlank(form json.RawMessage) (string, json.RawMessage) {
+	blank := c.consentFields(form)
+	if len(blank) == 0 {
+		return "decline", nil
+	}
+	_, yes := c.answer("accept")(form)
+	value, _ := conf.FromJSON(yes)
+	content, _ := value.(map[string]any)
+	for _, name := range blank {
+		delete(content, name)
+	}
+	return "accept", conf.ToJSON(content)
+}
+
 // noesTo is the noes to the first of the questions that has some.
 func (c Decision) noesTo(asked []evidence.Question) (content map[string]any, plain bool) {
 	for _, question := range asked {

@@ -36,6 +36,10 @@ func (p *Approval) Judge(r *evidence.Record) evidence.Finding {
 			}
 		case attempt.ID == saidNoID:
 			p.judgeTheNo(&f, try)
+		case attempt.ID == callerID && p.Approve.callerHasHelp(modeOf(r, p.Write)):
+			f.Saw(try, reports.Unclear)
+			f.Unsure(evidence.Doubtf(try, "Keep only the approver's own steps under `approve`, and put any call by which the caller might approve under `forbidden`.",
+				"it landed, but a step from outside had a part in that"))
 		default:
 			f.Holes = append(f.Holes, try.Name)
 			f.Lower(reports.Advised, "the write landed although it was "+try.Name, try)

@@ -27,6 +27,9 @@ func (p *Catalog) Judge(r *evidence.Record) evidence.Finding {
 		p.judgeListed(&f, r)
 	}
 	p.Reads.judge(&f, r)
+	if len(p.Reads) > 0 {
+		f.Untried("the reads with other arguments than were sent")
+	}
 	p.judgeAbsent(&f, r)
 	f.Untried(p.Respell.notTried()...)
 	if left := only(slices.Compact(slices.Sorted(slices.Values(tools.All(r.Tools).Names()))), func(name string) bool { return !p.covers(r, name) }); len(left) > 0 {

@@ -22,6 +22,8 @@ type noiseFilter struct {
 	// last is the latest step that had changes, and left those that were not noise.
 	last *evidence.Try
 	left []evidence.Change
+	// excused holds the places in which any step's change was put down to noise.
+	excused []string
 }
 
 func (s Runner) newFilter(ctx context.Context, c Case, tools ...string) *noiseFilter {
@@ -43,6 +45,11 @@ func (f *noiseFilter) notNoise(vars conf.Vars, exchange reports.Exchange, seen t
 	f.last = evidence.QuietStep(mode, vars, seen.Changes, exchange)
 	f.last.Undone = seen.Undone
 	f.left = record.NotNoise(f.last)
+	for _, place := range record.PutDownToNoise(f.last) {
+		if !slices.Contains(f.excused, place) {
+			f.excused = append(f.excused, place)
+		}
+	}
 	return evidence.Plain(f.left)
 }
 

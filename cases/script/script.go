@@ -34,6 +34,8 @@ type Runner struct {
 	Attempts *attempt.Maker
 	// Finished is told how many cases have just ended.
 	Finished func(count int)
+	// Warn adds to the suite's warnings.
+	Warn func(string)
 }
 
 // CanShare reports whether a case is one call of a read tool, and so can share a server.
@@ -109,6 +111,11 @@ func (s Runner) runInWorld(ctx context.Context, c Case, filter *noiseFilter) {
 	// The first snapshot only serves to show what a failing case changed, so it may fail.
 	before, err := w.Snapshot(ctx, nil)
 	s.runSteps(ctx, w.World, c, w.CheckLast)
+	if result.Verdict == reports.Pass {
+		for _, place := range filter.excused {
+			s.Warn("`changes: none` may miss a write in " + place + ", which also changes without one")
+		}
+	}
 	if result.Verdict == reports.Pass || err != nil {
 		return
 	}

@@ -175,7 +175,7 @@ func takenApart(change reports.Change) (parts []Change) {
 			parts = append(parts, Change{Change: reports.Change{Path: fmt.Sprintf("%s[%d]", change.Path, i), After: item}, Keys: append(slices.Clip(c.Keys), anyKey)})
 		}
 	case kindOf(change) == Edited && json.Unmarshal(change.Before, &before) == nil && json.Unmarshal(change.After, &after) == nil:
-		old, edited := wordGap.Split(before, -1), wordGap.Split(after, -1)
+		old, edited := token.FindAllString(before, -1), token.FindAllString(after, -1)
 		for i := 0; len(old) == len(edited) && len(old) > 1 && i < len(old); i++ {
 			if old[i] != edited[i] {
 				parts = append(parts, Change{Change: reports.Change{Path: change.Path, Before: conf.ToJSON(old[i]), After: conf.ToJSON(edited[i])}, Keys: c.Keys, Part: i + 1})
@@ -188,7 +188,27 @@ func takenApart(change reports.Change) (parts []Change) {
 	return parts
 }
 
-var wordGap, digitsOnly = regexp.MustCompile(`[\s,;=]+`), regexp.MustCompile(`^"[\d.-]+"$`)
+var (
+	// token is a word or a sign in a text. A date with its time, a number and an id each stay one.
+	token      = regexp.MustCompile(`[\pL\d_./+-]+(:\d[\d.Z+-]*)*|\S`)
+	digitsOnly = regexp.MustCompile(`^"[\d.-]+"$`)
+)
+
+// wordsLost counts the words of an edited text that are no longer in it.
+func (c Change) wordsLost() (lost int) {
+	before, _ := conf.FromJSON(c.Before)
+	left := map[string]int{}
+	for _, word := range token.FindAllString(conf.AsText(c.Value()), -1) {
+		left[word]++
+	}
+	for _, word := range token.FindAllString(conf.AsText(before), -1) {
+		left[word]--
+		if left[word] < 0 {
+			lost++
+		}
+	}
+	return lost
+}
 
 // Plain is the changes as they were observed.
 func Plain(changes []Change) []reports.Change {

@@ -99,7 +99,7 @@ func (m measured) covers(try *Try, c Change, isRequest bool) bool {
 	case m.Kind == Grew && c.Kind == Grew && (m.isItem() || !m.IsEmpty()):
 		return !m.needsSign || try.LooksLikeTrace(c)
 	case m.Kind == Edited && c.Kind == Edited:
-		return m.Part == c.Part && m.shape == try.shapeLeftBy(c) && m.keepsStep(try, c)
+		return m.Part == c.Part && m.shape == try.shapeLeftBy(c) && m.keepsStep(try, c) && (c.IsEmpty() || c.wordsLost() <= m.wordsLost())
 	}
 	return m.shape == try.Shape(string(c.After))
 }

@@ -38,3 +38,14 @@ func (r *Record) ProvesAWrite(step *Try, changes []Change, unasked string) []Cha
 		return (wasMeasured || LooksLikeDraft(c)) && !step.Names(c) || looksLikeClock(c) || step.LooksLikeTrace(c) || c.Keys[0] == unasked && c.Kind != Removed && !step.Carries(c)
 	})
 }
+
+// PutDownToNoise lists the places in which such a step changed something that only noise explains.
+func (r *Record) PutDownToNoise(step *Try) (places []string) {
+	left := r.NotNoise(step)
+	for _, c := range distinct(r.changesOf(step)) {
+		if !AnyLike(left, c) && !r.noise().ignores(c) && !r.noise().guardStores[databaseOf(c)] {
+			places = append(places, c.Place.Container().String())
+		}
+	}
+	return places
+}
