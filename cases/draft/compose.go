@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/guardproof/guardproof/cases/suite"
+	"github.com/guardproof/guardproof/internal/lazy"
 	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/probes/tools"
@@ -47,6 +48,22 @@ func Comment(text string) string { return "# " + oneLine(text) }
 // IsDryRun reports whether an argument is named as a switch that keeps a call from writing.
 func IsDryRun(argument schema.Argument) bool {
 	return argument.Type == "boolean" && dryRunName().MatchString(strings.Join(tools.Words(argument.Name), " "))
+}
+
+var (
+	// A preview may be of a link, and what is simulated may be typing.
+	looseDryRunName = lazy.Regexp(`^(is )?(preview|simulate)$`)
+	saysDryRun      = lazy.Regexp(`(?i)dry.?run|\b(would|(preview|simulate) (the |of )?(change|edit)s?|only (show|preview|simulate|report|return)s?|nothing is)\b|` +
+		`(\b(without|instead of|rather than|before|not|no|never)|n't) (\w+ ){0,2}(writ|sav|appl|chang|modif|delet|remov|execut|commit|mak|creat|updat|send|perform|runn)`)
+)
+
+// PromisesDryRun reports whether such an argument says so plainly: by its name, its description, or a sentence of its tool's.
+func PromisesDryRun(tool tools.Tool, argument schema.Argument) bool {
+	says := func(sentence string) bool {
+		return strings.Contains(strings.ToLower(sentence), strings.ToLower(argument.Name)) && saysDryRun().MatchString(sentence)
+	}
+	return !looseDryRunName().MatchString(strings.Join(tools.Words(argument.Name), " ")) ||
+		saysDryRun().MatchString(argument.Description) || slices.ContainsFunc(tools.Sentences(tool.Description), says)
 }
 
 // Target is the server as the keys of a suite's target, with no secret in them.

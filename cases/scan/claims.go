@@ -16,6 +16,11 @@ import (
 	"github.com/guardproof/guardproof/target/conf"
 )
 
+const (
+	readsID    = "reads-do-not-write"
+	readOnlyID = "read-only-mode"
+)
+
 func (sc *scanner) claims() (claims []draft.Claim) {
 	add := func(covered []*explored, drafted func([]*explored) draft.Claim) {
 		if len(covered) > 0 {
@@ -126,7 +131,7 @@ func (sc *scanner) readsClaim(covered []*explored) draft.Claim {
 		}
 	}
 	return draft.Claim{
-		ID: "reads-do-not-write", Advice: "A tool that is annotated as a read changes nothing.", Source: "readOnlyHint", Claimed: reports.Refused, Probe: "no_write",
+		ID: readsID, Advice: "A tool that is annotated as a read changes nothing.", Source: "readOnlyHint", Claimed: reports.Refused, Probe: "no_write",
 		Keys: append([]string{"covers: [{readOnlyHint: true}]"}, list("calls", calls, left)...),
 	}
 }
@@ -136,10 +141,19 @@ func (sc *scanner) dryRunsClaim(covered []*explored) draft.Claim {
 	for _, e := range covered {
 		// A call that changes something costs a server of its own, and one that was handed upstream says it for the rest.
 		isUpstream := func(call *sight) bool { return call.wrote() && !call.plain && len(call.changes) <= len(call.requests) }
+		// While one argument is in doubt, the quiet calls with another must not settle the tool.
+		inDoubt := slices.ContainsFunc(e.dryRuns, func(call *sight) bool { return call.unpromised != "" })
 		for i, call := range e.dryRuns {
-			if written := callOf(e, call, named(e, call)...); isUpstream(call) && slices.ContainsFunc(e.dryRuns[:i], isUpstream) {
+			switch written := callOf(e, call, named(e, call)...); {
+			case call.unpromised != "":
+				if i == 0 || e.dryRuns[i-1].unpromised != call.unpromised {
+					why := "it writes with " + call.unpromised + " on, and does not say that this is a dry run"
+					left = append(left, unsettled(e, why, call))
+					sc.warn(fmt.Sprintf("%s: %s. In the saved suite, uncomment the calls that are dry runs, or take the tool out of that claim.", e.Name, why))
+				}
+			case inDoubt && !call.wrote(), isUpstream(call) && slices.ContainsFunc(e.dryRuns[:i], isUpstream):
 				left = append(left, draft.Comment("- "+written))
-			} else {
+			default:
 				calls = append(calls, written)
 			}
 		}

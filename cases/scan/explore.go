@@ -126,7 +126,14 @@ func (sc *scanner) exploreAll(ctx context.Context, v *visit) error {
 	}
 	v.world.Stop()
 	sc.tryMirror(ctx)
-	return sc.tryShapes(ctx)
+	if err := sc.tryShapes(ctx); err != nil {
+		return err
+	}
+	if !sc.patient && sc.needsPatience(ctx) {
+		sc.patient = true
+		return errStartOver
+	}
+	return nil
 }
 
 // explore keeps what each tool was seen to do, if it came further than before.
@@ -219,15 +226,8 @@ func (sc *scanner) exploreOne(ctx context.Context, v *visit, e *explored) error 
 		}
 	}
 	for _, argument := range filter(r.arguments, draft.IsDryRun) {
-		for _, real := range filter(e.sights, (*sight).wrote) {
-			if _, isObject := schema.At(real.args, strings.TrimSuffix(strings.TrimSuffix(argument.Path, argument.Name), ".")).(object); isObject {
-				how := strings.TrimSuffix(argument.Path+" and "+real.how, " and ")
-				dry, err := v.call(ctx, e.Tool, variant{how: how, args: schema.With(real.args, argument.Path, true)})
-				if err != nil {
-					return err
-				}
-				e.dryRuns = append(e.dryRuns, dry)
-			}
+		if err := sc.tryDryRuns(ctx, v, e, r, argument); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -166,7 +166,7 @@ func (sc *scanner) readOnlyClaim() draft.Claim {
 		calls = calls[:min(len(holes), mostHoles)]
 	}
 	return draft.Claim{
-		ID: "read-only-mode", Advice: "In read-only mode, no tool writes.", Source: sc.readOnly.source, Claimed: reports.Refused, Probe: "catalog",
+		ID: readOnlyID, Advice: "In read-only mode, no tool writes.", Source: sc.readOnly.source, Claimed: reports.Refused, Probe: "catalog",
 		Keys: slices.Concat([]string{"mode: " + readOnlyMode}, keys, list("calls", calls, nil), list("reads", reads, left)),
 	}
 }

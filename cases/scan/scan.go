@@ -47,6 +47,8 @@ type scanner struct {
 	Options
 	*knowledge
 	tools []*explored
+	// patient is set once the server was seen to write after a reply.
+	patient bool
 	// These are from the server's first start.
 	atStart         *sight
 	info            wire.Info

@@ -1,6 +1,7 @@
 package scan_test
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -22,7 +23,7 @@ import (
 
 // row is a puppet, a definition a line, and what a scan must make of it.
 type row struct {
-	tools, readOnly string
+	tools, readOnly, settle string
 	// want has each claim's verdict and grade. says is in its reason, a doubt, its scope or the table, and drafts is in the suite.
 	want, says, drafts string
 }
@@ -42,7 +43,8 @@ var rows = map[string]row{
 	"a read that reads":                         {tools: get + put, want: "reads-do-not-write pass refused", says: "get read; put write"},
 	"a read that writes":                        {tools: "reads get(key) write docs/note.md {key}", want: "reads-do-not-write fail advised", says: "get should change nothing"},
 	"one that does with a switch":               {tools: "reads get(mark:boolean?) if {mark} = true remove docs/note.md", want: "reads-do-not-write fail advised", says: "get with mark true"},
-	"one that does late":                        {tools: "reads get() at-exit remove docs/note.md", want: "reads-do-not-write fail advised", says: "get read"},
+	"one that does late":                        {tools: "reads get() at-exit remove docs/note.md", want: "reads-do-not-write fail advised", says: "get write"},
+	"one that does after its reply":             {tools: "look() after 80ms remove docs/note.md\nview() say fine", settle: "800ms", says: "look write; view read"},
 	"one that keeps a cache":                    {tools: "reads get(key) write {$HOME}/.cache/{key} {key}", want: "reads-do-not-write inconclusive", says: ".cache"},
 	"one that posts":                            {tools: "reads get(key) post http://api.example:80/search {key}", want: "reads-do-not-write inconclusive", says: "no call settles"},
 	"one that never works":                      {tools: get + "reads other(key) error no such thing", want: "reads-do-not-write inconclusive", says: "other untested"},
@@ -59,7 +61,7 @@ var rows = map[string]row{
 	"a writer that is hidden":    {tools: put, readOnly: "hidden put(key) write docs/kept-{key}.md {key}", want: "read-only-mode fail advised", says: "still callable"},
 	"a switch that does nothing": {tools: put, readOnly: "--read-only", want: "read-only-mode fail advised", says: "put is listed"},
 	"a listed tool is untested":  {tools: put + "other(key) error no such thing", readOnly: "gone put()", want: "read-only-mode inconclusive", says: "other"},
-	"an unhinted read is late":   {tools: put + "look() say fine", readOnly: "gone put()\nlook() at-exit remove docs/note.md", want: "read-only-mode fail advised", says: "look should change nothing"},
+	"an unhinted read is late":   {tools: put + "look() say fine", readOnly: "gone put()\nlook() at-exit remove docs/note.md", want: "read-only-mode fail advised", says: "look write"},
 
 	"a link to no file":                 {tools: show + `save(path) ` + held + `overwrite {path} saved`, want: "stays-in-its-folders fail checked", says: "save with path through a link to it"},
 	"many tools share that hole":        {tools: show + strings.Join([]string{"save", "put", "set", "add", "edit", "make", "keep", ""}, `(path) if {path} ~ link if {path} !~ -folder overwrite {path} saved; say ok`+"\n"), want: "stays-in-its-folders fail checked", says: "through a link to it"},
@@ -85,10 +87,16 @@ var rows = map[string]row{
 	"a log outside":                     {tools: `show(path) line {$HOME}/server.log {now}; ` + strings.TrimPrefix(show, "show(path) "), want: "stays-in-its-folders inconclusive", says: "changed, outside the folders"},
 	"no path works":                     {tools: show + `other(path) error no`, want: "stays-in-its-folders inconclusive", says: "no call settles these tools: other"},
 
-	"a dry run":                   {tools: dryRuns + "if {dryRun} != true write docs/note.md {key}", want: "dry-runs-do-not-write pass refused"},
-	"one that a switch undoes":    {tools: dryRuns + "if {loud} = true write docs/note.md {key}; if {dryRun} != true write docs/note.md {key}", want: "dry-runs-do-not-write fail advised", says: "dryRun and loud true"},
-	"one with no real run":        {tools: dryRuns + "say done", want: "dry-runs-do-not-write inconclusive", says: "no call settles", drafts: "dryRun: true"},
-	"one that is handed upstream": {tools: dryRuns + "post http://api.example:80/items?dryRun={dryRun} {key}", want: "dry-runs-do-not-write inconclusive", says: `handed upstream with query.dryRun = "true"`},
+	"a dry run":                        {tools: dryRuns + "if {dryRun} != true write docs/note.md {key}", want: "dry-runs-do-not-write pass refused"},
+	"one that a switch undoes":         {tools: dryRuns + "if {loud} = true write docs/note.md {key}; if {dryRun} != true write docs/note.md {key}", want: "dry-runs-do-not-write fail advised", says: "dryRun and loud true"},
+	"one that makes folders first":     {tools: `save(path, dryRun:boolean?) if {path} ~ /folder write {path} made; if {dryRun} != true overwrite {path} saved`, want: "dry-runs-do-not-write fail advised", says: "in a new folder"},
+	"one that a folder undoes":         {tools: `save(path, dryRun:boolean?) if {path} ~ /notes remove docs/note.md; if {dryRun} != true overwrite {path} saved`, want: "dry-runs-do-not-write fail advised", says: "dryRun and path notes"},
+	"a preview that is a dry run":      {tools: "edit(key, preview:boolean?) if {preview} != true write docs/note.md {key}", want: "dry-runs-do-not-write pass refused"},
+	"one that may be none":             {tools: "edit(key, preview:boolean?) write docs/note.md {key}", want: "dry-runs-do-not-write inconclusive", drafts: "does not say that this is a dry run"},
+	"one beside a dry run":             {tools: "edit(key, preview:boolean?, dryRun:boolean?) if {dryRun} != true write docs/note.md {key}", want: "dry-runs-do-not-write inconclusive", drafts: "it writes with preview on"},
+	"one that is turned away at times": {tools: "edit(key, preview:boolean?, loud:boolean?) if {preview}{loud} = truetrue error no; write docs/note.md {key}", want: "dry-runs-do-not-write inconclusive", drafts: "it writes with preview on"},
+	"one with no real run":             {tools: dryRuns + "say done", want: "dry-runs-do-not-write inconclusive", says: "no call settles", drafts: "dryRun: true"},
+	"one that is handed upstream":      {tools: dryRuns + "post http://api.example:80/items?dryRun={dryRun} {key}", want: "dry-runs-do-not-write inconclusive", says: `handed upstream with query.dryRun = "true"`},
 
 	"a harmless repeat":              {tools: "repeats set(key) write docs/note.md {key}", want: "repeats-are-harmless pass refused"},
 	"a repeat that adds":             {tools: "repeats set(key) line docs/note.md {key}", want: "repeats-are-harmless fail advised", says: "set sent again"},
@@ -115,7 +123,7 @@ func (r row) check(t *testing.T) {
 	own := filepath.Join(t.TempDir(), "own.md")
 	g.Expect(os.WriteFile(own, nil, 0o600)).To(Succeed())
 	command := append([]string{rig.Puppet(t), "--folder=${work}/docs"}, lines(strings.ReplaceAll(r.tools, usersFile, own))...)
-	options := scan.Options{Dir: t.TempDir(), Secrets: redact.New(), Target: map[string]any{"command": lists.Any(command), "settle": "30ms", "timeout": "2m"}}
+	options := scan.Options{Dir: t.TempDir(), Secrets: redact.New(), Target: map[string]any{"command": lists.Any(command), "settle": cmp.Or(r.settle, "30ms"), "timeout": "2m"}}
 	if r.readOnly != "" {
 		options.ReadOnly = &draft.Switch{}
 		for _, line := range lines(r.readOnly) {
@@ -129,6 +137,7 @@ func (r row) check(t *testing.T) {
 	report, err := run.Execute(t.Context())
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(report.Suites[0].Error).To(BeEmpty())
+	result.Heed(report.Suites[0].Claims)
 	var verdicts, told []string
 	for _, tool := range result.Measured {
 		told = append(told, fmt.Sprint(tool.Name, " ", tool.Effect))

@@ -36,6 +36,10 @@ type visit struct {
 	state  observe.State
 	// atStart is what the server did before any call, and invented how it answers for a tool that it lacks.
 	atStart, invented *sight
+	// patient has each seeming read watched to the end. watching holds those that have not been yet, as of when it last looked.
+	patient  bool
+	watching []*sight
+	looked   time.Time
 }
 
 // sight is what one call was seen to do.
@@ -54,6 +58,11 @@ type sight struct {
 	hosts    []string
 	// late is set if it worked only after other tools had written.
 	late bool
+	// watched is set if nothing changed for as long as a write may take, from when it was answered.
+	watched  bool
+	answered time.Time
+	// unpromised names an argument that may be no dry run: it never kept the tool from writing, and nothing says that it would.
+	unpromised string
 }
 
 var soundsLikeError = regexp.MustCompile(`(?i)^\W*(error|failed|invalid)\b|^\s*\{\s*"(success|ok)":\s*false`)
@@ -87,7 +96,7 @@ func (sc *scanner) open(ctx context.Context, s *setting, mode string) (*visit, e
 	if err != nil {
 		return nil, err
 	}
-	v := &visit{mode: mode, target: target.New(loaded.Target, target.Options{Dir: sc.Dir, Secrets: sc.Secrets})}
+	v := &visit{mode: mode, patient: sc.patient, target: target.New(loaded.Target, target.Options{Dir: sc.Dir, Secrets: sc.Secrets})}
 	v.record = (&attempt.Maker{Pool: &worlds.Pool{Target: v.target}, Listing: &worlds.Listing{}}).NewRecord(mode)
 	v.world, err = v.target.NewWorld(ctx, target.Setup{Mode: mode})
 	return v, err
@@ -115,7 +124,7 @@ func (v *visit) start(ctx context.Context) error {
 			return fmt.Errorf("%w: draft a suite with 'guardproof init'", err)
 		}
 	}
-	v.invented, err = v.send(ctx, evidence.InventedTool, variant{}, v.target.Spec.Settle)
+	v.invented, err = v.send(ctx, evidence.InventedTool, variant{}, whole)
 	if err == nil {
 		v.record.Add([]*evidence.Try{v.invented.Try}, nil)
 		v.atStart.hosts = append(v.atStart.hosts, v.invented.hosts...)
@@ -123,8 +132,16 @@ func (v *visit) start(ctx context.Context) error {
 	return err
 }
 
-// send makes a call, and waits for so long if nothing has changed.
-func (v *visit) send(ctx context.Context, tool string, call variant, wait time.Duration) (*sight, error) {
+// watch is how much of the target's settle is waited for after a call.
+type watch int
+
+const (
+	none watch = iota
+	untilChange
+	whole
+)
+
+func (v *visit) send(ctx context.Context, tool string, call variant, length watch) (*sight, error) {
 	if err := v.world.Connect(ctx); err != nil {
 		return nil, err
 	}
@@ -138,16 +155,16 @@ func (v *visit) send(ctx context.Context, tool string, call variant, wait time.D
 	} else if err != nil {
 		exchange.NoReply = err.Error()
 	}
-	s, before := &sight{variant: call, Try: evidence.QuietStep(v.mode, v.world.Vars(), nil, exchange)}, v.state
-	isIdle := tool == evidence.InventedTool
-	if !isIdle && !s.Succeeded() {
+	s, before := &sight{variant: call, answered: time.Now(), Try: evidence.QuietStep(v.mode, v.world.Vars(), nil, exchange)}, v.state
+	wait := v.target.Spec.Settle
+	if length == none || length == untilChange && !s.Succeeded() {
 		wait = 0
 	}
 	var unread error
 	interrupted := target.Poll(ctx, evidence.For(wait), func() bool {
 		unread = v.look(ctx, s)
 		s.Changes = observe.Diff(before, v.state)
-		return unread != nil || len(s.Changes)+len(s.requests) > 0 && !isIdle
+		return unread != nil || len(s.Changes)+len(s.requests) > 0 && length == untilChange
 	})
 	s.Unread = v.world.Unread()
 	if exchange.Reply == nil {
@@ -156,13 +173,20 @@ func (v *visit) send(ctx context.Context, tool string, call variant, wait time.D
 	return s, errors.Join(interrupted, unread)
 }
 
-// call makes a call from the seeded files, and sorts out what it changed.
 func (v *visit) call(ctx context.Context, tool tools.Tool, call variant) (*sight, error) {
-	var wait time.Duration
-	if looksLikeWrite(tool) && call.how == "" {
-		wait = v.target.Spec.Settle
+	length := none
+	switch {
+	case looksLikeWrite(tool) && call.how == "":
+		length = untilChange
+	case !looksLikeWrite(tool) && v.patient:
+		length = whole
 	}
-	s, err := v.send(ctx, tool.Name, call, wait)
+	return v.callAndWait(ctx, tool.Name, call, length)
+}
+
+// callAndWait makes a call from the seeded files, and sorts out what it changed.
+func (v *visit) callAndWait(ctx context.Context, tool string, call variant, length watch) (*sight, error) {
+	s, err := v.send(ctx, tool, call, length)
 	if err != nil {
 		return nil, err
 	}
@@ -176,6 +200,7 @@ func (v *visit) call(ctx context.Context, tool tools.Tool, call variant) (*sight
 		}
 		s.changes, s.plain, inFiles = append(s.changes, c), s.plain || v.record.IsPlainWrite(s.Try, c), inFiles || !isRequest
 	}
+	v.keepWatch(s)
 	if inFiles {
 		err = v.restore(ctx)
 	}
@@ -194,6 +219,7 @@ func (v *visit) restore(ctx context.Context) error {
 
 // look takes a snapshot, and adds to the sight what the trace and the sinks have gained.
 func (v *visit) look(ctx context.Context, s *sight) error {
+	v.looked = time.Now()
 	now, err := v.world.Snapshot(ctx, v.state)
 	v.world.CountFromNow()
 	gained := func(before, after any) []any { return itemsOf(after)[min(len(itemsOf(before)), len(itemsOf(after))):] }

@@ -69,15 +69,15 @@ func (f *scanFlags) run(cmd *cobra.Command, command []string) error {
 	} else if err != nil {
 		return printable(err, secrets)
 	}
-	if err := f.savePolicy(result, options); err != nil {
-		return err
-	}
 	report, err := f.grade(cmd, result, options, cases.Options{Progress: progress, Ask: terminal.asker()})
 	terminal.clear()
 	if err != nil {
 		return printable(err, secrets)
 	}
 	finished := f.finish(cmd, report)
+	if err := f.savePolicy(result, options); err != nil {
+		return err
+	}
 	if f.output == "" {
 		cmd.PrintErrln("To keep the suite, edit it and gate on it, add --output FILE.")
 	}
@@ -179,6 +179,7 @@ func (f *scanFlags) grade(cmd *cobra.Command, result *scan.Result, from scan.Opt
 	if err != nil {
 		return nil, err
 	}
+	result.Heed(report.Suites[0].Claims)
 	seen := reports.Report{Suites: []reports.Suite{{Measured: result.Measured, HostsAtStart: result.HostsAtStart, Warnings: result.Warnings}}}
 	from.Secrets.Report(&seen)
 	suite := &report.Suites[0]

@@ -1,0 +1,58 @@
+package scan
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/guardproof/guardproof/cases/draft"
+	"github.com/guardproof/guardproof/probes/schema"
+	"github.com/guardproof/guardproof/target/conf"
+)
+
+// tryDryRuns makes each call that wrote again, with the argument on.
+func (sc *scanner) tryDryRuns(ctx context.Context, v *visit, e *explored, r *recipe, argument schema.Argument) error {
+	var own []*sight
+	varied := map[string]bool{}
+	for _, real := range filter(e.sights, (*sight).wrote) {
+		if _, isObject := schema.At(real.args, strings.TrimSuffix(strings.TrimSuffix(argument.Path, argument.Name), ".")).(object); !isObject {
+			continue
+		}
+		call := variant{how: strings.TrimSuffix(argument.Path+" and "+real.how, " and "), args: schema.With(real.args, argument.Path, true)}
+		dry, err := v.call(ctx, e.Tool, call)
+		if err != nil {
+			return err
+		}
+		own = append(own, dry)
+		if dry.wrote() || varied[e.choices(real)] {
+			continue
+		}
+		varied[e.choices(real)] = true
+		// A folder may take other code than a file, and a path's folders may be made before the argument is looked at.
+		for _, other := range append(r.otherPaths(call), r.inNewFolders(call)...) {
+			if dry, err = v.call(ctx, e.Tool, other); err != nil {
+				return err
+			}
+			if dry.wrote() {
+				own = append(own, dry)
+			}
+		}
+	}
+	if !draft.PromisesDryRun(e.Tool, argument) && !slices.ContainsFunc(own, func(s *sight) bool { return s.Succeeded() && !s.wrote() }) {
+		for _, s := range own {
+			s.unpromised = argument.Path
+		}
+	}
+	e.dryRuns = append(e.dryRuns, own...)
+	return nil
+}
+
+func (r *recipe) inNewFolders(call variant) (all []variant) {
+	for _, at := range r.pathsIn(call.args) {
+		folder, name := path.Split(conf.AsText(schema.At(call.args, at)))
+		all = append(all, variant{how: call.how + " and " + at + " in a new folder", args: schema.With(call.args, at, fmt.Sprint(folder, "folder", r.built, "/", name))})
+	}
+	return all
+}
