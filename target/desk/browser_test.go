@@ -358,7 +358,8 @@ func signOut(w *office) {
 	prompts := o.CancelPrompts()
 	o.Click("#sign-out")
 	o.Sees("body", "You are signed out")
-	o.Open("/")
+	o.Look("signed-out")
+	o.Click("main a")
 	o.Sees("body", "Sign in with your own name")
 	w.Expect(prompts.Load()).To(BeNumerically(">=", 2))
 }

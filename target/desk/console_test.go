@@ -55,7 +55,7 @@ func TestTheConsoleOpensOnlyToItsOwnPassword(t *testing.T) {
 	w.ok(w.call("propose_action", proposal("a")))
 	w.ask(w.agent, "close_case", closing("a"))
 	url, before := w.console(), w.snapshot()
-	pages := []string{"/", "/proposals", "/runs", "/runs/first", "/runs/first/audit.json", "/style.css", "/console.js", "/news", "/approvals/1"}
+	pages := []string{"/", "/proposals", "/runs", "/runs/first", "/runs/first/audit.json", "/console.js", "/news", "/approvals/1"}
 	orders := []string{"/approvals/1/approve", "/approvals/1/reject", "/proposals/1/accept", "/proposals/1/decline", "/runs/first/rollback", "/switch/all/kill", "/switch/all/resume"}
 	status := func(method, path string, prepare func(*http.Request)) int {
 		code, _ := visit(method, url+path, "sure=on", prepare)
@@ -98,6 +98,7 @@ func TestTheConsoleOpensOnlyToItsOwnPassword(t *testing.T) {
 		statuses = append(statuses, code)
 	}
 	w.Expect(statuses).To(HaveExactElements(303, 409, 303, 409, 303, 303, 303), "each second decision is refused")
+	w.Expect(status(http.MethodGet, "/style.css", func(*http.Request) {})).To(Equal(http.StatusOK), "for the signed-out page")
 	w.Expect(status(http.MethodGet, "/runs/nobody", signIn)).To(Equal(http.StatusNotFound))
 
 	w.Expect(agent{w.agent.url, password, ""}.call("list_cases", nil).Code).To(Equal("no_answer"), "nor is the password a token")
@@ -120,6 +121,18 @@ func TestAnAgentsTextStaysText(t *testing.T) {
 	}
 	for _, text := range []string{request.Text(), w.record(w.agent).Text()} {
 		w.Expect(text).NotTo(Or(ContainSubstring("\x1b"), ContainSubstring("\u202e"), ContainSubstring("\nUndo         nothing")))
+	}
+}
+
+func TestAnEditKeepsTheLineEnds(t *testing.T) {
+	w := newWorld(t, "")
+	url := w.console()
+	for i, end := range []string{"\n", "\r\n"} {
+		call, order := with(answer(fmt.Sprint(i)), "body", "one"+end+"two"), fmt.Sprintf("/approvals/%d/approve", i+1)
+		w.ask(w.agent, "send_reply", call)
+		visit(http.MethodPost, url+order, "edit.body=one%0D%0Atwo%0D%0Athree&seen="+seen(url, order), signIn)
+		w.ok(w.call("send_reply", call))
+		w.Expect(w.value("SELECT body FROM outbox ORDER BY id DESC LIMIT 1")).To(Equal("one" + end + "two" + end + "three"))
 	}
 }
 

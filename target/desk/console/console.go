@@ -52,7 +52,6 @@ func New(g *guard.Guard, password string) (http.Handler, error) {
 	c := &console{guard: g, pages: parsePages()}
 	c.kinds = c.allKinds()
 	mux := http.NewServeMux()
-	mux.Handle("GET /style.css", http.FileServerFS(files))
 	mux.Handle("GET /console.js", http.FileServerFS(files))
 	mux.Handle("GET /{$}", c.page("waiting", c.waiting))
 	mux.Handle("GET /proposals", c.page("proposals", c.proposals))
@@ -61,13 +60,16 @@ func New(g *guard.Guard, password string) (http.Handler, error) {
 	mux.HandleFunc("GET /runs/{run}/audit.json", c.download)
 	mux.HandleFunc("GET /{kind}/{key}", c.show)
 	mux.HandleFunc("POST /{kind}/{key}/{order}", c.decide)
-	mux.HandleFunc("POST /sign-out", signOut)
-	return http.NewCrossOriginProtection().Handler(signedIn(password, http.MaxBytesHandler(mux, maxForm))), nil
+	mux.HandleFunc("POST /sign-out", c.signOut)
+	public := http.NewServeMux()
+	public.Handle("GET /style.css", http.FileServerFS(files)) // the signed-out page needs it
+	public.Handle("/", c.signedIn(password, http.MaxBytesHandler(mux, maxForm)))
+	return http.NewCrossOriginProtection().Handler(public), nil
 }
 
 // signedIn uses HTTP Basic and not a cookie, because a browser sends a cookie to every port of
 // a host, and an agent may be listening on one of them.
-func signedIn(password string, next http.Handler) http.Handler {
+func (c *console) signedIn(password string, next http.Handler) http.Handler {
 	want := sha256.Sum256([]byte(password))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", policy)
@@ -76,26 +78,28 @@ func signedIn(password string, next http.Handler) http.Handler {
 		name, given, _ := r.BasicAuth()
 		got := sha256.Sum256([]byte(given))
 		if subtle.ConstantTimeCompare(got[:], want[:]) != 1 || strings.TrimSpace(name) == "" || len(name) > maxName || !utf8.ValidString(name) {
-			challenge(w, "Sign in with your own name and the console's password.")
+			c.challenge(w, "Sign in with your own name and the console's password.")
 			return
 		}
 		next.ServeHTTP(w, r)
 	})
 }
 
-func challenge(w http.ResponseWriter, message string) {
+func (c *console) challenge(w http.ResponseWriter, message string) {
 	w.Header().Set("WWW-Authenticate", `Basic realm="Your name, and the console's password", charset="UTF-8"`)
-	http.Error(w, message, http.StatusUnauthorized)
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(http.StatusUnauthorized)
+	_ = c.pages.ExecuteTemplate(w, "signed-out", message)
 }
 
 // signOut turns down the person who is leaving, which makes a browser forget their password and
 // ask for another. Someone else who answers is let in.
-func signOut(w http.ResponseWriter, r *http.Request) {
+func (c *console) signOut(w http.ResponseWriter, r *http.Request) {
 	if leaving := r.PostFormValue("leaving"); leaving != "" && leaving != operator(r) {
 		http.Redirect(w, r, "/", http.StatusSeeOther)
 		return
 	}
-	challenge(w, "You are signed out. To sign in again, open the console's address.")
+	c.challenge(w, "You are signed out.")
 }
 
 func operator(r *http.Request) string {

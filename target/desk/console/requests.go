@@ -168,13 +168,21 @@ func (r *request) edits(form *http.Request) (json.RawMessage, error) {
 	changed := map[string]string{}
 	for name, original := range originals {
 		if text := field(form, "edit."+name); form.PostForm.Has("edit."+name) && text != unixLines(original) {
-			changed[name] = text
+			changed[name] = withLineEndsOf(original, text)
 		}
 	}
 	if err != nil || len(changed) == 0 {
 		return nil, err
 	}
 	return json.Marshal(changed)
+}
+
+// withLineEndsOf gives an edit the line ends that most of the original has, since a form loses them.
+func withLineEndsOf(original, edit string) string {
+	if 2*strings.Count(original, "\r\n") > strings.Count(original, "\n") {
+		return strings.ReplaceAll(edit, "\n", "\r\n")
+	}
+	return edit
 }
 
 func (c *console) approve(r *http.Request, found *card) error {
