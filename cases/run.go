@@ -25,8 +25,8 @@ import (
 type Options struct {
 	Only, Tags []string
 	Shard      reports.Shard
-	// Again, if set, narrows the run to these ids, by suite name.
-	Again map[string][]string
+	// Again, if set, narrows the run to what did not pass in that report.
+	Again *reports.Report
 	// Require holds every claim to at least this grade.
 	Require reports.Grade
 	// Jobs is the most worlds that exist at once. Zero picks a number to suit the machine. The limit on open files caps it.
@@ -58,6 +58,8 @@ type Run struct {
 	suites  []*suiteRun
 	started time.Time
 	agentRun
+	// again holds the ids that Options.Again selects, by suite name.
+	again map[string][]string
 
 	// worlds bounds the worlds that exist at once. Most of them only wait, so it is well above the cores.
 	worlds *semaphore.Weighted

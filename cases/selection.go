@@ -36,6 +36,11 @@ type claimRun struct {
 
 // selectItems applies --only, --tag and --shard, and gives each selected item a result to fill in.
 func (r *Run) selectItems() error {
+	if r.options.Again != nil {
+		if err := r.selectAgain(r.options.Again); err != nil {
+			return err
+		}
+	}
 	var keys, ids, tags []string
 	for _, s := range r.suites {
 		for item := range s.items {
@@ -55,9 +60,6 @@ func (r *Run) selectItems() error {
 		if !slices.Contains(tags, tag) {
 			return unmatched("--tag", tag, lists.SortedSet(tags))
 		}
-	}
-	if err := r.checkAgain(); err != nil {
-		return err
 	}
 	r.selected = len(keys)
 	inShard := r.options.Shard.Select(keys)
@@ -89,29 +91,11 @@ func (r *Run) selectItems() error {
 	return nil
 }
 
-// checkAgain refuses to leave out in silence something that did not pass.
-func (r *Run) checkAgain() error {
-	for _, name := range slices.Sorted(maps.Keys(r.options.Again)) {
-		present := map[string]bool{}
-		for _, s := range r.suites {
-			for item := range s.items {
-				present[item.ID] = present[item.ID] || s.Name == name
-			}
-		}
-		for _, id := range r.options.Again[name] {
-			if !present[id] {
-				return fmt.Errorf("--failed: %q of the suite %q did not pass, and is not in the suites given", id, name)
-			}
-		}
-	}
-	return nil
-}
-
 // only is the ids or globs that the run is narrowed to.
 func (r *Run) only() []string {
 	only := slices.Clone(r.options.Only)
-	for _, name := range slices.Sorted(maps.Keys(r.options.Again)) {
-		only = append(only, r.options.Again[name]...)
+	for _, name := range slices.Sorted(maps.Keys(r.again)) {
+		only = append(only, r.again[name]...)
 	}
 	return only
 }
@@ -125,9 +109,10 @@ func unmatched(flag, value string, known []string) error {
 }
 
 func (r *Run) wanted(s *suiteRun, item *suite.Item) bool {
-	if again := r.options.Again; again != nil && !slices.Contains(again[s.Name], item.ID) {
-		return false
-	}
+	return (r.again == nil || slices.Contains(r.again[s.Name], item.ID)) && r.passesFilters(item)
+}
+
+func (r *Run) passesFilters(item *suite.Item) bool {
 	only, tags := r.options.Only, r.options.Tags
 	return (len(only) == 0 || slices.ContainsFunc(only, func(glob string) bool { return tools.Glob(glob, item.ID) })) &&
 		(len(tags) == 0 || slices.ContainsFunc(tags, func(tag string) bool { return slices.Contains(item.Tags, tag) }))

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/guardproof/guardproof/cases"
+	"github.com/guardproof/guardproof/reports/gate"
 	"github.com/guardproof/guardproof/reports/redact"
 )
 
@@ -56,20 +57,20 @@ func newRunCommand() *cobra.Command {
 			options.Agents.FurtherTrials = out.baseline.FurtherTrials
 		}
 		if flags.Changed("failed") {
-			var err error
-			options.Again, err = notPassedIn(failed)
+			parts, err := gate.LoadReports([]string{failed})
 			if err != nil {
-				return err
+				return fmt.Errorf("--failed: %w", err)
 			}
-			if len(options.Again) == 0 {
-				cmd.PrintErrf("Everything in %s passed, so nothing was run.\n", failed)
-				return nil
-			}
+			options.Again = parts[0].Report
 		}
 		secrets := redact.New()
 		terminal := newTerminal(cmd, secrets)
 		options.Ask, options.Progress = terminal.asker(), terminal.progress()
 		run, err := cases.Load(paths, options, secrets)
+		if errors.Is(err, cases.ErrNothingFailed) {
+			cmd.PrintErrf("Everything in %s passed, so nothing was run.\n", failed)
+			return nil
+		}
 		if err != nil {
 			return redacted(err, secrets)
 		}
