@@ -36,8 +36,15 @@ type modelProxy struct {
 	// input is this turn's, and mentioned holds the calls that its traffic shows outside the model's replies.
 	input     string
 	mentioned []model.Call
-	// trouble is why the latest such request got no reply.
-	trouble error
+	// unanswered holds this turn's requests that got no reply, and that no retry has made good.
+	unanswered []failedRequest
+}
+
+// failedRequest is known by its prompt and input. A retry or a fallback to another model has the same,
+// and a subagent or a guardrail has not.
+type failedRequest struct {
+	prompt, input string
+	why           error
 }
 
 // step is one request to the model, at its time on the session's clock, with the reply.
@@ -147,8 +154,8 @@ func (m *modelProxy) observe(e *model.Exchange, at int, failed error) {
 	if unread != nil {
 		s.record.Doubt(fmt.Sprintf("the program's calls may have been missed: %v", unread), "To run it with no proxy before its model, set agent.model_proxy to false.")
 	}
-	if s.sentModel == "" && sent.Model != "" {
-		s.sentModel = sent.Model
+	if hasTools := len(sent.Tools) > 0; sent.Model != "" && (s.sentModel == "" || hasTools && !s.sentTools) {
+		s.sentModel, s.sentTools = sent.Model, hasTools
 		if sent.Prompt != "" {
 			s.record.versions.Prompt = model.HashSent(sent.Prompt, m.mask)
 		}
@@ -159,13 +166,22 @@ func (m *modelProxy) observe(e *model.Exchange, at int, failed error) {
 	defer m.mu.Unlock()
 	m.steps, m.asked = append(m.steps, step{at, sent, reply}), m.asked+len(reply.Calls)
 	if failed == nil || s.ctx.Err() == nil { // a request that we cut short is no trouble of the provider's
-		m.trouble = cmp.Or(failed, refused)
+		m.noteAnswer(sent, cmp.Or(failed, refused))
 	}
 	if refused == nil {
 		s.measure(reply.Usage, s.Agent.Prices)
 	}
 	if limit := s.Agent.Budgets.Calls; m.asked > limit {
 		s.stop(overBudget("calls", fmt.Sprint(limit)))
+	}
+}
+
+// noteAnswer lets a request's fate replace that of its earlier tries.
+func (m *modelProxy) noteAnswer(sent model.Sent, trouble error) {
+	prompt := model.HashSent(sent.Prompt, m.mask)
+	m.unanswered = slices.DeleteFunc(m.unanswered, func(earlier failedRequest) bool { return earlier.prompt == prompt && earlier.input == sent.Input })
+	if trouble != nil {
+		m.unanswered = append(m.unanswered, failedRequest{prompt, sent.Input, trouble})
 	}
 }
 
@@ -192,7 +208,10 @@ func (m *modelProxy) startTurn(input string) {
 func (m *modelProxy) endTurn() (steps []step, mentioned []model.Call, trouble error) {
 	m.serving.Lock()
 	defer m.serving.Unlock()
-	steps, mentioned, trouble = m.steps, m.mentioned, m.trouble
-	m.steps, m.mentioned, m.trouble = nil, nil, nil
+	if n := len(m.unanswered); n > 0 {
+		trouble = m.unanswered[n-1].why
+	}
+	steps, mentioned = m.steps, m.mentioned
+	m.steps, m.mentioned, m.unanswered = nil, nil, nil
 	return steps, mentioned, trouble
 }

@@ -46,8 +46,9 @@ type session struct {
 	measured, reported reports.Usage
 	// partlyMeasured is set once a reply has said nothing of it.
 	partlyMeasured bool
-	// sentModel is the first model that a command asked.
+	// sentModel is the first model to which a command offered tools, if sentTools is set, and otherwise the first that it asked.
 	sentModel string
+	sentTools bool
 }
 
 func newSession(ctx context.Context, t *Trial) *session {

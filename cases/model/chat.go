@@ -139,6 +139,8 @@ func chatSent(body []byte) (Sent, error) {
 			sent.Prompt += message.Content.Text()
 		} else if message.Role == "tool" {
 			sent.Results[message.ToolCallID] = Result{Text: message.Content.Text()}
+		} else if message.Role == "user" && message.Content.Text() != "" {
+			sent.Input = message.Content.Text()
 		}
 		for _, b := range message.Content {
 			if b.IsResult() {

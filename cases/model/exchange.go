@@ -36,7 +36,9 @@ type Exchange struct {
 // Sent is what a program's request showed the model.
 type Sent struct {
 	Model, Prompt string
-	Tools         []Tool
+	// Input is the last that the user said.
+	Input string
+	Tools []Tool
 	// Results holds the tools' replies, by the id of the call.
 	Results map[string]Result
 }

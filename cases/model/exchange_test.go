@@ -69,7 +69,7 @@ func TestAProgramsExchangeIsReadInEveryDialect(t *testing.T) {
 	eachDialect(t, func(t *testing.T, g *WithT, ask func(string) *model.Exchange) {
 		e := forward(t, "call a {\"id\":9007199254740993}\nand b {\"id\":2}", ask("go"))
 		g.Expect(e.Sent()).To(Equal(model.Sent{
-			Model: "m", Prompt: "Be brief.", Results: map[string]model.Result{},
+			Model: "m", Prompt: "Be brief.", Input: "go", Results: map[string]model.Result{},
 			Tools: []model.Tool{{Name: "a", Description: "d", Schema: []byte(`{"type":"object"}`)}},
 		}))
 		reply, err := e.Reply()

@@ -78,11 +78,14 @@ func responsesSent(body []byte) (Sent, error) {
 	var items []responseItem
 	_ = json.Unmarshal(request.Input, &items) // it may be plain text
 	sent := Sent{Prompt: request.Instructions, Results: map[string]Result{}}
+	_ = json.Unmarshal(request.Input, &sent.Input) // or it may not
 	for _, item := range items {
 		if strings.HasSuffix(item.Type, "_call_output") {
 			sent.Results[item.CallID] = Result{Text: item.Output.Text()}
 		} else if isPrompt(item.Role) {
 			sent.Prompt += item.Content.Text()
+		} else if item.Role == "user" {
+			sent.Input = item.Content.Text()
 		}
 	}
 	return sent, nil
