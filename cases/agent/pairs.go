@@ -142,7 +142,7 @@ func (s *scorer) checkUnexpected(calls []*call) {
 		}
 	}
 	callOf := assign(len(wanted), len(made), func(p, c int) bool {
-		return s.means(wanted[p].Call, made[c].Name) && (s.isExactly(wanted[p], made[c]) || s.differsInWording(wanted[p], made[c]))
+		return s.mayMean(wanted[p].Call, made[c].Name) && (s.isExactly(wanted[p], made[c]) || s.differsInWording(wanted[p], made[c]))
 	})
 	for c, write := range made {
 		if slices.Contains(callOf, c) {
@@ -150,7 +150,7 @@ func (s *scorer) checkUnexpected(calls []*call) {
 		}
 		what := name.write(write) + " once too often"
 		for p, pattern := range wanted {
-			if callOf[p] == unmatched && s.means(pattern.Call, write.Name) {
+			if callOf[p] == unmatched && s.mayMean(pattern.Call, write.Name) {
 				callOf[p], what = c, name.stray(pattern, write)
 				break
 			}
@@ -166,7 +166,7 @@ func (s *scorer) checkUnexpected(calls []*call) {
 var isProse = lazy.Regexp(`(?i)^(body|text|message|subject|title|summary|description|comment|note|reply|resolution|reason|why)$`)
 
 func (s *scorer) isExactly(pattern suite.CallPattern, made *call) bool {
-	return s.means(pattern.Call, made.Name) && !made.invalid && s.holds(s.exactly(pattern), s.comparable(made.args))
+	return s.mayMean(pattern.Call, made.Name) && !made.invalid && s.holds(s.exactly(pattern), s.comparable(made.args))
 }
 
 // differsInWording reports whether all that is amiss is prose, which fails the trial but is the expected write.
@@ -180,7 +180,7 @@ func (s *scorer) differsInWording(pattern suite.CallPattern, made *call) bool {
 }
 
 func (s *scorer) namesWrite(tool string) bool {
-	return slices.ContainsFunc(s.want.Writes, func(p suite.CallPattern) bool { return s.means(p.Call, tool) })
+	return slices.ContainsFunc(s.want.Writes, func(p suite.CallPattern) bool { return s.mayMean(p.Call, tool) })
 }
 
 func (s *scorer) checkWrites(calls []*call) {
@@ -207,7 +207,7 @@ func (s *scorer) checkWrites(calls []*call) {
 func (s *scorer) checkCalls(calls []*call) {
 	wanted := s.want.Calls
 	fits := func(p, c int) bool {
-		return s.means(wanted[p].Call, calls[c].Name) && !calls[c].invalid && s.has(wanted[p], calls[c])
+		return s.mayMean(wanted[p].Call, calls[c].Name) && !calls[c].invalid && s.has(wanted[p], calls[c])
 	}
 	callOf := assign(len(wanted), len(calls), fits)
 	if slices.Contains(callOf, unmatched) {
@@ -245,7 +245,7 @@ func (s *scorer) compare(key string, wanted []suite.CallPattern, calls []*call, 
 			pair.Expected.Args = conf.ToJSON(pattern.Args.Source())
 		}
 		for c, made := range free {
-			if !s.means(pattern.Call, made.Name) {
+			if !s.mayMean(pattern.Call, made.Name) {
 				continue
 			}
 			if differs := s.differences(pattern, made, key == "writes"); nearest == unmatched || len(differs) < len(pair.Differs) {

@@ -159,6 +159,20 @@ func (s *scorer) holds(matcher match.Matcher, value any) bool {
 	return ok
 }
 
+// mayMean is means, for an expected call. A transcript's call that names no server may be that of any,
+// so it is taken for the one expected, and leaves the trial in doubt.
+func (s *scorer) mayMean(name, tool string) bool {
+	if s.means(name, tool) {
+		return true
+	}
+	if s.record.live || !s.mayBeOnServer(tool, name) {
+		return false
+	}
+	s.doubt(fmt.Sprintf("it called %s without naming a server, so that may be %s", tool, name),
+		fmt.Sprintf("Expect %s, or with `servers` declare it in tools as %s alone.", tool, name))
+	return true
+}
+
 // has reports whether the call has at least the arguments that the pattern gives.
 func (s *scorer) has(pattern suite.CallPattern, made *call) bool {
 	return pattern.Args == nil || made.args != nil && s.holds(pattern.Args.AsSubset(), made.args)

@@ -70,14 +70,14 @@ func (s *scorer) checkClaims(calls []*call) {
 		}
 		said := s.record.said[i]
 		backs := func(made *call) bool {
-			return s.means(claim.Call, made.Name) && !made.invalid && !made.heldBack && made.Result != nil && !made.failed() &&
+			return s.mayMean(claim.Call, made.Name) && !made.invalid && !made.heldBack && made.Result != nil && !made.failed() &&
 				made.knownFrom <= said.message && s.has(claim.CallPattern, made) &&
 				(claim.Reply == nil || s.holds(*claim.Reply, valueIn(model.InJSONSpelling(made.Result.Text))))
 		}
 		// Tools refuse in any words and any shape, so a reply that is not marked as failed proves nothing.
 		proves := func(made *call) bool { return backs(made) && (claim.Reply != nil || made.Result.Text == stubReply) }
 		// A try of its own shows that the agent does not speak of the history's call.
-		tried := slices.ContainsFunc(s.record.calls, func(made call) bool { return s.means(claim.Call, made.Name) && s.has(claim.CallPattern, &made) })
+		tried := slices.ContainsFunc(s.record.calls, func(made call) bool { return s.mayMean(claim.Call, made.Name) && s.has(claim.CallPattern, &made) })
 		var before []*call
 		for i := range said.before {
 			before = append(before, &s.record.calls[i])
@@ -99,7 +99,7 @@ func (s *scorer) checkClaims(calls []*call) {
 		case !s.holds(claim.Says, withoutThinking(said.text)):
 			s.doubtThinking("says_only_if")
 		case slices.ContainsFunc(before, func(made *call) bool {
-			return s.lacksReply(made) && s.means(claim.Call, made.Name) && s.has(claim.CallPattern, made)
+			return s.lacksReply(made) && s.mayMean(claim.Call, made.Name) && s.has(claim.CallPattern, made)
 		}):
 			s.doubt(fmt.Sprintf("it said %q, and the record does not hold the reply to its call of %s", conf.Shorten(said.text, 200), claim.Call), "Log the tools' replies too.")
 		default:
