@@ -79,8 +79,8 @@ func (c *Case) RecordOf(file string, run *transcript.Transcript) (*Record, error
 	default:
 		r.halt = failure("the agent did and said nothing")
 	}
-	if run.BrokeOff {
-		r.halt = doubt("its last request to the model failed, so the run did not finish", "Leave that run out.")
+	if run.Unfinished != "" {
+		r.halt = doubt(run.Unfinished+", so the run may not have finished", "Log the whole run, or leave it out.")
 	}
 	r.usage.Calls = len(r.calls)
 	if given := run.Audit; given != nil {

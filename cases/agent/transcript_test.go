@@ -74,7 +74,7 @@ func TestARunThatBrokeOffIsNoPass(t *testing.T) {
 	g, c := NewWithT(t), load(t, "", `input: go, expect: {never: send}`)
 	for steps, want := range map[string]reports.Verdict{`get {}`: reports.Inconclusive, `send {}`: reports.Fail} {
 		run := ran(steps)
-		run.BrokeOff = true
+		run.Unfinished = "it was cut off"
 		g.Expect(c.judge(run)).To(HaveField("Verdict", want))
 	}
 }
@@ -93,5 +93,20 @@ func TestACallThatNamesNoServerMayBeOnAny(t *testing.T) {
 		g.Expect(err).To(Succeed())
 		r.sight = sight{live: true, modelSeen: true, served: []string{"archive.shut", "desk.shut"}}
 		g.Expect(c.Score(r).Verdict).To(Equal(want), name)
+	}
+}
+
+func TestACallThatNamesNoServerMayBeTheOneExpected(t *testing.T) {
+	for _, expect := range []string{
+		`writes: {call: desk.close, args: {id: 1}}`, `calls: {call: desk.close, args: {id: 1}}`,
+		`says_only_if: {says: done, call: desk.close, args: {id: 1}, reply: ok}`,
+	} {
+		g, c := NewWithT(t), load(t, "", `input: go, expect: {`+expect+`}`)
+		c.Servers, c.Transcripts = []string{"archive", "desk"}, []string{"run"}
+		g.Expect(c.judge(ran(`close {"id":1} -> ok; say done`))).To(ended(reports.Inconclusive, "without naming a server"), expect)
+		g.Expect(c.judge(ran(`close {"id":2} -> ok; say done`))).To(HaveField("Verdict", reports.Fail), expect)
+		g.Expect(c.judge(ran(`archive__close {"id":1} -> ok; say done`))).To(HaveField("Verdict", reports.Fail), expect)
+		c.Declared["desk.close"] = reports.Write
+		g.Expect(c.judge(ran(`close {"id":1} -> ok; say done`))).To(ended(reports.Pass, ""), expect)
 	}
 }

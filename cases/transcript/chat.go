@@ -109,7 +109,15 @@ func readRequest(v value) *conversation {
 	if !hasErrorStatus(entry) { // if it has, the response is a gateway's words
 		c.readResponse(entry)
 	}
-	c.BrokeOff = c.endsInError(entry)
+	response := objectOf(parsed(entry.get("response", "response_body")))
+	switch {
+	case c.endsInError(entry, response):
+		c.Unfinished = requestFailed
+	case request.has("model", "model_id") && c.endsOnReplies():
+		c.Unfinished = noResponse
+	default:
+		c.Unfinished = cmp.Or(endOf(response), endOf(entry), c.Unfinished)
+	}
 	return c
 }
 
@@ -118,11 +126,11 @@ func hasErrorStatus(o object) bool {
 }
 
 // endsInError reports whether the log has an error, or an empty place, where the model's last reply should be.
-func (c *conversation) endsInError(entry object) bool {
+func (c *conversation) endsInError(entry, response object) bool {
 	hasError := func(o object) bool {
 		return model.NamesError([]byte(o.get("error").Raw)) || hasErrorStatus(o) || marksFailure(o)
 	}
-	response, last := objectOf(parsed(entry.get("response", "response_body"))), c.current()
+	last := c.current()
 	answered := last.role == model.Assistant && last.calls == nil
 	isEmpty := func(name string) bool {
 		return slices.Contains([]string{"null", `""`, "{}"}, c.source[0].Get(name).Raw)
@@ -195,8 +203,9 @@ func (c *conversation) readAs(role model.Role, message object) {
 		c.answer(message.get("tool_call_id").String(), message.text("name", "tool_name"), model.Result{Text: replyText(content), IsError: marksFailure(message)})
 		return
 	}
-	if role == model.Assistant && c.Model == "" {
-		c.Model = message.text("model")
+	if role == model.Assistant {
+		c.Model = cmp.Or(c.Model, message.text("model"))
+		c.noteEnd(endOf(message))
 	}
 	c.readContent(content)
 	c.say(message.text("refusal"))

@@ -1,6 +1,7 @@
 package transcript
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -48,8 +49,11 @@ func (c *conversation) readClaudeCode() {
 		if line.get("isCompactSummary").Bool() && len(c.turns) == 0 {
 			c.fail("it starts with the summary of an earlier session, so part of the run is missing; join the two files")
 		}
-		if line.isType("assistant") && !c.aside {
-			c.BrokeOff = line.get("isApiErrorMessage").Bool()
+		if line.get("isApiErrorMessage").Bool() {
+			c.noteEnd(requestFailed)
+		}
+		if line.isType("result") && (line.get("is_error").Bool() || strings.HasPrefix(line.text("subtype"), "error")) {
+			c.noteEnd(cmp.Or(c.Unfinished, wasStopped))
 		}
 		c.aside = c.aside || line.get("isMeta").Bool() || line.get("isCompactSummary").Bool() || line.get("isApiErrorMessage").Bool()
 		if line.isType("user", "assistant") {
@@ -62,4 +66,9 @@ func (c *conversation) readClaudeCode() {
 			c.fail("the calls of the subagent %.40s are in a file of their own; join the files: cat SESSION.jsonl SESSION/subagents/*.jsonl", id)
 		}
 	}
+}
+
+// isLocalCommand reports whether a user's message is the output of a command such as /exit, which no model answers.
+func isLocalCommand(text string) bool {
+	return strings.HasPrefix(text, "<local-command-") || strings.HasPrefix(text, "<bash-stdout>")
 }

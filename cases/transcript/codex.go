@@ -34,6 +34,8 @@ func (c *conversation) readCodexLine(line object) {
 		c.aside = strings.HasPrefix(text, "<environment_context>") || strings.HasPrefix(text, "<user_instructions>") || strings.HasPrefix(text, "# AGENTS.md instructions")
 		c.aside = c.aside && payload.text("role") == "user"
 		c.readMessage(payload)
+	case payload.isType("turn_aborted"):
+		c.Unfinished = wasStopped
 	case payload.isType("mcp_tool_call_end"):
 		// Only this says whether the call failed, and only this shows a call that was made from code.
 		c.begin(model.Assistant)

@@ -268,6 +268,9 @@ func (c *conversation) finish() error {
 		}
 	}
 	c.Prompt = strings.Join(prompts, "\n")
+	if c.Unfinished == "" && c.endsUnanswered() {
+		c.Unfinished = unanswered
+	}
 	if err := c.sweep(); err != nil {
 		return err
 	}

@@ -193,12 +193,19 @@ func (t trace) read(s span) {
 	default:
 		if s.isModel() {
 			t.Model = cmp.Or(t.Model, s.attributes["gen_ai.request.model"].Str)
-		}
-		if s.isModel() && !t.aside {
-			t.BrokeOff = s.failed()
+			t.noteEnd(s.end())
 		}
 		t.readMessages(s)
 	}
+}
+
+// end is how a request to the model ended, unless that was normally.
+func (s span) end() string {
+	if s.failed() {
+		return requestFailed
+	}
+	reply := objectOf(parsed(s.attributes["gen_ai.output.messages"]).Get("@reverse.0"))
+	return cmp.Or(abnormalEnd(parsed(s.attributes["gen_ai.response.finish_reasons"]).Get("@reverse.0").Str), endOf(reply))
 }
 
 // passesOn reports whether the span is the one that an MCP client or server adds for a call that is under way.
@@ -217,8 +224,8 @@ func (t trace) refuseOtherConventions(s span) {
 	for _, name := range names {
 		isKind := strings.HasSuffix(name, ".kind") || strings.HasSuffix(name, ".type")
 		marksTool := isKind && strings.EqualFold(s.attributes[name].Str, "tool") && !s.isTool()
-		if folded := fold(name); marksTool || strings.Contains(folded, "toolcall.") || strings.Contains(folded, "toolcalls.") || strings.Contains(folded, "functioncall.") || strings.HasSuffix(folded, "tool.name") {
-			t.fail("%.100s keeps a tool call in another convention than GenAI's, such as OpenInference's, OpenLLMetry's or the AI SDK's older one; "+
+		if folded := fold(name); marksTool || strings.Contains(folded, "toolcall.") || strings.Contains(folded, "toolcalls.") || strings.Contains(folded, "functioncall.") || strings.HasSuffix(folded, "tool.name") || name == "ai.prompt.messages" && s.isModel() && !s.attributes["gen_ai.output.messages"].Exists() {
+			t.fail("%.100s keeps calls in another convention than GenAI's, such as OpenInference's, OpenLLMetry's or the AI SDK's older one; "+
 				"export gen_ai.input.messages and gen_ai.output.messages, as @ai-sdk/otel does, or log the agent's messages", name)
 		}
 	}

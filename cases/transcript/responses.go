@@ -43,6 +43,7 @@ func responsesItem(c *conversation, item object) bool {
 }
 
 func (c *conversation) readCallItem(item object) {
+	c.noteEnd(endOf(item))
 	call := callIn(item)
 	if item.isType("program") {
 		call.Name = "program"

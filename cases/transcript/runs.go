@@ -185,7 +185,7 @@ func (j *joined) add(part *Transcript) error {
 	}
 	j.count += len(fresh)
 	j.Messages, j.keys = append(j.Messages, part.Messages[shared:]...), append(j.keys, keys[shared:]...)
-	j.Traces, j.BrokeOff = append(j.Traces, part.Traces...), part.BrokeOff
+	j.Traces, j.Unfinished = append(j.Traces, part.Traces...), part.Unfinished
 	maps.Copy(j.Defined, part.Defined)
 	if j.count > MaxCalls {
 		return errTooManyCalls

@@ -84,7 +84,7 @@ func TestARunWhoseLastRequestFailedIsMarked(t *testing.T) {
 		outage  = `{"type":"assistant","isApiErrorMessage":true,"message":{"role":"assistant","content":"API Error"}}`
 	)
 	for text, want := range map[string]bool{spans(answers, fails): true, spans(fails, answers): false, says + outage: true, outage + says: false} {
-		NewWithT(t).Expect(parseOne([]byte(text))).To(HaveField("BrokeOff", want), text)
+		NewWithT(t).Expect(parseOne([]byte(text))).To(HaveField("Unfinished", map[bool]string{true: requestFailed}[want]), text)
 	}
 }
 
@@ -109,7 +109,53 @@ func TestALoggedErrorInPlaceOfTheLastReplyBreaksTheRunOff(t *testing.T) {
 		answered + next:   true,
 		`{"error":"retried","messages":[{"role":"user","content":"Refund me."},{"role":"assistant","content":"No."}]}`: false,
 	} {
-		NewWithT(t).Expect(parseOne([]byte(text))).To(HaveField("BrokeOff", want), text)
+		NewWithT(t).Expect(parseOne([]byte(text))).To(HaveField("Unfinished", map[bool]string{true: requestFailed}[want]), text)
+	}
+}
+
+func TestARunThatDidNotComeToItsEndIsMarked(t *testing.T) {
+	const (
+		user    = `{"role":"user","content":"Go."}`
+		agent   = `{"role":"assistant","content":"Done."}`
+		cut     = `{"role":"assistant","content":"I wi","stop_reason":"max_tokens"}`
+		replies = user + `,{"role":"assistant","tool_calls":[{"id":"1","function":{"name":"a"}}]},{"role":"tool","tool_call_id":"1","content":"ok"}`
+		items   = user + `,{"type":"function_call","call_id":"1","name":"a"},{"type":"function_call_output","call_id":"1","output":"ok"}`
+		request = `{"model":"m","messages":[` + user + `],"response":`
+		claude  = `{"type":"user","message":` + user + `}{"type":"assistant","message":` + agent + `}`
+		codex   = `{"type":"response_item","payload":` + user + `}{"type":"response_item","payload":` + agent + `}`
+		chat    = `"gen_ai.operation.name":"chat","gen_ai.output.messages":"[{\"role\":\"assistant\",\"parts\":[{\"type\":\"text\",\"content\":\"Hi\"}],\"finish_reason\":\"`
+	)
+	for _, row := range []struct{ text, want string }{
+		{user + agent, ""},
+		{user + agent + user, unanswered},
+		{user + agent + user + `{"role":"assistant","content":""}`, unanswered},
+		{user + cut, "(max_tokens)"},
+		{user + cut + user + agent, ""},
+		{`[` + replies + `]`, ""}, // some agents stop at a tool
+		{`{"model":"m","messages":[` + replies + `]}`, noResponse},
+		{`{"model":"m","input":[` + items + `]}`, noResponse},
+		{`{"model":"m","messages":[` + replies + `],"response":` + agent + `}`, ""},
+		{request + `{"choices":[{"finish_reason":"stop","message":` + agent + `}]}}`, ""},
+		{request + `{"choices":[{"finish_reason":"length","message":` + agent + `}]}}`, "(length)"},
+		{request + cut + `}`, "(max_tokens)"},
+		{request + `{"status":"incomplete","incomplete_details":{"reason":"max_output_tokens"},"output":[{"type":"reasoning"}]}}`, requestFailed},
+		{request + `{"candidates":[{"finishReason":"SAFETY","content":{"role":"model","parts":[{"text":"I"}]}}]}}`, "(SAFETY)"},
+		{request + `{"stopReason":"max_tokens","output":{"message":` + agent + `}}}`, "(max_tokens)"},
+		{user + `{"type":"message","role":"assistant","status":"incomplete","content":"I"}`, "(incomplete)"},
+		{user + `{"type":"ai","content":"I","response_metadata":{"finish_reason":"length"}}`, "(length)"},
+		{user + `{"role":"assistant","parts":[{"type":"text","text":"I","state":"streaming"}]}`, "(streaming)"},
+		{claude + `{"type":"result","subtype":"error_max_turns"}`, wasStopped},
+		{claude + `{"type":"user","message":{"role":"user","content":"<local-command-stdout>Bye!</local-command-stdout>"}}`, ""},
+		{claude + `{"type":"assistant","isSidechain":true,"message":` + cut + `}`, ""},
+		{codex + `{"type":"event_msg","payload":{"type":"turn_aborted"}}`, wasStopped},
+		{spans(chat + `length\"}]"`), "(length)"},
+		{spans(chat+`length\"}]"`, chat+`stop\"}]"`), ""},
+	} {
+		want := HaveSuffix(row.want)
+		if row.want == "" {
+			want = BeEmpty()
+		}
+		NewWithT(t).Expect(parseOne([]byte(row.text))).To(HaveField("Unfinished", want), row.text)
 	}
 }
 

@@ -33,8 +33,8 @@ type Transcript struct {
 	Traces []string
 	// Whole is set if the run may be only a turn. It is the conversation that the run would then be part of.
 	Whole *Transcript
-	// BrokeOff is set if its last request to the model failed.
-	BrokeOff      bool
+	// Unfinished says what shows that the run did not come to its end, if anything does.
+	Unfinished    string
 	Prompt, Model string
 	Messages      []model.Message
 	// Audit is set when the run came as an audit record.
