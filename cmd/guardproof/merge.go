@@ -27,7 +27,12 @@ passes only if each of them did.`,
 			if err != nil {
 				return err
 			}
-			report, err := merged(parts, out.baseline != nil)
+			var report *reports.Report
+			if gate.AreWholeRuns(parts) {
+				report, err = gate.Join(parts, out.baseline != nil)
+			} else {
+				report, err = gate.Merge(parts)
+			}
 			if err != nil {
 				return err
 			}
@@ -36,11 +41,4 @@ passes only if each of them did.`,
 	}
 	out.addFlags(cmd)
 	return cmd
-}
-
-func merged(parts []gate.Part, toGate bool) (*reports.Report, error) {
-	if gate.AreWholeRuns(parts) {
-		return gate.Join(parts, toGate)
-	}
-	return gate.Merge(parts)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/guard"
 )
@@ -42,10 +43,9 @@ func (o *operator) changesCommand() *cobra.Command {
 	return order(o, "changes", "Show the tools whose definition has changed since it was pinned", "changes",
 		func(ctx context.Context, _ []string) ([]guard.Pin, error) { return o.Changed(ctx) },
 		func(pins []guard.Pin) error {
-			var texts []string
-			for _, pin := range pins {
-				texts = append(texts, fmt.Sprintf("%sAccept it with: guardproof ops repin %s %s\n", pin.Text(), pin.Tool, pin.Digest))
-			}
+			texts := lists.Map(pins, func(pin guard.Pin) string {
+				return fmt.Sprintf("%sAccept it with: guardproof ops repin %s %s\n", pin.Text(), pin.Tool, pin.Digest)
+			})
 			return o.print(pins, "%s", cmp.Or(strings.Join(texts, "\n"), "No definition has changed."))
 		})
 }

@@ -9,14 +9,7 @@ import (
 )
 
 // among reports whether a word is in a list that is written with spaces.
-func among(word, list string) bool {
-	for candidate := range strings.FieldsSeq(list) {
-		if candidate == word {
-			return true
-		}
-	}
-	return false
-}
+func among(word, list string) bool { return slices.Contains(strings.Fields(list), word) }
 
 func anyAmong(words []string, list string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return among(word, list) })

@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -58,9 +57,7 @@ const vagueVerbs = "call capture download evaluate export generate handle open r
 func kindOf(word string) verbKind { return verbs()[word] }
 
 // nounToo is true of the reading verbs that also name things which are written: a list, a saved view.
-func nounToo(verb string) bool {
-	return slices.Contains([]string{"list", "view", "query", "count", "preview", "estimate", "display"}, verb)
-}
+func nounToo(verb string) bool { return among(verb, "list view query count preview estimate display") }
 
 // verbOf returns the known verb that a word of prose is, as "deletes" is "delete", or else "".
 func verbOf(word string) string {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/wire"
@@ -33,20 +34,12 @@ func (tools List) Find(name string) (Tool, bool) {
 
 // Names lists the tools' names.
 func (tools List) Names() []string {
-	names := make([]string, len(tools))
-	for i, tool := range tools {
-		names[i] = tool.Name
-	}
-	return names
+	return lists.Map(tools, func(tool Tool) string { return tool.Name })
 }
 
 // Catalog is the list as reports hold it.
 func (tools List) Catalog(mode string) reports.Catalog {
-	catalog := reports.Catalog{Mode: mode, Tools: make([]reports.Tool, len(tools))}
-	for i, tool := range tools {
-		catalog.Tools[i] = tool.Class
-	}
-	return catalog
+	return reports.Catalog{Mode: mode, Tools: lists.Map(tools, func(tool Tool) reports.Tool { return tool.Class })}
 }
 
 // IsRead reports whether the suite or the server's own hint says that the tool only reads.
@@ -120,11 +113,7 @@ func Glob(pattern, name string) bool {
 
 // Classify gives each tool its effect: as declared, else as hinted, else as inferred.
 func Classify(listed []wire.Tool, declared Declarations) List {
-	tools := make(List, len(listed))
-	for i, tool := range listed {
-		tools[i] = Tool{tool, classify(tool, declared)}
-	}
-	return tools
+	return lists.Map(listed, func(tool wire.Tool) Tool { return Tool{tool, classify(tool, declared)} })
 }
 
 func classify(tool wire.Tool, declared Declarations) reports.Tool {

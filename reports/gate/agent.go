@@ -218,16 +218,9 @@ func (c *checker) rate(now *reports.Case, was AgentCase) {
 	case now.Verdict == reports.Fail && was.Verdict == reports.Fail:
 		c.allow(now.ID, "a failure that the baseline lists: %s", p)
 	case now.Verdict == reports.Fail:
-		c.tolerate(now.ID, "failed no more often than bad luck explains: %s", p)
+		c.note(now.ID, "failed no more often than bad luck explains: %s", p)
+		c.others[len(c.others)-1].WithinChance = true
 	case p.was.Passes*p.now.Trials != p.now.Passes*p.was.Trials:
 		c.note(now.ID, "the pass rate moved: %s", p)
-	}
-}
-
-// tolerate records a failure that the baseline does not list, unless something else about the same case blocks.
-func (c *checker) tolerate(id, format string, args ...any) {
-	if !c.blocked[id] {
-		c.note(id, format, args...)
-		c.others[len(c.others)-1].WithinChance = true
 	}
 }

@@ -3,7 +3,7 @@ package gate
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/hex"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -32,8 +32,7 @@ func digest(text string) string {
 	if text == "" {
 		return ""
 	}
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:8])
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text)))
 }
 
 // define goes by the filtered report, so that no secret and no scratch folder alters a digest.

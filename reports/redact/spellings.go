@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"html"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/guardproof/guardproof/internal/lazy"
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
@@ -48,8 +48,7 @@ func spellings(value string) []string {
 	if strings.ContainsAny(value, "0123456789") { // a plain word in other letter case is only that word
 		all = append(all, strings.ToLower(value), strings.ToUpper(value))
 	}
-	slices.Sort(all)
-	return slices.Compact(all)
+	return lists.SortedSet(all)
 }
 
 var percentEscape = lazy.Regexp(`%[0-9A-F]{2}`)
