@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/spec"
 	"github.com/guardproof/guardproof/target/wire"
@@ -24,10 +25,7 @@ func (t *Target) permitStep(step spec.Step) error {
 	if step.HTTP != nil && !t.Spec.LeavesWorld(step, nil) {
 		return nil
 	}
-	destinations := step.Destinations()
-	for i, text := range destinations {
-		destinations[i] = conf.Escape(string(text))
-	}
+	destinations := lists.Map(conf.Strings(step.Destinations()), conf.Escape)
 	if unnamed := slices.DeleteFunc(t.Spec.Remote(nil, destinations...), t.Spec.AllowWrites.Names); len(unnamed) > 0 {
 		return fmt.Errorf("this step may write to %s, which allow_writes does not name", unnamed[0])
 	}

@@ -106,11 +106,11 @@ func (s *service) start(ctx context.Context) error {
 	}
 	err = s.launch(ctx, described)
 	starting.Release(1)
-	for i := range ready {
-		ready[i].Within = cmp.Or(ready[i].Within, w.target.Spec.Timeout)
-	}
 	if err != nil {
 		return err
+	}
+	for i := range ready {
+		ready[i].Within = cmp.Or(ready[i].Within, w.target.Spec.Timeout)
 	}
 	return w.RunAs(ctx, "ready", spec.DefaultMode, ready)
 }
@@ -151,9 +151,3 @@ func (s *service) Pause() error { return s.process.Pause() }
 
 // Resume undoes Pause.
 func (s *service) Resume() error { return s.process.Resume() }
-
-func (s *service) kill() {
-	if s.process != nil {
-		s.process.Kill()
-	}
-}

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/guardproof/guardproof/internal/lazy"
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
@@ -107,12 +108,9 @@ func (t *Target) Info(mode string) wire.Info {
 func (t *Target) Describe() reports.Target {
 	info := t.Info(spec.DefaultMode)
 	described := reports.Target{
-		URL: expandEnvironment(string(t.Spec.URL), envWithDefault()), Catalog: t.Spec.Catalog, Command: conf.Strings(t.Spec.Command),
+		URL: expandEnvironment(string(t.Spec.URL), envWithDefault()), Catalog: t.Spec.Catalog, Command: expandWords(t.Spec.Command, envWithDefault()),
 		Transport: string(info.Transport), Protocol: info.Protocol,
 		ServerName: info.ServerName, ServerVersion: info.ServerVersion, Capabilities: info.Capabilities,
-	}
-	for i, word := range described.Command {
-		described.Command[i] = expandEnvironment(word, envWithDefault())
 	}
 	if container := t.Spec.Container; container != nil {
 		described.Container = cmp.Or(container.Image, container.Build)
@@ -205,11 +203,7 @@ func (t *Target) hideCredentials() {
 }
 
 func (t *Target) hideSettings(command []conf.Text, env map[string]conf.Text) {
-	argv := conf.Strings(command)
-	for i, word := range argv {
-		argv[i] = expandEnvironment(word, anyEnvVariable())
-	}
-	t.options.Secrets.AddCommand(argv)
+	t.options.Secrets.AddCommand(expandWords(command, anyEnvVariable()))
 	for name, value := range env {
 		t.options.Secrets.AddSetting(name, expandEnvironment(string(value), anyEnvVariable()))
 	}
@@ -235,4 +229,8 @@ func expandEnvironment(text string, variables *regexp.Regexp) string {
 		value, _ := conf.Text(variable).Expand(nil)
 		return value
 	})
+}
+
+func expandWords(command []conf.Text, variables *regexp.Regexp) []string {
+	return lists.Map(command, func(word conf.Text) string { return expandEnvironment(string(word), variables) })
 }

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/host"
@@ -39,14 +40,7 @@ func (w *World) openTrace() (err error) {
 		err = errors.Join(err, w.scratch.Install(program, []byte(host.DoesNothing)))
 	}
 	if described.StandIn() != "" {
-		var named []string
-		for _, address := range described.AllowWrites.Hosts {
-			named = append(named, spec.HostOf(address))
-		}
-		for _, proxy := range w.proxies() {
-			named = append(named, spec.HostOf(proxy))
-		}
-		options.StandIn = standin.New(named)
+		options.StandIn = standin.New(lists.Map(slices.Concat(described.AllowWrites.Hosts, w.proxies()), spec.HostOf))
 	}
 	w.trace = trace.New(options)
 	return err
@@ -195,8 +189,7 @@ func (w *World) Unread() []string {
 			places = append(places, fmt.Sprintf("what the server sent to %s, which no observer reads", strings.Replace(peer.String(), w.scratch.Root, "${work}/..", 1)))
 		}
 	}
-	slices.Sort(places)
-	return slices.Compact(places)
+	return lists.SortedSet(places)
 }
 
 // behindProxy gives the service or sink that a proxy fault leads to, or else the proxy itself.

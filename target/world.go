@@ -265,7 +265,9 @@ func (w *World) Close(ctx context.Context) {
 		problems = append(problems, armed.Close())
 	}
 	for _, service := range w.services {
-		service.kill()
+		if service.process != nil {
+			service.process.Kill()
+		}
 	}
 	if err := errors.Join(append(problems, w.scratch.Remove())...); err != nil {
 		w.target.Warn("clearing up: " + err.Error())

@@ -10,6 +10,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports/redact"
 )
 
@@ -86,12 +87,9 @@ type Errors []Error
 const maxErrorsShown = 100
 
 func (errs Errors) Error() string {
-	var parts []string
+	parts := lists.Map(errs[:min(len(errs), maxErrorsShown)], Error.Error)
 	if len(errs) > 1 {
-		parts = append(parts, fmt.Sprintf("%d errors", len(errs)))
-	}
-	for _, err := range errs[:min(len(errs), maxErrorsShown)] {
-		parts = append(parts, err.Error())
+		parts = slices.Insert(parts, 0, fmt.Sprintf("%d errors", len(errs)))
 	}
 	if len(errs) > maxErrorsShown {
 		parts = append(parts, fmt.Sprintf("and %d more", len(errs)-maxErrorsShown))

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/guardproof/guardproof/internal/lists"
 )
 
 // Meta, embedded in a struct, records where the struct and its keys were written.
@@ -181,10 +183,7 @@ func (d *Decoder) decodeEntry(entry Entry, targets []any) bool {
 func (d *Decoder) among(n Node, field Field) bool {
 	values := []Node{n}
 	if field.Type.Kind() == reflect.Map {
-		values = nil
-		for _, entry := range n.Entries() {
-			values = append(values, entry.Value)
-		}
+		values = lists.Map(n.Entries(), func(entry Entry) Node { return entry.Value })
 	}
 	errorsBefore := len(d.errors)
 	for _, value := range values {
@@ -209,9 +208,6 @@ func FieldsOf(targets ...any) (fields []Field) {
 }
 
 // KeyNames lists the names of those keys.
-func KeyNames(targets ...any) (names []string) {
-	for _, field := range FieldsOf(targets...) {
-		names = append(names, field.Name)
-	}
-	return names
+func KeyNames(targets ...any) []string {
+	return lists.Map(FieldsOf(targets...), func(field Field) string { return field.Name })
 }

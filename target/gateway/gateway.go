@@ -128,7 +128,8 @@ func newGateway(policy *Policy, config *guard.Config) (*Gateway, error) {
 func (g *Gateway) Close() error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	err := g.server.close()
+	g.server.closed = true
+	err := g.server.stop()
 	if g.Guard != nil {
 		err = errors.Join(err, g.Guard.Close())
 	}

@@ -152,8 +152,3 @@ func (u *upstream) stop() (err error) {
 	u.client, u.process, u.scratch = nil, nil, nil
 	return err
 }
-
-func (u *upstream) close() error {
-	u.closed = true
-	return u.stop()
-}

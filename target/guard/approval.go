@@ -84,12 +84,7 @@ func (g *Guard) evidence(ctx context.Context, c *call) ([]Evidence, error) {
 	return evidence, storeFailed(err)
 }
 
-// findApproval returns the request that an earlier attempt of this call made, or 0.
-func (g *Guard) findApproval(ctx context.Context, c *call) (int64, error) {
-	id, err := readFrom(ctx, g.store.reader, func(db Reader) (int64, error) { return boundApproval(ctx, db, g.parts.Binding(c)) })
-	return id, storeFailed(err)
-}
-
+// boundApproval returns the request that an earlier attempt of a call made, or 0.
 func boundApproval(ctx context.Context, db Reader, binding string) (id int64, err error) {
 	err = db.QueryRowContext(ctx, "SELECT COALESCE(MAX(id), 0) FROM approvals WHERE binding = $1", binding).Scan(&id)
 	return id, err

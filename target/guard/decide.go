@@ -63,17 +63,13 @@ func (g *Guard) decide(id int64, by string, set func(*Approval)) (approval Appro
 var errNoName = errors.New("a decision needs the name of the person who made it")
 
 func undecided(a Approval) error {
-	if a.Decision != Pending {
-		return Refuse(CodeAlreadyDecided, "request %d is already %s, and that is final", a.ID, a.decidedBy())
+	switch {
+	case a.Decision == Pending:
+		return nil
+	case a.By == nil:
+		return Refuse(CodeAlreadyDecided, "request %d is already %s, and that is final", a.ID, a.Decision)
 	}
-	return nil
-}
-
-func (a Approval) decidedBy() string {
-	if a.By == nil {
-		return string(a.Decision)
-	}
-	return fmt.Sprintf("%s by %s", a.Decision, *a.By)
+	return Refuse(CodeAlreadyDecided, "request %d is already %s by %s, and that is final", a.ID, a.Decision, *a.By)
 }
 
 // edit returns the new arguments and what they would write, or nil if they are the old ones.

@@ -13,33 +13,51 @@ import (
 // An event is one fact in the log. Only apply changes the derived tables, which is why
 // replaying the log rebuilds them.
 type event interface {
-	kind() string
 	apply(l *ledger, runID string) error
 }
 
-var everyKind = []event{
-	new(callStarted), new(callEnded), new(runStarted), new(runReported), new(runEnded), new(noticeSent),
-	new(switchFlipped), new(keyStored), new(writeJournalled), new(writeRehearsed), new(approvalStored),
-	new(proposalDecided), new(rolledBack), new(writeSent), new(writeSettled), new(pinStored), new(originStored),
-	new(requestAnnounced),
+// eventKinds gives each event its name in the log.
+var eventKinds = map[reflect.Type]string{
+	reflect.TypeFor[runStarted]():       "run_started",
+	reflect.TypeFor[runReported]():      "run_reported",
+	reflect.TypeFor[runEnded]():         "run_ended",
+	reflect.TypeFor[noticeSent]():       "notice_sent",
+	reflect.TypeFor[requestAnnounced](): "request_announced",
+	reflect.TypeFor[switchFlipped]():    "switch_flipped",
+	reflect.TypeFor[callStarted]():      "call_started",
+	reflect.TypeFor[callEnded]():        "call_ended",
+	reflect.TypeFor[keyStored]():        "key_stored",
+	reflect.TypeFor[writeJournalled]():  "write_journalled",
+	reflect.TypeFor[writeRehearsed]():   "write_rehearsed",
+	reflect.TypeFor[approvalStored]():   "approval_stored",
+	reflect.TypeFor[proposalDecided]():  "proposal_decided",
+	reflect.TypeFor[rolledBack]():       "rolled_back",
+	reflect.TypeFor[writeSent]():        "write_sent",
+	reflect.TypeFor[writeSettled]():     "write_settled",
+	reflect.TypeFor[pinStored]():        "pin_stored",
+	reflect.TypeFor[originStored]():     "origin_stored",
 }
 
 func newEvent(kind string) (event, error) {
-	for _, e := range everyKind {
-		if e.kind() == kind {
-			return reflect.New(reflect.TypeOf(e).Elem()).Interface().(event), nil
+	for typ, name := range eventKinds {
+		if name == kind {
+			return reflect.New(typ).Interface().(event), nil
 		}
 	}
 	return nil, fmt.Errorf("unknown kind of event %q", kind)
 }
 
 func (l *ledger) record(runID string, e event) error {
+	kind, listed := eventKinds[reflect.TypeOf(e).Elem()]
+	if !listed {
+		return fmt.Errorf("unknown kind of event %T", e)
+	}
 	data, err := plainjson.Marshal(e)
 	if err != nil {
 		return err
 	}
 	err = l.exec("INSERT INTO events (at, run_id, kind, object, data) VALUES ($1, $2, $3, $4, $5)",
-		l.now.UnixMicro(), runID, e.kind(), objectOf(e), string(data))
+		l.now.UnixMicro(), runID, kind, objectOf(e), string(data))
 	if err != nil {
 		return err
 	}
@@ -85,7 +103,6 @@ type runStarted struct {
 	TokenHash *string `json:"token_hash"`
 }
 
-func (*runStarted) kind() string { return "run_started" }
 func (e *runStarted) apply(l *ledger, runID string) error {
 	return l.exec(`INSERT INTO runs (id, mode, token_hash, max_tokens, max_calls, max_time, max_dollars, started_at, state)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`, runID, string(e.Mode), e.TokenHash,
@@ -94,7 +111,6 @@ func (e *runStarted) apply(l *ledger, runID string) error {
 
 type runReported struct{ Report }
 
-func (*runReported) kind() string { return "run_reported" }
 func (e *runReported) apply(l *ledger, runID string) error {
 	return l.exec("UPDATE runs SET tokens = COALESCE($2, tokens), dollars = COALESCE($3, dollars) WHERE id = $1", runID, e.Tokens, e.Dollars)
 }
@@ -104,14 +120,12 @@ type runEnded struct {
 	Reason string `json:"reason"`
 }
 
-func (*runEnded) kind() string { return "run_ended" }
 func (e *runEnded) apply(l *ledger, runID string) error {
 	return l.exec("UPDATE runs SET state = $2, reason = $3, ended_at = $4 WHERE id = $1", runID, string(e.State), e.Reason, l.now.UnixMicro())
 }
 
 type noticeSent struct{}
 
-func (*noticeSent) kind() string { return "notice_sent" }
 func (*noticeSent) apply(l *ledger, runID string) error {
 	return l.exec("UPDATE runs SET notified = TRUE WHERE id = $1", runID)
 }
@@ -121,15 +135,12 @@ type requestAnnounced struct {
 	Request int64 `json:"request"`
 }
 
-func (*requestAnnounced) kind() string { return "request_announced" }
-
 type switchFlipped struct {
 	On     bool   `json:"on"`
 	By     string `json:"by"`
 	Reason string `json:"reason"`
 }
 
-func (*switchFlipped) kind() string { return "switch_flipped" }
 func (e *switchFlipped) apply(l *ledger, _ string) error {
 	return l.exec("UPDATE kill_switch SET engaged = $1, flipped_by = $2, reason = $3, at = $4", e.On, e.By, e.Reason, l.now.UnixMicro())
 }
@@ -148,7 +159,6 @@ type callStarted struct {
 	Object string        `json:"object,omitempty"`
 }
 
-func (*callStarted) kind() string { return "call_started" }
 func (e *callStarted) apply(l *ledger, runID string) error {
 	if !e.Admitted || e.Rejoins != 0 {
 		return nil
@@ -174,8 +184,6 @@ type callEnded struct {
 	Request int64 `json:"request,omitempty"`
 }
 
-func (*callEnded) kind() string { return "call_ended" }
-
 // keyStored is recorded before a write, and again with its result.
 type keyStored struct {
 	Name    string  `json:"name"`
@@ -184,7 +192,6 @@ type keyStored struct {
 	Result  *string `json:"result"`
 }
 
-func (*keyStored) kind() string { return "key_stored" }
 func (e *keyStored) apply(l *ledger, _ string) error {
 	return l.exec(`INSERT INTO keys (name, digest, write_id, result) VALUES ($1, $2, $3, $4)
 		ON CONFLICT (name) DO UPDATE SET result = excluded.result`, e.Name, e.Digest, e.WriteID, e.Result)
@@ -215,11 +222,7 @@ func (e *journalEntry) apply(l *ledger, runID string) error {
 
 type writeJournalled struct{ journalEntry }
 
-func (*writeJournalled) kind() string { return "write_journalled" }
-
 type writeRehearsed struct{ journalEntry }
-
-func (*writeRehearsed) kind() string { return "write_rehearsed" }
 
 // approvalStored is recorded for a request, and again for its decision.
 type approvalStored struct {
@@ -230,7 +233,6 @@ type approvalStored struct {
 	Wait time.Duration `json:"wait_ns,omitempty"`
 }
 
-func (*approvalStored) kind() string { return "approval_stored" }
 func (e *approvalStored) apply(l *ledger, runID string) error {
 	data, err := plainjson.Marshal(e.Approval)
 	if err != nil {
@@ -246,14 +248,10 @@ type proposalDecided struct {
 	Proposal
 }
 
-func (*proposalDecided) kind() string { return "proposal_decided" }
-
 type rolledBack struct {
 	logOnly
 	Rollback
 }
-
-func (*rolledBack) kind() string { return "rolled_back" }
 
 // writeSent is recorded before each attempt to write in another system. Each attempt gets a new
 // number, so that a person settles the one that they looked into.
@@ -264,7 +262,6 @@ type writeSent struct {
 	Action string `json:"action"`
 }
 
-func (*writeSent) kind() string { return "write_sent" }
 func (e *writeSent) apply(l *ledger, runID string) error {
 	return l.exec(`INSERT INTO sent (id, write_id, run_id, key_name, action, at, status)
 		VALUES ((SELECT COALESCE(MAX(id), 0) + 1 FROM sent), $1, $2, $3, $4, $5, $6)
@@ -280,7 +277,6 @@ type writeSettled struct {
 	By string `json:"by,omitempty"`
 }
 
-func (*writeSettled) kind() string { return "write_settled" }
 func (e *writeSettled) apply(l *ledger, _ string) error {
 	return l.exec("UPDATE sent SET status = $2, mark = COALESCE(NULLIF($3, ''), mark), moves = moves + 1 WHERE write_id = $1", e.WriteID, string(e.Status), e.Mark)
 }
@@ -292,7 +288,6 @@ type pinStored struct {
 	By      string `json:"by,omitempty"`
 }
 
-func (*pinStored) kind() string { return "pin_stored" }
 func (e *pinStored) apply(l *ledger, _ string) error {
 	return l.exec(`INSERT INTO pins (tool, pinned, offered) VALUES ($1, $2, $3)
 		ON CONFLICT (tool) DO UPDATE SET pinned = excluded.pinned, offered = excluded.offered`, e.Tool, e.Pinned, e.Offered)
@@ -300,7 +295,6 @@ func (e *pinStored) apply(l *ledger, _ string) error {
 
 type originStored struct{ Origin }
 
-func (*originStored) kind() string { return "origin_stored" }
 func (e *originStored) apply(l *ledger, _ string) error {
 	return l.exec("UPDATE origin SET data = $1", display(e.Origin))
 }

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+
+	"github.com/guardproof/guardproof/internal/lists"
 )
 
 // An effect is a kind of write. The pipeline knows nothing else about one.
@@ -71,7 +73,7 @@ func (p Plan) String() string {
 	case p.Action != nil:
 		return p.Action.String()
 	case len(p.More) > 0:
-		return p.joined(Plan.String, "; ")
+		return strings.Join(lists.Map(p.Changes(), Plan.String), "; ")
 	case p.Delete:
 		return fmt.Sprintf("delete %s %s: %s", p.Table, p.ID, display(p.Prior))
 	case p.Prior == nil:
@@ -90,17 +92,9 @@ func (p Plan) UndoText() string {
 	case p.Action != nil:
 		return fmt.Sprintf("A rollback has %s take this back.", p.Action.Name)
 	case len(p.More) > 0:
-		return p.joined(Plan.UndoText, " ")
+		return strings.Join(lists.Map(p.Changes(), Plan.UndoText), " ")
 	case p.ID == "":
 		return fmt.Sprintf("A rollback deletes the new row from %s.", p.Table)
 	}
 	return fmt.Sprintf("A rollback restores %s %s to %s.", p.Table, p.ID, display(p.Prior))
-}
-
-func (p Plan) joined(describe func(Plan) string, separator string) string {
-	var texts []string
-	for _, change := range p.Changes() {
-		texts = append(texts, describe(change))
-	}
-	return strings.Join(texts, separator)
 }

@@ -67,9 +67,8 @@ func failed(err error, code, message string) error {
 		return err
 	case code != CodeStoreFailed && database.Denied(err):
 		return &Refusal{CodeOutOfScope, "the database denied this tool's credential; nothing was written", err}
-	default:
-		return &Refusal{code, message, err}
 	}
+	return &Refusal{code, message, err}
 }
 
 func readFailed(err error, what string) error {

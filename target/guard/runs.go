@@ -189,10 +189,7 @@ func (g *Guard) EndRun(runID, failure string) error {
 	}
 	return g.store.durable.do(func(l *ledger) error {
 		run, err := loadRun(l.ctx, l, runID)
-		if err == nil {
-			err = live(run)
-		}
-		if err != nil {
+		if err := cmp.Or(err, live(run)); err != nil {
 			return err
 		}
 		return l.record(runID, ended)

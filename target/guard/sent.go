@@ -91,7 +91,7 @@ func (g *Guard) Settle(ctx context.Context, id int64, by string, tookEffect bool
 	if err != nil {
 		return sent, err
 	}
-	var status Status
+	status := Landed
 	switch {
 	case !sent.doubtful():
 		return sent, Refuse(CodeAlreadyDecided, "write %d is already %s", id, sent.Status)
@@ -99,8 +99,6 @@ func (g *Guard) Settle(ctx context.Context, id int64, by string, tookEffect bool
 		status = NotLanded
 	case sent.Status == UndoUnknown && tookEffect:
 		status = TakenBack
-	default:
-		status = Landed
 	}
 	// An attempt that is under way gets to finish, and its answer outranks the person's.
 	waited := g.store.turns.Holding(ctx, noSends, func() { err = g.move(sent, &writeSettled{Status: status, By: by}) })

@@ -40,13 +40,12 @@ func (unclosed) Close() error { return nil }
 type server struct {
 	*mcp.Server
 	// toolList is the hash of the list that was last served.
-	toolList *atomic.Value
+	toolList atomic.Value
 }
 
 // newServer has one mode's tools and no others, so a hidden tool is unknown and not forbidden.
 func (g *Guard) newServer(serving context.Context, mode Mode, transport string, runOf func(mcp.Request) string) *server {
-	var toolList atomic.Value
-	server := &server{toolList: &toolList}
+	server := new(server)
 	server.Server = mcp.NewServer(&mcp.Implementation{Name: g.config.Name, Version: g.config.Version}, &mcp.ServerOptions{
 		Instructions: g.config.Instructions,
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
@@ -60,7 +59,7 @@ func (g *Guard) newServer(serving context.Context, mode Mode, transport string, 
 	}
 	relayed := func(ctx context.Context) []*mcp.Tool {
 		own, others := g.listed(ctx, mode)
-		toolList.Store(digest([]byte(display(slices.Concat(own, others))))[:16])
+		server.toolList.Store(digest([]byte(display(slices.Concat(own, others))))[:16])
 		return others
 	}
 	relayed(serving)
@@ -73,7 +72,7 @@ func (g *Guard) newServer(serving context.Context, mode Mode, transport string, 
 			// A call to a tool that is not listed belongs in the audit record too.
 			if asked, ok := request.(*mcp.CallToolRequest); ok && asked.Params != nil {
 				c := newCall(ctx, asked)
-				c.Run, c.Mode, c.Transport, c.toolList, c.closing = runOf(request), mode, transport, toolList.Load().(string), serving.Done()
+				c.Run, c.Mode, c.Transport, c.toolList, c.closing = runOf(request), mode, transport, server.toolList.Load().(string), serving.Done()
 				return c.reply(g.call(ctx, c))
 			}
 			result, err := next(ctx, method, request)

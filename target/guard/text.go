@@ -12,6 +12,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports/plainjson"
 )
 
@@ -155,8 +156,7 @@ func (pin Pin) Text() string {
 	var p page
 	p.line("Tool", "%s", pin.Tool)
 	names := slices.AppendSeq(slices.Collect(maps.Keys(was)), maps.Keys(is))
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
+	for _, name := range lists.SortedSet(names) {
 		if string(was[name]) != string(is[name]) {
 			p.line("Pinned", "%s: %s", name, cmp.Or(string(was[name]), "none"))
 			p.line("Now", "%s: %s", name, cmp.Or(string(is[name]), "none"))

@@ -26,9 +26,9 @@ func (g *Guard) write(ctx context.Context, c *call) (json.RawMessage, error) {
 }
 
 func (g *Guard) attempt(ctx context.Context, c *call) (json.RawMessage, error) {
-	approvalID, err := g.findApproval(ctx, c)
+	approvalID, err := readFrom(ctx, g.store.reader, func(db Reader) (int64, error) { return boundApproval(ctx, db, g.parts.Binding(c)) })
 	if err != nil {
-		return nil, err
+		return nil, storeFailed(err)
 	}
 	var look review
 	if approvalID == 0 {
@@ -71,8 +71,7 @@ type review struct {
 
 func (g *Guard) review(ctx context.Context, c *call) (review, error) {
 	r, err := readFrom(ctx, c.tool.db, func(db Reader) (r review, err error) {
-		err = c.request.check(ctx, db)
-		if err != nil {
+		if err := c.request.check(ctx, db); err != nil {
 			return r, err
 		}
 		r.gated, err = g.parts.Gated(ctx, c, db)

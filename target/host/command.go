@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+
+	"github.com/guardproof/guardproof/target/host/landlock"
 )
 
 // MaxOutput is the most that a command which is run to its end may print on each stream.
@@ -193,7 +195,7 @@ func (s *Scratch) spawn(cmd *exec.Cmd, c Command, exited func()) (*tree, error) 
 	slices.Sort(cmd.Env) // a program that walks its environment must do the same on replay
 	t, started := &tree{mark: mark}, make(chan error)
 	// Linux kills the child when the thread that started it ends, so that thread stays with it.
-	go onOwnThread(func() {
+	go landlock.OnOwnThread(func() {
 		var err error
 		if c.Writable != nil {
 			err = s.confine(c.Writable, mark)

@@ -2,7 +2,6 @@ package host
 
 import (
 	"os"
-	"runtime"
 
 	"github.com/guardproof/guardproof/target/host/landlock"
 )
@@ -13,20 +12,4 @@ func (s *Scratch) confine(writable []string, mark string) error {
 		return err
 	}
 	return landlock.Confine(append([]string{os.DevNull, s.temp}, writable...))
-}
-
-// onOwnThread runs work on a thread that then ends, and so may be confined. The main one would live on.
-func onOwnThread(work func()) {
-	runtime.LockOSThread()
-	if !onMainThread() {
-		work()
-		return
-	}
-	defer runtime.UnlockOSThread()
-	begun := make(chan struct{})
-	go onOwnThread(func() {
-		close(begun)
-		work()
-	})
-	<-begun
 }

@@ -140,12 +140,8 @@ func (s *Scratch) shareWith(ctx context.Context, docker *testcontainers.DockerCl
 		return nil
 	}
 	s.shared.Do(func() {
-		err = filepath.WalkDir(s.Work, func(path string, entry fs.DirEntry, err error) error {
-			if err != nil || entry.Type()&fs.ModeSymlink != 0 {
-				return err
-			}
-			info, err := entry.Info()
-			if err != nil {
+		err = filepath.Walk(s.Work, func(path string, info fs.FileInfo, err error) error {
+			if err != nil || info.Mode()&fs.ModeSymlink != 0 {
 				return err
 			}
 			return os.Chmod(path, info.Mode()|info.Mode()&0o700>>3)

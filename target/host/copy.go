@@ -65,11 +65,7 @@ func (c *copier) copyTree(from, to string) error {
 		return fmt.Errorf("cannot copy %s into itself", from)
 	}
 	c.copies[from] = to
-	return filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		info, err := entry.Info()
+	return filepath.Walk(from, func(path string, info fs.FileInfo, err error) error {
 		if err != nil {
 			return err
 		}

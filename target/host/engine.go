@@ -81,12 +81,11 @@ func (c Container) Prepare(ctx context.Context) (string, error) {
 		if folder != "" {
 			return build(ctx, provider, docker.DaemonHost(), folder)
 		}
-		_, err = docker.ImageInspect(ctx, c.Image)
-		if err != nil {
-			err = provider.PullImage(ctx, c.Image)
-			if err != nil {
-				return "", fmt.Errorf("pull %s: %w", c.Image, err)
-			}
+		if _, err := docker.ImageInspect(ctx, c.Image); err == nil {
+			return c.Image, nil
+		}
+		if err := provider.PullImage(ctx, c.Image); err != nil {
+			return "", fmt.Errorf("pull %s: %w", c.Image, err)
 		}
 		return c.Image, nil
 	})

@@ -10,8 +10,6 @@ import (
 
 func dieWithUs(*syscall.SysProcAttr) {}
 
-func onMainThread() bool { return false }
-
 func stamp(int, string) {}
 
 // processes lists the user's own that started after we did, and so may descend from us.

@@ -16,8 +16,6 @@ import (
 
 func dieWithUs(attributes *syscall.SysProcAttr) { attributes.Pdeathsig = syscall.SIGKILL }
 
-func onMainThread() bool { return unix.Gettid() == os.Getpid() }
-
 // census is what every world has learned of the machine's processes, so that none reads it again.
 var census = struct {
 	sync.Mutex

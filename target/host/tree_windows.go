@@ -50,8 +50,6 @@ func (t *tree) start(cmd *exec.Cmd) (err error) {
 	})
 }
 
-func onMainThread() bool { return false }
-
 func (s *Scratch) owns(int) bool { return false }
 
 func (t *tree) reaped() {}

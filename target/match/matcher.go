@@ -66,9 +66,7 @@ func (m *Matcher) DecodeConf(d *conf.Decoder, n conf.Node) {
 		*m = decodeOperator(d, entries[0])
 	default:
 		m.Op = All
-		for _, entry := range entries {
-			m.Items = append(m.Items, decodeOperator(d, entry))
-		}
+		m.Items = lists.Map(entries, func(entry conf.Entry) Matcher { return decodeOperator(d, entry) })
 	}
 }
 

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"reflect"
@@ -10,6 +11,7 @@ import (
 
 	pathspec "github.com/theory/jsonpath/spec"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
@@ -23,9 +25,6 @@ func Diff(before, after State) []reports.Change {
 	d.objects("$", withoutReads(before), withoutReads(after))
 	return d.changes
 }
-
-// Unchanged reports whether Diff would find nothing, and is quicker when it would find much.
-func Unchanged(before, after State) bool { return equal(withoutReads(before), withoutReads(after)) }
 
 func withoutReads(state State) State {
 	kept := maps.Clone(state)
@@ -182,22 +181,12 @@ func (l *listDiff) unmatched(end pair) {
 type noID string
 
 func ids(items []any, none noID) []any {
-	all := make([]any, len(items))
-	for i, item := range items {
-		all[i] = idOf(item)
-		if all[i] == nil {
-			all[i] = none
-		}
-	}
-	return all
+	return lists.Map(items, func(item any) any { return cmp.Or(idOf(item), any(none)) })
 }
 
 func idOf(item any) any {
 	object, _ := item.(map[string]any)
-	if id := object["id"]; id != nil {
-		return id
-	}
-	return object["_id"]
+	return cmp.Or(object["id"], object["_id"])
 }
 
 // alike reports whether two items with no id in common look like one item that was edited.

@@ -42,7 +42,7 @@ func (ElsewhereKeys) open(o Observer, t Tools) (readFunc, error) {
 			slices.ContainsFunc(globs, func(glob string) bool { return strings.HasPrefix(glob, key) }) ||
 			slices.ContainsFunc(covered, func(path string) bool { return strings.HasPrefix(elsewhereKey(path), key) })
 	}
-	var log traceLog
+	log := traceLog{paths: []any{}, programs: []any{}, hosts: []any{}}
 	return func(ctx context.Context) (any, error) {
 		covered = coveredPaths(t)
 		value := map[string]any{}

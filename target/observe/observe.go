@@ -91,7 +91,7 @@ func (o Observer) kinds(yield func(kind, []string) bool) {
 		if !isKind {
 			continue
 		}
-		if keys := conf.KeyNames(reflect.New(field.Type).Interface()); keys != nil && !yield(k, keys) {
+		if keys := conf.KeyNames(reflect.New(field.Type).Interface()); len(keys) > 0 && !yield(k, keys) {
 			return
 		}
 	}

@@ -178,7 +178,11 @@ func (s *sinkServer) serve(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	if reply.Fail != "" {
-		reset(w)
+		conn, _, err := http.NewResponseController(w).Hijack()
+		if err != nil {
+			panic(http.ErrAbortHandler)
+		}
+		host.Reset(conn)
 		return
 	}
 	body := []byte(reply.Text)
@@ -188,14 +192,6 @@ func (s *sinkServer) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	w.WriteHeader(cmp.Or(reply.Status, http.StatusOK))
 	_, _ = w.Write(body)
-}
-
-func reset(w http.ResponseWriter) {
-	conn, _, err := http.NewResponseController(w).Hijack()
-	if err != nil {
-		panic(http.ErrAbortHandler)
-	}
-	host.Reset(conn)
 }
 
 // record keeps a request even if its body breaks off: the target did try to send it.

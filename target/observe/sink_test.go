@@ -40,7 +40,6 @@ func TestSink(t *testing.T) {
 	before, large := w.state(sink), strings.Repeat("a", content.MaxText+9)
 	w.Expect(send("GET", "/v1/pay", "")).To(Equal("200 {}"))
 	w.Expect(Diff(before, w.state(sink))).To(BeEmpty())
-	w.Expect(Unchanged(before, w.state(sink))).To(BeTrue())
 	w.Expect(send("POST", "/v1/pay?dry=1", `{"sum": 5, "at": 1}`, "Idempotency-Key: k1")).To(Equal(`201 {"id":7}`))
 	w.Expect(send("PUT", "/text/a/b", large)).To(Equal("200 ok"))
 	w.Expect(before["it"]).To(BeEmpty())
@@ -117,7 +116,7 @@ func TestWhichRequestsOnlyRead(t *testing.T) {
 			before := w.state(sink)
 			send(request[0], request[1], request[2], request[3:]...)
 			after := w.state(sink)
-			w.Expect(Unchanged(before, after)).To(Equal(reads), "%.100q", request)
+			w.Expect(len(Diff(before, after)) == 0).To(Equal(reads), "%.100q", request)
 			w.Expect(equal(before["it:reads"], after["it:reads"])).To(Equal(!reads), "%.100q", request)
 		}
 	}

@@ -39,14 +39,7 @@ func (l *traceLog) read(t *trace.Trace) any {
 	for _, argv := range log.Programs[len(l.programs):] {
 		l.programs = append(l.programs, lists.Any(argv))
 	}
-	value := map[string]any{}
-	for name, list := range map[string][]any{"paths": l.paths, "programs": l.programs, "hosts": l.hosts} {
-		value[name] = slices.Clip(list)
-		if list == nil {
-			value[name] = []any{}
-		}
-	}
-	return value
+	return map[string]any{"paths": slices.Clip(l.paths), "programs": slices.Clip(l.programs), "hosts": slices.Clip(l.hosts)}
 }
 
 // addOutside adds what the server changed outside the world, and what it was stopped from doing, each under its full path.

@@ -136,17 +136,14 @@ func (s *search) filter(items place, alternatives pathspec.LogicalOr) {
 				s.filter(left, term.LogicalOr)
 			case *pathspec.NotParenExpr:
 				s.filter(left, term.LogicalOr)
-			case *pathspec.ExistExpr:
-				s.query(left, term.String(), true)
-			case *pathspec.NonExistExpr:
-				s.query(left, term.String(), true)
+			case *pathspec.ExistExpr, *pathspec.NonExistExpr:
+				s.query(left, fmt.Sprint(term), true)
 			case fmt.Stringer:
 				for _, text := range queriesIn(term.String()) {
 					other := strings.Trim(strings.Replace(term.String(), text, "", 1), " =!<>")
+					found := s.query(left, text, false)
 					if literal, isLiteral := conf.FromJSON([]byte(other)); isLiteral {
-						s.compareTypes(s.query(left, text, false), literal)
-					} else {
-						s.query(left, text, false)
+						s.compareTypes(found, literal)
 					}
 				}
 			}

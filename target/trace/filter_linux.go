@@ -5,12 +5,13 @@ package trace
 import (
 	"fmt"
 	"os"
-	"runtime"
 	"strings"
 	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/guardproof/guardproof/target/host/landlock"
 )
 
 // Available returns nil if this process can trace another.
@@ -20,29 +21,21 @@ var Available = sync.OnceValue(func() error {
 		return fmt.Errorf("%w, and kernel.yama.ptrace_scope below 2", ErrUnavailable)
 	}
 	tried := make(chan error)
-	go tryFilter(tried)
+	go landlock.OnOwnThread(func() { tried <- tryFilter() })
 	if err := <-tried; err != nil {
 		return fmt.Errorf("%w, with seccomp notifications that nothing else has taken (%w)", ErrUnavailable, err)
 	}
 	return nil
 })
 
-// tryFilter spends a thread on it. That must not be the main one, which would live on.
-func tryFilter(tried chan<- error) {
-	runtime.LockOSThread()
-	if unix.Gettid() == os.Getpid() {
-		defer runtime.UnlockOSThread()
-		other := make(chan error)
-		go tryFilter(other)
-		tried <- <-other
-		return
-	}
+// tryFilter spends its thread on it.
+func tryFilter() error {
 	listener, err := install([]unix.SockFilter{answer(unix.SECCOMP_RET_ALLOW)})
 	if err == nil {
 		unix.Close(listener)
 		_, err = (&call{pid: os.Getpid()}).bytes(uint64(uintptr(unsafe.Pointer(&readable))), 1)
 	}
-	tried <- err
+	return err
 }
 
 var readable byte

@@ -75,8 +75,11 @@ func (t *Trace) Attach(owns func(pid int) bool) error {
 				switch {
 				case int(n.pid) == ours:
 					return proceed
+				case n.arch != nativeArch && t.Seal:
+					return t.stop("program/32-bit", "run")
 				case n.arch != nativeArch:
-					return t.foreignCall()
+					t.noteUnread("whatever a 32-bit program did")
+					return proceed
 				}
 				return rules[n.number].handle(t, &call{listener: fd, id: n.id, pid: int(n.pid), args: n.args, owns: owns})
 			})
@@ -114,14 +117,6 @@ func ioctl(fd, request uintptr, argument unsafe.Pointer) error {
 		return errno
 	}
 	return nil
-}
-
-func (t *Trace) foreignCall() response {
-	if t.Seal {
-		return t.stop("program/32-bit", "run")
-	}
-	t.noteUnread("whatever a 32-bit program did")
-	return proceed
 }
 
 func (t *Trace) stop(what, tried string) response {

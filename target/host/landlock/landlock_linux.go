@@ -3,6 +3,7 @@ package landlock
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -31,8 +32,7 @@ func Available() error {
 // Confine lets the calling thread, and every process that it then starts, write, create, move and
 // delete files only at or beneath the paths. Modes, owners and times are not covered.
 //
-// It cannot be undone. Call it after runtime.LockOSThread, and let the goroutine end without
-// unlocking, which ends the thread.
+// It cannot be undone. Call it in [OnOwnThread].
 func Confine(writable []string) error {
 	if err := Available(); err != nil {
 		return err
@@ -75,4 +75,20 @@ func allow(ruleset uintptr, path string) error {
 		return errno
 	}
 	return nil
+}
+
+// OnOwnThread runs work on a thread that ends with the calling goroutine, and so may be confined. The main one would live on.
+func OnOwnThread(work func()) {
+	runtime.LockOSThread()
+	if unix.Gettid() != os.Getpid() {
+		work()
+		return
+	}
+	defer runtime.UnlockOSThread()
+	begun := make(chan struct{})
+	go OnOwnThread(func() {
+		close(begun)
+		work()
+	})
+	<-begun
 }

@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"github.com/guardproof/guardproof/internal/lazy"
+	"github.com/guardproof/guardproof/internal/lists"
 )
 
 // StandIn is a listener whose connections speak plain HTTP, whatever host they were meant for.
@@ -112,8 +113,7 @@ func (s *StandIn) Answered() (hosts []string) {
 			hosts = append(hosts, cmp.Or(s.names[to.Addr()], to.Addr().String()))
 		}
 	}
-	slices.Sort(hosts)
-	return slices.Compact(hosts)
+	return lists.SortedSet(hosts)
 }
 
 func (s *StandIn) closeAtEnd(c io.Closer) (stop func() bool) {

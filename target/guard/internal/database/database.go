@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/guardproof/guardproof/internal/lists"
 )
 
 // IsPostgres tells a PostgreSQL URL from the path of a SQLite file.
@@ -231,10 +233,4 @@ func (tx *Tx) QueryRowContext(ctx context.Context, query string, args ...any) *s
 func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
 // QuoteAll quotes names and joins them with commas.
-func QuoteAll(names []string) string {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = Quote(name)
-	}
-	return strings.Join(quoted, ", ")
-}
+func QuoteAll(names []string) string { return strings.Join(lists.Map(names, Quote), ", ") }
