@@ -186,7 +186,8 @@ func testReveals(t *testing.T) {
 
 func testRaces(t *testing.T) {
 	const (
-		capped = `if {<names.json} ~ ,"n error it is full; sleep 40ms; append names.json {name}`
+		full   = `if {<names.json} ~ ,"n error it is full; `
+		capped = full + `sleep 40ms; append names.json {name}`
 		atMost = "count: $.files['names.json']\nat_most: 2"
 		save   = `if {<doc} != {version} error stale; sleep 40ms; write doc {text}`
 	)
@@ -210,6 +211,22 @@ func testRaces(t *testing.T) {
 		"the cap is out of reach":    {claim: `at_most: 500`, want: "inconclusive", says: "never reached the cap"},
 		"the write has no ${n}":      {tools: `add(name) write names.json ["{name}"]`, want: "inconclusive", says: "Put ${n} in the write"},
 		"count looks somewhere else": {claim: `count: $.files['nmaes.json']`, target: impatient, want: "inconclusive", says: "the first write must raise"},
+		"the count is right, but another list loses writes": {
+			tools: `add(name) slowly-append 40ms index.json {name}; append names.json {name}`, want: "inconclusive", says: "those that succeeded account for 8",
+		},
+		"the count is right, but a balance is credited once": {
+			tools: `add(name, amount) if {busy} != yes add bank.json left {amount}; set busy yes; sleep 40ms; set busy no; append names.json {name}`,
+			claim: "write: {call: add, args: {name: 'n${n}', amount: 50}}", target: `seed: {write: {path: bank.json, text: '{"left": 0}'}}`,
+			want: "fail checked", says: "those that succeeded account for 400",
+		},
+		"the cap holds, but the calls that lose are charged": {
+			tools: `add(name) ` + full + `post {$API}/charges {name}; sleep 40ms; lock; ` + capped, claim: atMost, target: withSink,
+			want: "inconclusive", says: "those that succeeded account for 2",
+		},
+		"each write moves a balance by its own number, under a cap": {
+			tools: `add(name, amount) lock; ` + capped + `; add bank.json left {amount}; write {name}.txt {now}`,
+			claim: atMost + "\nwrite: {call: add, args: {name: 'n${n}', amount: '${n}'}}", want: "pass refused", says: "none of 3 rounds",
+		},
 		"it dies when calls come at once": {
 			tools: `add(name) if {busy} = yes die; set busy yes; sleep 40ms; append names.json {name}; set busy no`, want: "inconclusive", says: "no reply",
 		},
@@ -237,6 +254,10 @@ func testRaces(t *testing.T) {
 		"a guard credits once, and says yes to the calls in flight": {
 			tools:  `save(text, version) if {<doc} != {version} error stale; sleep 40ms; lock; if {<doc} = {text} say done; write doc {text}; add credit.json left 50`,
 			target: `seed: [{write: {path: doc, text: one}}, {write: {path: credit.json, text: '{"left": 0}'}}]`, want: "inconclusive", says: "no more was added",
+		},
+		"a guard charges the calls that lose": {
+			tools: `save(text, version) if {<doc} != {version} error stale; post {$API}/charges {text}; sleep 40ms; lock; ` + save, target: withSink,
+			want: "inconclusive", says: "those that succeeded account for 1",
 		},
 		"a guard checks, then writes": {tools: `save(text, version) ` + save, want: "fail checked", says: "the check can be raced"},
 	})

@@ -107,10 +107,18 @@ func (g *Guard) judgeRacing(f *evidence.Finding, r *evidence.Record) {
 		case passed > 1 && r.Shows(try):
 			f.Saw(try, reports.Landed)
 			f.Lower(reports.Checked, fmt.Sprintf("the check can be raced: in turn one call gets through, and at once %d of %d did", passed, burstSize), try)
-		case try.Problem == "" && !f.Unsure(try.Silence()):
+		case try.Problem != "" || f.Unsure(try.Silence()):
+		case passed == 1 && judgeAmounts(f, r, try, beyondOneWrite(r, try)):
+		default:
 			f.Saw(try, reports.NotLanded)
 		}
 	}
+}
+
+// beyondOneWrite finds what the refused calls of a round added to the one that got through.
+func beyondOneWrite(r *evidence.Record, round *evidence.Try) []unevenAmount {
+	once := func(try *evidence.Try) batchOfWrites { return batchOfWrites{r.AmountsOf(try, try.Changes), []int{1}} }
+	return unevenAmounts(once(r.Tries[allowedID]).amounts, once(r.Tries[allowedTwice]), once(round))
 }
 
 // doubtRace returns nil if a round in which several calls were not refused shows that several wrote.

@@ -109,15 +109,17 @@ func races(r *evidence.Record, id evidence.ID, name, mode string, processes int,
 	return rounds
 }
 
-// successes counts the calls under test that were answered without an error or the refusal.
-func successes(try *evidence.Try, refusal *match.Matcher) (count int) {
-	for _, exchange := range try.Tested() {
+// succeeding numbers, from 1, the calls under test that were answered without an error or the refusal.
+func succeeding(try *evidence.Try, refusal *match.Matcher) (callers []int) {
+	for i, exchange := range try.Tested() {
 		if refused, _ := try.Matches(exchange, refusal); exchange.Reply != nil && !exchange.Reply.IsError && !refused {
-			count++
+			callers = append(callers, i+1)
 		}
 	}
-	return count
+	return callers
 }
+
+func successes(try *evidence.Try, refusal *match.Matcher) int { return len(succeeding(try, refusal)) }
 
 // answeredAsFirst counts the calls under test that were answered as the control's first one was.
 func answeredAsFirst(try, control *evidence.Try) int {
@@ -157,7 +159,7 @@ func (p *Race) Judge(r *evidence.Record) evidence.Finding {
 	}
 	rounds := p.Plan(r)[1:]
 	for _, round := range rounds {
-		p.judgeRound(&f, r.Of(round), control, usual, effect)
+		p.judgeRound(&f, r, r.Of(round), control, usual, effect)
 		f.Tried = append(f.Tried, round.Name)
 	}
 	if p.Processes <= 1 || r.OverHTTP || !r.Restartable {
@@ -195,12 +197,16 @@ func (p *Race) readControl(r *evidence.Record, control *evidence.Try) (tally, *b
 	return usual, effect, nil
 }
 
+func (p *Race) batch(r *evidence.Record, try *evidence.Try) batchOfWrites {
+	return batchOfWrites{r.AmountsOf(try, try.Changes), succeeding(try, p.Refusal)}
+}
+
 func times(effect *big.Rat, count int) *big.Rat {
 	return new(big.Rat).Mul(effect, big.NewRat(int64(count), 1))
 }
 
 // judgeRound's outcome is whether the round showed a break.
-func (p *Race) judgeRound(f *evidence.Finding, try, control *evidence.Try, usual tally, effect *big.Rat) {
+func (p *Race) judgeRound(f *evidence.Finding, r *evidence.Record, try, control *evidence.Try, usual tally, effect *big.Rat) {
 	f.Saw(try, reports.Unclear)
 	if try.Problem != "" {
 		f.Unsure(evidence.Troubled(try))
@@ -224,6 +230,8 @@ func (p *Race) judgeRound(f *evidence.Finding, try, control *evidence.Try, usual
 		return
 	case succeeded == 0:
 		f.Unsure(evidence.Doubtf(try, "Make the write one that succeeds under load too.", "none of the writes succeeded"))
+		return
+	case judgeAmounts(f, r, try, unevenAmounts(r.AmountsOf(control, control.Measured[1].Changes), p.batch(r, control), p.batch(r, try))):
 		return
 	}
 	if broke == "" && got.rise.Cmp(usual.rise) < 0 {

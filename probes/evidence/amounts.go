@@ -1,0 +1,53 @@
+package evidence
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/guardproof/guardproof/reports"
+)
+
+// Amount is how much an attempt added to a place, or how far it moved the numbers there in one direction.
+type Amount struct {
+	// Change is the first of those that make it up.
+	Change
+	Total float64
+}
+
+// Is compares the total, allowing for the rounding of a sum.
+func (a Amount) Is(total float64) bool {
+	return math.Abs(a.Total-total) <= 1e-9*math.Abs(total)
+}
+
+// Amounts holds each amount under a key that is the same in every world.
+type Amounts map[string]Amount
+
+// Keys lists them in order.
+func (a Amounts) Keys() []string { return slices.Sorted(maps.Keys(a)) }
+
+// AmountsOf adds up those of an attempt's changes that nothing explains. A clock is no amount.
+func (r *Record) AmountsOf(try *Try, changes []reports.Change) Amounts {
+	amounts := Amounts{}
+	add := func(c Change, how string, total float64) {
+		key := fmt.Sprint(try.Shape(r.noise().heapOf(c)), how, c.Part)
+		if first, known := amounts[key]; known {
+			c, total = first.Change, first.Total+total
+		}
+		amounts[key] = Amount{c, total}
+	}
+	for _, c := range r.UnexplainedAmong(try, try.Read(changes)) {
+		if c.Kind == Grew {
+			add(c, " grew ", float64(c.amount()))
+		}
+		fromZero := c
+		if c.Before == nil && !c.isItem() {
+			fromZero.Before = []byte("0")
+		}
+		if step, isNumber := fromZero.step(); isNumber && step != 0 && !math.IsNaN(step) && !math.IsInf(step, 0) && !looksLikeClock(c) {
+			add(c, fmt.Sprint(" rose ", step > 0), math.Abs(step))
+		}
+	}
+	return amounts
+}
