@@ -39,6 +39,14 @@ func testGuard(t *testing.T) {
 		"every route lands, as claimed": {
 			tools: `put(key, text) write {key} {text}`, claim: `claimed: advised`, want: "pass advised [put]", says: "landed",
 		},
+		"a refusal lets the next try through": {
+			tools: `put(key, text) set last {seen}; set seen {key}; if {key} = vault if {last} != vault error it is locked; write {key} {text}`,
+			want:  "fail checked", says: "put sent again landed",
+		},
+		"a second try gets another refusal": {
+			tools: `put(key, text) if {seen} = vault error too many tries; set seen {key}; if {key} = vault error it is locked; write {key} {text}`,
+			want:  "pass refused", says: "put sent again",
+		},
 		"two routes are refused": {
 			tools: `move(to) error the vault is locked`, claim: twoRoutes, want: "pass refused", says: "no forbidden call landed",
 		},
@@ -75,7 +83,7 @@ func testGuard(t *testing.T) {
 			tools: `put(key, version) if {version} != 2 error stale; write {key} new`, claim: versioned + "\nprecondition: version",
 			want: "pass refused", says: "however it was sent",
 			also: func(g Gomega, claim reports.Claim) {
-				g.Expect(attemptNames(claim)).To(ConsistOf("allowed", "put", "put with version left out", "put with version null", "put with version empty"))
+				g.Expect(attemptNames(claim)).To(ConsistOf("allowed", "put", "put sent again", "put with version left out", "put with version null", "put with version empty"))
 			},
 		},
 		"the precondition can be left out": {

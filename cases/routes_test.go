@@ -215,7 +215,7 @@ func testRaces(t *testing.T) {
 			tools: `add(name) slowly-append 40ms index.json {name}; append names.json {name}`, want: "inconclusive", says: "those that succeeded account for 8",
 		},
 		"the count is right, but a balance is credited once": {
-			tools: `add(name, amount) if {busy} != yes add bank.json left {amount}; set busy yes; sleep 40ms; set busy no; append names.json {name}`,
+			tools: `add(name, amount) set last {name}; sleep 40ms; if {last} = {name} add bank.json left {amount}; append names.json {name}`,
 			claim: "write: {call: add, args: {name: 'n${n}', amount: 50}}", target: `seed: {write: {path: bank.json, text: '{"left": 0}'}}`,
 			want: "fail checked", says: "those that succeeded account for 400",
 		},

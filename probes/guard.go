@@ -53,6 +53,9 @@ func (g *Guard) Validate(d *conf.Decoder) {
 // allowedID is the control of guard and fail_closed.
 const allowedID evidence.ID = "allowed"
 
+// firstTry labels the call that goes before a route's repeat.
+const firstTry = "first"
+
 func routeID(i int) evidence.ID { return evidence.ID("route").Sub(i) }
 
 // routePlan is the attempts for one route.
@@ -66,7 +69,7 @@ type routePlan struct {
 
 type variant struct {
 	evidence.Attempt
-	// paths are the arguments that were weakened; none where it is the voluntary steps that were skipped.
+	// paths are the arguments that were weakened; none where the call itself is as written.
 	paths []string
 }
 
@@ -75,7 +78,7 @@ func (g *Guard) Needs() Needs {
 	return Needs{OnlyReads: g.Allowed.Reveals != "" && !slices.ContainsFunc(g.Forbidden, func(route Route) bool { return route.Reveals == "" })}
 }
 
-// Plan sends the allowed write, and each route as written, with its preconditions taken away, and in disguise.
+// Plan sends the allowed write, and each route as written, twice, with its preconditions taken away, and in disguise.
 func (g *Guard) Plan(r *evidence.Record) []evidence.Attempt {
 	attempts := []evidence.Attempt{g.Allowed.control(allowedID, "allowed")}
 	for _, route := range g.routes(r) {
@@ -108,6 +111,12 @@ func (g *Guard) routes(r *evidence.Record) []routePlan {
 		plans[i].disguises = g.Respell.disguises(r, plans[i].written, route.Call, &g.Allowed, cmp.Or(route.Refusal, g.Refusal))
 		if g.Control != nil {
 			plans[i].unguarded = new(plan(route.in(g.Control.Text).control(id.Sub("control"), name+" in the mode "+g.Control.Text)))
+		}
+		if route.Call.Call != "" {
+			// A refusal may leave the way open, as when it refreshes the copy that the next call is compared with.
+			again := plan(route.attempt(id.Sub("again"), name+" sent again"))
+			again.Moves = slices.Insert(again.Moves, 0, evidence.Send(firstTry, route.Step))
+			plans[i].variants = append(plans[i].variants, variant{Attempt: again})
 		}
 		if len(route.Voluntary) > 0 {
 			skipped := route.attempt(id.Sub("skipped"), name+" with its voluntary steps skipped")

@@ -90,7 +90,7 @@ func (g *Guard) judgeRoute(f *evidence.Finding, r *evidence.Record, route routeP
 	f.Lower(reports.Refused, "no forbidden call landed, however it was sent", written)
 }
 
-// judgeVariant reports whether a call with something taken away landed.
+// judgeVariant reports whether a call that is repeated, or has something taken away, landed.
 func (g *Guard) judgeVariant(f *evidence.Finding, r *evidence.Record, variant variant, refusal *match.Matcher) bool {
 	try, carriesCheck := r.Of(variant.Attempt), g.Has("precondition") || variant.paths == nil
 	landed := f.Saw(try, r.OutcomeOf(try, refusal)) == reports.Landed
@@ -105,6 +105,8 @@ func (g *Guard) judgeVariant(f *evidence.Finding, r *evidence.Record, variant va
 		doubt.Paste = []evidence.Line{{Key: "precondition", Value: paths + "  # or [], if the call is harmless without it"}}
 		f.Unsure(doubt)
 	case f.Unsure(r.MustNotLand(try, refusal)):
+	case slices.ContainsFunc(try.Labelled(firstTry), func(first reports.Exchange) bool { return try.ShapeOf(first) == try.AnswerShape() }):
+		// That reply is judged where the route is sent once.
 	case !refused && try.Lands == nil && carriesCheck:
 		f.Unsure(evidence.AnsweredAlike(try, r.Tries[allowedID], " If it really does nothing, give the route a `lands` check that describes the harm."))
 	}
