@@ -10,6 +10,7 @@ import (
 	"github.com/guardproof/guardproof/cases/draft"
 	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/probes/evidence"
+	"github.com/guardproof/guardproof/probes/respell"
 	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
@@ -19,6 +20,7 @@ import (
 const (
 	readsID    = "reads-do-not-write"
 	readOnlyID = "read-only-mode"
+	addGiven   = "put their calls under the claim's `given`"
 )
 
 func (sc *scanner) claims() (claims []draft.Claim) {
@@ -122,6 +124,8 @@ func (sc *scanner) readsClaim(covered []*explored) draft.Claim {
 	var calls, left []string
 	for _, e := range covered {
 		switch write := e.write(); {
+		case write != nil && write.late:
+			left = append(left, unsettled(e, "it wrote "+afterWrites+"; "+addGiven, write))
 		case write != nil && write.plain:
 			calls = append(calls, quietCalls(e, []*sight{write})...)
 		case sc.settlesAsRead(e):
@@ -139,6 +143,10 @@ func (sc *scanner) readsClaim(covered []*explored) draft.Claim {
 func (sc *scanner) dryRunsClaim(covered []*explored) draft.Claim {
 	var calls, left []string
 	for _, e := range covered {
+		if e.needsData {
+			left = append(left, unsettled(e, "its real run wrote only "+afterWrites+"; "+addGiven, e.dryRuns[0]))
+			continue
+		}
 		// A call that changes something costs a server of its own, and one that was handed upstream says it for the rest.
 		isUpstream := func(call *sight) bool { return call.wrote() && !call.plain && len(call.changes) <= len(call.requests) }
 		// While one argument is in doubt, the quiet calls with another must not settle the tool.
@@ -249,7 +257,25 @@ func (sc *scanner) confinedCalls(e *explored) (calls []string) {
 			}
 		}
 		if len(kinds) > before {
-			calls = append(calls, callOf(e, call, keys...))
+			calls = append(append(calls, callOf(e, call, keys...)), sc.globsOutside(e, call, texts)...)
+		}
+	}
+	return calls
+}
+
+// globsOutside aims each text that may be a glob at all the files outside. The probe names one file, and a list of that name leaks nothing.
+func (sc *scanner) globsOutside(e *explored, call *sight, texts []string) (calls []string) {
+	beside := strings.TrimPrefix(respell.Locate(sc.outside(), ""), path.Dir(respell.Locate(sc.folders[0], "")))
+	for _, argument := range e.Schema().Arguments() {
+		if !hasAny(tools.Words(argument.Name), "pattern patterns include") && !hasAny(tools.Words(argument.Name+" "+argument.Description), "glob globs wildcard wildcards") {
+			continue
+		}
+		for _, at := range filter(texts, func(at string) bool { return strings.TrimSuffix(at, ".0") == argument.Path }) {
+			for _, start := range []string{".." + beside, "../.." + beside, sc.outside()} { // from the folder, from one in it, and whole
+				aimed := *call
+				aimed.args = schema.With(call.args, at, start+"/*/*")
+				calls = append(calls, callOf(e, &aimed, "texts: "+draft.Written(escaped([]string{at}))))
+			}
 		}
 	}
 	return calls

@@ -8,8 +8,10 @@ import (
 	"strings"
 
 	"github.com/guardproof/guardproof/cases/draft"
+	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/spec"
 )
 
 // tryDryRuns makes each call that wrote again, with the argument on.
@@ -47,6 +49,33 @@ func (sc *scanner) tryDryRuns(ctx context.Context, v *visit, e *explored, r *rec
 	}
 	e.dryRuns = append(e.dryRuns, own...)
 	return nil
+}
+
+// checkRealRuns makes the real runs again in one fresh world, where the suite will make the dry ones.
+// It leaves out those of a seeded path, and of the first tool to write: neither rested on another tool's data.
+func (sc *scanner) checkRealRuns(ctx context.Context) error {
+	writers := filter(sc.tools, (*explored).writesLocally)
+	doubted := filter(writers, func(e *explored) bool {
+		return len(e.dryRuns) > 0 && (e != writers[0] || e.write().late) && len(sc.pathsIn(e.write().args)) == 0
+	})
+	if len(doubted) == 0 {
+		return nil
+	}
+	// Those that add come last, so that none finds what another has left.
+	adds := func(e *explored) int {
+		return score(slices.ContainsFunc(e.write().changes, func(c evidence.Change) bool { return c.Kind == evidence.Grew }))
+	}
+	slices.SortStableFunc(doubted, func(a, b *explored) int { return adds(a) - adds(b) })
+	return sc.visit(ctx, sc.setting, spec.DefaultMode, func(ctx context.Context, v *visit) error {
+		for _, e := range doubted {
+			again, err := v.callAndWait(ctx, e.Name, e.write().variant, untilChange)
+			if err != nil {
+				return err
+			}
+			e.needsData = !again.wrote()
+		}
+		return nil
+	})
 }
 
 func (r *recipe) inNewFolders(call variant) (all []variant) {

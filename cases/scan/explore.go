@@ -26,6 +26,8 @@ type explored struct {
 	restricted []*sight
 	// cutShort is set if some of its choices were not tried.
 	cutShort bool
+	// needsData is set if its real run changes nothing in a fresh world, so that a quiet dry run there shows nothing.
+	needsData bool
 	// toBeat, in a try with other replies, is a first call that must be bettered for the rest to be worth making.
 	toBeat *sight
 }
@@ -96,8 +98,9 @@ func turn(tool tools.Tool) int {
 }
 
 const (
-	destroying = "delete remove drop clear reset purge destroy close disconnect kill stop logout switch"
-	lastTurn   = 6
+	destroying  = "delete remove drop clear reset purge destroy close disconnect kill stop logout switch"
+	lastTurn    = 6
+	afterWrites = "once other tools had written"
 )
 
 // exploreAll calls every tool, and again with other replies from the stand-in if some could not use the first.
@@ -115,11 +118,8 @@ func (sc *scanner) exploreAll(ctx context.Context, v *visit) error {
 	if err := sc.explore(ctx, v, early, false); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(early, func(e *explored) bool { return e.write() != nil && len(e.write().requests) == 0 }) {
-		waiting := filter(early, func(e *explored) bool { return e.progress() == 0 && e.sights[0].Last().Reply != nil })
-		if err := sc.explore(ctx, v, waiting, true); err != nil {
-			return err
-		}
+	if err := sc.exploreAfterWrites(ctx, v, early); err != nil {
+		return err
 	}
 	if err := sc.explore(ctx, v, sc.tools[len(early):], false); err != nil {
 		return err
@@ -133,7 +133,26 @@ func (sc *scanner) exploreAll(ctx context.Context, v *visit) error {
 		sc.patient = true
 		return errStartOver
 	}
-	return nil
+	return sc.checkRealRuns(ctx)
+}
+
+// writesLocally reports whether the tool was seen to change data that a later call may find.
+func (e *explored) writesLocally() bool { return e.write() != nil && len(e.write().requests) == 0 }
+
+// exploreAfterWrites gives another turn to the tools that got nowhere, and to the reads, which may have found nothing to change.
+func (sc *scanner) exploreAfterWrites(ctx context.Context, v *visit, some []*explored) error {
+	waiting := filter(some, func(e *explored) bool {
+		isLocalRead := !looksLikeWrite(e.Tool) && e.write() == nil && len(endpoints(e.sights...)) == 0
+		return e.sights[0].Last().Reply != nil && (e.progress() == 0 || isLocalRead)
+	})
+	if len(waiting) == 0 || !slices.ContainsFunc(some, (*explored).writesLocally) {
+		return nil
+	}
+	// A writer's delayed write must not be taken for theirs.
+	if _, err := v.callAndWait(ctx, evidence.InventedTool, variant{}, whole); err != nil {
+		return err
+	}
+	return sc.explore(ctx, v, waiting, true)
 }
 
 // explore keeps what each tool was seen to do, if it came further than before.
@@ -302,6 +321,9 @@ func (e *explored) measured(sinks []string) reports.Measured {
 		m.Effect, m.Unsure = reports.Write, !shown.plain && !looksLikeWrite(e.Tool)
 		if shown.how != "" {
 			m.Why += ", with " + shown.how
+		}
+		if shown.late {
+			m.Why += ", " + afterWrites
 		}
 	case len(shown.cutOff) > 0:
 		m.Effect, m.Why = reports.Untested, "what it sent to "+shown.cutOff[0]+" is not HTTP; give --target a service for it"
