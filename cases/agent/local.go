@@ -29,8 +29,8 @@ func (s *session) addLocalCalls(steps []step, first int, connected bool) {
 		if i == len(steps)-1 && len(step.Calls) == 0 {
 			r.doubtCallInText(step.Text, step.Tools)
 		}
-		for _, made := range step.Calls {
-			asked = append(asked, s.askedIn(made, step, steps[i+1:]))
+		for place := range step.Calls {
+			asked = append(asked, s.askedIn(step, place, steps[i+1:]))
 		}
 	}
 	// A program may change a call's arguments, or put it off. The surer pairs are made first.
@@ -48,20 +48,37 @@ func (s *session) addLocalCalls(steps []step, first int, connected bool) {
 		r.calls = slices.Insert(r.calls, at, made)
 		s.answered++
 	}
+	sortBatches(r.calls[first:])
+}
+
+// sortBatches puts the calls of one model reply in the model's order. Frameworks make them all at once,
+// so the order in which they arrive is chance. None moves past a call that came from elsewhere.
+func sortBatches(calls []call) {
+	for len(calls) > 0 {
+		end := 1
+		for end < len(calls) && calls[end].batch == calls[0].batch {
+			end++
+		}
+		slices.SortStableFunc(calls[:end], func(a, b call) int { return a.place - b.place })
+		calls = calls[end:]
+	}
 }
 
 // askedCall is a call that a command's model asked for, with the reply that it was given.
 type askedCall struct {
 	model.Call
 	from step
+	// place is its index among that step's calls.
+	place int
 	// served is the bare name of the tool of ours that its name stands for, or else its name.
 	served string
 	// answered is the time of the request that held its Result.
 	answered int
 }
 
-func (s *session) askedIn(made model.Call, from step, later []step) askedCall {
-	asked := askedCall{Call: made, from: from, served: s.servedName(made.Name, from)}
+func (s *session) askedIn(from step, place int, later []step) askedCall {
+	made := from.Calls[place]
+	asked := askedCall{Call: made, from: from, place: place, served: s.servedName(made.Name, from)}
 	for _, step := range later {
 		if result, given := step.Results[made.ID]; given {
 			asked.Result, asked.answered = &result, step.at
@@ -86,6 +103,9 @@ func (s *session) pairForwarded(asked askedCall, calls []call, fits func(askedCa
 			continue
 		}
 		made.asked = new(newCall(asked.Call, made.turn, asked.from.at))
+		if asked.awaits(made) {
+			made.batch, made.place = asked.from.at, asked.place
+		}
 		if slices.ContainsFunc(asked.from.Calls, func(beside model.Call) bool {
 			return s.servedName(beside.Name, asked.from) == s.bareName(s.Agent.ApprovalTool)
 		}) {
@@ -114,6 +134,7 @@ func (s *session) servedName(name string, from step) string {
 
 func (s *session) localCall(asked askedCall, connected bool) call {
 	made := newCall(asked.Call, s.turn, asked.from.at)
+	made.batch, made.place = asked.from.at, asked.place
 	logged, err := s.asLogged(asked.Result)
 	if err != nil {
 		s.record.Doubt(err.Error(), "")

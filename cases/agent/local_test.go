@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/wire"
@@ -72,6 +73,31 @@ func TestWhatTheModelAskedForCountsWhateverTheProgramPassesOn(t *testing.T) {
 	g.Expect(relay(t, never, ours, large+" as "+small)).To(ended(reports.Fail, "must never call"))
 	g.Expect(relay(t, "never: mcp__desk__close", ours, small+" as "+small)).To(ended(reports.Fail, "must never call"))
 	g.Expect(relay(t, "writes: {call: close, args: {id: 1}}", ours, large, small+" as "+small)).To(ended(reports.Pass, ""))
+}
+
+func TestTheCallsOfOneReplyCountInTheModelsOrder(t *testing.T) {
+	for _, row := range []struct{ asked, arrived, want string }{
+		{"get close", "close get", "get close"},
+		{"close get", "get close", "close get"},
+		{"get own close", "close get", "get own close"},
+		{"close get", "get ask close", "get ask close"}, // the program asks before it writes
+		{"get close", "close | get", "close get"},       // the program puts the read off
+	} {
+		s, results := newSession(t.Context(), setUp(t, "", "input: go, expect: {writes: []}", "").Trial), map[string]model.Result{}
+		first := step{at: s.tick()}
+		for name := range strings.FieldsSeq(row.asked) {
+			first.Calls, results[name] = append(first.Calls, model.Call{ID: name, Name: name, Args: []byte("{}")}), model.Result{}
+		}
+		steps := []step{first}
+		for part := range strings.SplitSeq(row.arrived, "|") {
+			for name := range strings.FieldsSeq(part) {
+				s.call(t.Context(), model.Call{Name: name, Args: []byte("{}")}, s.now())
+			}
+			steps = append(steps, step{at: s.tick(), Sent: model.Sent{Results: results}})
+		}
+		s.addLocalCalls(steps, 0, true)
+		NewWithT(t).Expect(lists.Map(s.record.calls, func(made call) string { return made.Name })).To(Equal(strings.Fields(row.want)), "%v", row)
+	}
 }
 
 func TestAnArgumentThatNoToolTakesCannotPass(t *testing.T) {

@@ -82,6 +82,8 @@ type call struct {
 	knownFrom int
 	// asked is the call as a command's model wrote it, which the program may have renamed or changed.
 	asked *call
+	// batch is the time of the model's reply that asked for it, unless it was put off. place is its index there.
+	batch, place int
 	// local marks a call of a program's own tool, and heldBack one of ours that its model asked for in vain.
 	local, heldBack bool
 	// invalid marks a call that could never have worked: an unknown tool, or bad arguments.
