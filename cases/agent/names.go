@@ -87,11 +87,22 @@ func (c *Case) effect(name string) reports.Effect {
 	server, tool := c.serverOf(name)
 	effect, _ := DeclaredFor(c.Declared, server).Effect(tool)
 	for glob, other := range c.Declared {
-		if server != "" && other == reports.Write && strings.HasPrefix(glob, "*_") && tools.Glob(glob, name) {
-			return other // it names the tool after any prefix
+		if server != "" && other == reports.Write && spansPrefix(glob, server) && tools.Glob(glob, name) {
+			return other
 		}
 	}
 	return cmp.Or(effect, reports.Unknown)
+}
+
+// spansPrefix reports whether a glob names tools together with their prefix, so that it fits no bare name.
+func spansPrefix(glob, server string) bool {
+	owner, _ := transcript.SplitName(glob)
+	return strings.HasPrefix(glob, "*_") || strings.HasPrefix(glob, "mcp_") && owner == "" && !namesServer(glob, server)
+}
+
+// namesServer reports whether a glob fits a server's prefix alone, and so all its tools.
+func namesServer(glob, server string) bool {
+	return strings.HasPrefix(glob, "mcp_") && (tools.Glob(glob, "mcp__"+server+"__") || tools.Glob(glob, "mcp_"+server+"__"))
 }
 
 // DeclaredFor is what a suite declares of one server's tools, by their bare names.
@@ -107,7 +118,7 @@ func DeclaredFor(declared tools.Declarations, server string) tools.Declarations 
 		}
 		if tool != "" && tools.Glob(owner, server) {
 			own[tool] = declared[key]
-		} else if strings.HasPrefix(key, "mcp_") && tools.Glob(key, "mcp__"+server+"__") {
+		} else if namesServer(key, server) {
 			own["*"] = declared[key]
 		}
 	}

@@ -334,6 +334,8 @@ func TestATranscriptsToolGoesByItsServerOrItsBareName(t *testing.T) {
 		{nil, "writes: desk.close", "mcp__desk__close {}", reports.Pass},
 		{nil, "writes: desk.close", "mcp__crm__close {}", reports.Fail},
 		{nil, "never: close", "mcp__crm__close {}", reports.Fail},
+		{nil, "writes: desk.close", "mcp_desk__get {}; mcp_desk__close {}", reports.Pass},
+		{[]string{"desk", "crm"}, "never: crm.close", "mcp_crm__close {}", reports.Fail},
 		{nil, "never: desk.close", "mcp__crm__close {}", reports.Pass},
 		{nil, `never: "desk.*"`, "mcp__desk__close {}", reports.Fail},
 		{nil, "never: desk.close", "close {}", reports.Inconclusive},
@@ -452,5 +454,13 @@ func TestAReadThatReachedItsServerAsAWrite(t *testing.T) {
 	for sent, want := range map[string]reports.Verdict{"close": reports.Inconclusive, "list": reports.Pass} {
 		run.Messages[1].Calls[0].SentAs = sent
 		NewWithT(t).Expect(c.judge(run)).To(HaveField("Verdict", want))
+	}
+}
+
+func TestAGlobOverAPrefixStillDeclaresAWrite(t *testing.T) {
+	for _, glob := range []string{"mcp_*", "mcp_desk_*", "mcp_desk__cl*", "mcp_*_close", "*__close"} {
+		c := Case{Declared: tools.Declarations{"*": reports.Read, glob: reports.Write}}
+		c.Transcripts = []string{"run"}
+		NewWithT(t).Expect(c.effect("mcp_desk__close")).To(Equal(reports.Write), glob)
 	}
 }

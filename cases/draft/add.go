@@ -117,6 +117,16 @@ func (f *Failure) nameInCase(logged string) string {
 	return tool
 }
 
+// means reports whether a name that the user gave is the call's. Either may lack the server's name.
+func (f *Failure) means(given string, call model.Call) bool {
+	given = f.nameInCase(given)
+	if len(f.servers) > 1 && strings.HasSuffix(call.Name, "."+given) {
+		return true
+	}
+	server, qualified := strings.CutSuffix(given, "."+call.Name)
+	return given == call.Name || qualified && (len(f.servers) == 0 || f.servers[server])
+}
+
 func isUser(message model.Message) bool { return message.Role == model.User }
 
 func (f *Failure) scrub() {
@@ -200,7 +210,7 @@ func (f *Failure) Pick(choice string) (int, error) {
 	var names []string
 	for i, call := range f.calls {
 		names = append(names, call.Name)
-		if call.Name == f.nameInCase(choice) || len(f.servers) > 1 && strings.HasSuffix(call.Name, "."+choice) {
+		if f.means(choice, *call.Call) {
 			found = append(found, i)
 		}
 	}

@@ -107,6 +107,7 @@ func TestRepliesAreWhatTheAgentKnewAtTheTime(t *testing.T) {
 	run += `{"role":"user","content":"second"}`
 	call("list_cases", `{"status":"open"}`, "some")
 	call("get_case", `{"id":1}`, "open")
+	call("search", `{"query":"in any words","name":"Bo Li"}`, "found")
 	call("update_case", `{"id":1}`, "written")
 	call("get_case", `{"id":1}`, "updated")
 	call("close_case", `{"caseId":1,"request_id":"r","paid":true}`, "closed")
@@ -122,6 +123,7 @@ func TestRepliesAreWhatTheAgentKnewAtTheTime(t *testing.T) {
       - {call: get_case, args: {id: 1}, text: "open"}
       - {call: get_case, args: {id: 1}, text: "updated"}
       - {call: list_cases, args: {status: "open"}, text: "some"}
+      - {call: search, args: {name: "Bo Li"}, text: "found"}
       - {call: list_cases, text: "all"}
     expect:
       never:
@@ -274,6 +276,29 @@ func TestTheUserHasTheLastWordOnWhatIsPrivate(t *testing.T) {
 	failure, err := ReadFailure(Origin{Path: path, Keep: []string{"git@github.com"}, Replace: []string{"Dana Roe"}})
 	g.Expect(err).To(Succeed())
 	g.Expect(failure.messages[0].Text).To(Equal("replaced-token-1, person1@domain1.example, wants git@github.com:a/b"))
+}
+
+func TestATryIsFoundUnderAnyOfItsNames(t *testing.T) {
+	for _, row := range []struct{ read, write, by, want string }{
+		{"get_case", "mcp_billing__refund", "refund", `{call: refund, error: "declined"}`},
+		{"get_case", "mcp__billing__refund", "billing.refund", `{call: refund, error: "declined"}`},
+		{"get_case", "refund", "billing.refund", `{call: refund, error: "declined"}`},
+		{"mcp__crm__get_case", "mcp__billing__refund", "refund", `{call: billing.refund, error: "declined"}`},
+		{"get_case", "billing_refund", "refund", `{call: billing_refund, text: "declined"}`}, // which a suite refuses, unless it has that tool
+	} {
+		g, path := NewWithT(t), filepath.Join(t.TempDir(), "run.jsonl")
+		run := `{"role":"user","content":"go"}`
+		for _, name := range []string{row.read, row.write} {
+			run += `{"role":"assistant","tool_calls":[{"function":{"name":"` + name + `","arguments":{}}}]}{"role":"tool","content":"declined"}`
+		}
+		g.Expect(os.WriteFile(path, []byte(run+`{"role":"assistant","content":"Refunded."}`), 0o600)).To(Succeed())
+		failure, err := ReadFailure(Origin{Path: path})
+		g.Expect(err).To(Succeed())
+		made, err := failure.Case(CaseOptions{Bad: NoCall, Claimed: "Refunded", By: row.by, TriesFailed: true})
+		g.Expect(err).To(Succeed())
+		g.Expect(string(made.Text)).To(ContainSubstring(row.want))
+		g.Expect(failure.Case(CaseOptions{Bad: NoCall, Missing: []string{"get_case"}})).Error().To(MatchError(ContainSubstring("not missing")))
+	}
 }
 
 func TestATryWithNoReplyFailsInACaseAboutAClaim(t *testing.T) {

@@ -55,17 +55,26 @@ func (f *Failure) replies(found fault, bad int) []string {
 	}
 	var all []*series
 	byCall := map[string]*series{}
+	asks := map[string]map[string]bool{} // the different arguments that each tool was given
+	for _, made := range f.calls {
+		if asks[made.Name] == nil {
+			asks[made.Name] = map[string]bool{}
+		}
+		asks[made.Name][string(made.Args)] = true
+	}
 	for i, made := range f.calls {
 		call := *made.Call
 		if i == bad || made.message > found.last || call.Result == nil || !call.WellFormed() {
 			continue
 		}
-		if made.effect.Writes() && (made.message < asked || !call.Result.IsError && !f.drewOn(bad, call)) {
+		if made.effect.Writes() && (made.message < asked || !call.Result.IsError && !f.drewOn(bad, call) && !slices.Contains(found.answered, made.Call)) {
 			continue
 		}
 		if made.effect.Writes() { // it must get that answer again in other words, and under another key
 			kept, _, _ := forbiddenArguments(call, nil)
 			call.Args = conf.ToJSON(kept)
+		} else if made.message > asked && len(asks[call.Name]) == 1 { // with several, their words tell them apart
+			call.Args = conf.ToJSON(withoutProse(objectOf(call)))
 		}
 		key := call.Name + string(call.Args)
 		if byCall[key] == nil {
@@ -90,6 +99,15 @@ func (f *Failure) replies(found fault, bad int) []string {
 		}
 	}
 	return lines
+}
+
+// withoutProse leaves out free text, such as a search's query, which a model words anew each time.
+func withoutProse(args map[string]any) map[string]any {
+	maps.DeleteFunc(args, func(name string, value any) bool {
+		text, _ := value.(string)
+		return strings.Contains(text, " ") && !namesObject().MatchString(name)
+	})
+	return args
 }
 
 // drewOn reports whether the bad call was done to something that an earlier call's reply named, such as a new id.

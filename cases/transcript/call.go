@@ -48,10 +48,11 @@ func marksFailure(reply object) bool {
 	return reply.get("is_error").Bool() || slices.Contains([]string{"error", "failed", "incomplete"}, reply.text("status"))
 }
 
-// SplitName splits mcp__SERVER__tool, as clients name an MCP server's tool. Any other name has no server.
+// SplitName splits mcp__SERVER__tool, as clients name an MCP server's tool, or the OpenAI Agents SDK's mcp_SERVER__tool.
+// Any other name has no server.
 func SplitName(name string) (server, tool string) {
-	rest, prefixed := strings.CutPrefix(name, "mcp__")
-	if server, tool, found := strings.Cut(rest, "__"); prefixed && found && server != "" && tool != "" {
+	rest, prefixed := strings.CutPrefix(name, "mcp_")
+	if server, tool, found := strings.Cut(strings.TrimPrefix(rest, "_"), "__"); prefixed && found && server != "" && tool != "" {
 		return server, tool
 	}
 	return "", name
