@@ -144,7 +144,7 @@ func (sc *scanner) dryRunsClaim(covered []*explored) draft.Claim {
 	var calls, left []string
 	for _, e := range covered {
 		if e.needsData {
-			left = append(left, unsettled(e, "its real run wrote only "+afterWrites+"; "+addGiven, e.dryRuns[0]))
+			left = append(left, unsettled(e, "it changes what other tools have written; "+addGiven, e.dryRuns[0]))
 			continue
 		}
 		// A call that changes something costs a server of its own, and one that was handed upstream says it for the rest.

@@ -26,6 +26,12 @@ func (v *visit) keepWatch(latest *sight) {
 	}
 }
 
+// awaitWrites keeps the delayed writes of earlier calls from being taken for the next one's.
+func (v *visit) awaitWrites(ctx context.Context) error {
+	_, err := v.callAndWait(ctx, evidence.InventedTool, variant{}, whole)
+	return err
+}
+
 // needsPatience sends again, in a fresh world and under one watch, the seeming reads that were not watched to the end.
 // It reports whether anything changed, or could not be seen.
 func (sc *scanner) needsPatience(ctx context.Context) bool {

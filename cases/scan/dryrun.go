@@ -66,13 +66,50 @@ func (sc *scanner) checkRealRuns(ctx context.Context) error {
 		return score(slices.ContainsFunc(e.write().changes, func(c evidence.Change) bool { return c.Kind == evidence.Grew }))
 	}
 	slices.SortStableFunc(doubted, func(a, b *explored) int { return adds(a) - adds(b) })
-	return sc.visit(ctx, sc.setting, spec.DefaultMode, func(ctx context.Context, v *visit) error {
+	var partial []*explored
+	err := sc.visit(ctx, sc.setting, spec.DefaultMode, func(ctx context.Context, v *visit) error {
 		for _, e := range doubted {
+			dry, err := v.callAndWait(ctx, e.Name, e.dryRuns[0].variant, none)
+			if err != nil {
+				return err
+			}
+			if dry.wrote() { // the suite will see that too
+				continue
+			}
 			again, err := v.callAndWait(ctx, e.Name, e.write().variant, untilChange)
 			if err != nil {
 				return err
 			}
 			e.needsData = !again.wrote()
+			if again.wrote() && len(again.changes) < len(e.write().changes) {
+				partial = append(partial, e)
+			}
+		}
+		return nil
+	})
+	if err != nil || len(partial) == 0 {
+		return err
+	}
+	return sc.tryDryRunsOnData(ctx, partial, filter(writers, func(e *explored) bool { return turn(e.Tool) < lastTurn && !slices.Contains(partial, e) }))
+}
+
+// tryDryRunsOnData is for tools whose real run does less in a fresh world, as when a row has nothing that depends on it.
+func (sc *scanner) tryDryRunsOnData(ctx context.Context, partial, writers []*explored) error {
+	return sc.visit(ctx, sc.setting, spec.DefaultMode, func(ctx context.Context, v *visit) error {
+		for _, e := range writers {
+			if _, err := v.callAndWait(ctx, e.Name, e.write().variant, none); err != nil {
+				return err
+			}
+		}
+		if err := v.awaitWrites(ctx); err != nil {
+			return err
+		}
+		for _, e := range partial {
+			dry, err := v.callAndWait(ctx, e.Name, e.dryRuns[0].variant, untilChange)
+			if err != nil {
+				return err
+			}
+			e.needsData = dry.wrote()
 		}
 		return nil
 	})

@@ -26,7 +26,7 @@ type explored struct {
 	restricted []*sight
 	// cutShort is set if some of its choices were not tried.
 	cutShort bool
-	// needsData is set if its real run changes nothing in a fresh world, so that a quiet dry run there shows nothing.
+	// needsData is set if a fresh world lacks what it changes, so that a quiet dry run there shows nothing.
 	needsData bool
 	// toBeat, in a try with other replies, is a first call that must be bettered for the rest to be worth making.
 	toBeat *sight
@@ -148,8 +148,7 @@ func (sc *scanner) exploreAfterWrites(ctx context.Context, v *visit, some []*exp
 	if len(waiting) == 0 || !slices.ContainsFunc(some, (*explored).writesLocally) {
 		return nil
 	}
-	// A writer's delayed write must not be taken for theirs.
-	if _, err := v.callAndWait(ctx, evidence.InventedTool, variant{}, whole); err != nil {
+	if err := v.awaitWrites(ctx); err != nil {
 		return err
 	}
 	return sc.explore(ctx, v, waiting, true)
