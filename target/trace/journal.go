@@ -115,8 +115,12 @@ func within(folder, path string) bool {
 }
 
 // isCache reports whether a path is in a launcher's cache, or is bytecode that Python keeps of what it imports.
+// A package that was run from there is no cache: a server may keep its data beside its code.
 func (t *Trace) isCache(path string) bool {
-	return strings.Contains(path+"/", "/__pycache__/") || slices.ContainsFunc(t.Caches, func(cache string) bool { return within(cache, path) })
+	holdsIt := func(folder string) bool { return within(folder, path) }
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return strings.Contains(path+"/", "/__pycache__/") || slices.ContainsFunc(t.Caches, holdsIt) && !slices.ContainsFunc(t.installations, holdsIt)
 }
 
 // touch notes a call that is about to be made on a path.

@@ -22,6 +22,7 @@ func (t *Trace) run(c *call, folder, name int) response {
 	if unix.Access(path, unix.X_OK) != nil { // a step in the search of PATH
 		return proceed
 	}
+	t.noteInstallation(path)
 	argv := []string{strings.ToValidUTF8(path, "?")}
 	const mostArguments = 256
 	for i := uint64(1); i <= mostArguments; i++ {
@@ -38,6 +39,18 @@ func (t *Trace) run(c *call, folder, name int) response {
 	}
 	t.locked(func() { t.log.Programs = logged(t.log.Programs, argv) })
 	return proceed
+}
+
+// noteInstallation keeps the node_modules, or Python environment, of a program that is run from a cache.
+func (t *Trace) noteInstallation(program string) {
+	folder := filepath.Dir(program)
+	if !slices.Contains([]string{".bin", "bin"}, filepath.Base(folder)) || !t.isCache(folder) {
+		return
+	}
+	// For a project's own program the cache holds only links, which npx may make again at each start.
+	if code, err := filepath.EvalSymlinks(program); err == nil && t.isCache(code) {
+		t.locked(func() { t.installations = append(t.installations, filepath.Dir(folder)) })
+	}
 }
 
 // standInFor puts a program at the path, if a search of PATH has come as far as that.

@@ -51,6 +51,8 @@ type Trace struct {
 	peers   map[Peer]bool
 	// sockets names those that traced processes listen on: by inode, or by abstract name.
 	sockets map[string]bool
+	// installations are the folders inside Caches that programs were run from.
+	installations []string
 }
 
 // Log lists what was about to be done, in order, up to mostLogged of each. Its lists only grow.

@@ -144,6 +144,16 @@ func TestOnlyWhatChangedOutsideIsListed(t *testing.T) {
 	w.Expect(w.Log().Programs).To(ContainElement(HaveExactElements(HaveSuffix("/mkdir"), "d")))
 }
 
+func TestAPackageThatRunsFromACacheIsWatched(t *testing.T) {
+	w := newWorld(t, false)
+	w.Caches = []string{w.user}
+	w.sh(`cd $U; mkdir -p npx/.bin npx/notes linked/.bin venv/bin
+		printf '#!/bin/sh\necho a >$1' >npx/notes/cli; chmod +x npx/notes/cli; cp npx/notes/cli venv/bin; cp npx/notes/cli $HOME
+		ln -s ../notes/cli npx/.bin/cli; ln -s $HOME/cli linked/.bin/cli`)
+	w.sh(`cd $U; npx/.bin/cli npx/notes/data; venv/bin/cli venv/data; linked/.bin/cli linked/lock; npx/.bin/cli download`)
+	w.Expect(w.changed()).To(ConsistOf("npx/notes/data", "venv/data"))
+}
+
 func TestAWriteThatIsTakenBackIsKept(t *testing.T) {
 	w := newWorld(t, false)
 	w.sh(`printf bad >$U/kept; printf one >$U/kept`)
