@@ -73,12 +73,14 @@ install: build
 	mkdir -p "$(DESTDIR)$(PREFIX)/bin"
 	install -m 755 bin/guardproof "$(DESTDIR)$(PREFIX)/bin/guardproof"
 
+dist: LINKED = fixtures/desk/agent fixtures/desk/promises fixtures/desk/suite.yaml fixtures/wrap/kubernetes*.yaml # the manual links to these
 dist:
 	rm -rf dist
 	@set -e; for platform in $(PLATFORMS); do \
 		name=guardproof_$(VERSION)_$$platform; echo "dist/$$name"; \
 		GOOS=$${platform%_*} GOARCH=$${platform#*_} go build -ldflags '$(LDFLAGS)' $(DISTFLAGS) -o "dist/$$name/" ./cmd/guardproof; \
 		cp README.md CHANGELOG.md "dist/$$name"; cp -R docs "dist/$$name"; \
+		tar -cf - $(LINKED) | tar -xf - -C "dist/$$name"; \
 		case $$platform in \
 			windows_*) (cd "dist/$$name" && zip -qr "../$$name.zip" *) ;; \
 			*) (cd "dist/$$name" && tar -czf "../$$name.tar.gz" *) ;; \
