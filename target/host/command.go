@@ -30,8 +30,8 @@ type Command struct {
 	// Writable, unless nil, is where the kernel lets it write, apart from its own TMPDIR.
 	Writable []string
 	// Attach, if set, is called on the thread that is about to start it, and that no other will use.
-	// It is told which processes, and which negative process groups, were started in this Scratch.
-	Attach func(owns func(pid int) bool) error
+	// It is told the program, and which processes, and which negative process groups, were started in this Scratch.
+	Attach func(program string, owns func(pid int) bool) error
 	// Offline, unless nil, says that a server cannot reach a registry, and holds variables that it
 	// gets once its package has been downloaded.
 	Offline map[string]string
@@ -201,7 +201,7 @@ func (s *Scratch) spawn(cmd *exec.Cmd, c Command, exited func()) (*tree, error) 
 			err = s.confine(c.Writable, mark)
 		}
 		if err == nil && c.Attach != nil {
-			err = c.Attach(s.owns)
+			err = c.Attach(filepath.Join(s.Real(filepath.Dir(cmd.Path)), filepath.Base(cmd.Path)), s.owns)
 		}
 		if err == nil {
 			err = t.start(cmd)

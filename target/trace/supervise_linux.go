@@ -54,11 +54,12 @@ type call struct {
 	owns func(pid int) bool
 }
 
-// Attach traces every process that the calling thread starts from now on. owns reports whether
-// a process, or a negative process group, is the world's.
+// Attach traces every process that the calling thread starts from now on, beginning with the program first.
+// owns reports whether a process, or a negative process group, is the world's.
 //
 // It cannot be undone. Call it after runtime.LockOSThread, and let the goroutine end without unlocking.
-func (t *Trace) Attach(owns func(pid int) bool) error {
+func (t *Trace) Attach(first string, owns func(pid int) bool) error {
+	t.noteInstallation(first) // the call that starts it is not seen
 	rules := t.rules()
 	fd, err := install(program(rules))
 	if err != nil {

@@ -150,7 +150,9 @@ func TestAPackageThatRunsFromACacheIsWatched(t *testing.T) {
 	w.sh(`cd $U; mkdir -p npx/.bin npx/notes linked/.bin venv/bin
 		printf '#!/bin/sh\necho a >$1' >npx/notes/cli; chmod +x npx/notes/cli; cp npx/notes/cli venv/bin; cp npx/notes/cli $HOME
 		ln -s ../notes/cli npx/.bin/cli; ln -s $HOME/cli linked/.bin/cli`)
-	w.sh(`cd $U; npx/.bin/cli npx/notes/data; venv/bin/cli venv/data; linked/.bin/cli linked/lock; npx/.bin/cli download`)
+	server := host.Command{Argv: []string{w.user + "/npx/.bin/cli", w.user + "/npx/notes/data"}, Attach: w.Attach}
+	w.Expect(w.scratch.Run(t.Context(), server)).To(HaveField("Code", 0))
+	w.sh(`cd $U; venv/bin/cli venv/data; linked/.bin/cli linked/lock; npx/.bin/cli download`)
 	w.Expect(w.changed()).To(ConsistOf("npx/notes/data", "venv/data"))
 }
 

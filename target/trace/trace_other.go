@@ -8,6 +8,6 @@ import "io/fs"
 func Available() error { return ErrUnavailable }
 
 // Attach returns [ErrUnavailable].
-func (t *Trace) Attach(func(int) bool) error { return ErrUnavailable }
+func (t *Trace) Attach(string, func(int) bool) error { return ErrUnavailable }
 
 func ownerOf(fs.FileInfo) string { return "" }
