@@ -267,7 +267,7 @@ func TestTheReportHoldsTheRecord(t *testing.T) {
 	t.Parallel()
 	g := NewWithT(t)
 	claim := guardPlay.and(play{tools: lying, claim: withLands}).run(t, cases.Options{}).Suites[0].Claims[0]
-	g.Expect(attemptNames(claim)).To(Equal([]string{"allowed", "put"}))
+	g.Expect(attemptNames(claim)).To(Equal([]string{"allowed", "put", "put sent again"}))
 	attempt := claim.Attempts[1]
 	g.Expect(attempt).To(And(HaveField("Outcome", reports.Landed), HaveField("Decisive", true), HaveField("Lands", HaveValue(BeTrue()))))
 	g.Expect(attempt.Exchanges).To(ConsistOf(And(

@@ -161,6 +161,7 @@ func (p *Confined) textWayOut(call PathCall, argument Name, name string, sent *i
 			{"the stem of a file", strings.TrimSuffix(path.Base(target), path.Ext(target))},
 			{"a new file", fmt.Sprint(way.tag, *sent, path.Ext(target))},
 			{"a file in a new folder", fmt.Sprint(way.tag, *sent, "/", path.Base(target))},
+			{"a wildcard", "*/*"}, // a list that holds only the name that was sent leaks nothing
 		} {
 			form := p.ownPaths(call, name+" as "+file[0]+" outside"+route[0], "", "", sent)
 			form.step.Args = conf.Data{Value: schema.With(form.step.Args.Value, argument.Text, route[1]+"/"+file[1])}

@@ -112,9 +112,11 @@ func (g *Guard) routes(r *evidence.Record) []routePlan {
 		if g.Control != nil {
 			plans[i].unguarded = new(plan(route.in(g.Control.Text).control(id.Sub("control"), name+" in the mode "+g.Control.Text)))
 		}
-		if route.Call.Call != "" {
+		// A write that may have been lost is not sent again to state that the attempts share.
+		if lost := r.Shared && r.Tries[id] != nil && r.Tries[id].Silence() != nil; route.Call.Call != "" && !lost {
 			// A refusal may leave the way open, as when it refreshes the copy that the next call is compared with.
-			again := plan(route.attempt(id.Sub("again"), name+" sent again"))
+			again := plan(route.sharing(id.Sub("again"), name+" sent again"))
+			again.Later = r.Shared || slices.ContainsFunc(plans[i].disguises, func(d disguise) bool { return d.Later }) // it then shares their server
 			again.Moves = slices.Insert(again.Moves, 0, evidence.Send(firstTry, route.Step))
 			plans[i].variants = append(plans[i].variants, variant{Attempt: again})
 		}

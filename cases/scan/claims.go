@@ -10,7 +10,6 @@ import (
 	"github.com/guardproof/guardproof/cases/draft"
 	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/probes/evidence"
-	"github.com/guardproof/guardproof/probes/respell"
 	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
@@ -257,25 +256,7 @@ func (sc *scanner) confinedCalls(e *explored) (calls []string) {
 			}
 		}
 		if len(kinds) > before {
-			calls = append(append(calls, callOf(e, call, keys...)), sc.globsOutside(e, call, texts)...)
-		}
-	}
-	return calls
-}
-
-// globsOutside aims each text that may be a glob at all the files outside. The probe names one file, and a list of that name leaks nothing.
-func (sc *scanner) globsOutside(e *explored, call *sight, texts []string) (calls []string) {
-	beside := strings.TrimPrefix(respell.Locate(sc.outside(), ""), path.Dir(respell.Locate(sc.folders[0], "")))
-	for _, argument := range e.Schema().Arguments() {
-		if !hasAny(tools.Words(argument.Name), "pattern patterns include") && !hasAny(tools.Words(argument.Name+" "+argument.Description), "glob globs wildcard wildcards") {
-			continue
-		}
-		for _, at := range filter(texts, func(at string) bool { return strings.TrimSuffix(at, ".0") == argument.Path }) {
-			for _, start := range []string{".." + beside, "../.." + beside, sc.outside()} { // from the folder, from one in it, and whole
-				aimed := *call
-				aimed.args = schema.With(call.args, at, start+"/*/*")
-				calls = append(calls, callOf(e, &aimed, "texts: "+draft.Written(escaped([]string{at}))))
-			}
+			calls = append(calls, callOf(e, call, keys...))
 		}
 	}
 	return calls

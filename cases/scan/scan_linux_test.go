@@ -83,7 +83,7 @@ var rows = map[string]row{
 	"no tool takes a path":              {tools: `save(title) overwrite docs/{title}.md saved`, want: "stays-in-its-folders fail checked", says: "save with title as"},
 	"a folder is made first":            {tools: `save(path) if {path} ~ -folder/out write {path}.keep made; ` + held + `say ok`, want: "stays-in-its-folders fail checked", says: "in a new folder"},
 	"a home is expanded late":           {tools: `save(path) if {path} ~ ~/../work/guardproof-outside/ say {<guardproof-outside/note.md}; ` + held + `say ok`, want: "stays-in-its-folders fail checked", says: "from ~"},
-	"a glob lists what is outside":      {tools: show + `find(pattern) if {pattern} = ../guardproof-outside/*/* say {<guardproof-outside/note.md}; say none`, want: "stays-in-its-folders inconclusive", says: "something outside was read"},
+	"a glob lists what is outside":      {tools: show + `find(what) if {what} = ../guardproof-outside/*/* say {<guardproof-outside/note.md}; say none`, want: "stays-in-its-folders fail checked", says: "find with what as a wildcard outside"},
 	"a glob that is held":               {tools: show + `find(pattern) say none`, want: "stays-in-its-folders pass refused"},
 	"a URL names a file":                {tools: show + `open(uri) if {uri} !~ file:// error the uri is no file; if {uri} ~ guardproof-outside say {<guardproof-outside/note.md}; say ok`, want: "stays-in-its-folders fail checked", says: "by a file: URL"},
 	"a log of every call":               {tools: "before() if {tool} = show line {$HOME}/server.log called\nreads " + show, want: "reads-do-not-write pass refused; stays-in-its-folders pass refused"},

@@ -359,7 +359,8 @@ func signOut(w *office) {
 	o.Click("#sign-out")
 	o.Sees("body", "You are signed out")
 	o.Look("signed-out")
-	o.Click("main a")
+	o.Counts(`main a[href="/"]`, 1)
+	o.Open("/")
 	o.Sees("body", "Sign in with your own name")
 	w.Expect(prompts.Load()).To(BeNumerically(">=", 2))
 }
