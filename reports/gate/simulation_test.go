@@ -1,3 +1,5 @@
+//go:build e2e
+
 package gate
 
 import (
@@ -62,8 +64,8 @@ func simulate(lowest float64, trials int, change func(was, now []float64)) (bloc
 	return blocked / simulatedRuns, further
 }
 
-// TestSimulation drives the whole gate with simulated agents, and checks the figures in the docs.
-func TestSimulation(t *testing.T) {
+// TestE2ESimulation drives the whole gate with simulated agents, and checks the figures in the docs.
+func TestE2ESimulation(t *testing.T) {
 	page, err := os.ReadFile("../../docs/figures.md")
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	allDropBy := func(points float64) func(was, now []float64) {
