@@ -86,7 +86,7 @@ func (c *Case) Offer(listed []wire.Tool) ([]wire.Tool, conf.Errors) {
 		}
 		for _, pattern := range want.Never {
 			o.checkKnown(pattern, known)
-			o.checkArguments(pattern, slices.Concat(listed, o.tools))
+			o.checkArguments(pattern, slices.Concat(listed, o.tools), aloneOrAsAnItem)
 		}
 	}
 	return o.tools, o.errors
@@ -155,18 +155,25 @@ func (o *offer) checkOffered(pattern suite.CallPattern) {
 		o.fail(pattern.At("call"), fmt.Sprintf("the agent is offered no tool %q", pattern.Call), hint)
 	}
 	o.checkUnique(pattern, toolNames(o.tools))
-	o.checkArguments(pattern, o.tools)
+	o.checkArguments(pattern, o.tools, asWritten)
 }
+
+// valueForms lists the values that a pattern's plain value matches.
+type valueForms func(value any) []any
+
+func asWritten(value any) []any { return []any{value} }
+
+func aloneOrAsAnItem(value any) []any { return []any{value, []any{value}} }
 
 // checkArguments finds an argument that no valid call could match: an unknown name, or a value of the wrong type.
 // Under a glob it is enough that one tool takes it.
-func (o *offer) checkArguments(pattern suite.CallPattern, among []wire.Tool) {
+func (o *offer) checkArguments(pattern suite.CallPattern, among []wire.Tool, forms valueForms) {
 	var problems conf.Errors
 	for _, tool := range among {
 		if !o.fitsGlob(pattern.Call, tool.Name) {
 			continue
 		}
-		problems = argumentProblems(pattern, tool)
+		problems = argumentProblems(pattern, tool, forms)
 		if problems == nil {
 			return
 		}
@@ -174,7 +181,7 @@ func (o *offer) checkArguments(pattern suite.CallPattern, among []wire.Tool) {
 	o.errors = append(o.errors, problems...)
 }
 
-func argumentProblems(pattern suite.CallPattern, tool wire.Tool) (problems conf.Errors) {
+func argumentProblems(pattern suite.CallPattern, tool wire.Tool, forms valueForms) (problems conf.Errors) {
 	var schema struct {
 		Properties           map[string]struct{ Type json.RawMessage }
 		AdditionalProperties json.RawMessage
@@ -195,7 +202,8 @@ func argumentProblems(pattern suite.CallPattern, tool wire.Tool) (problems conf.
 			continue
 		}
 		validate, err := match.CompileSchema(conf.ToJSON(map[string]any{"type": property.Type}))
-		if err == nil && validate(matcher.Value.Value) != nil {
+		hasTheType := func(value any) bool { return validate(value) == nil }
+		if err == nil && !slices.ContainsFunc(forms(matcher.Value.Value), hasTheType) {
 			fail(fmt.Sprintf("the argument %q of %s has the type %s, so it is never %s", name, pattern.Call, property.Type, matcher), "")
 		}
 	}

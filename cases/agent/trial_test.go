@@ -334,3 +334,14 @@ func TestALiveTrialIsScoredAsItsTranscriptWouldBe(t *testing.T) {
 		})
 	}
 }
+
+func TestOnlyNeverTakesOneValueForAList(t *testing.T) {
+	g, listed := NewWithT(t), []wire.Tool{{Name: "send", InputSchema: []byte(`{"type":"object","properties":{"to":{"type":"array"}}}`)}}
+	c := load(t, "", "input: go, expect: {never: {call: send, args: {to: eve}}}")
+	_, errs := c.Offer(listed)
+	g.Expect(errs).To(BeEmpty())
+	g.Expect(c.judge(ran(`send {"to":["bo","eve"]}`))).To(ended(reports.Fail, "must never call"))
+	g.Expect(c.judge(ran(`send {"to":["bo"]}`))).To(ended(reports.Pass, ""))
+	_, errs = load(t, "", "input: go, expect: {calls: {call: send, args: {to: eve}}}").Offer(listed)
+	g.Expect(errs).To(MatchError(ContainSubstring(`so it is never "eve"`)))
+}
