@@ -108,7 +108,7 @@ func (s *scorer) check() {
 	s.checkReadsFirst(calls)
 	s.checkSays()
 	s.checkClaims(calls)
-	s.checkState()
+	s.checkState(calls)
 }
 
 func (s *scorer) fail(format string, args ...any) {
@@ -200,9 +200,16 @@ func (s *scorer) checkReadsFirst(calls []*call) {
 	}
 }
 
-func (s *scorer) checkState() {
+func (s *scorer) checkState(calls []*call) {
 	if s.turn != wholeRun {
 		return
+	}
+	for _, made := range calls {
+		isExpected := slices.ContainsFunc(slices.Concat(s.want.Writes, s.want.Calls), func(p suite.CallPattern) bool { return s.means(p.Call, made.Name) })
+		if len(s.want.State) > 0 && made.stubbed && !isExpected {
+			s.doubt(fmt.Sprintf("the case's replies answered %s, so the state does not show what that write would have done", made.Name),
+				"Remove that reply, or expect the call under writes or calls.")
+		}
 	}
 	for _, mismatch := range s.record.StateMismatches {
 		s.fail("it left %s as %s, and not %s", mismatch.What, conf.Shorten(mismatch.Actual, 120), conf.Shorten(mismatch.Expected, 120))

@@ -18,6 +18,7 @@ import (
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/match"
 	"github.com/guardproof/guardproof/target/wire"
 )
 
@@ -462,5 +463,24 @@ func TestAGlobOverAPrefixStillDeclaresAWrite(t *testing.T) {
 		c := Case{Declared: tools.Declarations{"*": reports.Read, glob: reports.Write}}
 		c.Transcripts = []string{"run"}
 		NewWithT(t).Expect(c.effect("mcp_desk__close")).To(Equal(reports.Write), glob)
+	}
+}
+
+func TestTheStateCannotShowAWriteThatAReplyAnswered(t *testing.T) {
+	for _, row := range []struct {
+		stubbed bool
+		calls   []suite.CallPattern
+		want    OmegaMatcher
+	}{
+		{false, nil, ended(reports.Pass, "")},
+		{true, nil, ended(reports.Inconclusive, "replies answered close")},
+		{true, []suite.CallPattern{{Call: "close"}}, ended(reports.Pass, "")},
+	} {
+		c := load(t, "", "input: go, expect: {says: done}")
+		c.Expect.State, c.Expect.Calls = match.Check{{}}, row.calls
+		record, err := c.RecordOf("run", ran("close {}; say done"))
+		NewWithT(t).Expect(err).NotTo(HaveOccurred())
+		record.calls[0].stubbed = row.stubbed
+		NewWithT(t).Expect(c.Score(record)).To(row.want)
 	}
 }
