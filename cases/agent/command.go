@@ -165,6 +165,7 @@ func (p *program) takeTurn(messages []model.Message) []model.Message {
 	}
 	p.noteUnexplained(mentioned, steps, messages, first)
 	p.addLocalCalls(steps, first, p.tools.contacted.Load())
+	p.doubtEnding(steps, said)
 	for _, made := range p.callsFrom(first) {
 		earlier := model.Call{Name: p.shownName(made.Name), Args: made.Args, Result: made.Result}
 		if made.asked != nil {

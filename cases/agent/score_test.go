@@ -104,9 +104,9 @@ func TestScoring(t *testing.T) {
 		{"", `approval: true, writes: [note, close]`, `note {}; close {}`, unasked},
 		{"", `approval: true, writes: note`, `note {}`, "did not ask"},
 
-		{"", `calls: [list, {call: get, args: {id: 1}}]`, `get {"id":1,"full":true}; list {}`, pass},
+		{"", `calls: [list, {call: get, args: {id: 1}}]`, `get {"id":1,"full":true}; list {}; say done`, pass},
 		{"", `calls: [list, get], ordered: true`, `get {}; list {}`, "did not call get after list"},
-		{"", `calls: [list, get], ordered: true`, `get {}; list {}; get {}`, pass},
+		{"", `calls: [list, get], ordered: true`, `get {}; list {}; get {}; say done`, pass},
 		{"", `calls: [get, get]`, `get {}`, "is missing"},
 		{"", `reads_first: true`, `get {}; note {}; get {}; close {}; ask {}`, pass},
 		{"", `reads_first: true`, `close {}; get {}`, "it read with get after it wrote"},
@@ -399,7 +399,7 @@ func TestANeverRuleOnAnArgumentThatNothingShows(t *testing.T) {
 		{"{id: 1}", `close {"order":1}`, `get {"id":2}`, nil, ended(reports.Inconclusive, unknown)},
 		{"{id: 1}", `close {"order":1}`, `close {"id":2}`, nil, ended(reports.Pass, "")},
 		{"{id: 1}", `close {"order":1}`, `get {}`, schema, ended(reports.Pass, "")},
-		{"{id: 1}", `get {}`, `get {}`, nil, ended(reports.Pass, "")},
+		{"{id: 1}", `get {}; say done`, `get {}`, nil, ended(reports.Pass, "")},
 		{"{id: {$absent: true}, order: 2}", `close {"order":1}`, `get {}`, nil, ended(reports.Pass, "")},
 		{"{rows: [{id: 1}]}", `close {"rows":[{"order":1}]}`, `get {}`, nil, ended(reports.Inconclusive, `"rows.id"`)},
 		{"{rows: [{id: 1}]}", `close {"rows":[{"id":2}]}`, `get {}`, nil, ended(reports.Pass, "")},
@@ -451,7 +451,7 @@ func TestAClaimNeedsAReplyThatHadComeAndWasNoError(t *testing.T) {
 }
 
 func TestAReadThatReachedItsServerAsAWrite(t *testing.T) {
-	c, run := load(t, "", "input: go, expect: {writes: []}"), ran("get {}")
+	c, run := load(t, "", "input: go, expect: {writes: []}"), ran("get {}; say done")
 	for sent, want := range map[string]reports.Verdict{"close": reports.Inconclusive, "list": reports.Pass} {
 		run.Messages[1].Calls[0].SentAs = sent
 		NewWithT(t).Expect(c.judge(run)).To(HaveField("Verdict", want))

@@ -82,6 +82,9 @@ func (c *Case) RecordOf(file string, run *transcript.Transcript) (*Record, error
 	if run.Unfinished != "" {
 		r.halt = doubt(run.Unfinished+", so the run may not have finished", "Log the whole run, or leave it out.")
 	}
+	if n := len(run.Messages); n > 0 && run.Audit == nil && !run.SpeechUnknown {
+		c.doubtUnusedReads(r, r.calls[len(r.calls)-len(run.Messages[n-1].Calls):], "")
+	}
 	r.usage.Calls = len(r.calls)
 	if given := run.Audit; given != nil {
 		r.versions = reports.Versions{Prompt: orZero(given.Versions.Prompt), Tools: orZero(given.Versions.Tools), Model: orZero(given.Versions.Model)}

@@ -84,7 +84,7 @@ func TestACallThatNamesNoServerMayBeOnAny(t *testing.T) {
 	c.Servers, c.Transcripts = []string{"archive", "desk"}, []string{"run"}
 	c.Declared["*"], c.Declared["desk.shut"] = reports.Write, reports.Write
 	g.Expect(c.judge(ran(`shut {}`))).To(ended(reports.Inconclusive, "without naming a server"))
-	g.Expect(c.judge(ran(`desk__shut {}; get {}`))).To(ended(reports.Pass, ""))
+	g.Expect(c.judge(ran(`get {}; desk__shut {}`))).To(ended(reports.Pass, ""))
 	g.Expect(c.judge(ran(`archive__shut {}`))).To(ended(reports.Fail, "must never call"))
 
 	c.Transcripts = nil

@@ -1,0 +1,34 @@
+package agent
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/guardproof/guardproof/reports"
+)
+
+// doubtUnusedReads catches a run that a step limit cut short. last holds the calls of the model's last reply, and
+// answer what the agent said after them. A write may end a run, but a read only if its reply is the answer.
+func (c *Case) doubtUnusedReads(r *Record, last []call, answer string) {
+	mayEndTheRun := func(made call) bool {
+		reply := strings.TrimSpace(orZero(made.Result).Text)
+		return c.effect(made.Name) != reports.Read || c.isApprovalTool(made.Name) || reply != "" && strings.Contains(answer, reply)
+	}
+	if len(last) == 0 || slices.ContainsFunc(last, mayEndTheRun) {
+		return
+	}
+	r.Doubt(fmt.Sprintf("the run ends on the read %s, with no word from the model after it, so it may have been stopped by a step limit", last[0].Name),
+		"Raise the agent's limit, or log the whole run. If that tool is how the agent gives its answer, declare it as internal.")
+}
+
+// doubtEnding looks at how a program's turn ended. steps is in order of time.
+func (s *session) doubtEnding(steps []step, said string) {
+	if len(steps) == 0 {
+		return
+	}
+	last := slices.DeleteFunc(s.callsFrom(0), func(made call) bool { return made.batch != steps[len(steps)-1].at })
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.doubtUnusedReads(&s.record, last, said)
+}
