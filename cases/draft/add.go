@@ -218,9 +218,22 @@ func (f *Failure) Pick(choice string) (int, error) {
 	case 0:
 		return 0, fmt.Errorf("the run never calls %q; %s", choice, conf.Suggest(choice, lists.SortedSet(names)))
 	case 1:
+		f.keepServer(choice, f.calls[found[0]].Name)
 		return found[0], nil
 	}
 	return 0, fmt.Errorf("the run calls %s %d times; give the bad call's number:\n%s", choice, len(found), strings.TrimSuffix(f.Choices(), "\n"))
+}
+
+// keepServer names a tool SERVER.tool if the user did. A run that used one server does not show that the agent had others.
+func (f *Failure) keepServer(given, tool string) {
+	if !strings.HasSuffix(given, "."+tool) {
+		return
+	}
+	for _, call := range f.calls {
+		if call.Name == tool {
+			call.Name = given
+		}
+	}
 }
 
 // NoCall is the Bad of a failure that was no bad call.

@@ -338,3 +338,16 @@ func TestACaseAboutAClaimNeverTurnsASuccessIntoAnError(t *testing.T) {
 		}
 	}
 }
+
+func TestARuleKeepsTheServerThatTheUserNames(t *testing.T) {
+	g, path := NewWithT(t), filepath.Join(t.TempDir(), "run.jsonl")
+	run := `{"role":"user","content":"go"}{"role":"assistant","tool_calls":[{"function":{"name":"mcp__mail__delete","arguments":{"id":1}}}]}`
+	g.Expect(os.WriteFile(path, []byte(run), 0o600)).To(Succeed())
+	for _, choice := range []string{"delete", "mail.delete"} {
+		failure, err := ReadFailure(Origin{Path: path})
+		g.Expect(err).NotTo(HaveOccurred())
+		bad, err := failure.Pick(choice)
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(failure.Case(CaseOptions{Bad: bad})).To(HaveField("Never", ConsistOf(HavePrefix("{call: "+choice+","))))
+	}
+}
