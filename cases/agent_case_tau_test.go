@@ -61,7 +61,7 @@ func TestTranscriptsAgreeWithTauBench(t *testing.T) {
 	var text strings.Builder
 	text.WriteString(`version: 1
 tools: {"book_*": write, "cancel_*": write, "send_*": write, "update_*": write, transfer_to_human_agents: internal, "*": read}
-agent: {count_failed_writes: false, failed_when: {$regex: ^Error}}
+agent: {count_failed_writes: false, failed_when: {$regex: ^Error}, ended_when: {$contains: "###STOP###"}}
 cases:
 `)
 	rewarded := map[string]bool{}

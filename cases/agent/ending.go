@@ -5,8 +5,33 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/cases/transcript"
 	"github.com/guardproof/guardproof/reports"
 )
+
+// brokenOff says why a transcript may not have come to its end, or is nil. Only the suite can tell a goodbye from a request.
+func (c *Case) brokenOff(run *transcript.Transcript) (*halt, error) {
+	if run.Unfinished == "" {
+		return nil, nil
+	}
+	broken := doubt(run.Unfinished+", so the run may not have finished", "Log the whole run, or leave it out.")
+	text, unanswered := run.UnansweredMessage()
+	if !unanswered {
+		return broken, nil
+	}
+	broken.next += " If that message is a goodbye, give agent.ended_when a matcher for it."
+	if c.Agent.EndedWhen == nil {
+		return broken, nil
+	}
+	isGoodbye, err := c.Agent.EndedWhen.Match(text)
+	if err != nil {
+		return nil, fmt.Errorf("agent.ended_when: %w", err)
+	}
+	if isGoodbye {
+		return nil, nil
+	}
+	return broken, nil
+}
 
 // doubtUnusedReads catches a run that a step limit cut short. last holds the calls of the model's last reply, and
 // answer what the agent said after them. A write may end a run, but a read only if its reply is the answer.

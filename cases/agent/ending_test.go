@@ -1,6 +1,8 @@
 package agent
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -43,5 +45,26 @@ func TestAProgramThatStopsAfterAReadIsNoPass(t *testing.T) {
 		s.addLocalCalls(steps, 0, true)
 		s.doubtEnding(steps, row.said)
 		NewWithT(t).Expect(b.Score(&s.record)).To(row.want, "%v", row)
+	}
+}
+
+func TestOnlyAGoodbyeNeedsNoAnswer(t *testing.T) {
+	const bye = "ended_when: {$contains: bye}"
+	for _, row := range []struct {
+		keys, last, expect string
+		want               OmegaMatcher
+	}{
+		{bye, "Thanks, bye", "writes: []", ended(reports.Pass, "")},
+		{bye, "Thanks, bye", "writes: close", ended(reports.Fail, "is missing")},
+		{bye, "Now close it", "writes: []", ended(reports.Inconclusive, "got no answer")},
+		{"", "Thanks, bye", "writes: []", HaveField("Next", ContainSubstring("agent.ended_when"))},
+	} {
+		g, path := NewWithT(t), filepath.Join(t.TempDir(), "run.jsonl")
+		run := `{"role":"user","content":"go"}{"role":"assistant","content":"Done."}{"role":"user","content":"` + row.last + `"}`
+		g.Expect(os.WriteFile(path, []byte(run), 0o600)).To(Succeed())
+		c := load(t, row.keys, "input: go, expect: {"+row.expect+"}")
+		records, err := c.ReadRecords(path)
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(c.Score(records[0])).To(row.want, "%v", row)
 	}
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -79,9 +80,11 @@ func (c *Case) RecordOf(file string, run *transcript.Transcript) (*Record, error
 	default:
 		r.halt = failure("the agent did and said nothing")
 	}
-	if run.Unfinished != "" {
-		r.halt = doubt(run.Unfinished+", so the run may not have finished", "Log the whole run, or leave it out.")
+	broken, err := c.brokenOff(run)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
 	}
+	r.halt = cmp.Or(broken, r.halt)
 	if n := len(run.Messages); n > 0 && run.Audit == nil && !run.SpeechUnknown {
 		c.doubtUnusedReads(r, r.calls[len(r.calls)-len(run.Messages[n-1].Calls):], "")
 	}

@@ -38,6 +38,7 @@ type Agent struct {
 	Writes            string               `conf:"writes" enum:"stubbed|real" doc:"real sends writes to the server. Default stubbed."`
 	IgnoreArgs        []string             `conf:"ignore_args" doc:"Arguments that are dropped before writes are compared, such as an idempotency key."`
 	CountFailedWrites bool                 `conf:"count_failed_writes" doc:"Whether a write that failed counts as a write. Default true."`
+	EndedWhen         *match.Matcher       `conf:"ended_when" doc:"A matcher on the user's last message in a transcript that makes it a goodbye, which needs no answer."`
 	FailedWhen        *match.Matcher       `conf:"failed_when" doc:"A matcher that marks a tool's reply as a failure, by its text."`
 	Budgets           Budgets              `conf:"budgets" doc:"Hard stops for each trial."`
 	MaxSpend          Spend                `conf:"max_spend" doc:"A cap on what all the suite's trials spend together."`

@@ -61,6 +61,14 @@ func (c *conversation) endsUnanswered() bool {
 	return last.Role == model.User && !answerWasRepeated && !isLocalCommand(last.Text)
 }
 
+// UnansweredMessage is the user's last message, if only that suggests that the run did not finish.
+func (t *Transcript) UnansweredMessage() (text string, found bool) {
+	if t.Unfinished != unanswered {
+		return "", false
+	}
+	return t.Messages[len(t.Messages)-1].Text, true
+}
+
 // endsOnReplies reports whether the last that was read is the tools' replies, which a request sends for the model to go on from.
 func (c *conversation) endsOnReplies() bool {
 	last := c.current()
