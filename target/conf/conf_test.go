@@ -62,11 +62,19 @@ func TestAStrayCharacterIsNamed(t *testing.T) {
 		"env:\n\u00a0\u00a0a: b\n":              "2:1: this is a no-break space",
 		"count:\u00a01\nword: read\n":           "1:7: this is a no-break space",
 		"env:\n  a: [b]\n \u00a0c: d\n":         "3:2: this is a no-break space",
+		"~~~yaml\nword: read\n~~~\n":            "a Markdown fence",
+		"data: false\u00a0\n":                   "1:12: this is a no-break space",
+		"data: 1\u00a0# one\n":                  "1:8: this is a no-break space",
+		"data: {a:\u00a01}":                     "1:10: this is a no-break space",
+		"data: [a,\u00a0b]":                     "1:10: this is a no-break space",
+		"data:\n  -\u00a0a":                     "2:4: this is a no-break space",
+		"data: {a:1}":                           `1:8: "a:1" is read as one key`,
 		"text: |\n  a\n  \tb\n\n\nlist: [\n- }": "not valid YAML",
 	} {
 		NewWithT(t).Expect(decode(text)).Error().To(MatchError(ContainSubstring(want)), text)
 	}
 	NewWithT(t).Expect(decode("text: a\u00a0b\tc")).To(HaveField("Text", conf.Text("a\u00a0b\tc")))
+	NewWithT(t).Expect(decode("data: {a:b: 1, 'c:d': , e: '\u00a0'}")).Error().NotTo(HaveOccurred())
 }
 
 func TestEveryMistakeIsShownWithItsPlace(t *testing.T) {

@@ -2,7 +2,6 @@ package conf
 
 import (
 	"fmt"
-	"strings"
 
 	"gopkg.in/yaml.v3"
 )
@@ -39,6 +38,10 @@ func (s *shapeCheck) measure(node *yaml.Node, level int) extent {
 	if node.Kind == yaml.MappingNode {
 		s.checkKeys(node)
 	}
+	if at, found := misreadSpace(Node{yaml: node, file: s.file}); found {
+		s.decoder.Fail(at, noBreakMessage, noBreakHint)
+		s.refused = true
+	}
 	for _, child := range node.Content {
 		if s.refused {
 			break
@@ -59,8 +62,8 @@ func (s *shapeCheck) checkKeys(mapping *yaml.Node) {
 		key := Node{yaml: mapping.Content[i], file: s.file}.resolved()
 		if key.yaml.Kind != yaml.ScalarNode {
 			s.refuse(key.yaml, "a key must be text")
-		} else if key.yaml.Style == 0 && strings.HasPrefix(strings.TrimPrefix(key.yaml.Value, "-"), noBreakSpace) && !s.refused {
-			s.decoder.Fail(key.Pos(), noBreakMessage, noBreakHint)
+		} else if mapping.Style&yaml.FlowStyle != 0 && swallowedValue(key.yaml, mapping.Content[i+1]) {
+			s.decoder.Fail(key.Pos(), fmt.Sprintf("%q is read as one key, with no value", key.yaml.Value), "put a space after the colon")
 			s.refused = true
 		} else if line, seen := lines[key.yaml.Value]; seen {
 			s.decoder.Fail(key.Pos(), fmt.Sprintf("duplicate key %q", key.yaml.Value), fmt.Sprintf("it is already set on line %d", line))

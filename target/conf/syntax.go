@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"gopkg.in/yaml.v3"
 )
 
 var yamlMessage = regexp.MustCompile(`^yaml: (?:line (\d+): )?((?s).*)`)
@@ -38,6 +40,7 @@ var strays = []struct {
 	message, hint string
 }{
 	{regexp.MustCompile("^`"), "a Markdown fence is not YAML", "delete the lines that start with ```"},
+	{regexp.MustCompile(`^~~~`), "a Markdown fence is not YAML", "delete the lines that start with ~~~"},
 	{regexp.MustCompile(`^ *\t`), "this line is indented with a tab", "indent with spaces"},
 	{regexp.MustCompile(`^[ -]*([\w.-]+:)?` + noBreakSpace), noBreakMessage, noBreakHint},
 }
@@ -54,4 +57,30 @@ func strayCharacter(file *File, named int) (Error, bool) {
 		}
 	}
 	return Error{}, false
+}
+
+// syntaxSpace finds a no-break space where an ordinary one would have been syntax, and not a part of the text.
+var syntaxSpace = regexp.MustCompile(`(?:^-?|:)(\x{a0})|(\x{a0})(?:#|$)`)
+
+// misreadSpace finds one in unquoted text. The file parses, but `false` has become a word, or `a: 1` a key.
+func misreadSpace(n Node) (Pos, bool) {
+	text := n.yaml.Value
+	if n.yaml.Style != 0 || !strings.Contains(text, noBreakSpace) {
+		return Pos{}, false
+	}
+	found := syntaxSpace.FindStringSubmatchIndex(text)
+	if found == nil {
+		return Pos{}, false
+	}
+	at := n.Pos()
+	at.Column += utf8.RuneCountInString(text[:max(found[2], found[4])])
+	return at, true
+}
+
+// swallowedValue reports whether an entry was typed as in {a:1}, which YAML reads as the key "a:1".
+func swallowedValue(key, value *yaml.Node) bool {
+	if value.Tag != "!!null" || value.Value != "" || key.Style != 0 {
+		return false
+	}
+	return strings.Contains(key.Value, ":") && !strings.Contains(key.Value, ":"+noBreakSpace)
 }
