@@ -257,6 +257,11 @@ func (a *AllowWrites) DecodeConf(d *conf.Decoder, n conf.Node) {
 		*a = AllowWrites{Local: a.Hosts[0] == "true"}
 		return
 	}
+	// A word such as none, or a variable that is 0, must not pass for a host, which would be consent.
+	if !n.IsList() && len(a.Hosts) == 1 && a.Hosts[0] != "localhost" && !strings.ContainsAny(a.Hosts[0], ".:") {
+		d.Fail(n.Pos(), "allow_writes takes true, false or a list of hosts", "if this is a host, put it in [ ]")
+		return
+	}
 	a.Local = len(a.Hosts) > 0
 }
 
