@@ -224,6 +224,14 @@ func testReadCasesShareAServer(t *testing.T) {
 			tools: "reads a() set flag up\nreads b() sleep 500ms; if {flag} = up write notes seen", cases: "{call: a}\n{call: b}",
 			want: "inconclusive not when each tool ran alone\ninconclusive not when each tool ran alone",
 		},
+		// Both hashes start with a letter, so they would split into as many words.
+		"only a hash changes, where nothing was asked to be observed": {
+			tools: "start() binary app.db a\nreads peek() binary app.db i", cases: "{call: peek}", want: "inconclusive `sql` shows",
+		},
+		"only a hash changes, in a folder that is observed": {
+			tools: "start() binary app.db a\nreads peek() binary app.db i", target: `observe: {files: {dir: "${work}"}}`,
+			cases: "{call: peek}", want: "fail said to be a read",
+		},
 		"the state moves by itself": {tools: `start() at-exit write stopped yes`, cases: empty, want: "pass"},
 		"a read keeps a cache":      {tools: `reads get(key) write {$HOME}/.cache/index 1`, cases: "{call: get, args: {key: notes}}", want: "inconclusive `ignore`"},
 		"the server dies under them": {

@@ -117,10 +117,20 @@ func (s Runner) beyondNoise(ctx context.Context, step *evidence.Try) *stateChang
 	return changed
 }
 
+var errOnlyAHash = worlds.Advised(errors.New("changed, and its hash cannot tell a write from the server's own log"),
+	"Say under `observe` where the data is: `sql` shows a database's rows. Put a log or a cache under `ignore`.")
+
+// showsWhat reports whether a change shows more than that a file's hash moved.
+func showsWhat(c evidence.Change) bool { return c.Kind != evidence.Edited || !c.IsOpaque() }
+
 // blame fails cases that changed the state, if the changes show a write.
 func (s Runner) blame(ctx context.Context, cases []Case, changed *stateChange) {
 	if err := s.unproven(changed.record, changed.step, changed.changes); err != nil {
 		s.doubt(ctx, cases, err)
+		return
+	}
+	if !s.Pool.Target.Spec.Has("observe") && !slices.ContainsFunc(changed.changes, showsWhat) {
+		s.doubt(ctx, cases, fmt.Errorf("%s %w", changed.step.Where(changed.changes), errOnlyAHash))
 		return
 	}
 	changes, _ := evidence.FirstChanges(evidence.Plain(changed.changes))

@@ -174,6 +174,7 @@ func takenApart(change reports.Change) (parts []Change) {
 		for i, item := range list {
 			parts = append(parts, Change{Change: reports.Change{Path: fmt.Sprintf("%s[%d]", change.Path, i), After: item}, Keys: append(slices.Clip(c.Keys), anyKey)})
 		}
+	case c.IsOpaque(): // a hash has no words, and a part of one would not be known for a hash
 	case kindOf(change) == Edited && json.Unmarshal(change.Before, &before) == nil && json.Unmarshal(change.After, &after) == nil:
 		old, edited := token.FindAllString(before, -1), token.FindAllString(after, -1)
 		for i := 0; len(old) == len(edited) && len(old) > 1 && i < len(old); i++ {
