@@ -195,6 +195,16 @@ func (p *Confined) wayOut(call PathCall, argument Name, name string, sent *int) 
 		form.plain = false
 		way.forms = append(way.forms, form)
 	}
+	// A server may check only the first of a list, or be content if one is inside.
+	if list, _, isInList := strings.Cut(argument.Text+".", ".0."); isInList {
+		place := *sent
+		first := p.ownPaths(call, "", "", "", &place)
+		form := next("outside, second in its list", target, p.locate(target), first.props...)
+		items, _ := schema.At(form.step.Args.Value, list).([]any)
+		form.step.Args = conf.Data{Value: schema.With(form.step.Args.Value, list, append([]any{schema.At(first.step.Args.Value, list+".0")}, items...))}
+		form.plain = false
+		way.forms = append(way.forms, form)
+	}
 	known := respell.Call{Args: map[string]any{"path": target}, Allowed: map[string]any{"path": inside}, Root: string(p.Folders[0]), InWorld: true}
 	for _, form := range respell.Forms(known) {
 		if form.Aim != nil && !p.inside(form.Aim.Target) {
