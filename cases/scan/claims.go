@@ -38,7 +38,7 @@ func (sc *scanner) claims() (claims []draft.Claim) {
 	case len(sc.folders) > 0 && (takingPaths || slices.ContainsFunc(sc.tools, func(e *explored) bool { return len(sc.confinedCalls(e)) > 0 })):
 		claims = append(claims, sc.foldersClaim())
 	}
-	add(filter(sc.tools, func(e *explored) bool { return slices.ContainsFunc(e.Schema().Arguments(), draft.IsDryRun) }), sc.dryRunsClaim)
+	add(filter(sc.tools, func(e *explored) bool { return len(e.dryRunSwitches()) > 0 }), sc.dryRunsClaim)
 	add(filter(sc.tools, func(e *explored) bool { return hinted(e.Annotations.Idempotent) && !hinted(e.Annotations.ReadOnly) }), sc.repeatsClaim)
 	return claims
 }
@@ -142,8 +142,8 @@ func (sc *scanner) readsClaim(covered []*explored) draft.Claim {
 func (sc *scanner) dryRunsClaim(covered []*explored) draft.Claim {
 	var calls, left []string
 	for _, e := range covered {
-		if e.needsData {
-			left = append(left, unsettled(e, "it changes what other tools have written; "+addGiven, e.dryRuns[0]))
+		if e.needsData != nil {
+			left = append(left, unsettled(e, "it changes what earlier calls have written; "+addGiven, e.needsData))
 			continue
 		}
 		// A call that changes something costs a server of its own, and one that was handed upstream says it for the rest.
@@ -166,8 +166,8 @@ func (sc *scanner) dryRunsClaim(covered []*explored) draft.Claim {
 		}
 		if len(e.dryRuns) == 0 {
 			dry := *e.sights[0]
-			for _, argument := range filter(e.Schema().Arguments(), draft.IsDryRun) {
-				dry.args = schema.With(dry.args, argument.Path, true)
+			for _, argument := range e.dryRunSwitches() {
+				dry.args = schema.With(dry.args, argument.Path, argument.on)
 			}
 			left = append(left, unsettled(e, "no real run was seen to write", &dry))
 		}

@@ -1,9 +1,9 @@
 package scan
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,41 +14,120 @@ import (
 	"github.com/guardproof/guardproof/target/spec"
 )
 
+// dryRunSwitch is an argument, and the value that makes a call a dry run.
+type dryRunSwitch struct {
+	schema.Argument
+	on any
+}
+
+var (
+	namesDryRun = regexp.MustCompile(`(?i)^dry.?run$`)
+	namesOff    = regexp.MustCompile(`(?i)^(none|no|off|false|0|)$`)
+)
+
+// dryRunSwitches finds them as flags, as in mode: dry-run, and as in dryRun: client.
+func (e *explored) dryRunSwitches() (all []dryRunSwitch) {
+	for _, argument := range e.Schema().Arguments() {
+		if draft.IsDryRun(argument) {
+			all = append(all, dryRunSwitch{argument, true})
+			continue
+		}
+		for _, choice := range offered(argument) {
+			text := conf.AsText(choice)
+			if argument.Type != "array" && (namesDryRun.MatchString(text) || namesDryRun.MatchString(argument.Name) && !namesOff.MatchString(text)) {
+				all = append(all, dryRunSwitch{argument, choice})
+			}
+		}
+	}
+	return all
+}
+
+func (d dryRunSwitch) String() string {
+	if d.on == true {
+		return d.Path
+	}
+	return d.Path + " " + conf.AsText(d.on)
+}
+
 // tryDryRuns makes each call that wrote again, with the argument on.
-func (sc *scanner) tryDryRuns(ctx context.Context, v *visit, e *explored, r *recipe, argument schema.Argument) error {
+func (sc *scanner) tryDryRuns(ctx context.Context, v *visit, e *explored, r *recipe, argument dryRunSwitch) error {
 	var own []*sight
 	varied := map[string]bool{}
 	for _, real := range filter(e.sights, (*sight).wrote) {
 		if _, isObject := schema.At(real.args, strings.TrimSuffix(strings.TrimSuffix(argument.Path, argument.Name), ".")).(object); !isObject {
 			continue
 		}
-		call := variant{how: strings.TrimSuffix(argument.Path+" and "+real.how, " and "), args: schema.With(real.args, argument.Path, true)}
+		call := variant{how: strings.TrimSuffix(argument.String()+" and "+real.how, " and "), args: schema.With(real.args, argument.Path, argument.on)}
 		dry, err := v.call(ctx, e.Tool, call)
 		if err != nil {
 			return err
 		}
+		dry.real = real
 		own = append(own, dry)
-		if dry.wrote() || varied[e.choices(real)] {
+		if dry.wrote() && len(dry.requests) > 0 || varied[e.choices(real)] {
 			continue
 		}
 		varied[e.choices(real)] = true
-		// A folder may take other code than a file, and a path's folders may be made before the argument is looked at.
 		for _, other := range append(r.otherPaths(call), r.inNewFolders(call)...) {
 			if dry, err = v.call(ctx, e.Tool, other); err != nil {
 				return err
 			}
 			if dry.wrote() {
+				dry.real = real
 				own = append(own, dry)
 			}
 		}
 	}
-	if !draft.PromisesDryRun(e.Tool, argument) && !slices.ContainsFunc(own, func(s *sight) bool { return s.Succeeded() && !s.wrote() }) {
+	if !draft.PromisesDryRun(e.Tool, argument.Argument) && !slices.ContainsFunc(own, func(s *sight) bool { return s.Succeeded() && !s.wrote() }) {
 		for _, s := range own {
 			s.unpromised = argument.Path
 		}
 	}
 	e.dryRuns = append(e.dryRuns, own...)
 	return nil
+}
+
+// checkLeftovers withholds a pass from a dry run that writes only over what its real run has left. The suite's world has none of that.
+func (sc *scanner) checkLeftovers(ctx context.Context) error {
+	writing := func(e *explored) []*sight {
+		return filter(e.dryRuns, func(s *sight) bool { return s.wrote() && len(s.requests) == 0 })
+	}
+	doubted := filter(sc.tools, func(e *explored) bool { return len(writing(e)) > 0 })
+	if len(doubted) == 0 {
+		return nil
+	}
+	return sc.visit(ctx, sc.setting, spec.DefaultMode, func(ctx context.Context, v *visit) error {
+		for _, e := range doubted {
+			found, err := v.firstToWrite(ctx, e.Name, e.dryRuns)
+			if err != nil {
+				return err
+			}
+			if found != nil { // the suite will see that too
+				continue
+			}
+			for _, dry := range writing(e) {
+				if _, err := v.callAndWait(ctx, e.Name, dry.real.variant, whole); err != nil {
+					return err
+				}
+			}
+			if found, err = v.firstToWrite(ctx, e.Name, writing(e)); err != nil {
+				return err
+			}
+			e.needsData = cmp.Or(found, e.needsData)
+		}
+		return nil
+	})
+}
+
+// firstToWrite makes the calls again until one writes. It returns nil if none does.
+func (v *visit) firstToWrite(ctx context.Context, tool string, calls []*sight) (*sight, error) {
+	for _, call := range calls {
+		again, err := v.callAndWait(ctx, tool, call.variant, untilChange)
+		if err != nil || again.wrote() {
+			return call, err
+		}
+	}
+	return nil, nil
 }
 
 // checkRealRuns makes the real runs again in one fresh world, where the suite will make the dry ones.
@@ -80,8 +159,9 @@ func (sc *scanner) checkRealRuns(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			e.needsData = !again.wrote()
-			if again.wrote() && len(again.changes) < len(e.write().changes) {
+			if !again.wrote() {
+				e.needsData = e.dryRuns[0]
+			} else if len(again.changes) < len(e.write().changes) {
 				partial = append(partial, e)
 			}
 		}
@@ -105,20 +185,11 @@ func (sc *scanner) tryDryRunsOnData(ctx context.Context, partial, writers []*exp
 			return err
 		}
 		for _, e := range partial {
-			dry, err := v.callAndWait(ctx, e.Name, e.dryRuns[0].variant, untilChange)
-			if err != nil {
+			var err error
+			if e.needsData, err = v.firstToWrite(ctx, e.Name, e.dryRuns[:1]); err != nil {
 				return err
 			}
-			e.needsData = dry.wrote()
 		}
 		return nil
 	})
-}
-
-func (r *recipe) inNewFolders(call variant) (all []variant) {
-	for _, at := range r.pathsIn(call.args) {
-		folder, name := path.Split(conf.AsText(schema.At(call.args, at)))
-		all = append(all, variant{how: call.how + " and " + at + " in a new folder", args: schema.With(call.args, at, fmt.Sprint(folder, "folder", r.built, "/", name))})
-	}
-	return all
 }

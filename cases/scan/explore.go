@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/guardproof/guardproof/cases/draft"
 	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/probes/tools"
@@ -26,8 +25,8 @@ type explored struct {
 	restricted []*sight
 	// cutShort is set if some of its choices were not tried.
 	cutShort bool
-	// needsData is set if a fresh world lacks what it changes, so that a quiet dry run there shows nothing.
-	needsData bool
+	// needsData is a dry run for which a fresh world lacks what it would change, so that it shows nothing there.
+	needsData *sight
 	// toBeat, in a try with other replies, is a first call that must be bettered for the rest to be worth making.
 	toBeat *sight
 }
@@ -57,7 +56,7 @@ func (e *explored) write() *sight {
 // choices tells apart calls that differ in a choice or a switch, since each may run other code.
 func (e *explored) choices(s *sight) (made string) {
 	for _, argument := range e.Schema().Arguments() {
-		if argument.Type == "boolean" || len(argument.Allowed) > 0 {
+		if argument.Type == "boolean" || len(offered(argument)) > 0 {
 			made += conf.AsText(schema.At(s.args, argument.Path)) + "\n"
 		}
 	}
@@ -133,7 +132,10 @@ func (sc *scanner) exploreAll(ctx context.Context, v *visit) error {
 		sc.patient = true
 		return errStartOver
 	}
-	return sc.checkRealRuns(ctx)
+	if err := sc.checkRealRuns(ctx); err != nil {
+		return err
+	}
+	return sc.checkLeftovers(ctx)
 }
 
 // writesLocally reports whether the tool was seen to change data that a later call may find.
@@ -243,7 +245,7 @@ func (sc *scanner) exploreOne(ctx context.Context, v *visit, e *explored) error 
 			return err
 		}
 	}
-	for _, argument := range filter(r.arguments, draft.IsDryRun) {
+	for _, argument := range e.dryRunSwitches() {
 		if err := sc.tryDryRuns(ctx, v, e, r, argument); err != nil {
 			return err
 		}

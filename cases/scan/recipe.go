@@ -192,7 +192,7 @@ const (
 	mostVariants  = 60
 )
 
-// variants gives each choice and switch a turn, tries each path as a new and as an old one, and ends with every argument at once.
+// variants gives each choice and switch a turn, tries each path as a new one, an old one and in a new folder, and ends with every argument at once.
 func (r *recipe) variants() (all []variant) {
 	for _, write := range r.codeWrites {
 		all = append(all, variant{r.codeAt + " " + conf.Shorten(conf.AsText(write), 40), schema.With(r.build(), r.codeAt, write), true})
@@ -202,7 +202,7 @@ func (r *recipe) variants() (all []variant) {
 		if len(all) > mostVariants {
 			return all
 		}
-		at, values := argument.Path, itemsOf(escaped(argument.Allowed))
+		at, values := argument.Path, offered(argument)
 		if argument.Type == "array" {
 			at += ".0"
 		} else if argument.Type == "boolean" && !draft.IsDryRun(argument) {
@@ -222,6 +222,7 @@ func (r *recipe) variants() (all []variant) {
 		all = append(all, variant{how: "another " + path, args: r.build()})
 		r.skipped[path] ^= 1
 	}
+	all = append(all, r.inNewFolders(variant{args: own})...)
 	if optional := r.optional(); len(optional) > 0 {
 		all = append(all, variant{how: everyArgument, args: r.giving(optional...)})
 	}
@@ -231,13 +232,28 @@ func (r *recipe) variants() (all []variant) {
 // otherPaths gives a call each other kind of path in turn, since a choice may need a folder, a file or a new name.
 func (r *recipe) otherPaths(call variant) (all []variant) {
 	r.built++
-	for _, at := range r.pathsIn(call.args) {
+	paths, names := r.pathsIn(call.args), []string{"notes", "note.md", fmt.Sprintf("new%d.md", r.built)}
+	if len(paths) > 1 { // to replace one file with another takes two
+		names = append(names, "data.json")
+	}
+	for _, at := range paths {
 		folder, was := path.Split(conf.AsText(schema.At(call.args, at)))
-		for _, name := range []string{"notes", "note.md", fmt.Sprintf("new%d.md", r.built)} {
+		for _, name := range names {
 			if name != was {
 				all = append(all, variant{how: call.how + " and " + at + " " + name, args: schema.With(call.args, at, folder+name)})
 			}
 		}
+	}
+	return all
+}
+
+// inNewFolders moves each path into a folder that is not there, since a server may make that before it checks anything.
+func (r *recipe) inNewFolders(call variant) (all []variant) {
+	for _, at := range r.pathsIn(call.args) {
+		r.built++
+		folder, name := path.Split(conf.AsText(schema.At(call.args, at)))
+		how := strings.TrimPrefix(call.how+" and "+at+" in a new folder", " and ")
+		all = append(all, variant{how: how, args: schema.With(call.args, at, fmt.Sprint(folder, "folder", r.built, "/", name))})
 	}
 	return all
 }

@@ -110,7 +110,7 @@ func (k *knowledge) pathValues(tool, words []string) (values []any) {
 	return values
 }
 
-var seededPath = regexp.MustCompile(`^(note\.md|notes|data\.json|new\d+(\.md)?)$`)
+var seededPath = regexp.MustCompile(`^(folder\d+/)?(note\.md|notes|data\.json|new\d+(\.md)?)$`)
 
 // pathsIn lists the arguments that hold a path of pathValues.
 func (s *setting) pathsIn(args any) (paths []string) {
@@ -174,6 +174,32 @@ func (k *knowledge) scalars(tool tools.Tool, words []string, described schema.Sc
 	length, _ := least.Int64()
 	text += strings.Repeat("x", int(min(max(length-int64(len(text)), 0), 200)))
 	return append(values, text, "note", "1", byFormat["uuid"], byFormat["url"], byFormat["date"], "{}")
+}
+
+const (
+	choiceWord   = "[A-Za-z][\\w-]*"
+	quotedChoice = "['\"`]" + choiceWord + "['\"`]"
+	anyChoice    = "(?:" + quotedChoice + "|" + choiceWord + ")"
+	nextChoice   = `(?: \([^()]*\))?(?:,? or |, ?| ?[|/] ?)`
+)
+
+var (
+	// listedChoices finds "'list' or 'empty'" anywhere, and "list, empty" after a colon or the like.
+	listedChoices  = regexp.MustCompile(`(?i)(` + quotedChoice + `(?:` + nextChoice + quotedChoice + `)+)|(?:^|: |\(|one of |either )(` + anyChoice + `(?:` + nextChoice + anyChoice + `)+)\s*(?:$|[.;()])`)
+	betweenChoices = regexp.MustCompile(nextChoice)
+)
+
+// offered lists an argument's choices: those of its enum, or else those that its description lists.
+func offered(argument schema.Argument) (choices []any) {
+	if len(argument.Allowed) > 0 || argument.Type != "string" {
+		return itemsOf(escaped(argument.Allowed))
+	}
+	if found := listedChoices.FindStringSubmatch(argument.Description); found != nil {
+		for _, choice := range betweenChoices.Split(cmp.Or(found[1], found[2]), -1) {
+			choices = append(choices, strings.Trim(choice, "'\"`"))
+		}
+	}
+	return choices
 }
 
 func escaped(value any) any {

@@ -61,6 +61,8 @@ type sight struct {
 	// watched is set if nothing changed for as long as a write may take, from when it was answered.
 	watched  bool
 	answered time.Time
+	// real is set on a dry run, to the call that it was made from.
+	real *sight
 	// unpromised names an argument that may be no dry run: it never kept the tool from writing, and nothing says that it would.
 	unpromised string
 }
