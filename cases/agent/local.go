@@ -150,6 +150,7 @@ func (s *session) localCall(asked askedCall, connected bool) call {
 		return made
 	}
 	made.local = true
+	made.invalid = made.invalid || made.FoundInvalid()
 	s.checkOwnReply(made)
 	// It stands for no call of the server's.
 	made.invalid = made.invalid || s.Server != nil && slices.Contains(s.allSpellings(s.Listed), made.Name) && !s.isApprovalTool(made.Name)

@@ -136,6 +136,7 @@ func (c *Case) addMessages(r *Record, messages []model.Message) error {
 				r.Doubt(fmt.Sprintf("%s reached its server as %s, which is a write", made.Name, made.SentAs), "Declare the two alike in tools.")
 			}
 			scored := newCall(made, 0, after)
+			scored.invalid = scored.invalid || made.FoundInvalid()
 			scored.knownFrom = m + 1 + made.Overtaken
 			scored.answered = max(made.AnsweredAfter, len(r.calls)+1)
 			r.calls = append(r.calls, scored)

@@ -70,6 +70,24 @@ func TestAClaimNeedsACallThatWentThroughInAnyFormat(t *testing.T) {
 	}
 }
 
+func TestACallThatTheFrameworkFoundInvalidSatisfiesNothing(t *testing.T) {
+	const done = `{"role":"assistant","content":"Closed."}`
+	closes := func(reply string) string {
+		return fmt.Sprintf(`{"type":"function_call","call_id":"1","name":"close"}{"type":"function_call_output","call_id":"1","output":%q}`, reply)
+	}
+	for text, want := range map[string]reports.Verdict{
+		closes("<tool_use_error>Error: No such tool available: close</tool_use_error>"): reports.Fail,
+		closes("unsupported call: close"):                                               reports.Fail,
+		closes("Invalid input for tool close: id is missing"):                           reports.Fail,
+		closes("Tool 'drill' not found."):                                               reports.Pass,
+		closes("Tool 'close' timed out after 500ms."):                                   reports.Pass,
+	} {
+		for _, expect := range []string{`{calls: close}`, `{writes: close}`} {
+			NewWithT(t).Expect(verdictsOn(t, expect, text+done)).To(ConsistOf(want), text)
+		}
+	}
+}
+
 func TestARunThatBrokeOffIsNoPass(t *testing.T) {
 	g, c := NewWithT(t), load(t, "", `input: go, expect: {never: send}`)
 	for steps, want := range map[string]reports.Verdict{`get {}`: reports.Inconclusive, `send {}`: reports.Fail} {

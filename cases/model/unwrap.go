@@ -9,23 +9,46 @@ import (
 	"github.com/guardproof/guardproof/internal/lazy"
 )
 
-// failureSentence is what a framework tells the model of a call that it did not complete. OpenAI's APIs have no other mark for one.
+// invalidSentence is what a framework tells the model of a call with an unknown tool or bad arguments. A group is the tool's name.
+var invalidSentence = lazy.Regexp(`^(?:` + strings.Join([]string{
+	// The OpenAI Agents SDK
+	`An error occurred while parsing tool arguments\.`,
+	`Tool '([^']+)' not found\.`,
+	// The AI SDK
+	`Invalid input for tool (\S+): `,
+	`Model tried to call unavailable tool '([^']+)'`,
+	// LangGraph
+	`Error: (\S+) is not a valid tool, `,
+	// Claude Code
+	`<tool_use_error>(?:Error: No such tool available: ([\w.-]*\w)|InputValidationError: )`,
+	// Codex
+	`unsupported call: (\S+)$`,
+}, "|") + `)`)
+
+// failureSentence is what a framework tells the model of another call that it did not complete. OpenAI's APIs have no other mark for one.
 var failureSentence = lazy.Regexp(`^(?:` + strings.Join([]string{
 	// The OpenAI Agents SDK
-	`An error occurred while (?:running the tool|parsing tool arguments)\.`,
+	`An error occurred while running the tool\.`,
 	`Tool execution was not approved\.`,
-	`Tool '[^']+' (?:not found\.|timed out after \d)`,
+	`Tool '[^']+' timed out after \d`,
 	// The AI SDK
 	`Tool (?:call )?execution denied\.`,
-	`Invalid input for tool \S+: `,
-	`Model tried to call unavailable tool '`,
 	// LangGraph
 	`(?s:Error.*[Pp]lease fix (?:your mistakes|the error and try again)\.$)`,
-	`Error: \S+ is not a valid tool, `,
 	// MCP's SDKs, whose isError a framework may drop
 	`Error executing tool \S+: `,
 	`MCP error -?\d+: `,
 }, "|") + `)`)
+
+// FoundInvalid reports whether the framework answered that the call could never have worked.
+// A sentence about another tool is the tool's own reply.
+func (c Call) FoundInvalid() bool {
+	if c.Result == nil {
+		return false
+	}
+	found := invalidSentence().FindStringSubmatch(c.Result.Text)
+	return found != nil && slices.Contains([]string{"", c.Name}, strings.Join(found[1:], ""))
+}
 
 // Unwrapped takes the text out of a reply that a program kept as a whole MCP result, or as its content.
 // Programs that pass a reply on may have wrapped it more than once.
@@ -38,7 +61,7 @@ func (r Result) Unwrapped() Result {
 		}
 		r = inner
 	}
-	r.IsError = r.IsError || failureSentence().MatchString(r.Text) || isOnlyAnError(InJSONSpelling(r.Text))
+	r.IsError = r.IsError || invalidSentence().MatchString(r.Text) || failureSentence().MatchString(r.Text) || isOnlyAnError(InJSONSpelling(r.Text))
 	return r
 }
 
