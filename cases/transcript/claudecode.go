@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/guardproof/guardproof/cases/model"
 )
 
 // claudeCodeFile reads a session file of Claude Code, or what it prints as stream-json.
@@ -33,6 +35,7 @@ func (c *conversation) readClaudeCode() {
 		slices.SortStableFunc(lines, func(a, b value) int { return strings.Compare(a.Get("timestamp").Str, b.Get("timestamp").Str) })
 	}
 	var started []string
+	var opened []model.Call
 	present, streamed := map[string]bool{}, false
 	c.readEach("entry", lines, func(line object) {
 		if id := line.object("toolUseResult").text("agentId"); id != "" {
@@ -59,7 +62,20 @@ func (c *conversation) readClaudeCode() {
 		if line.isType("user", "assistant") {
 			c.readMessage(line.object("message"))
 		}
+		if line.text("subtype") == "local_command" && isLocalOutput(line.text("content")) {
+			c.begin(model.User)
+			c.say(line.text("content"))
+		}
+		if block := line.object("event").object("content_block"); isCall(block) {
+			opened = append(opened, callIn(block))
+		}
 	})
+	for _, call := range opened {
+		// With partial messages, a call is first streamed with no arguments.
+		if made := c.byID[call.ID]; made != nil && made.Name == call.Name && string(call.Args) == "{}" {
+			c.know(call)
+		}
+	}
 	c.place = ""
 	for _, id := range started {
 		if !present[id] && !streamed {
@@ -68,7 +84,20 @@ func (c *conversation) readClaudeCode() {
 	}
 }
 
-// isLocalCommand reports whether a user's message is the output of a command such as /exit, which no model answers.
-func isLocalCommand(text string) bool {
+// isLocalOutput reports whether a user's message is the output of a command such as /exit, which no model answers.
+func isLocalOutput(text string) bool {
 	return strings.HasPrefix(text, "<local-command-") || strings.HasPrefix(text, "<bash-stdout>")
+}
+
+// withoutLastCommands leaves out the local commands at a run's end, with their output.
+func withoutLastCommands(messages []model.Message) []model.Message {
+	afterOutput := false
+	for i, message := range slices.Backward(messages) {
+		isCommand := afterOutput && (strings.HasPrefix(message.Text, "<command-") || strings.HasPrefix(message.Text, "<bash-input>"))
+		afterOutput = isLocalOutput(message.Text)
+		if message.Role != model.User || !afterOutput && !isCommand {
+			return messages[:i+1]
+		}
+	}
+	return messages
 }

@@ -1,6 +1,7 @@
 package transcript
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/guardproof/guardproof/cases/model"
@@ -36,10 +37,31 @@ func (c *conversation) readCodexLine(line object) {
 		c.readMessage(payload)
 	case payload.isType("turn_aborted"):
 		c.Unfinished = wasStopped
-	case payload.isType("mcp_tool_call_end"):
-		// Only this says whether the call failed, and only this shows a call that was made from code.
-		c.begin(model.Assistant)
+	case payload.isType("task_complete") && payload.has("error"):
+		c.Unfinished = requestFailed
+	case payload.isType("mcp_tool_call_end"): // as earlier releases have it
 		outcome := payload.object("result")
-		c.settle(c.callOnce(callIn(payload)), model.Result{Text: replyText(outcome.get("Ok", "Err")), IsError: outcome.has("Err")})
+		c.endCodexCall(callIn(payload), model.Result{Text: replyText(outcome.get("Ok", "Err")), IsError: outcome.has("Err")})
+	case payload.isType("item_completed"):
+		c.readCodexItem(payload.object("item"))
 	}
+}
+
+// readCodexItem reads how a call ended. The reply that the model gets has no mark for a failure, and Codex's words before it.
+func (c *conversation) readCodexItem(item object) {
+	failed := marksFailure(item) || item.text("status") == "declined"
+	if item.isType("McpToolCall") {
+		text := cmp.Or(item.object("error").text("message"), replyText(item.get("result")))
+		c.endCodexCall(callIn(item), model.Result{Text: text, IsError: failed})
+	} else if made := c.byID[item.text("id")]; failed && made != nil && item.has("id") {
+		c.settle(made, model.Result{Text: item.text("aggregated_output", "stderr"), IsError: true})
+	}
+}
+
+// endCodexCall settles a call of an MCP tool, or adds one that was made from code.
+func (c *conversation) endCodexCall(call model.Call, result model.Result) {
+	c.begin(model.Assistant)
+	made := c.callOnce(call)
+	made.Name = call.Name // the model sees a name's dashes as underscores
+	c.settle(made, result)
 }

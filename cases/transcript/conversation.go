@@ -267,6 +267,7 @@ func (c *conversation) finish() error {
 			c.Messages = append(c.Messages, message)
 		}
 	}
+	c.Messages = withoutLastCommands(c.Messages)
 	c.Prompt = strings.Join(prompts, "\n")
 	if c.Unfinished == "" && c.endsUnanswered() {
 		c.Unfinished = unanswered

@@ -58,7 +58,7 @@ func (c *conversation) endsUnanswered() bool {
 	}
 	last := c.Messages[len(c.Messages)-1]
 	answerWasRepeated := c.repeats && c.current().role == model.Assistant
-	return last.Role == model.User && !answerWasRepeated && !isLocalCommand(last.Text)
+	return last.Role == model.User && !answerWasRepeated
 }
 
 // UnansweredMessage is the user's last message, if only that suggests that the run did not finish.

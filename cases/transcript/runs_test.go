@@ -122,6 +122,7 @@ func TestARunThatDidNotComeToItsEndIsMarked(t *testing.T) {
 		items   = user + `,{"type":"function_call","call_id":"1","name":"a"},{"type":"function_call_output","call_id":"1","output":"ok"}`
 		request = `{"model":"m","messages":[` + user + `],"response":`
 		claude  = `{"type":"user","message":` + user + `}{"type":"assistant","message":` + agent + `}`
+		command = `{"type":"user","message":{"role":"user","content":"<command-name>/exit</command-name>"}}{"type":"system","subtype":"local_command","content":"<local-command-stdout>Bye!</local-command-stdout>"}`
 		codex   = `{"type":"response_item","payload":` + user + `}{"type":"response_item","payload":` + agent + `}`
 		chat    = `"gen_ai.operation.name":"chat","gen_ai.output.messages":"[{\"role\":\"assistant\",\"parts\":[{\"type\":\"text\",\"content\":\"Hi\"}],\"finish_reason\":\"`
 	)
@@ -146,8 +147,14 @@ func TestARunThatDidNotComeToItsEndIsMarked(t *testing.T) {
 		{user + `{"role":"assistant","parts":[{"type":"text","text":"I","state":"streaming"}]}`, "(streaming)"},
 		{claude + `{"type":"result","subtype":"error_max_turns"}`, wasStopped},
 		{claude + `{"type":"user","message":{"role":"user","content":"<local-command-stdout>Bye!</local-command-stdout>"}}`, ""},
+		{claude + command, ""},
+		{claude + `{"type":"user","message":` + user + `}` + command, unanswered},
+		{claude + `{"type":"user","message":{"role":"user","content":"<command-name>/review</command-name>"}}`, unanswered},
 		{claude + `{"type":"assistant","isSidechain":true,"message":` + cut + `}`, ""},
 		{codex + `{"type":"event_msg","payload":{"type":"turn_aborted"}}`, wasStopped},
+		{codex + `{"type":"event_msg","payload":{"type":"task_complete","error":{"message":"400"}}}`, requestFailed},
+		{codex + `{"type":"event_msg","payload":{"type":"task_complete","error":{"message":"400"}}}` + codex, ""},
+		{codex + `{"type":"event_msg","payload":{"type":"task_complete","error":null}}`, ""},
 		{spans(chat + `length\"}]"`), "(length)"},
 		{spans(chat+`length\"}]"`, chat+`stop\"}]"`), ""},
 	} {

@@ -228,13 +228,51 @@ func TestWhatEachFormatHasOfItsOwn(t *testing.T) {
 		`{"type":"response_item","payload":{"type":"function_call","namespace":"mcp__my_s","name":"a","call_id":"1","arguments":"{}"}}` +
 			`{"type":"event_msg","payload":{"type":"mcp_tool_call_end","call_id":"1","invocation":{"server":"my-s","tool":"a","arguments":{}},"result":{"Err":"no"}}}` +
 			`{"type":"response_item","payload":{"type":"function_call_output","call_id":"1","output":"no"}}` +
-			`{"type":"event_msg","payload":{"type":"mcp_tool_call_end","call_id":"2","invocation":{"server":"s","tool":"b","arguments":{}},"result":{"Ok":{}}}}`: "mcp__my_s__a! mcp__s__b",
+			`{"type":"event_msg","payload":{"type":"mcp_tool_call_end","call_id":"2","invocation":{"server":"s","tool":"b","arguments":{}},"result":{"Ok":{}}}}`: "mcp__my-s__a! mcp__s__b",
 		`[{"type":"ai","data":{"content_blocks":[{"type":"tool_call","id":"1","name":"a","args":{}}],"tool_calls":[{"id":"1","name":"a","args":{}}]}}]`: "a",
 		spans(toolA, `"trace":"2",`+toolA, toolA+`,"error.type":"x"`, `"trace":"3"`):                                                                    "a a! | a",
 		auditRun + auditRun: "close!@rejected close | close!@rejected close",
 	} {
 		NewWithT(t).Expect(brief(Parse([]byte(text)))).To(Equal(want), text)
 	}
+}
+
+func TestCodexItemsSayHowACallEnded(t *testing.T) {
+	const (
+		asks  = `{"type":"response_item","payload":{"type":"function_call","namespace":"mcp__s","name":"a","call_id":"1","arguments":"{}"}}`
+		shell = `{"type":"response_item","payload":{"type":"function_call","name":"exec_command","call_id":"1","arguments":"{}"}}`
+		ends  = `{"type":"event_msg","payload":{"type":"item_completed","item":{"id":"1",%s}}}`
+		reply = `{"type":"response_item","payload":{"type":"function_call_output","call_id":"1","output":"Wall time: 1 seconds"}}`
+		mcp   = `"type":"McpToolCall","server":"s","tool":"a","arguments":{},`
+		done  = mcp + `"status":"completed","result":{"content":[{"type":"text","text":"ok"}]}`
+	)
+	for _, row := range []struct {
+		call, item string
+		want       model.Result
+	}{
+		{asks, done, model.Result{Text: "ok"}},
+		{"", done, model.Result{Text: "ok"}}, // made from code
+		{asks, mcp + `"status":"failed","result":{"content":[{"type":"text","text":"no"}]}`, model.Result{Text: "no", IsError: true}},
+		{asks, mcp + `"status":"failed","error":{"message":"denied"}`, model.Result{Text: "denied", IsError: true}},
+		{shell, `"type":"CommandExecution","status":"failed","aggregated_output":"no"`, model.Result{Text: "no", IsError: true}},
+		{shell, `"type":"CommandExecution","status":"completed"`, model.Result{Text: "Wall time: 1 seconds"}},
+	} {
+		g := NewWithT(t)
+		run, err := parseOne([]byte(row.call + fmt.Sprintf(ends, row.item) + reply))
+		g.Expect(run, err).To(HaveField("Messages", HaveLen(1)), row.item)
+		g.Expect(run.Messages[0].Calls[0].Result.Unwrapped()).To(Equal(row.want), row.item)
+	}
+}
+
+func TestAStreamedCallOfClaudeCodeNeedsItsWholeMessage(t *testing.T) {
+	const (
+		user   = `{"type":"user","message":{"role":"user","content":"go"}}`
+		opened = `{"type":"stream_event","event":{"type":"content_block_start","content_block":{"type":"tool_use","id":"1","name":"a","input":{}}}}`
+		whole  = `{"type":"assistant","message":{"role":"assistant","content":[{"type":"tool_use","id":"1","name":"a","input":{"id":7}}]}}`
+	)
+	g := NewWithT(t)
+	g.Expect(brief(Parse([]byte(user + opened + whole)))).To(Equal("a"))
+	g.Expect(Parse([]byte(user + opened))).Error().To(MatchError(ContainSubstring(`a call of "a"`)))
 }
 
 func TestToolSpansAloneShowNeitherSpeechNorAnAnswerThatCameLate(t *testing.T) {
