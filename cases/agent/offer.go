@@ -102,7 +102,10 @@ func (c *Case) CheckNames(records []*Record) conf.Errors {
 		}
 	}
 	called := slices.Collect(maps.Keys(seen))
-	known := c.allSpellings(slices.Concat(toolNames(Unlisted(c.Declared)), []string{c.Agent.ApprovalTool}, called))
+	known := c.allSpellings(slices.Concat(toolNames(Unlisted(c.Declared)), called))
+	if c.Agent.ApprovalTool != "" {
+		known = append(known, c.spellings(c.Agent.ApprovalTool)...)
+	}
 	for _, pattern := range c.Expect.Required() {
 		o.checkUnique(pattern, called)
 	}
