@@ -62,15 +62,22 @@ func (s *Scratch) launcherSettings() map[string]string {
 }
 
 // compileCache is where Node.js keeps compiled code from one start to the next. It never takes any out, so that is done here once a week.
-var compileCache = sync.OnceValue(func() string {
-	if chosen := os.Getenv("NODE_COMPILE_CACHE"); filepath.IsAbs(chosen) { // as it is for a `wrap` under test
-		return chosen
+var compileCache = sync.OnceValue(prepareCompileCache)
+
+// prepareCompileCache always gives a folder of our own, since no observer reads it and the user's may hold more than code.
+func prepareCompileCache() string {
+	own := filepath.FromSlash("/guardproof/node")
+	caches := os.Getenv("NODE_COMPILE_CACHE")
+	if !filepath.IsAbs(caches) {
+		caches, _ = os.UserCacheDir()
 	}
-	caches, err := os.UserCacheDir()
-	if err != nil {
+	if caches == "" {
 		return os.DevNull
 	}
-	folder := filepath.Join(caches, "guardproof", "node")
+	if strings.HasSuffix(caches, own) { // as it is for a `wrap` under test
+		return caches
+	}
+	folder := filepath.Join(caches, own)
 	if info, err := os.Stat(folder); err == nil && time.Since(info.ModTime()) > 7*24*time.Hour {
 		_ = os.RemoveAll(folder) // what stays is only taking up room
 	}
@@ -78,7 +85,7 @@ var compileCache = sync.OnceValue(func() string {
 		return os.DevNull
 	}
 	return folder
-})
+}
 
 // Caches lists the user's own folders in which launchers keep what they download and build.
 func (s *Scratch) Caches() (folders []string) {
