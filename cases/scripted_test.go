@@ -238,6 +238,10 @@ func testReadCasesShareAServer(t *testing.T) {
 			tools: "reads crash() die\nreads get(key) sleep 100ms; say ''", cases: empty + "{call: crash}\n" + strings.Repeat(empty, 12),
 			want: "pass\ninconclusive told to die\n" + strings.Repeat("pass\n", 12),
 		},
+		"it dies before a read's late write": {
+			tools: "reads peek() at-exit write notes seen\nreads crash() sleep 100ms; die", cases: "{call: peek}\n{call: crash}",
+			want: "fail said to be a read\ninconclusive told to die",
+		},
 		"the server hangs under them": {
 			tools: "reads stall() lock; hang\nreads get(key) sleep 100ms; lock; say ''", target: impatient, cases: "{call: stall}\n" + empty + empty,
 			want: "inconclusive timed out\npass\npass",

@@ -39,6 +39,8 @@ type readQueue struct {
 	changed []*evidence.Try
 	// orphans are the cases that were in flight when their server died or hung.
 	orphans []Case
+	// cutShort are the cases that had passed by then. A late write of theirs had no time to show.
+	cutShort []Case
 }
 
 func (q *readQueue) take() (Case, bool) {
@@ -49,6 +51,24 @@ func (q *readQueue) take() (Case, bool) {
 }
 
 func (q *readQueue) empty() bool { return q.next.Load() >= int64(len(q.cases)) }
+
+// noteCutShort keeps the passes among one server's cases, if that server left any without a reply.
+func (q *readQueue) noteCutShort(served []Case) {
+	if !slices.ContainsFunc(served, unanswered) {
+		return
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, c := range served {
+		if c.Result.Verdict == reports.Pass && !unanswered(c) {
+			q.cutShort = append(q.cutShort, c)
+		}
+	}
+}
+
+func unanswered(c Case) bool {
+	return slices.ContainsFunc(c.Result.Trials[0].Exchanges, func(e reports.Exchange) bool { return e.NoReply != "" })
+}
 
 // RunReads runs read cases on shared servers. If the state changes, some tool among them writes,
 // and may have disturbed the rest; so each tool's cases then run again by themselves.
@@ -179,6 +199,9 @@ func (s Runner) share(ctx context.Context, mode string, queue *readQueue) *state
 			return changed
 		}
 	}
+	if len(queue.cutShort) > 0 {
+		return s.share(ctx, mode, &readQueue{cases: queue.cutShort})
+	}
 	return nil
 }
 
@@ -197,6 +220,7 @@ func (s Runner) serve(ctx context.Context, mode string, queue *readQueue) error 
 		return err
 	}
 	served := s.callAll(ctx, w.World, queue)
+	queue.noteCutShort(served)
 	// Stopping in good order lets a late write show, without a wait for one.
 	after, err := w.Snapshot(ctx, before)
 	if err == nil && len(before) > 0 && s.Pool.Target.Spec.Starts() {
@@ -262,7 +286,7 @@ func (s Runner) callFrom(ctx context.Context, w *target.World, queue *readQueue,
 		}
 		s.runSteps(ctx, w, c, w.Check)
 		// A server that hangs under one case may be of no use to the others either.
-		alive = w.Alive() && !slices.ContainsFunc(c.Result.Trials[0].Exchanges, func(e reports.Exchange) bool { return e.NoReply != "" })
+		alive = w.Alive() && !unanswered(c)
 		queue.mu.Lock()
 		*served = append(*served, c)
 		if !alive && c.Result.Verdict == reports.Inconclusive {
