@@ -43,6 +43,8 @@ var strays = []struct {
 	{regexp.MustCompile(`^~~~`), "a Markdown fence is not YAML", "delete the lines that start with ~~~"},
 	{regexp.MustCompile(`^ *\t`), "this line is indented with a tab", "indent with spaces"},
 	{regexp.MustCompile(`^[ -]*([\w.-]+:)?` + noBreakSpace), noBreakMessage, noBreakHint},
+	{regexp.MustCompile(`^[^#]*["\]}] *` + noBreakSpace), noBreakMessage, noBreakHint},
+	{regexp.MustCompile(`^[^#"'“]*[\[{][^#"'“]*“`), "this is a curly quotation mark", `use straight ones ("), here and on other lines`},
 }
 
 const noBreakMessage, noBreakHint = "this is a no-break space (U+00A0)", "replace it with an ordinary space, here and on other lines"
