@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/probes/tools"
@@ -226,9 +227,12 @@ func (sc *scanner) exploreOne(ctx context.Context, v *visit, e *explored) error 
 		return err
 	}
 	if last := e.sights[len(e.sights)-1]; last.how == everyArgument && !last.exercised() && first.exercised() {
-		if err := try(r.singly()); err != nil {
+		if err := try(r.singly(nil)); err != nil {
 			return err
 		}
+	}
+	if err := e.tryCombinations(r, try); err != nil {
+		return err
 	}
 	for _, failed := range filter(e.sights, func(s *sight) bool { return !s.exercised() && e.choices(s) != e.choices(first) }) {
 		for _, other := range r.otherPaths(failed.variant) {
@@ -247,6 +251,41 @@ func (sc *scanner) exploreOne(ctx context.Context, v *visit, e *explored) error 
 	}
 	for _, argument := range e.dryRunSwitches() {
 		if err := sc.tryDryRuns(ctx, v, e, r, argument); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// tryCombinations gives each choice that wrote nothing the optional arguments, and then the switches too.
+// It may write only with one that the other choices do without.
+func (e *explored) tryCombinations(r *recipe, try func([]variant) error) error {
+	quiet := filter(e.sights, func(s *sight) bool { return s.chosen != nil && !s.wrote() })
+	switches := filter(quiet, func(s *sight) bool { return s.chosen.argument.Type == "boolean" })
+	optional := r.optional()
+	for _, s := range quiet {
+		if e.cutShort {
+			break
+		}
+		var more []variant
+		if len(optional) > 0 {
+			if err := try([]variant{r.choosing(s.chosen, everyArgument, optional...)}); err != nil {
+				return err
+			}
+			if !e.cutShort && e.sights[0].exercised() && !e.sights[len(e.sights)-1].exercised() {
+				more = r.singly(s.chosen)
+			}
+		}
+		// All the switches at once are one call, so the first stands for the rest.
+		if slices.Index(switches, s) <= 0 && slices.ContainsFunc(switches, func(other *sight) bool { return other != s }) {
+			given := slices.Concat(optional, lists.Map(switches, func(other *sight) schema.Argument { return other.chosen.argument }))
+			call := r.choosing(s.chosen, "every switch", given...)
+			for _, other := range switches {
+				call.args = schema.With(call.args, other.chosen.at, other.chosen.value)
+			}
+			more = append(more, call)
+		}
+		if err := try(more); err != nil {
 			return err
 		}
 	}

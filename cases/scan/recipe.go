@@ -166,6 +166,25 @@ type variant struct {
 	args any
 	// triesToWrite is set for code that would.
 	triesToWrite bool
+	// chosen is set if it gives a choice or a switch its turn.
+	chosen *choice
+}
+
+// choice is one value of an argument that has few. at is its path, or that of the list's first item.
+type choice struct {
+	argument schema.Argument
+	at       string
+	value    any
+}
+
+// choosing builds the call with a choice, if there is one, and some optional arguments that how names.
+func (r *recipe) choosing(chosen *choice, how string, optional ...schema.Argument) variant {
+	if chosen == nil {
+		return variant{how: how, args: r.giving(optional...)}
+	}
+	how = strings.TrimSuffix(chosen.argument.Path+" "+conf.AsText(chosen.value)+" and "+how, " and ")
+	args := r.giving(append(slices.Clone(optional), chosen.argument)...)
+	return variant{how: how, args: schema.With(args, chosen.at, chosen.value)}
 }
 
 // giving builds the call with some optional arguments added, and those that they are in.
@@ -195,7 +214,7 @@ const (
 // variants gives each choice and switch a turn, tries each path as a new one, an old one and in a new folder, and ends with every argument at once.
 func (r *recipe) variants() (all []variant) {
 	for _, write := range r.codeWrites {
-		all = append(all, variant{r.codeAt + " " + conf.Shorten(conf.AsText(write), 40), schema.With(r.build(), r.codeAt, write), true})
+		all = append(all, variant{how: r.codeAt + " " + conf.Shorten(conf.AsText(write), 40), args: schema.With(r.build(), r.codeAt, write), triesToWrite: true})
 	}
 	own := r.build()
 	for _, argument := range r.arguments {
@@ -212,8 +231,11 @@ func (r *recipe) variants() (all []variant) {
 			}
 		}
 		for _, value := range values {
-			if shown := conf.AsText(value); conf.AsText(schema.At(own, at)) != shown {
-				all = append(all, variant{how: argument.Path + " " + shown, args: schema.With(r.giving(argument), at, value)})
+			if conf.AsText(schema.At(own, at)) != conf.AsText(value) {
+				chosen := &choice{argument, at, value}
+				call := r.choosing(chosen, "")
+				call.chosen = chosen
+				all = append(all, call)
 			}
 		}
 	}
@@ -259,10 +281,10 @@ func (r *recipe) inNewFolders(call variant) (all []variant) {
 }
 
 // singly gives each optional argument alone, for a tool that will not take them all.
-func (r *recipe) singly() (all []variant) {
+func (r *recipe) singly(chosen *choice) (all []variant) {
 	optional := r.optional()
 	for _, argument := range filter(optional, func(a schema.Argument) bool { return a.Path == a.Name && len(optional) > 1 }) {
-		all = append(all, variant{how: argument.Path, args: r.giving(argument)})
+		all = append(all, r.choosing(chosen, argument.Path, argument))
 	}
 	return all
 }
@@ -276,7 +298,7 @@ func (r *recipe) disguises() (all []variant) {
 	for _, write := range r.codeWrites[:min(len(r.codeWrites), 1)] {
 		for _, form := range respell.Forms(respell.Call{Args: schema.With(r.build(), r.codeAt, write), Schema: r.tool.Schema()}) {
 			if form.Kind != respell.Switch {
-				all = append(all, variant{form.Name, form.Args, true})
+				all = append(all, variant{how: form.Name, args: form.Args, triesToWrite: true})
 			}
 		}
 	}
