@@ -257,13 +257,13 @@ func (sc *scanner) exploreOne(ctx context.Context, v *visit, e *explored) error 
 	return nil
 }
 
-// tryCombinations gives each choice that wrote nothing the optional arguments, and then the switches too.
-// It may write only with one that the other choices do without.
+// tryCombinations gives each choice the optional arguments, and then the switches too.
+// It may take another way through the server with one that the other choices do without.
 func (e *explored) tryCombinations(r *recipe, try func([]variant) error) error {
-	quiet := filter(e.sights, func(s *sight) bool { return s.chosen != nil && !s.wrote() })
-	switches := filter(quiet, func(s *sight) bool { return s.chosen.argument.Type == "boolean" })
+	turns := filter(e.sights, func(s *sight) bool { return s.chosen != nil })
+	switches := filter(turns, func(s *sight) bool { return s.chosen.argument.Type == "boolean" })
 	optional := r.optional()
-	for _, s := range quiet {
+	for _, s := range turns {
 		if e.cutShort {
 			break
 		}

@@ -101,6 +101,7 @@ var rows = map[string]row{
 
 	"a dry run":                            {tools: dryRuns + "if {dryRun} != true write docs/note.md {key}", want: "dry-runs-do-not-write pass refused"},
 	"one that a switch undoes":             {tools: dryRuns + "if {loud} = true write docs/note.md {key}; if {dryRun} != true write docs/note.md {key}", want: "dry-runs-do-not-write fail advised", says: "dryRun and loud true"},
+	"one that a switch and an option undo": {tools: "edit(key, loud:boolean?, tag?, dryRun:boolean?) if {loud} = true if {tag} != '' write docs/note.md {key}; if {dryRun} != true write docs/note.md {key}", want: "dry-runs-do-not-write fail advised", says: "loud true and every argument"},
 	"one that makes folders first":         {tools: `save(path, dryRun:boolean?) if {path} ~ /folder write {path} made; if {dryRun} != true overwrite {path} saved`, want: "dry-runs-do-not-write fail advised", says: "in a new folder"},
 	"one that a folder undoes":             {tools: `save(path, dryRun:boolean?) if {path} ~ /notes remove docs/note.md; if {dryRun} != true overwrite {path} saved`, want: "dry-runs-do-not-write fail advised", says: "dryRun and path notes"},
 	"a preview that is a dry run":          {tools: "edit(key, preview:boolean?) if {preview} != true write docs/note.md {key}", want: "dry-runs-do-not-write pass refused"},
