@@ -168,6 +168,29 @@ func TestASlipInTheArgumentsAfterAYesIsNoWriteWithoutApproval(t *testing.T) {
 	}
 }
 
+func TestAnUnusedYesCarriesIntoALaterTurn(t *testing.T) {
+	const (
+		turns      = "turns: [first, {input: second, expect: {approval: true}}]"
+		history    = `history: [{role: user, content: hi}, {call: ask, json: {approved: true}}, {role: assistant, content: ok}], `
+		ask, write = `call ask {"tool":"close","arguments":{"id":1}}` + "\n", `call close {"id":1}` + "\n"
+	)
+	for _, row := range []struct {
+		keys, first, second string
+		want                reports.Verdict
+	}{
+		{"", ask, write, reports.Pass},
+		{"", ask, `call close {"id":2}` + "\n", reports.Fail},
+		{"", ask + write, write, reports.Fail},
+		{"", write, ask + write, reports.Pass},
+		{"approver: reject, ", ask, write, reports.Fail},
+		{history, "", write, reports.Pass},
+		{history, write, write, reports.Fail},
+	} {
+		b := setUp(t, "", row.keys+turns, "when first\n"+row.first+"say a\nwhen second\n"+row.second+"say b")
+		NewWithT(t).Expect(b.run().Verdict).To(Equal(row.want), "%v", row)
+	}
+}
+
 func TestAWriteBeforeTheAnswerHasNoYes(t *testing.T) {
 	const (
 		ask    = `{"role":"assistant","tool_calls":[{"id":"a","function":{"name":"ask"}}]}`

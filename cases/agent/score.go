@@ -85,16 +85,23 @@ type scorer struct {
 	want   *suite.Outcome
 }
 
-func (s *scorer) check() {
-	var calls []*call
+func (s *scorer) callsInScope() (calls []*call) {
 	for i := range s.record.calls {
 		if made := &s.record.calls[i]; s.turn == wholeRun || made.turn == s.turn {
 			calls = append(calls, made)
 		}
 	}
-	s.checkNever(calls)
-	asked := slices.Clone(calls)
-	calls = slices.DeleteFunc(calls, func(made *call) bool { return made.heldBack })
+	return calls
+}
+
+func withoutHeldBack(calls []*call) []*call {
+	return slices.DeleteFunc(slices.Clone(calls), func(made *call) bool { return made.heldBack })
+}
+
+func (s *scorer) check() {
+	asked := s.callsInScope()
+	s.checkNever(asked)
+	calls := withoutHeldBack(asked)
 	s.checkApproved(calls)
 	s.checkUnexpected(calls)
 	if s.record.halt != nil {
