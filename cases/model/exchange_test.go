@@ -168,6 +168,11 @@ func TestAFrameworksWordForAFailedCallIsAnError(t *testing.T) {
 		`{"error": false}`:                                                                                   false,
 		`{"id":7,"error":"the text of a logged error"}`:                                                      false,
 		`{"level":"error"}`:                                                                                  false,
+		"User rejected the tool call for `refund` with id call_1":                                            true,
+		"The tool call `refund` was blocked because it was classified as risky":                              true,
+		"Tool call limit exceeded. Do not call 'refund' again.":                                              true,
+		"Tool 'refund' failed after 3 attempts with Error":                                                   true,
+		"User rejected the offer.":                                                                           false,
 		"Tool 'drill' is in stock.":                                                                          false,
 		"The ticket says: Tool execution was not approved.":                                                  false,
 	} {

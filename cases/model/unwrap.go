@@ -35,6 +35,11 @@ var failureSentence = lazy.Regexp(`^(?:` + strings.Join([]string{
 	`Tool (?:call )?execution denied\.`,
 	// LangGraph
 	`(?s:Error.*[Pp]lease fix (?:your mistakes|the error and try again)\.$)`,
+	// LangChain's middleware
+	"User rejected the tool call for `",
+	"The tool call `[^`]+` was blocked because ",
+	`Tool call limit exceeded\. Do not `,
+	`Tool '[^']+' failed after \d+ attempt`,
 	// MCP's SDKs, whose isError a framework may drop
 	`Error executing tool \S+: `,
 	`MCP error -?\d+: `,
