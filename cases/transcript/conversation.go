@@ -269,6 +269,7 @@ func (c *conversation) finish() error {
 	}
 	c.Messages = withoutLastCommands(c.Messages)
 	c.Prompt = strings.Join(prompts, "\n")
+	c.Unfinished = cmp.Or(c.Unfinished, endInWords(c.Messages))
 	if c.Unfinished == "" && c.endsUnanswered() {
 		c.Unfinished = unanswered
 	}

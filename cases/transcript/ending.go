@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/internal/lazy"
 )
 
 // What shows that a run did not finish, besides a finish reason.
@@ -42,6 +43,27 @@ func endOf(reply object) string {
 		}
 	}
 	return abnormalEnd(reply.get("parts").Get(`#(state=="streaming").state`).Str) // a UI message that was saved as it came
+}
+
+// What LangChain's middleware puts in the model's mouth when it ends a run. Nothing else marks such a message.
+var (
+	outageNotice = lazy.Regexp(`^Model call failed after \d+ attempts? with `)
+	limitNotice  = lazy.Regexp(`^(?:Model call limits exceeded: |(?:Tool|'[^']+' tool) call limit reached: )`)
+)
+
+// endInWords is the abnormal end that a framework gives as the agent's last message.
+func endInWords(messages []model.Message) string {
+	if len(messages) == 0 {
+		return ""
+	}
+	switch last := messages[len(messages)-1]; {
+	case last.Role != model.Assistant:
+	case outageNotice().MatchString(last.Text):
+		return requestFailed
+	case limitNotice().MatchString(last.Text):
+		return wasStopped
+	}
+	return ""
 }
 
 // noteEnd keeps how the agent's latest reply ended. One that goes on from a cut has got over it.
