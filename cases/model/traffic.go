@@ -163,7 +163,11 @@ func (t *Traffic) difference(asked tapeExchange) string {
 	if len(t.tape.Exchanges) == 0 {
 		return "the conversation goes on past its end"
 	}
-	switch next := t.tape.Exchanges[0]; {
+	// Subagents' requests come in any order, so the next one may be another agent's.
+	own := slices.IndexFunc(t.tape.Exchanges, func(entry tapeExchange) bool {
+		return entry.Call == asked.Call && entry.Model == asked.Model && entry.Prompt == asked.Prompt
+	})
+	switch next := t.tape.Exchanges[max(own, 0)]; {
 	case next.Call != asked.Call:
 		return fmt.Sprintf("the program sent %s in place of %s", asked.Call, next.Call)
 	case next.Model != asked.Model:
