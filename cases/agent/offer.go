@@ -136,9 +136,17 @@ func (o *offer) find(name string) *wire.Tool {
 	return nil
 }
 
+func (o *offer) suggest(name string, known []string) string {
+	hint := conf.Suggest(name, known)
+	if o.Agent.ModelProxy {
+		hint += "; a tool of the program's own needs its exact name in tools"
+	}
+	return hint
+}
+
 func (o *offer) checkKnown(pattern suite.CallPattern, known []string) {
 	if !slices.ContainsFunc(known, func(name string) bool { return o.fitsGlob(pattern.Call, name) }) {
-		o.fail(pattern.At("call"), fmt.Sprintf("%q names no tool", pattern.Call), conf.Suggest(pattern.Call, lists.SortedSet(known)))
+		o.fail(pattern.At("call"), fmt.Sprintf("%q names no tool", pattern.Call), o.suggest(pattern.Call, lists.SortedSet(known)))
 	}
 }
 
@@ -151,11 +159,7 @@ func (o *offer) checkUnique(pattern suite.CallPattern, among []string) {
 
 func (o *offer) checkOffered(pattern suite.CallPattern) {
 	if o.find(pattern.Call) == nil {
-		hint := conf.Suggest(pattern.Call, toolNames(o.tools))
-		if o.Agent.ModelProxy {
-			hint += "; a tool of the program's own needs its exact name in tools"
-		}
-		o.fail(pattern.At("call"), fmt.Sprintf("the agent is offered no tool %q", pattern.Call), hint)
+		o.fail(pattern.At("call"), fmt.Sprintf("the agent is offered no tool %q", pattern.Call), o.suggest(pattern.Call, toolNames(o.tools)))
 	}
 	o.checkUnique(pattern, toolNames(o.tools))
 	o.checkArguments(pattern, o.tools, asWritten)
