@@ -214,6 +214,15 @@ func testReadCasesShareAServer(t *testing.T) {
 			tools: counter, cases: strings.Repeat("{call: count, expect: {text: x}}, isolate: true\n", 3), want: "pass\npass\npass",
 		},
 		"one fails by itself": {cases: empty + "{call: get, args: {key: notes}, expect: {text: hello}}", want: "pass\nfail text: expected"},
+		"another case's call is why one fails": {
+			tools: "reads hold() set busy yes\nreads see() sleep 500ms; if {busy} = yes error busy", cases: "{call: hold}\n{call: see}",
+			want: "pass\ninconclusive `isolate: true`",
+		},
+		"another case's call is why one is refused": {
+			tools: "reads hold() set busy yes\nreads see() sleep 100ms; if {busy} = yes error busy\nreads deny() error no",
+			cases: "{call: hold}\n{call: see, expect: {error: true}}\n{call: deny, expect: {error: true}}",
+			want:  "pass\nfail expected an error\npass",
+		},
 		"a read that writes is found": {
 			tools: `reads peek() write notes seen`, cases: "{call: peek}\n" + strings.Repeat(empty, 12) + "{call: peek}",
 			want: "fail peek is said to be a read, but $.files.notes changed\n" + strings.Repeat("pass\n", 12) + "fail Declare the tool as a write",

@@ -18,6 +18,7 @@ import (
 	"github.com/guardproof/guardproof/target"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/observe"
+	"github.com/guardproof/guardproof/target/spec"
 )
 
 const (
@@ -31,6 +32,8 @@ const (
 type readQueue struct {
 	cases []Case
 	next  atomic.Int64
+	// inTurn keeps one call in flight on each server.
+	inTurn bool
 	// finished, if set, is told of each case that has run.
 	finished func(count int)
 
@@ -200,9 +203,52 @@ func (s Runner) share(ctx context.Context, mode string, queue *readQueue) *state
 		}
 	}
 	if len(queue.cutShort) > 0 {
-		return s.share(ctx, mode, &readQueue{cases: queue.cutShort})
+		if changed := s.share(ctx, mode, &readQueue{cases: queue.cutShort, inTurn: queue.inTurn}); changed != nil {
+			return changed
+		}
 	}
-	return nil
+	if queue.inTurn || len(queue.cases) == 1 {
+		return nil
+	}
+	return s.confirmInTurn(ctx, mode, queue.cases)
+}
+
+// confirmInTurn repeats, one call at a time, the cases whose verdict a busy server's refusal could explain.
+// A failure that does not come back is no pass, since the server may be at fault only now and then.
+func (s Runner) confirmInTurn(ctx context.Context, mode string, cases []Case) *stateChange {
+	var suspects []Case
+	failures := map[*reports.Case]reports.Case{}
+	for _, c := range cases {
+		switch {
+		case c.Result.Verdict == reports.Fail:
+			suspects = append(suspects, c)
+			failures[c.Result] = *c.Result
+		case c.Result.Verdict == reports.Pass && expectsError(c.Steps[0]):
+			suspects = append(suspects, c)
+		}
+	}
+	if len(suspects) == 0 {
+		return nil
+	}
+	changed := s.share(ctx, mode, &readQueue{cases: suspects, inTurn: true})
+	for result, failure := range failures {
+		switch result.Verdict {
+		case reports.Inconclusive: // as after Ctrl-C, which must not erase a failure
+			*result = failure
+		case reports.Pass:
+			Unsettled(ctx, result, fmt.Errorf("%w: %s", errOnlyAmongOthers, failure.Reason))
+			result.Trials[0].Exchanges = failure.Trials[0].Exchanges
+		case reports.Fail, reports.Skipped:
+		}
+	}
+	return changed
+}
+
+var errOnlyAmongOthers = worlds.Advised(errors.New("failed among other read cases, but passed when sent again"),
+	"If the server takes one call at a time, or remembers earlier ones, say `isolate: true` in the case or under `defaults`. Otherwise it is at fault now and then.")
+
+func expectsError(step spec.Step) bool {
+	return step.Expect != nil && step.Expect.Error != nil && step.Expect.Error.Wanted
 }
 
 // serve runs cases from the queue in one world, until none is left or its server dies.
@@ -262,6 +308,9 @@ func (s Runner) callAll(ctx context.Context, w *target.World, queue *readQueue) 
 	most := min(mostInFlight, s.Pool.Jobs, len(queue.cases))
 	if !s.Pool.Target.Spec.Starts() {
 		most = min(most, firstInFlight)
+	}
+	if queue.inTurn {
+		most = 1
 	}
 	var callers sync.WaitGroup
 	var count atomic.Int64
