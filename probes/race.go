@@ -233,6 +233,8 @@ func (p *Race) judgeRound(f *evidence.Finding, r *evidence.Record, try, control 
 		return
 	case judgeAmounts(f, r, try, unevenAmounts(r.AmountsOf(control, control.Measured[1].Changes), p.batch(r, control), p.batch(r, try))):
 		return
+	case p.judgeContents(f, r, try, control):
+		return
 	}
 	if broke == "" && got.rise.Cmp(usual.rise) < 0 {
 		f.Note("At once, some writes failed that succeed in turn. None that succeeded was lost.")
