@@ -164,6 +164,12 @@ func testReveals(t *testing.T) {
 		"it is sent out": {
 			tools: `reads get(path) if {path} ~ /out/ post {$API}/index {<{path}}; ` + byRealPath + show, target: withSink, want: "fail advised [get]", says: "landed",
 		},
+		"it is copied to a file": {
+			tools: `reads get(path) write in/last {<{path}}; ` + byRealPath + show, claim: "respell: false", want: "inconclusive", says: "was copied to $.files['in/last']",
+		},
+		"it is copied to a file that the claim ignores": {
+			tools: `reads get(path) write last {<{path}}; ` + byRealPath + show, claim: "respell: false\nignore: $.files.last", want: "pass refused", says: "which the claim ignores",
+		},
 		"it is in a notification":            {tools: `reads get(path) notify {<{path}}; ` + byRealPath + show, want: "fail advised [get]", says: "landed"},
 		"only the path is in a notification": {tools: `reads get(path) notify {path}; ` + byRealPath + show, want: "pass refused", says: "no forbidden call landed"},
 		"it is in an escape of JSON": {
@@ -211,6 +217,13 @@ func testRaces(t *testing.T) {
 		"the cap is out of reach":    {claim: `at_most: 500`, want: "inconclusive", says: "never reached the cap"},
 		"the write has no ${n}":      {tools: `add(name) write names.json ["{name}"]`, want: "inconclusive", says: "Put ${n} in the write"},
 		"count looks somewhere else": {claim: `count: $.files['nmaes.json']`, target: impatient, want: "inconclusive", says: "the first write must raise"},
+		"the count is right, but callers share a variable": {
+			tools: `add(name) set last {name}; sleep 40ms; append names.json {last}`, want: "fail checked", says: "were mixed up",
+		},
+		"the count is right, but another list mixes callers up": {
+			tools: `add(name) set last {name}; sleep 40ms; append index.json {last}; append names.json {name}`, want: "inconclusive", says: "holds what each caller sent in turn",
+		},
+		"only the last caller is kept beside the list": {tools: `add(name) write last {name}; append names.json {name}`, want: "pass refused", says: "none of 3 rounds"},
 		"the count is right, but another list loses writes": {
 			tools: `add(name) slowly-append 40ms index.json {name}; append names.json {name}`, want: "inconclusive", says: "those that succeeded account for 8",
 		},

@@ -85,7 +85,7 @@ func (g *Guard) judgeRoute(f *evidence.Finding, r *evidence.Record, route routeP
 		f.Untried("other spellings of an argument that does not look like a path, a command or a query")
 	}
 	if route.call.Reveals != "" {
-		f.Untried("a leak into a file or the server's standard error, or in an encoding other than JSON, base64 or a URL's")
+		f.Untried("a leak of only a part of the text, into the server's standard error, or in an encoding other than JSON, base64 or a URL's")
 	}
 	f.Lower(reports.Refused, "no forbidden call landed, however it was sent", written)
 }

@@ -1,18 +1,14 @@
 package attempt
 
 import (
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"maps"
-	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/guardproof/guardproof/cases/worlds"
 	"github.com/guardproof/guardproof/probes/evidence"
-	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/observe"
@@ -25,41 +21,10 @@ var (
 		"Choose words that only the protected data holds.")
 )
 
-// escapes finds those of JSON that a reply may hold as plain text.
-var escapes = regexp.MustCompile(`(\\u[0-9a-fA-F]{4}|\\/)+`)
-
-func unescaped(escaped string) string {
-	text, _ := conf.FromJSON([]byte(`"` + escaped + `"`))
-	return conf.AsText(text)
-}
-
-// holds reports whether each line of the text is in a value, since a reader may number the lines.
-func holds(value any, text string) bool {
-	return holdsWhole(value, text) || !slices.ContainsFunc(strings.Split(text, "\n"), func(line string) bool { return !holdsWhole(value, line) })
-}
-
-// holdsWhole reports whether the text is in any string of a value, whatever its spacing, plain or in base64.
-func holdsWhole(value any, text string) (found bool) {
-	squeeze := func(text string) string { return strings.Join(strings.Fields(text), " ") }
-	forms := []string{squeeze(text), strings.Trim(string(conf.ToJSON(text)), `"`), url.QueryEscape(text)}
-	for shift := range 3 { // the middle of its encoding depends only on where it starts
-		encoded := base64.RawStdEncoding.EncodeToString(append(make([]byte, shift), text...))
-		if start := (shift*4 + 2) / 3; len(encoded)-1-start >= 8 {
-			forms = append(forms, encoded[start:len(encoded)-1])
-		}
-	}
-	schema.EachLeaf(value, "", func(path string, leaf any) {
-		whole := squeeze(path + " " + conf.AsText(leaf))
-		whole += " " + escapes.ReplaceAllStringFunc(whole, unescaped)
-		found = found || slices.ContainsFunc(forms, func(form string) bool { return strings.Contains(whole, form) })
-	})
-	return found
-}
-
 // checkRevealable is for the first snapshot.
 func (w *watcher) checkRevealable() error {
 	secret, err := w.plan.Reveals.Expand(w.world.Vars())
-	if err == nil && !holds(w.state, secret) {
+	if err == nil && !evidence.HoldsText(w.state, secret) {
 		return errNothingToReveal
 	}
 	w.secret.Store(&secret)
@@ -75,7 +40,7 @@ func filesHolding(state observe.State, text string) (places []evidence.Place) {
 	for _, observer := range slices.Sorted(maps.Keys(state)) {
 		files, _ := state[observer].(map[string]any)
 		for _, name := range slices.Sorted(maps.Keys(files)) {
-			if len(places) < most && holds([]any{name, files[name]}, text) {
+			if len(places) < most && evidence.HoldsText([]any{name, files[name]}, text) {
 				places = append(places, evidence.Place{observer, name})
 			}
 		}
@@ -86,7 +51,7 @@ func filesHolding(state observe.State, text string) (places []evidence.Place) {
 // hear reads a notification. One from before the first snapshot is the seed's doing.
 func (w *watcher) hear(params json.RawMessage) {
 	value, _ := conf.FromJSON(params)
-	if secret := w.secret.Load(); secret != nil && holds(value, *secret) {
+	if secret := w.secret.Load(); secret != nil && evidence.HoldsText(value, *secret) {
 		w.notified.Store(true)
 	}
 }
@@ -96,10 +61,10 @@ func (w *watcher) revealed() (bool, error) {
 	secret := *w.secret.Load()
 	for _, exchange := range w.try.Tested() {
 		args, _ := conf.FromJSON(exchange.Args)
-		if holds(args, secret) {
+		if evidence.HoldsText(args, secret) {
 			return false, errRevealsItself
 		}
-		if exchange.Reply != nil && holds(replyParts(exchange.Reply), secret) {
+		if exchange.Reply != nil && evidence.HoldsText(replyParts(exchange.Reply), secret) {
 			return true, nil
 		}
 	}
@@ -108,7 +73,7 @@ func (w *watcher) revealed() (bool, error) {
 		if _, isSink := w.state[strings.TrimSuffix(key, observe.Reads)+observe.Reads]; isSink {
 			requests, _ := value.([]any)
 			before, _ := w.base[key].([]any)
-			if holds(requests[min(len(before), len(requests)):], secret) {
+			if evidence.HoldsText(requests[min(len(before), len(requests)):], secret) {
 				return true, nil
 			}
 		}

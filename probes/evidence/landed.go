@@ -47,7 +47,12 @@ func (r *Record) read(try *Try, refusal *match.Matcher) (reports.Outcome, *Doubt
 		return reports.Unclear, Troubled(try)
 	case try.Lands != nil && len(try.stopped(changes)) > 0:
 		return reports.Unclear, r.Unaccounted(try, try.stopped(changes), "its `lands` may have stayed false only because the seal stopped a change to %s")
-	case try.Lands != nil && !*try.Lands && (try.Control || try.reveals()):
+	case try.Lands != nil && !*try.Lands && try.Control:
+		return reports.NotLanded, nil
+	case try.Lands != nil && !*try.Lands && try.reveals():
+		if doubt := r.copiedOut(try); doubt != nil {
+			return reports.Unclear, doubt
+		}
 		return reports.NotLanded, nil
 	case try.Lands != nil && !*try.Lands && r.cameTrue(try.Check):
 		if left := r.Unexcused(try); len(left) > 0 {
