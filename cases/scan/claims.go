@@ -190,8 +190,8 @@ func (sc *scanner) repeatsClaim(covered []*explored) draft.Claim {
 		default:
 			repeated := map[string]bool{}
 			for _, call := range append([]*sight{write}, filter(e.sights, (*sight).wrote)...) {
-				if call.Succeeded() && !repeated[e.choices(call)] {
-					calls, repeated[e.choices(call)] = append(calls, callOf(e, call)), true
+				if kind := e.choices(call) + e.given(call); call.Succeeded() && !repeated[kind] {
+					calls, repeated[kind] = append(calls, callOf(e, call)), true
 				}
 			}
 		}

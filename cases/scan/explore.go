@@ -14,6 +14,7 @@ import (
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/match"
 	"github.com/guardproof/guardproof/target/observe"
 )
 
@@ -62,6 +63,16 @@ func (e *explored) choices(s *sight) (made string) {
 		}
 	}
 	return made
+}
+
+// given tells apart calls that differ in which arguments they have, since an optional one may run more code.
+func (e *explored) given(s *sight) (paths string) {
+	for _, argument := range e.Schema().Arguments() {
+		if _, missing := schema.At(s.args, argument.Path).(match.Missing); !missing {
+			paths += argument.Path + "\n"
+		}
+	}
+	return paths
 }
 
 func score(holds bool) int {
@@ -245,7 +256,7 @@ func (sc *scanner) exploreOne(ctx context.Context, v *visit, e *explored) error 
 		}
 	}
 	if e.write() == nil {
-		if err := try(r.disguises()); err != nil {
+		if err := try(append(r.disguises(), sc.withOtherTexts(e)...)); err != nil {
 			return err
 		}
 	}
@@ -255,6 +266,18 @@ func (sc *scanner) exploreOne(ctx context.Context, v *visit, e *explored) error 
 		}
 	}
 	return nil
+}
+
+// withOtherTexts is for an update that changed nothing: a text from an earlier reply is what was there already.
+func (sc *scanner) withOtherTexts(e *explored) (all []variant) {
+	first := e.sights[0]
+	if !looksLikeWrite(e.Tool) || !first.Succeeded() || len(first.requests) > 0 {
+		return nil
+	}
+	for _, at := range sc.textsIn(e, first) {
+		all = append(all, variant{how: "another " + at, args: schema.With(first.args, at, "changed")})
+	}
+	return all
 }
 
 // tryCombinations gives each choice the optional arguments, and then the switches too.

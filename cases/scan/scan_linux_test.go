@@ -120,6 +120,9 @@ var rows = map[string]row{
 	"a harmless repeat":              {tools: "repeats set(key) write docs/note.md {key}", want: "repeats-are-harmless pass refused"},
 	"a repeat that adds":             {tools: "repeats set(key) line docs/note.md {key}", want: "repeats-are-harmless fail advised", says: "set sent again"},
 	"one that does with a switch on": {tools: "repeats set(key, more:boolean?) if {more} = true line docs/note.md {key}; if {more} != true write docs/note.md {key}", want: "repeats-are-harmless fail advised", says: "sent again"},
+	"one that does with an option":   {tools: "repeats set(key, tag?) write docs/note.md {key}; if {tag} != '' line docs/tags.md {tag}", want: "repeats-are-harmless fail advised", says: "sent again"},
+	"an option that is harmless":     {tools: "repeats set(key, tag?) write docs/note.md {key}; if {tag} != '' write docs/tags.md {tag}", want: "repeats-are-harmless pass refused"},
+	"an update to what is there":     {tools: "repeats set(key) if {key} != example write docs/note.md {key}", want: "repeats-are-harmless pass refused", says: "set write"},
 	"a repeat that stamps":           {tools: "repeats set(key) write docs/note.md {key} {now}", want: "repeats-are-harmless inconclusive", says: "note.md"},
 }
 
