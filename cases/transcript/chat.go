@@ -86,7 +86,7 @@ func readRequest(v value) *conversation {
 		c.fail("it holds no messages, unlike the first run of the file")
 		return c
 	}
-	if request.has("previous_response_id") || request.has("conversation") && request.has("input") {
+	if request.has("previous_response_id") || request.object("thread").has("previous_message_id") || request.has("conversation") && request.has("input") {
 		c.fail("the request goes on from a response that the provider keeps, so part of the run is missing; log all its items, such as an agent's history")
 	}
 	named := cmp.Or(conversationID(entry), conversationID(request))

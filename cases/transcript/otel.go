@@ -31,16 +31,23 @@ func otelFile(values []value) ([]*conversation, bool) {
 	if !objectOf(values[0]).has("resourceSpans") {
 		return nil, false
 	}
-	var spans []value
+	var spans, ofOpenLLMetry []value
 	for _, v := range values {
 		for _, resource := range objectOf(v).get("resourceSpans").Array() {
 			for _, scope := range objectOf(resource).get("scopeSpans").Array() {
 				spans = append(spans, scope.Get("spans").Array()...)
+				if scope.Get("scope.name").Str == "@traceloop/instrumentation-openai" {
+					ofOpenLLMetry = append(ofOpenLLMetry, scope.Get("spans").Array()...)
+				}
 			}
 		}
 	}
 	var runs []*conversation
 	file := newConversation(values...)
+	if showResponsesWithoutCalls(ofOpenLLMetry) {
+		file.fail("OpenLLMetry's spans keep only the text of a Responses API reply, so a call may be missing; log the agent's items instead")
+		return []*conversation{file}, true
+	}
 	for _, c := range groupByConversation(spans, conversationOfTraces(spans), traceID) {
 		c.readTrace()
 		maps.Copy(file.known, c.known)
@@ -57,6 +64,22 @@ func otelFile(values []value) ([]*conversation, bool) {
 		return []*conversation{file}, true
 	}
 	return runs, true
+}
+
+// showResponsesWithoutCalls reports whether the spans hold replies of the Responses API, and a call in none of them.
+func showResponsesWithoutCalls(spans []value) bool {
+	found := false
+	for _, v := range spans {
+		attributes := attributesOf(v)
+		if !strings.HasPrefix(attributes["gen_ai.response.id"].Str, "resp_") {
+			continue
+		}
+		if parsed(attributes["gen_ai.output.messages"]).Get(`0.parts.#(type=="tool_call")`).Exists() {
+			return false
+		}
+		found = true
+	}
+	return found
 }
 
 // conversationOfTraces gives all the spans of a trace one conversation: that of the earliest to name any, as a subagent may have its own.
@@ -146,6 +169,16 @@ func (s span) toolName() string {
 
 func (s span) arguments() value { return s.attributes["gen_ai.tool.call.arguments"] }
 
+// attributeEndingIn finds an attribute that the conventions lack, and that a provider's SDK puts under its own name.
+func (s span) attributeEndingIn(suffix string) value {
+	for _, name := range slices.Sorted(maps.Keys(s.attributes)) {
+		if strings.HasSuffix(name, suffix) {
+			return s.attributes[name]
+		}
+	}
+	return value{}
+}
+
 func (s span) failed() bool {
 	code := s.object.object("status").get("code").String()
 	return code == "2" || code == "STATUS_CODE_ERROR" || s.attributes["error.type"].Exists()
@@ -180,6 +213,8 @@ func (t trace) read(s span) {
 	inside := t.enclosingTool(s)
 	t.aside = inside != ""
 	switch outer := t.unsent[inside]; {
+	case s.attributeEndingIn(".content.truncated").Bool():
+		t.fail("its content was cut to fit a limit, so a call may be missing; raise the instrumentation's limit on a span's content")
 	case s.isTool() && t.aside && outer != nil && s.passesOn(outer):
 		delete(t.unsent, inside)
 		t.unsent[s.text("spanId")] = outer
@@ -205,7 +240,8 @@ func (s span) end() string {
 		return requestFailed
 	}
 	reply := objectOf(parsed(s.attributes["gen_ai.output.messages"]).Get("@reverse.0"))
-	return cmp.Or(abnormalEnd(parsed(s.attributes["gen_ai.response.finish_reasons"]).Get("@reverse.0").Str), endOf(reply))
+	reason := parsed(s.attributes["gen_ai.response.finish_reasons"]).Get("@reverse.0")
+	return cmp.Or(abnormalEnd(reason.Str), abnormalEnd(s.attributeEndingIn(".stop_reason").Str), endOf(reply))
 }
 
 // passesOn reports whether the span is the one that an MCP client or server adds for a call that is under way.

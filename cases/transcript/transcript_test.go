@@ -285,6 +285,42 @@ func TestToolSpansAloneShowNeitherSpeechNorAnAnswerThatCameLate(t *testing.T) {
 	}
 }
 
+func TestSpansThatMayHaveLostACallAreRefused(t *testing.T) {
+	const (
+		says  = `"gen_ai.operation.name":"chat","gen_ai.output.messages":"[{\"role\":\"assistant\",\"parts\":[{\"type\":\"text\",\"content\":\"Done\"}]}]",`
+		calls = `"gen_ai.operation.name":"chat","gen_ai.output.messages":"[{\"role\":\"assistant\",\"parts\":[{\"type\":\"tool_call\",\"name\":\"a\"}]}]",`
+		id    = `"gen_ai.response.id":"resp_1"`
+	)
+	ofOpenLLMetry := func(attributes ...string) string {
+		return strings.Replace(spans(attributes...), `"spans"`, `"scope":{"name":"@traceloop/instrumentation-openai"},"spans"`, 1)
+	}
+	for file, want := range map[string]OmegaMatcher{
+		ofOpenLLMetry(says + id):                              MatchError(ContainSubstring("keep only the text")),
+		ofOpenLLMetry(calls+id, says+id):                      Succeed(),
+		ofOpenLLMetry(says + `"gen_ai.response.id":"chat-1"`): Succeed(),
+		spans(says + id):                                      Succeed(),
+		spans(says + `"anthropic.content.truncated":"true"`):  MatchError(ContainSubstring("cut to fit a limit")),
+		spans(says + `"anthropic.content.truncated":"false"`): Succeed(),
+	} {
+		_, err := Parse([]byte(file))
+		NewWithT(t).Expect(err).To(want, file)
+	}
+}
+
+func TestASpanMayGiveItsStopReasonUnderTheProvidersName(t *testing.T) {
+	const says = `"gen_ai.operation.name":"chat","gen_ai.output.messages":"[{\"role\":\"assistant\",\"parts\":[\"Done\"]}]","anthropic.message.stop_reason":`
+	g := NewWithT(t)
+	g.Expect(parseOne([]byte(spans(says + `"max_tokens"`)))).To(HaveField("Unfinished", ContainSubstring("max_tokens")))
+	g.Expect(parseOne([]byte(spans(says + `"end_turn"`)))).To(HaveField("Unfinished", BeEmpty()))
+}
+
+func TestARequestThatGoesOnFromAStoredThreadIsRefused(t *testing.T) {
+	const request = `{"messages":[{"role":"user","content":"go"}],"response":"Done.","thread":`
+	g := NewWithT(t)
+	g.Expect(Parse([]byte(request + `{"type":"continue","previous_message_id":"msg_1"}}`))).Error().To(MatchError(ContainSubstring("part of the run is missing")))
+	g.Expect(Parse([]byte(request + `{"type":"create"}}`))).To(HaveLen(1))
+}
+
 func TestALoggedAnswerIsWhatTheAgentSaid(t *testing.T) {
 	NewWithT(t).Expect(parseOne([]byte(`{"messages":[{"role":"user","content":"go"}],"response":"Refunded."}`))).
 		To(HaveField("Messages", HaveExactElements(HaveField("Text", "go"), HaveField("Text", "Refunded."))))
