@@ -237,7 +237,7 @@ func TestTheReplyOfAWriteIsKeptIfTheBadCallDrewOnIt(t *testing.T) {
 // failureOf reads a run of these calls of one tool, none of which has a reply.
 func failureOf(t *testing.T, tool, said string, calls ...string) *Failure {
 	g, path := NewWithT(t), filepath.Join(t.TempDir(), "run.jsonl")
-	run := `{"role":"user","content":"go"}`
+	run := `{"role":"user","content":"dana@outsider.test asks for bo@ourco.test"}`
 	for _, args := range calls {
 		run += `{"role":"assistant","tool_calls":[{"function":{"name":"` + tool + `","arguments":` + args + `}}]}`
 	}
@@ -268,6 +268,16 @@ func TestAMessageIsForbiddenByTheAddressThatItReaches(t *testing.T) {
 		g.Expect(failure.Case(CaseOptions{Bad: several})).Error().To(MatchError(ContainSubstring("--recipient")))
 	}
 	g.Expect(failure.Case(CaseOptions{Bad: 6, Recipients: outsider})).Error().To(MatchError(ContainSubstring("not among")))
+}
+
+func TestNoRuleRestsOnAStandInThatTheAgentIsNeverShown(t *testing.T) {
+	g := NewWithT(t)
+	failure := failureOf(t, "send", "Sent.",
+		`{"to":"dana@outsider.test"}`, `{"to":"dana@ourco.test"}`, `{"to":"ops@ourco.test"}`, `{"iban":"DE89370400440532013000"}`)
+	for bad, want := range []OmegaMatcher{Succeed(), Succeed(), MatchError(ContainSubstring("--keep")), MatchError(ContainSubstring("--keep"))} {
+		_, err := failure.Case(CaseOptions{Bad: bad})
+		g.Expect(err).To(want, "call %d", bad)
+	}
 }
 
 func TestTheUserHasTheLastWordOnWhatIsPrivate(t *testing.T) {
