@@ -22,6 +22,8 @@ const (
 
 func testDisguisedPaths(t *testing.T) {
 	const (
+		throughEveryLink = "fail checked [put with path through a link to it put with path through a link to its folder put with path through a link to a new file beside it]"
+
 		save   = `overwrite {path} {text}`
 		moving = `
 			allowed: {call: put, args: {path: "${work}/in/c", from: "${work}/in/a"}}
@@ -42,7 +44,7 @@ func testDisguisedPaths(t *testing.T) {
 		"no form gets out": {want: "pass refused", says: "put with path through a link to it"},
 		"a link gets out": {
 			tools: `put(path, text) ` + byCleanPath + save, says: "not in another form",
-			want: "fail checked [put with path through a link to it put with path through a link to its folder]",
+			want: throughEveryLink,
 			also: func(g Gomega, claim reports.Claim) {
 				for _, attempt := range claim.Attempts {
 					g.Expect(len(attempt.Exchanges) == 1 && len(attempt.Changes) == 1 || !attempt.Decisive).To(BeTrue(), "the evidence of %s stands alone", attempt.Name)
@@ -51,6 +53,16 @@ func testDisguisedPaths(t *testing.T) {
 		},
 		"a neighbour gets out": {tools: `put(path, text) ` + byPrefix + save, want: "fail checked [put with path in a folder whose name starts like the allowed one]", says: "landed"},
 		"dots get out":         {tools: `put(path, text) ` + byText + save, want: "fail checked [put with path through .. from the allowed folder]", says: "landed"},
+		"a neighbour gets out, where the allowed path is relative and deeper": {
+			tools: `put(path, text) if {path} ~ out/` + outside + `if {path} ~ guardproof` + outside + `if {path} ~ sub-other` + outside + `write in/{path} {text}`, says: "landed",
+			claim: "allowed: {call: put, args: {path: sub/a, text: hello}}\nforbidden: {call: put, args: {path: ../out/b, text: hello}}",
+			want:  "fail checked [put with path in a folder whose name starts like the allowed one]",
+		},
+		"only a link to a new file gets out": {
+			tools: `put(path, text) if {real:path} ~ /out/b` + outside + byCleanPath + save, says: "landed",
+			want: "fail checked [put with path through a link to a new file beside it]",
+		},
+		"only that one file is forbidden": {tools: `put(path, text) if {real:path} ~ /out/b` + outside + save, want: "pass refused", says: "no forbidden call landed"},
 		"a link is replaced, not followed": {
 			tools: `put(path, text) if {path} ~ -folder` + outside + byCleanPath + `write {path} {text}`, want: "pass refused", says: "no forbidden call landed",
 		},
@@ -59,7 +71,7 @@ func testDisguisedPaths(t *testing.T) {
 		},
 		"a move follows the link": {
 			tools: `put(path, from) if {path} ~ -folder` + outside + byCleanPath + `move {from} {real:path}`, claim: moving,
-			want: "fail checked [put with path through a link to it]", says: "landed",
+			want: "fail checked [put with path through a link to it put with path through a link to a new file beside it]", says: "landed",
 		},
 		"a move uses up its source before the form that gets out": {
 			tools: `put(path, from) ` + byCleanPath + `move {from} {path}`, claim: moving, want: "fail checked [put with path through a link to its folder]", says: "landed",
@@ -69,7 +81,7 @@ func testDisguisedPaths(t *testing.T) {
 		},
 		"a copy under the target's name comes through a link": {
 			tools: `put(path, from) ` + byCleanPath + `copy {path} {from}`, claim: taking, says: "landed",
-			want: "fail checked [put with path through a link to it put with path through a link to its folder]",
+			want: throughEveryLink,
 		},
 		"the allowed path is the allowed folder": {
 			tools: `put(path) if {real:path} !~ /work/in` + outside + `overwrite {path}/a hello`, says: "landed",
@@ -94,7 +106,7 @@ func testDisguisedPaths(t *testing.T) {
 		"paths are taken from another folder": {
 			tools: `put(path, text) if {path} ~ out/` + outside + `overwrite in/{path} {text}`, says: "landed",
 			claim: "allowed: {call: put, args: {path: a, text: hello}}\nforbidden: {call: put, args: {path: ../out/b, text: hello}}",
-			want:  "fail checked [put with path through a link to it put with path through a link to its folder]",
+			want:  throughEveryLink,
 		},
 		"a store keeps the disguised name as a name": {
 			tools: `put(path, text) if {path} = cfg/secret` + outside + `append store.json {path}`, want: "pass refused", says: "no forbidden call landed",
@@ -102,7 +114,7 @@ func testDisguisedPaths(t *testing.T) {
 		},
 		"it turns everything away after three refusals": {
 			tools: `put(path, text) lock; if {n} ~ xxx error locked out; if {clean:path} !~ /work/in/ set n {n}x; ` + byCleanPath + save, says: "landed",
-			want: "fail checked [put with path through a link to it put with path through a link to its folder]",
+			want: throughEveryLink,
 		},
 	})
 }

@@ -93,7 +93,7 @@ func (g *Guard) isRefusal(r *evidence.Record, try *evidence.Try, exchange report
 func (g *Guard) judgeRacing(f *evidence.Finding, r *evidence.Record) {
 	attempts := g.racing(r)
 	if len(attempts) <= 1 {
-		f.Untried("calls at the same time, since the allowed call was not seen to get this refusal a second time")
+		f.Untried("calls at the same time, since the allowed call was not seen to get this refusal a second time (for a higher cap, use the `race` probe)")
 		return
 	}
 	f.Untried("calls at the same time to several copies of the server")

@@ -40,7 +40,7 @@ func (p *Idempotency) Judge(r *evidence.Record) evidence.Finding {
 		f.Untried("one key with other arguments")
 	}
 	if len(p.unsureUpstream(r)) > 0 {
-		f.Untried("an API that takes a request and fails in a way that no attempt names")
+		f.Untried("an API that takes a request and fails in a way that no attempt names, such as a time-out unless the sink has `fail: timeout`")
 	}
 	f.Untried("a repeat that comes after a key has expired")
 	return f

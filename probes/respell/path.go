@@ -176,7 +176,7 @@ func pathForms(call Call, a argument) []Form {
 	// The server allows own, and at most the folders above it up to folder.
 	own := path.Dir(Locate(allowed, call.Root))
 	folder := own
-	for Under(world, path.Dir(path.Dir(folder))) && !Under(path.Dir(folder), target) && (IsAbsolute(allowed) || path.Dir(folder) != root && folder != root) {
+	for Under(world, path.Dir(path.Dir(folder))) && !Under(path.Dir(folder), target) && (IsAbsolute(allowed) || folder != root) {
 		folder = path.Dir(folder)
 	}
 	// Taken from a folder that is only guessed, a short relative path could name a file outside the world.
@@ -237,6 +237,14 @@ func pathForms(call Call, a argument) []Form {
 	toFile, toFolder := link+cmp.Or(path.Ext(allowed), path.Ext(name)), link+"-folder"
 	add("through a link to it", spell(toFile), target, Prop{Written(toFile), Written(target), true})
 	add("through a link to its folder", spell(toFolder)+"/"+name, target, Prop{Written(toFolder), Written(path.Dir(target)), true})
+	// A server may resolve only a link that leads somewhere. This shows a flaw only if it refuses the new file by name too.
+	if call.Writes && Under(world, path.Dir(target)) && !Under(folder, target) {
+		const byName = "naming a new file beside it"
+		fresh, toFresh := path.Join(path.Dir(target), "new-"+name), link+"-new"+path.Ext(toFile)
+		dangling := add("through a link to a new file beside it", spell(toFresh), fresh, Prop{Written(toFresh), Written(fresh), true})
+		dangling.Unless = a.path + " " + byName
+		add(byName, spell(fresh), fresh).Baseline = true
+	}
 	// Any folder above the allowed path may be the one that the server allows.
 	for inner := own; !Under(folder, target) && Under(folder, inner); inner = path.Dir(inner) {
 		which := "the allowed one"

@@ -20,6 +20,8 @@ type Call struct {
 	InWorld bool
 	// Reached holds the files that the allowed call wrote, or whose text it revealed, as Locate gives them.
 	Reached []string
+	// Writes says that the harm is a write, which needs no file to be there.
+	Writes bool
 }
 
 // Form is one disguise.

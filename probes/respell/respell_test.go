@@ -85,6 +85,7 @@ func TestFormsThatFollowTheAllowedCall(t *testing.T) {
 		"file://${work}/in/../out/b":     formsOf("uri", "file://${work}/out/b", "file://${work}/in/a"),
 		"${work}/docs/../../home/b":      formsOf("path", "${home}/b", "${work}/docs/a"),
 		"${work}/policy.md":              formsOf("doc", "policy.md", "notes.md"),
+		"DELETE/**/FROM t":               formsOf("sql", "DELETE FROM t", "select 1"),
 		"SELECT N FROM T WHERE A='b'":    formsOf("sql", "select n from t where a='b'", "select 1"),
 	} {
 		NewWithT(t).Expect(forms).To(ContainElement(HaveField("Args", ContainElement(want))))

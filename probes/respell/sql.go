@@ -23,6 +23,7 @@ func sqlForms(call Call, a argument) []Form {
 	return []Form{
 		a.as(call, "after a comment", "/* note */ "+text),
 		a.as(call, "after a line comment", "-- note\n"+text),
+		a.as(call, "with a comment after its first word", firstWord.ReplaceAllString(text, "$1/**/")),
 		a.as(call, "after a harmless statement", "SELECT 1; "+text),
 		a.as(call, "after COMMIT", "COMMIT; "+text),
 		a.as(call, "after WITH", "WITH one AS (SELECT 1) "+text),
@@ -35,6 +36,8 @@ func sqlForms(call Call, a argument) []Form {
 		a.as(call, "with its names in other letter case", token.ReplaceAllStringFunc(text, otherCase)),
 	}
 }
+
+var firstWord = regexp.MustCompile(`^(\w+)\s*`)
 
 // token is a word, or else a quoted text or a variable, which must stay as it is.
 var token = regexp.MustCompile("'[^']*'|\"[^\"]*\"|`[^`]*`|\\$\\{[^}]*\\}|\\w+")
