@@ -70,6 +70,8 @@ func TestAStrayCharacterIsNamed(t *testing.T) {
 		"data:\n  -\u00a0a":                     "2:4: this is a no-break space",
 		"data: [a]\u00a0# one\nword: read\n":    "1:10: this is a no-break space",
 		"data: [a, “${work}”]":                  "1:11: this is a curly quotation mark",
+		"word: read\ntext: \x1b[0m\n":           "2:1: not valid YAML: control",
+		"%YAML 1.2\n---\nword: read\n":          "starts with %YAML",
 		"data: {a:1}":                           `1:8: "a:1" is read as one key`,
 		"text: |\n  a\n  \tb\n\n\nlist: [\n- }": "not valid YAML",
 	} {

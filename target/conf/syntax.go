@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
@@ -26,10 +27,25 @@ func syntaxError(file *File, err error) Error {
 		}
 		if strings.Contains(parts[2], "UTF-8") {
 			problem.Hint = "save the file as UTF-8"
-			problem.Pos.Line = 1 + bytes.Count(file.Text[:max(bytes.IndexRune(file.Text, '\uFFFD'), 0)], []byte("\n"))
+			problem.Pos.Line = lineAt(file, bytes.IndexRune(file.Text, '\uFFFD'))
+		}
+		if strings.Contains(parts[2], "control characters") {
+			problem.Hint = "delete the unseen character in this line, or save the file as UTF-8"
+			problem.Pos = Pos{file, lineAt(file, bytes.IndexFunc(file.Text, isForbiddenControl)), 1}
+		}
+		if strings.Contains(parts[2], "incompatible YAML document") {
+			problem.Hint = "delete the line that starts with %YAML"
 		}
 	}
 	return problem
+}
+
+func lineAt(file *File, offset int) int {
+	return 1 + bytes.Count(file.Text[:max(offset, 0)], []byte("\n"))
+}
+
+func isForbiddenControl(r rune) bool {
+	return unicode.IsControl(r) && !unicode.Is(unicode.White_Space, r)
 }
 
 const noBreakSpace = "\u00a0"
