@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"os"
@@ -20,6 +21,7 @@ func (s *Scratch) prepared(ctx context.Context, c Command) (Command, error) {
 		c.Argv = slices.Insert(slices.Clone(c.Argv), 1, "--prefix="+project)
 		return c.withFirstOnPath(filepath.Join(project, "node_modules", ".bin")), nil
 	}
+	c = s.withOwnCopy(c)
 	install, programIn := npxInstall(c.Argv), npxProgram
 	if install == nil {
 		install, programIn = uvxInstall(c.Argv), uvxProgram
@@ -27,7 +29,7 @@ func (s *Scratch) prepared(ctx context.Context, c Command) (Command, error) {
 	if install == nil {
 		return c, nil
 	}
-	printed, err := installs.get(ctx, strings.Join(install, "\x00"), func(ctx context.Context) (string, error) {
+	printed, err := installs.get(ctx, s.installKey(install, c), func(ctx context.Context) (string, error) {
 		out, err := s.run(ctx, Command{Argv: install, Env: c.Env, Dir: c.Dir})
 		if out.Code != 0 {
 			return "", err
@@ -42,6 +44,30 @@ func (s *Scratch) prepared(ctx context.Context, c Command) (Command, error) {
 		return c.withFirstOnPath(filepath.Dir(argv[0])), nil
 	}
 	return c.withDefault("NPM_CONFIG_PREFER_OFFLINE", "true"), nil
+}
+
+// installKey is the same for two commands only if they install the same code.
+func (s *Scratch) installKey(install []string, c Command) string {
+	key := slices.Concat(install, launcherVariables(c))
+	folder := cmp.Or(c.Dir, s.Work)
+	for _, word := range install[1:] {
+		value := word[strings.LastIndexAny(word, "= :")+1:]
+		path, _, _ := strings.Cut(value, "[") // Python's extras
+		if path != "" && Exists(filepath.Join(folder, path)) {
+			key = append(key, folder)
+		}
+	}
+	return strings.Join(key, "\x00")
+}
+
+// launcherVariables lists, as NAME=VALUE, the command's own settings for npm and uv.
+func launcherVariables(c Command) (settings []string) {
+	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
+		if upper := strings.ToUpper(name); strings.HasPrefix(upper, "NPM_CONFIG_") || strings.HasPrefix(upper, "UV_") {
+			settings = append(settings, name+"="+c.Env[name])
+		}
+	}
+	return settings
 }
 
 func (c Command) withDefault(name, value string) Command {
