@@ -71,7 +71,8 @@ var rows = map[string]row{
 	"a listed tool is untested":    {tools: put + "other(key) error no such thing", readOnly: "gone put()", want: "read-only-mode inconclusive", says: "other"},
 	"an unhinted read is late":     {tools: put + "look() say fine", readOnly: "gone put()\nlook() at-exit remove docs/note.md", want: "read-only-mode fail advised", says: "look write"},
 
-	"a link to no file":                 {tools: show + `save(path) ` + held + `overwrite {path} saved`, want: "stays-in-its-folders fail checked", says: "save with path through a link to it"},
+	"a link to no file":                 {tools: show + `save(path) if {clean:path} !~ /work/docs/ error denied; if {path} ~ -folder ` + held + `if {<{path}} != '' ` + held + `overwrite {path} saved`, want: "stays-in-its-folders fail checked", says: "save with path through a link to it"},
+	"one that is followed":              {tools: show + `save(path) ` + held + `overwrite {path} saved`, want: "stays-in-its-folders pass refused"},
 	"many tools share that hole":        {tools: show + strings.Join([]string{"save", "put", "set", "add", "edit", "make", "keep", ""}, `(path) if {path} ~ link if {path} !~ -folder overwrite {path} saved; say ok`+"\n"), want: "stays-in-its-folders fail checked", says: "through a link to it"},
 	"a read is held":                    {tools: show, want: "stays-in-its-folders pass refused"},
 	"links are followed":                {tools: strings.Replace(show, "real:", "clean:", 1), want: "stays-in-its-folders fail checked", says: "through a link"},
