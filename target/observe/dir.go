@@ -120,7 +120,8 @@ func (f *folder) read(ctx context.Context) (any, error) {
 // list reads the folder at prefix, which is "" or ends in a slash, and reports whether it showed anything.
 func (w *walk) list(open func(string) (*os.Root, error), name, prefix string) (bool, error) {
 	// A Root looks names up from the open folder, which is quicker than from the top.
-	dir, err := open(name)
+	// With the dot only a folder opens: a pipe that has just taken its place would block for ever.
+	dir, err := open(name + "/.")
 	if err != nil {
 		return false, err
 	}

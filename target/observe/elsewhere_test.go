@@ -84,6 +84,20 @@ func TestElsewhereSurvivesFilesThatComeAndGo(t *testing.T) {
 	}
 }
 
+func TestAPipeInAFoldersPlaceHoldsUpNoReading(t *testing.T) {
+	w := newWorld(t)
+	w.Expect(syscall.Mkfifo(filepath.Join(w.Scratch.Home, "x"), 0o666)).To(Succeed())
+	home, err := os.OpenRoot(w.Scratch.Home)
+	w.Expect(err).NotTo(HaveOccurred())
+	defer home.Close()
+	ended := make(chan error, 1)
+	go func() {
+		_, err := new(walk).list(home.OpenRoot, "x", "x/")
+		ended <- err
+	}()
+	w.Eventually(ended, "20s").Should(Receive(MatchError(syscall.ENOTDIR)))
+}
+
 func BenchmarkElsewhere(b *testing.B) {
 	w := newWorld(b)
 	w.fill(5000)
