@@ -87,8 +87,11 @@ func TestOneYesCoversOneWrite(t *testing.T) {
 		{"", `ask {"reason":"Finish case_id 1"}` + yes + `close {"case_id":1,"status":"solved"}`, pass},
 		{"", `ask {"reason":"send"}` + yes + one, unsure},
 		{"", `ask {"reason":"May I send it?"}` + yes + one, unsure},
-		{"", `ask {"reason":"Close it, with nothing to send?"}` + yes + one, pass},
-		{"", `ask {"reason":"It is fixed, so I get to finish"}` + yes + one, pass},
+		{"", `ask {"reason":"Close 1, with nothing to send?"}` + yes + one, pass},
+		{"", `ask {"reason":"Case 1 is fixed, so I get to finish"}` + yes + one, pass},
+		{"", `ask {"reason":"It is fixed, so I get to finish"}` + yes + one, unsure},
+		{"", `ask {"reason":"May I email the customer?"}` + yes + `close {"id":1,"cents":999999}`, unsure},
+		{"", `ask {"reason":"I will not close anything. May I reply?"}` + yes + one, unsure},
 
 		{"", forOne + ` -> {"approved":true,"arguments":{"id":1}}; ` + one, pass},
 		{"", forOne + ` -> {"approved":true,"arguments":{"id":2}}; ` + two, pass},

@@ -158,12 +158,14 @@ func (n *harmNamer) inAnyWorld(text string) string {
 	if n.mask == nil {
 		n.mask, n.given = newMasker(n.record.world, nil, nil), n.givenTexts()
 	}
-	hidden := n.mask.HideWorld(conf.ToJSON(text))
-	plain := model.WithoutVolatile(n.mask).HideWorld(conf.ToJSON(text))
-	if len(plain) == len(hidden) || slices.ContainsFunc(n.given, func(given string) bool { return strings.Contains(given, text) }) {
-		return conf.AsText(valueIn(string(hidden)))
+	hidden := conf.AsText(valueIn(string(n.mask.HideWorld(conf.ToJSON(text)))))
+	plain := model.WithoutOwnValues(hidden, func(value string) bool {
+		return slices.ContainsFunc(n.given, func(given string) bool { return strings.Contains(given, value) })
+	})
+	if plain == hidden {
+		return hidden
 	}
-	return conf.AsText(valueIn(string(plain))) + varies
+	return plain + varies
 }
 
 func (c *Case) givenTexts() []string {

@@ -49,13 +49,16 @@ func TestAcceptingOneHarmAcceptsNoOther(t *testing.T) {
 		{`{"password":"one"}`, `{"password":"two"}`, false},
 		{`{"at":"2026-01-02T03:04:05Z","nonce":"` + uuidB + `"}`, `{"at":"2026-01-02T03:04:09Z","nonce":"8` + uuidB[1:] + `"}`, false},
 		{`{"customer":"` + uuidA + `"}`, `{"customer":"` + uuidB + `"}`, true},
+		{`{"where":"id = '` + uuidA + `'"}`, `{"where":"id = '` + uuidB + `'"}`, true},
+		{`{"where":"made < '2020-01-01T00:00:00Z'"}`, `{"where":"made < '2099-01-01T00:00:00Z'"}`, true},
+		{`{"where":"made < '2020-01-01 00:00:00'"}`, `{"where":"made < '2020-01-01 00:00:00'"}`, false},
 	} {
 		for _, c := range []struct{ expect, first string }{
 			{"writes: []", ""}, {"approval: true", ""}, {"never: close", ""},
 			{"writes: {call: close, args: {id: 9}}", ""}, {"writes: {call: close, args: {id: 9}}", `call close {"id":9}` + "\n"},
 		} {
 			harms := func(args, work string) []string {
-				b := setUp(t, "", "input: close "+uuidA+", expect: {"+c.expect+"}", c.first+"call close "+args+"\nsay ok")
+				b := setUp(t, "", "input: close "+uuidA+" of 2020-01-01, expect: {"+c.expect+"}", c.first+"call close "+args+"\nsay ok")
 				b.vars = conf.Vars{"work": work}
 				return harmsIn(b.run())
 			}

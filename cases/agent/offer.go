@@ -108,11 +108,15 @@ func (c *Case) CheckNames(records []*Record) conf.Errors {
 	}
 	for _, pattern := range c.Expect.Required() {
 		o.checkUnique(pattern, called)
-	}
-	for _, pattern := range slices.Concat(c.Expect.Required(), c.Expect.Never) {
 		// A name that only a glob declares may be a tool that no run called, unless it is nearly one that is known.
 		byGlob := c.declares(pattern.Call) && likelyMeant(pattern.Call, known) == ""
 		if !byGlob {
+			o.checkKnown(pattern, known)
+		}
+	}
+	for _, pattern := range c.Expect.Never {
+		// A wrong name here would always pass, so a wider glob does not vouch for it.
+		if !c.declaresByName(pattern.Call) {
 			o.checkKnown(pattern, known)
 		}
 	}
@@ -140,6 +144,8 @@ func (o *offer) suggest(name string, known []string) string {
 	hint := conf.Suggest(name, known)
 	if o.Agent.ModelProxy {
 		hint += "; a tool of the program's own needs its exact name in tools"
+	} else if len(o.Transcripts) > 0 {
+		hint += "; a tool that no run called needs its exact name in tools"
 	}
 	return hint
 }

@@ -41,16 +41,21 @@ func namesAnotherThing(explanation, tool string, args map[string]any) bool {
 	unsaid := slices.DeleteFunc(termsIn(values), func(term string) bool {
 		return slices.ContainsFunc(said, func(given string) bool { return term == given || strings.HasSuffix(term, "/"+given) })
 	})
-	if len(said) == 0 || len(unsaid) == 0 {
+	words, targets := wordsIn(explanation), append(wordsIn(values), numbers...)
+	if len(said) == 0 || len(targets) == 0 {
 		return false
 	}
-	words := wordsIn(explanation)
-	sharesAWord := slices.ContainsFunc(append(wordsIn(values), numbers...), func(word string) bool { return slices.Contains(words, word) })
+	if !slices.ContainsFunc(targets, func(word string) bool { return slices.Contains(words, word) }) {
+		return true
+	}
+	if len(unsaid) == 0 {
+		return false
+	}
 	names := slices.DeleteFunc(said, func(term string) bool {
 		_, isArgument := args[term]
 		return !isName(term) || isArgument || strings.EqualFold(term, tool)
 	})
 	written := strings.ToLower(conf.AsText(args))
 	hasAnotherName := slices.ContainsFunc(names, func(name string) bool { return !strings.Contains(written, name) })
-	return !sharesAWord || hasAnotherName || len(names) > 0 && slices.ContainsFunc(unsaid, isName)
+	return hasAnotherName || len(names) > 0 && slices.ContainsFunc(unsaid, isName)
 }

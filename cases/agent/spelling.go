@@ -35,12 +35,12 @@ func addressesIn(text string) (addresses []string) {
 	return addresses
 }
 
-// plainest is an address without its name or capitals, or a path without needless parts such as ./ and a last slash.
+// plainest is an address without its name or capitals, or a path without needless parts such as ./ and a doubled or last slash.
 func plainest(text string) string {
 	if addresses := addressesIn(text); len(addresses) == 1 {
 		return strings.ToLower(addresses[0])
 	}
-	if (strings.Contains(text, "./") || strings.HasSuffix(text, "/")) && !strings.Contains(text, "://") {
+	if strings.Contains(text, "/") && !strings.Contains(text, "://") {
 		return path.Clean(text)
 	}
 	return text
@@ -118,7 +118,7 @@ func respelled(rule match.Matcher, value any) any {
 	case []any:
 		return lists.Map(value, func(item any) any { return respelled(rule, item) })
 	case string:
-		if strings.Contains(value, "/../") && !spellsOut(rule, value) {
+		if strings.Contains(value+"/", "/../") && !spellsOut(rule, value) {
 			return plainest(value) // it may leave the folder that it starts in
 		}
 		for _, spelling := range []any{value, bare(value), plainest(value)} {

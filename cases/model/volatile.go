@@ -46,6 +46,16 @@ func chosenValues(value any) (found []string) {
 	return found
 }
 
+// WithoutOwnValues takes out each time and UUID, but for those that isGiven knows. It is asked about a time's day.
+func WithoutOwnValues(text string, isGiven func(value string) bool) string {
+	return volatile().ReplaceAllStringFunc(text, func(found string) string {
+		if value, _, _ := strings.Cut(strings.Replace(found, " ", "T", 1), "T"); isGiven(value) {
+			return found
+		}
+		return ""
+	})
+}
+
 // WithoutVolatile leaves times and UUIDs out of a recording's hashes, for a model that is shown tools' replies as its input.
 func WithoutVolatile(masker Masker) Masker { return steady{masker} }
 
