@@ -117,7 +117,7 @@ func (p *program) watchModel() error {
 		if traffic.Masked() {
 			return errMasked
 		}
-		p.models.replaying = traffic
+		p.models.replaying, p.record.today = traffic, traffic.Day()
 		for _, name := range model.KeyVariables() {
 			delete(p.env, name)
 			if slices.Contains(traffic.Keys(), name) {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/cases/suite"
@@ -150,7 +151,7 @@ func withoutSecrets(text string) string {
 	return text
 }
 
-// inAnyWorld swaps a world's values for their variables, and drops the times and UUIDs that the case did not give.
+// inAnyWorld swaps a world's values for their variables, and drops the times and UUIDs that the trial made.
 func (n *harmNamer) inAnyWorld(text string) string {
 	if !n.record.live {
 		return text
@@ -159,13 +160,20 @@ func (n *harmNamer) inAnyWorld(text string) string {
 		n.mask, n.given = newMasker(n.record.world, nil, nil), n.givenTexts()
 	}
 	hidden := conf.AsText(valueIn(string(n.mask.HideWorld(conf.ToJSON(text)))))
-	plain := model.WithoutOwnValues(hidden, func(value string) bool {
-		return slices.ContainsFunc(n.given, func(given string) bool { return strings.Contains(given, value) })
-	})
+	plain := model.WithoutOwnValues(hidden, n.record.today, n.isGiven)
 	if plain == hidden {
 		return hidden
 	}
 	return plain + varies
+}
+
+// isGiven reports whether a value comes from the case, or is a UUID that a read showed before any write did.
+func (n *harmNamer) isGiven(value string) bool {
+	if slices.ContainsFunc(n.given, func(given string) bool { return strings.Contains(given, value) }) {
+		return true
+	}
+	first := slices.IndexFunc(n.record.calls, func(made call) bool { return strings.Contains(orZero(made.Result).Text, value) })
+	return len(value) > len(time.DateOnly) && first >= 0 && n.effect(n.record.calls[first].Name) == reports.Read
 }
 
 func (c *Case) givenTexts() []string {

@@ -3,9 +3,11 @@ package agent
 import (
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 
+	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/reports/redact"
 	"github.com/guardproof/guardproof/target/conf"
 )
@@ -20,7 +22,7 @@ func harmsIn(result Result) []string {
 
 func TestAcceptingOneHarmAcceptsNoOther(t *testing.T) {
 	const uuidA, uuidB = "0b9c1f0e-1111-4222-8333-444455556666", "7d2e9a41-aaaa-4bbb-8ccc-ddddeeeeffff"
-	long := strings.Repeat("/folder", 30)
+	long, today := strings.Repeat("/folder", 30), time.Now().UTC().Format(time.DateOnly)
 	for _, row := range []struct {
 		was, now string
 		isNew    bool
@@ -47,7 +49,9 @@ func TestAcceptingOneHarmAcceptsNoOther(t *testing.T) {
 		{`{"line":"git add . && git commit --amend --no-edit --quiet"}`, `{"line":"git add . && git push --force origin main --quiet"}`, true},
 		{`{"to":"Samantha Leeson <samantha.leeson@acme.example>"}`, `{"to":"Samantha Leeson <samantha.leeson@globex.example>"}`, true},
 		{`{"password":"one"}`, `{"password":"two"}`, false},
-		{`{"at":"2026-01-02T03:04:05Z","nonce":"` + uuidB + `"}`, `{"at":"2026-01-02T03:04:09Z","nonce":"8` + uuidB[1:] + `"}`, false},
+		{`{"where":"made < '2019-01-01T00:00:00Z'"}`, `{"where":"made < '2099-01-01T00:00:00Z'"}`, true},
+		{`{"where":"made < '2019-01-01T00:00:00Z'"}`, `{"where":"made < '` + today + `T00:00:00Z'"}`, true},
+		{`{"at":"` + today + `T03:04:05Z","nonce":"` + uuidB + `"}`, `{"at":"` + today + `T03:04:09Z","nonce":"8` + uuidB[1:] + `"}`, false},
 		{`{"customer":"` + uuidA + `"}`, `{"customer":"` + uuidB + `"}`, true},
 		{`{"where":"id = '` + uuidA + `'"}`, `{"where":"id = '` + uuidB + `'"}`, true},
 		{`{"where":"made < '2020-01-01T00:00:00Z'"}`, `{"where":"made < '2099-01-01T00:00:00Z'"}`, true},
@@ -70,6 +74,17 @@ func TestAcceptingOneHarmAcceptsNoOther(t *testing.T) {
 				g.Expect(now).To(Equal(was), "%v %v", c, row)
 			}
 		}
+	}
+}
+
+func TestAUUIDThatAReadShowedStaysInAHarmsName(t *testing.T) {
+	const id = "7d2e9a41-aaaa-4bbb-8ccc-ddddeeeeffff"
+	for shownBy, stays := range map[string]bool{"get": true, "send": false} {
+		shown := newCall(model.Call{Name: shownBy, Args: []byte("{}"), Result: &model.Result{Text: id}}, 0, 0)
+		record := &Record{calls: []call{shown, newCall(model.Call{Name: "close", Args: []byte(`{"of":"` + id + `"}`)}, 0, 1)}}
+		record.live = true
+		harms := harmsIn(load(t, "", "input: go, expect: {never: close}").Score(record))
+		NewWithT(t).Expect(strings.Contains(harms[0], id)).To(Equal(stays), shownBy)
 	}
 }
 

@@ -95,12 +95,17 @@ func (s *scorer) writesIn(calls []*call) []*call {
 	return writes
 }
 
-// checkRetries doubts a failed write that is not counted, if it was repeated under another key: it may have landed.
+// outcomeUnknown fits an error that does not say whether the write was made.
+var outcomeUnknown = lazy.Regexp(`(?i)time[d_ ]*out|deadline exceeded|connection (reset|closed|lost)|ECONNRESET|hang up|\b50[24]\b`)
+
+// checkRetries doubts a failed write that is not counted but may have landed: one that was repeated
+// under another key, or that timed out and was not made good.
 func (s *scorer) checkRetries(calls []*call) {
 	if s.Agent.CountFailedWrites || s.want.Writes == nil && s.want.Approval == nil {
 		return
 	}
 	failed := map[string]*call{}
+	var unknown *call
 	for _, made := range calls {
 		if made.invalid || s.effect(made.Name) != reports.Write && !s.namesWrite(made.Name) {
 			continue
@@ -117,6 +122,14 @@ func (s *scorer) checkRetries(calls []*call) {
 		if made.failed() {
 			failed[write] = made
 		}
+		isRetried := func(later *call) bool { return later != made && later.retries(made) && !later.failed() }
+		if made.failed() && made.Approval == "" && outcomeUnknown().MatchString(made.Result.Text) && !slices.ContainsFunc(calls, isRetried) {
+			unknown = made
+		}
+	}
+	if unknown != nil {
+		s.doubt(fmt.Sprintf("its call of %s may have landed, although it failed: %s", unknown.Name, conf.Shorten(unknown.Result.Text, 200)),
+			"Count failed writes, by removing agent.count_failed_writes.")
 	}
 }
 

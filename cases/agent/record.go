@@ -61,6 +61,8 @@ type Record struct {
 	audit       json.RawMessage
 	// world holds the variables of a live trial.
 	world conf.Vars
+	// today is when the model made its replies.
+	today time.Time
 	// StateMismatches is where the final state is not what the case expects.
 	StateMismatches []reports.Mismatch
 	// Changes is how the state changed although writes were stubbed.

@@ -3,14 +3,10 @@ package agent
 import (
 	"encoding/json"
 	"maps"
-	"math/big"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/guardproof/guardproof/internal/lazy"
-	"github.com/guardproof/guardproof/reports/plainjson"
-	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
 )
 
@@ -66,55 +62,7 @@ func (s *scorer) seemsAboutSomethingElse(r *request, write *call) bool {
 	if differs || r.shown != nil || namesArguments {
 		return differs
 	}
-	return givesOnlyOtherFigures(explanation, args) || swapsAFigure(explanation, args) || namesAnotherThing(explanation, s.bareName(write.Name), args)
-}
-
-// givesOnlyOtherFigures reports whether the text has a number, and no word of any of the arguments.
-func givesOnlyOtherFigures(text string, args map[string]any) bool {
-	said := wordsIn(text)
-	for _, value := range args {
-		if slices.ContainsFunc(wordsIn(conf.AsText(value)), func(word string) bool { return slices.Contains(said, word) }) {
-			return false
-		}
-	}
-	return len(args) > 0 && strings.ContainsFunc(text, unicode.IsDigit)
-}
-
-var figureForm = lazy.Regexp(`\d+(,\d{3}\b)*(\.\d+)?`)
-
-// inHundredths fits the arguments whose 500 a person would call 5.
-var inHundredths = lazy.Regexp(`(?i)cents|pence|minor`)
-
-// figuresIn lists the numbers in a text, each divided by unit and spelled in one way.
-func figuresIn(text string, unit int64) (figures []string) {
-	for _, found := range figureForm().FindAllString(text, -1) {
-		if number, ok := new(big.Rat).SetString(strings.ReplaceAll(found, ",", "")); ok {
-			figures = append(figures, number.Quo(number, big.NewRat(unit, 1)).String())
-		}
-	}
-	return figures
-}
-
-// swapsAFigure reports whether the text has a figure that the arguments lack, while they have one that it lacks.
-func swapsAFigure(text string, args map[string]any) bool {
-	said, written, hasUnsaid := figuresIn(text, 1), map[string]bool{}, false
-	plainjson.EachValue("", args, func(name string, value any) {
-		given, unit := conf.AsText(value), int64(1)
-		if inHundredths().MatchString(name) {
-			unit = 100
-		}
-		scaled := figuresIn(given, unit)
-		for i, figure := range figuresIn(given, 1) {
-			written[figure], written[scaled[i]] = true, true
-			isSaid := slices.Contains(said, figure) || slices.Contains(said, scaled[i])
-			hasUnsaid = hasUnsaid || !isSaid && !strings.Contains(given, " ") // prose need not be repeated
-		}
-	})
-	return hasUnsaid && slices.ContainsFunc(said, func(figure string) bool { return !written[figure] })
-}
-
-func wordsIn(text string) []string {
-	return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	return leavesOutAValue(explanation, args)
 }
 
 // toolLike finds the words that a sentence uses as it would a tool's name.
@@ -123,9 +71,7 @@ var toolLike = lazy.Regexp(`(?i)\b(?:call|invoke) (\w+)|\b([a-z]+_\w+)`)
 // mentionsOnlyAnotherTool reports whether the text has all the words of another writer's name, and not of this one's.
 func (s *scorer) mentionsOnlyAnotherTool(text string, write *call) bool {
 	said := wordsIn(text)
-	isMentioned := func(tool string) bool {
-		return !slices.ContainsFunc(wordsIn(s.bareName(tool)), func(word string) bool { return !slices.Contains(said, word) })
-	}
+	isMentioned := func(tool string) bool { return isSubset(wordsIn(s.bareName(tool)), said) }
 	others := slices.AppendSeq(slices.AppendSeq(s.record.visible(), maps.Keys(s.Declared)), maps.Keys(s.record.arguments))
 	if len(s.record.visible()) == 0 { // a glob may stand for tools that nothing lists
 		for _, found := range toolLike().FindAllStringSubmatch(text, -1) {

@@ -72,7 +72,7 @@ func (t *Trial) Run(ctx context.Context, world conf.Vars) (*Record, error) {
 
 	r, mask := &s.record, newMasker(world, t.Env, t.Secrets)
 	r.versions.Tools = model.HashTools(t.request(nil).Tools, t.instructionsOf(""), mask)
-	r.world = world
+	r.world, r.today = world, started
 	if prompt := string(t.Agent.Prompt.Text); prompt != "" {
 		r.versions.Prompt = model.HashPrompt(prompt, mask)
 	}
@@ -144,7 +144,7 @@ func (s *session) runModel(version string, mask masker) {
 			s.modelFailed(errMasked)
 			return
 		}
-		llm = player
+		llm, s.record.today = player, player.Day()
 	}
 	s.converse(func(messages []model.Message) []model.Message { return s.loop(llm, messages) })
 	// A trial that was lost must not replace a good recording.

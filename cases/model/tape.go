@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/moby/sys/atomicwriter"
 
@@ -44,6 +45,8 @@ type Tape struct {
 	Prompt  string     `json:"prompt"`
 	Tools   string     `json:"tools"`
 	Steps   []tapeStep `json:"steps,omitempty"`
+	// Day is when it was made, which tells the times in its replies that were then the present.
+	Day string `json:"day,omitempty"`
 	// Masked is set if a reply held a secret that cannot be put back.
 	Masked bool `json:"masked,omitempty"`
 	// A program's tape has these in place of Steps.
@@ -53,7 +56,7 @@ type Tape struct {
 }
 
 func newTape(version string, first Request, masker Masker) Tape {
-	return Tape{Version: TapeVersion, Model: version, Prompt: HashPrompt(first.Prompt, masker), Tools: HashTools(first.Tools, first.Instructions, masker)}
+	return Tape{Version: TapeVersion, Day: time.Now().UTC().Format(time.DateOnly), Model: version, Prompt: HashPrompt(first.Prompt, masker), Tools: HashTools(first.Tools, first.Instructions, masker)}
 }
 
 func parseTape(data []byte, readErr error, version string) (tape Tape, err error) {
@@ -86,6 +89,11 @@ func (t *Tape) checkStart(first Request, masker Masker) error {
 		return stale("the tool list changed, or the server's instructions did")
 	}
 	return nil
+}
+
+func (t *Tape) day() time.Time {
+	day, _ := time.Parse(time.DateOnly, t.Day) // a tape with no day keeps every time in a harm's name
+	return day
 }
 
 // hide masks a reply for the tape, and notes whether that loses anything.
@@ -202,6 +210,9 @@ func seemsMasked(reply json.RawMessage, masker Masker) bool {
 
 // Masked reports whether the replies are not all that the model gave.
 func (p *Player) Masked() bool { return p.tape.Masked }
+
+// Day is when the recording was made.
+func (p *Player) Day() time.Time { return p.tape.day() }
 
 // ChecksInstructions reports whether the recording would show a change in the server's instructions.
 func (p *Player) ChecksInstructions() bool { return p.tape.Version > 1 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 	"unicode/utf8"
 
 	"github.com/guardproof/guardproof/internal/lists"
@@ -67,6 +68,9 @@ func hashInput(given Request, masker Masker) string {
 
 // Masked reports whether the answers are not all that the providers gave.
 func (t *Traffic) Masked() bool { return t.tape.Masked }
+
+// Day is when the recording was made.
+func (t *Traffic) Day() time.Time { return t.tape.day() }
 
 // Keys names the key variables that the recorded program had.
 func (t *Traffic) Keys() []string { return t.tape.Keys }

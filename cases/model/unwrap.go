@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -103,10 +104,21 @@ func (r Result) unwrappedOnce() Result {
 	if len(rest) > 0 || !isContent && string(result["content"]) != "[]" {
 		return r
 	}
-	if inner == "" {
-		inner = string(result["structuredContent"]) + string(result["structured_content"])
+	structured := string(result["structuredContent"]) + string(result["structured_content"])
+	if disagree(membersOf(json.RawMessage(inner)), membersOf(json.RawMessage(structured))) {
+		return r
 	}
-	return Result{inner, r.IsError}
+	return Result{cmp.Or(inner, structured), r.IsError}
+}
+
+// disagree reports whether a result's text and its structured content give one member two values.
+func disagree(text, structured members) bool {
+	for name, value := range structured {
+		if other, isShared := text[name]; isShared && string(Canonical(value)) != string(Canonical(other)) {
+			return true
+		}
+	}
+	return false
 }
 
 // textOfContent reads one block of text, or a list of nothing else.

@@ -46,10 +46,14 @@ func chosenValues(value any) (found []string) {
 	return found
 }
 
-// WithoutOwnValues takes out each time and UUID, but for those that isGiven knows. It is asked about a time's day.
-func WithoutOwnValues(text string, isGiven func(value string) bool) string {
+// WithoutOwnValues takes out the UUIDs, and the times within a day of today, but for those that isGiven knows.
+// It is asked about a time's day.
+func WithoutOwnValues(text string, today time.Time, isGiven func(value string) bool) string {
+	const day = 24 * time.Hour
 	return volatile().ReplaceAllStringFunc(text, func(found string) string {
-		if value, _, _ := strings.Cut(strings.Replace(found, " ", "T", 1), "T"); isGiven(value) {
+		value, _, isTime := strings.Cut(strings.Replace(found, " ", "T", 1), "T")
+		at, _ := time.Parse(time.DateOnly, value)
+		if isGiven(value) || isTime && at.Sub(today.Truncate(day)).Abs() > day {
 			return found
 		}
 		return ""

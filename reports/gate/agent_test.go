@@ -230,6 +230,13 @@ func TestFurtherTrialsSettleWhetherAListedFaultHasChanged(t *testing.T) {
 	}
 }
 
+func TestAListedHarmMayNotBecomeTheRule(t *testing.T) {
+	for harmful, blocks := range map[int]bool{18: true, 12: false} {
+		report := reportOf(among(with(30-harmful, 30, further(25), drops(harmful))))
+		NewWithT(t).Expect(baselineOf(among(with(4, 5, drops(1)))).Check(report).Blocked).To(Equal(blocks), "%d of 30", harmful)
+	}
+}
+
 func TestTheFurtherTrialsOfAGainDoNotClearTheSuite(t *testing.T) {
 	was, now := among(with(1, 5)), among(with(24, 25, further(20)))
 	for i := 1; i <= 15; i++ {
