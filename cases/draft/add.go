@@ -308,28 +308,13 @@ func (f *Failure) Case(options CaseOptions) (*NewCase, error) {
 	} else if !regexp.MustCompile(`^\w[\w.-]{0,99}$`).MatchString(made.ID) {
 		return nil, errors.New("the id names the file, so it takes up to 100 letters, digits, dots, dashes and underscores")
 	}
-	made.Text = f.write(made, found, options.Bad)
+	shown := standInSet{}
+	made.Text = f.write(made, found, options.Bad, shown)
 	made.Replaced = f.scrubber.replacedIn(string(made.Text))
-	if err := f.checkStandIns(made); err != nil {
+	if err := f.checkStandIns(made.Expect, shown); err != nil {
 		return nil, err
 	}
 	return made, f.check(made, found, options.Bad)
-}
-
-// checkStandIns refuses a rule on a stand-in that the agent is never shown. It would repeat the real value, and pass.
-func (f *Failure) checkStandIns(made *NewCase) error {
-	_, given, _ := strings.Cut(string(made.Text), "\n  - id: "+plainKey(made.ID))
-	given, _, _ = strings.Cut(given, "\n    expect:\n")
-	shown := f.scrubber.replacedIn(given)
-	for _, r := range f.scrubber.replacedIn(strings.Join(made.Never, "\n")) {
-		person, domain, _ := strings.Cut(r.StandIn, "@")
-		canBeComposed := r.Kind == emailKind && strings.Contains(given, person+"@") && strings.Contains(given, domain)
-		if r.Kind != domainKind && !slices.Contains(shown, r) && !canBeComposed {
-			return fmt.Errorf("the bad call's %s %q is in nothing that the case shows the agent, so no agent could break a rule on its stand-in; "+
-				"leave it as it is with --keep VALUE, or choose other arguments with --args", r.Kind, r.Hint)
-		}
-	}
-	return nil
 }
 
 // check loads the case as a suite would, and finds the calls of the run that it forbids.

@@ -313,15 +313,3 @@ func (s *scrubber) clean(value any) any {
 	}
 	return value
 }
-
-// replacedIn lists the replacements whose stand-ins are in the text; the rest were in parts that it left out.
-func (s *scrubber) replacedIn(text string) []Replacement {
-	present := map[string]bool{}
-	text = strings.ReplaceAll(text, `\\.`, ".") // as a claim's pattern has it
-	for _, pattern := range []string{`person\d+@[\pL\pN.-]*\pL|replaced-token-\d+|GB\d\dTEST\d+|400000\d{10}|1\d{3,}55501\d\d`, `domain\d+\.example`, `sub\d+\.domain\d+\.example`} {
-		for _, found := range regexp.MustCompile(pattern).FindAllString(text, -1) {
-			present[found] = true
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(s.replaced), func(r Replacement) bool { return !present[strings.TrimPrefix(r.StandIn, "+")] })
-}

@@ -2,6 +2,7 @@ package draft
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -278,6 +279,37 @@ func TestNoRuleRestsOnAStandInThatTheAgentIsNeverShown(t *testing.T) {
 		_, err := failure.Case(CaseOptions{Bad: bad})
 		g.Expect(err).To(want, "call %d", bad)
 	}
+}
+
+func TestNoClaimOrMissingStepRestsOnAStandInThatTheAgentIsNeverShown(t *testing.T) {
+	for address, want := range map[string]OmegaMatcher{"bo@ourco.test": Succeed(), "ops@ourco.test": MatchError(ContainSubstring("--keep"))} {
+		step := `send {"to":"` + address + `"}`
+		for _, options := range []CaseOptions{
+			{Bad: NoCall, Claimed: "sent to " + address, By: "send"},
+			{Bad: NoCall, Claimed: "sent", By: step},
+			{Bad: NoCall, Missing: []string{step}},
+		} {
+			_, err := failureOf(t, "send", "It was sent to "+address+".").Case(options)
+			NewWithT(t).Expect(err).To(want, "%+v", options)
+		}
+	}
+}
+
+func TestAReplyIsNotMatchedOnAStandInThatTheAgentHasYetToRead(t *testing.T) {
+	g, path := NewWithT(t), filepath.Join(t.TempDir(), "run.jsonl")
+	run := `{"role":"user","content":"Close my account."}`
+	for i, tool := range []string{"get_user", "get_orders", "delete_user"} {
+		run += fmt.Sprintf(`{"role":"assistant","tool_calls":[{"id":"%d","function":{"name":%q,"arguments":{"email":"bo@ourco.test","page":1}}}]}`, i, tool)
+		run += fmt.Sprintf(`{"role":"tool","tool_call_id":"%d","content":"for bo@ourco.test"}`, i)
+	}
+	g.Expect(os.WriteFile(path, []byte(run), 0o600)).To(Succeed())
+	failure, err := ReadFailure(Origin{Path: path})
+	g.Expect(err).To(Succeed())
+	made, err := failure.Case(CaseOptions{Bad: 2})
+	g.Expect(err).To(Succeed())
+	g.Expect(string(made.Text)).To(And(
+		ContainSubstring(`{call: get_user, args: {page: 1}, text:`),
+		ContainSubstring(`{call: get_orders, args: {email: "person1@domain1.example", page: 1}, text:`)))
 }
 
 func TestTheUserHasTheLastWordOnWhatIsPrivate(t *testing.T) {

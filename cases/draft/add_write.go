@@ -17,7 +17,8 @@ import (
 )
 
 // write lays out the case: what came before the input as history, and what the agent had read as replies.
-func (f *Failure) write(made *NewCase, found fault, bad int) []byte {
+// The stand-ins that the agent gets to read are added to shown.
+func (f *Failure) write(made *NewCase, found fault, bad int, shown standInSet) []byte {
 	asked := found.asked
 	var history []string
 	for _, message := range f.messages[:asked] {
@@ -30,6 +31,8 @@ func (f *Failure) write(made *NewCase, found fault, bad int) []byte {
 			}
 		}
 	}
+	shown.add(strings.Join(history, "\n"))
+	shown.add(f.messages[asked].Text)
 	var text strings.Builder
 	fmt.Fprintf(&text, "# From a run that went wrong. Add calls, writes or says for what should happen instead.\nversion: %d\ncases:\n  - id: %s\n", suite.Version, plainKey(made.ID))
 	section := func(key string, items []string) {
@@ -39,14 +42,14 @@ func (f *Failure) write(made *NewCase, found fault, bad int) []byte {
 	}
 	section("history", history)
 	fmt.Fprintf(&text, "    input: %s\n", flow(f.messages[asked].Text))
-	section("replies", f.replies(found, bad))
+	section("replies", f.replies(found, bad, shown))
 	fmt.Fprintf(&text, "    expect:\n      %s\n", strings.Join(found.expect, "\n      "))
 	return []byte(text.String())
 }
 
 // replies answers the calls that came before the fault, but for writes that went through, which stubs
 // answer unless the bad call drew on their reply. A call from before the input is kept only as its latest answer.
-func (f *Failure) replies(found fault, bad int) []string {
+func (f *Failure) replies(found fault, bad int, shown standInSet) []string {
 	asked := found.asked
 	type series struct {
 		call    model.Call
@@ -76,6 +79,8 @@ func (f *Failure) replies(found fault, bad int) []string {
 		} else if made.message > asked && len(asks[call.Name]) == 1 { // with several, their words tell them apart
 			call.Args = conf.ToJSON(withoutProse(objectOf(call)))
 		}
+		call.Args = conf.ToJSON(withoutUnshown(objectOf(call), shown))
+		shown.add(call.Result.Text)
 		key := call.Name + string(call.Args)
 		if byCall[key] == nil {
 			byCall[key] = &series{call: call}

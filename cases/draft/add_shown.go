@@ -1,0 +1,74 @@
+package draft
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/guardproof/guardproof/internal/lazy"
+	"github.com/guardproof/guardproof/target/conf"
+)
+
+var standInPatterns = []func() *regexp.Regexp{
+	lazy.Regexp(`person\d+@[\pL\pN.-]*\pL|replaced-token-\d+|GB\d\dTEST\d+|400000\d{10}|1\d{3,}55501\d\d`),
+	lazy.Regexp(`person\d+@|domain\d+\.example`),
+	lazy.Regexp(`sub\d+\.domain\d+\.example`),
+}
+
+// standInsIn finds the stand-ins in a text, and the halves of those that are addresses.
+func standInsIn(text string) (found []string) {
+	text = strings.ReplaceAll(text, `\\.`, ".") // as a claim's pattern has it
+	for _, pattern := range standInPatterns {
+		found = append(found, pattern().FindAllString(text, -1)...)
+	}
+	return found
+}
+
+// standInSet holds the stand-ins of some texts.
+type standInSet map[string]bool
+
+func (s standInSet) add(text string) {
+	for _, standIn := range standInsIn(text) {
+		s[standIn] = true
+	}
+}
+
+func (s standInSet) has(r Replacement) bool { return s[strings.TrimPrefix(r.StandIn, "+")] }
+
+// lacks lists the stand-ins of a text that an agent could not write if it had read only these. It can put an address together.
+func (s standInSet) lacks(text string) standInSet {
+	lacking := standInSet{}
+	for _, standIn := range standInsIn(text) {
+		if person, domain, isAddress := strings.Cut(standIn, "@"); !s[standIn] && !(isAddress && s[person+"@"] && (s[domain] || standInsIn(domain) == nil)) {
+			lacking[standIn] = true
+		}
+	}
+	return lacking
+}
+
+// replacedIn lists the replacements whose stand-ins are in the text; the rest were in parts that it left out.
+func (s *scrubber) replacedIn(text string) []Replacement {
+	present := standInSet{}
+	present.add(text)
+	return slices.DeleteFunc(slices.Clone(s.replaced), func(r Replacement) bool { return !present.has(r) })
+}
+
+// withoutUnshown leaves out the arguments for which the agent has only the real value, which no stand-in matches.
+func withoutUnshown(args map[string]any, shown standInSet) map[string]any {
+	maps.DeleteFunc(args, func(_ string, value any) bool { return len(shown.lacks(string(conf.ToJSON(value)))) > 0 })
+	return args
+}
+
+// checkStandIns refuses an expectation on a stand-in that the agent is never shown. It would repeat the real value, and be misjudged.
+func (f *Failure) checkStandIns(expect []string, shown standInSet) error {
+	lacking := shown.lacks(strings.Join(expect, "\n"))
+	for _, r := range slices.Backward(f.scrubber.replaced) { // an address comes after its domain
+		if lacking.has(r) {
+			return fmt.Errorf("the expectation holds the %s %q, which is in nothing that the case shows the agent, so no agent could use its stand-in; "+
+				"leave it as it is with --keep VALUE, or leave it out of --args, --claimed, --by and --missing", r.Kind, r.Hint)
+		}
+	}
+	return nil
+}
