@@ -96,6 +96,9 @@ func (s *scorer) seemsRenamed(name, glob string) bool {
 		return tools.Glob("*_"+words(glob)+"_*", "_"+words(name)+"_")
 	}
 	isSettled := slices.Contains(s.Servers, owner) || s.Declared[name] != "" || s.Declared[owner+"."+s.bareName(name)] != ""
+	if logged, bare := transcript.SplitName(name); !isSettled && owner == "" && logged != "" && tool != "*" && tools.Glob(tool, bare) {
+		return true // the log may have another name for the rule's server
+	}
 	return !isSettled && tools.Glob("*_"+words(server)+"{_,_*_}"+words(tool)+"_*", "_"+words(name)+"_")
 }
 

@@ -350,6 +350,7 @@ func TestATranscriptsToolGoesByItsServerOrItsBareName(t *testing.T) {
 		{nil, "never: desk.close", "mcp__plugin_x_desk__close {}", reports.Inconclusive},
 		{nil, "never: desk.close", "helpdesk_close {}", reports.Pass},
 		{[]string{"desk", "old-desk"}, "never: desk.close", "mcp__old_desk__close {}", reports.Pass},
+		{[]string{"desk", "crm"}, "never: desk.close", "mcp__helpdesk__close {}", reports.Inconclusive},
 		{nil, "approval: true", `mcp__desk__ask {"tool":"close"} -> {"approved":true}; mcp__desk__close {}`, reports.Pass},
 		{[]string{"my-desk"}, "writes: my-desk.close", "mcp__my_desk__close {}", reports.Pass},
 		{[]string{"desk"}, "writes: close", "mcp__crm__close {}", reports.Fail},
