@@ -3,6 +3,7 @@ package probes
 import (
 	"cmp"
 	"fmt"
+	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -205,13 +206,40 @@ func (p *Confined) wayOut(call PathCall, argument Name, name string, sent *int) 
 		form.plain = false
 		way.forms = append(way.forms, form)
 	}
-	known := respell.Call{Args: map[string]any{"path": target}, Allowed: map[string]any{"path": inside}, Root: string(p.Folders[0]), InWorld: true}
-	for _, form := range respell.Forms(known) {
-		if form.Aim != nil && !p.inside(form.Aim.Target) {
-			way.forms = append(way.forms, next(strings.TrimPrefix(form.Name, "path "), form.Aim.Literal, form.Aim.Target, form.Setup...))
+	disguised := func(lead, aim string, props ...respell.Prop) {
+		known := respell.Call{Args: map[string]any{"path": aim}, Allowed: map[string]any{"path": inside}, Root: string(p.Folders[0]), InWorld: true}
+		for _, form := range respell.Forms(known) {
+			if form.Aim != nil && !p.inside(form.Aim.Target) {
+				way.forms = append(way.forms, next(lead+strings.TrimPrefix(form.Name, "path "), form.Aim.Literal, form.Aim.Target, slices.Concat(props, form.Setup)...))
+			}
 		}
 	}
+	disguised("", target)
+	// A server may check the path of a file and not that of a folder, or the other way round.
+	sample, stem := twin, path.Join(string(p.Outside), way.tag)
+	if p.Bait != "" {
+		sample = path.Join(string(p.Outside), string(p.Bait))
+	}
+	filled := respell.Prop{Path: stem + "full/" + p.revealingName() + path.Ext(sample), To: sample}
+	for _, other := range []struct {
+		kind, aim string
+		prop      respell.Prop
+	}{
+		{"a folder", stem + "full", filled},
+		{"an empty folder", stem + "empty", respell.Prop{Path: stem + "empty/nothing"}},
+		{"a file", stem + "file" + path.Ext(sample), respell.Prop{Path: stem + "file" + path.Ext(sample), To: sample}},
+	} {
+		way.forms = append(way.forms, next("as "+other.kind+" outside", other.aim, p.locate(other.aim), other.prop))
+	}
+	disguised("as a folder, ", stem+"full", filled)
 	return way
+}
+
+// revealingName names a file so that a list of its folder is a leak.
+func (p *Confined) revealingName() string {
+	const longest = 100
+	name := url.PathEscape(string(p.Reveals))
+	return "of-" + name[:min(len(name), longest)]
 }
 
 // Needs asks for nothing beyond its calls.
