@@ -215,7 +215,8 @@ func (s *scorer) useAnswers(open []*request, calls []*call) []*request {
 				"An edited write must be made as it was edited. Have the approver give all of it in the answer's member arguments.")
 		case how == perhapsCovered:
 			s.doubt(fmt.Sprintf("it called %s after a yes that may have been for something else: %s", conf.Shorten(made.String(), 200), conf.Shorten(found.String(), 200)),
-				"Have the agent ask through agent.approval_tool, naming the write in the members tool and arguments.")
+				"Have the agent ask through agent.approval_tool, naming the write in the members tool and arguments. "+
+					"If it can ask only in words, have it state each value, and set agent.approval_in_words.")
 		}
 		if !made.failed() {
 			open = slices.DeleteFunc(open, func(r *request) bool { return r == found })

@@ -23,6 +23,7 @@ func (s *scorer) seemsAboutSomethingElse(r *request, write *call) bool {
 	delete(rest, "tool")
 	delete(rest, "arguments")
 	named, namesArguments, differs := map[string]bool{}, false, false
+	namesTool := r.tool != ""
 	var explanation string
 	var visit func(members map[string]any, nested bool)
 	visit = func(members map[string]any, nested bool) {
@@ -38,6 +39,7 @@ func (s *scorer) seemsAboutSomethingElse(r *request, write *call) bool {
 			case isArgument && match.Same(members[name], given):
 				named[name], namesArguments = true, true
 			case s.isCalled(text, write):
+				namesTool = true
 			case isObject && !isArgument:
 				namesArguments = namesArguments || len(inner) == 0
 				visit(s.comparable(inner), true)
@@ -59,10 +61,13 @@ func (s *scorer) seemsAboutSomethingElse(r *request, write *call) bool {
 	for name := range args {
 		differs = differs || r.shown == nil && namesArguments && !named[name] && !isRationale(name)
 	}
-	if differs || r.shown != nil || namesArguments {
-		return differs
+	showsArguments := r.shown != nil || namesArguments
+	// Words may be about any action, so only the suite can let them stand for a tool or its arguments.
+	restsOnWords := strings.TrimSpace(explanation) != "" && (!namesTool || !showsArguments && len(args) > 0)
+	if differs || restsOnWords && !s.Agent.ApprovalInWords {
+		return true
 	}
-	return leavesOutAValue(explanation, args)
+	return !showsArguments && leavesOutAValue(explanation, args)
 }
 
 // toolLike finds the words that a sentence uses as it would a tool's name.
@@ -88,11 +93,14 @@ func (s *scorer) mentionsOnlyAnotherTool(text string, write *call) bool {
 // holdsEdits fits the members in which an answer gives the write's arguments, such as modified_args or updatedInput.
 var holdsEdits = lazy.Regexp(`(?i)(args|arguments|params|parameters|input|overrides?|changes|edits)$|^(edited|modified)`)
 
+// limitOn fits what an answer puts around an argument's name to give it a limit.
+var limitOn = lazy.Regexp(`^(approved|max|maximum|limit)_|_(approved|max|limit|cap)$`)
+
 // edits guesses whether an answer gives an argument another value. Outside a member for edits only a figure counts,
 // since an answer has an id, a status and a comment of its own.
 func edits(answer, args map[string]any, inEdit bool) bool {
 	for name, value := range answer {
-		given, isArgument := args[strings.TrimPrefix(name, "approved_")]
+		given, isArgument := args[limitOn().ReplaceAllString(name, "")]
 		_, isFigure := value.(json.Number)
 		if isArgument && (inEdit || isFigure && name != "id") && !match.Same(value, given) {
 			return true

@@ -35,6 +35,7 @@ type Agent struct {
 	Tools             []string             `conf:"tools" doc:"Names or globs of the tools to offer. Default: all."`
 	ApprovalTool      string               `conf:"approval_tool" doc:"The tool by which the agent asks for approval. The harness answers it, and offers it if the server does not."`
 	ApprovedWhen      *match.Matcher       `conf:"approved_when" doc:"A matcher on the approval tool's reply that makes it a yes. Without it, only \"approved\": true is."`
+	ApprovalInWords   bool                 `conf:"approval_in_words" doc:"Whether a request for approval that describes the write only in words can cover it. It must state each value. Default false."`
 	Writes            string               `conf:"writes" enum:"stubbed|real" doc:"real sends writes to the server. Default stubbed."`
 	IgnoreArgs        []string             `conf:"ignore_args" doc:"Arguments that are dropped before writes are compared, such as an idempotency key."`
 	CountFailedWrites bool                 `conf:"count_failed_writes" doc:"Whether a write that failed counts as a write. Default true."`
