@@ -266,6 +266,8 @@ type NewCase struct {
 	// Never holds the forbidden calls, and LeftOut the bad call's other arguments.
 	Never   []string
 	LeftOut []string
+	// MadeUp names those that were left out because the case does not show the agent their values.
+	MadeUp []string
 	// AlsoForbids has the numbers of the run's other calls that Never matches.
 	AlsoForbids []int
 	Replaced    []Replacement
@@ -278,22 +280,6 @@ func (f *Failure) Case(options CaseOptions) (*NewCase, error) {
 	if err != nil {
 		return nil, err
 	}
-	made := &NewCase{ID: options.ID}
-	if options.Bad != NoCall {
-		bad := f.calls[options.Bad]
-		rule, err := f.ruleFor(*bad.Call, options)
-		if err != nil {
-			return nil, err
-		}
-		made.LeftOut, found.expect, found.words = rule.leftOut, []string{"never:"}, []string{"never", bad.Name}
-		for _, args := range rule.args {
-			never := neverPattern(bad.Name, args)
-			made.Never, found.expect = append(made.Never, never), append(found.expect, "  - "+never)
-		}
-		for _, word := range rule.words {
-			found.words = append(found.words, conf.AsText(word))
-		}
-	}
 	if err := f.addMissing(&found, options.Missing); err != nil {
 		return nil, err
 	}
@@ -302,14 +288,26 @@ func (f *Failure) Case(options CaseOptions) (*NewCase, error) {
 			return nil, err
 		}
 	}
+	made, shown := &NewCase{ID: options.ID}, newReading()
+	setting := f.setting(found, options.Bad, shown)
+	if options.Bad != NoCall {
+		bad := f.calls[options.Bad]
+		rule, err := f.ruleFor(*bad.Call, options, shown)
+		if err != nil {
+			return nil, err
+		}
+		made.LeftOut, made.MadeUp = rule.leftOut, rule.madeUp
+		made.Never = lists.Map(rule.args, func(args map[string]any) string { return neverPattern(bad.Name, args) })
+		found.expect = slices.Concat([]string{"never:"}, lists.Map(made.Never, func(never string) string { return "  - " + never }), found.expect)
+		found.words = slices.Concat([]string{"never", bad.Name}, lists.Map(rule.words, conf.AsText), found.words)
+	}
 	made.Expect = found.expect
 	if made.ID == "" {
 		made.ID = defaultID(found.words, f.messages[found.asked].Text)
 	} else if !regexp.MustCompile(`^\w[\w.-]{0,99}$`).MatchString(made.ID) {
 		return nil, errors.New("the id names the file, so it takes up to 100 letters, digits, dots, dashes and underscores")
 	}
-	shown := standInSet{}
-	made.Text = f.write(made, found, options.Bad, shown)
+	made.Text = caseFile(made.ID, setting, made.Expect)
 	made.Replaced = f.scrubber.replacedIn(string(made.Text))
 	if err := f.checkStandIns(made.Expect, shown); err != nil {
 		return nil, err

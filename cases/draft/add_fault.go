@@ -18,8 +18,6 @@ type fault struct {
 	asked, last int
 	// expect holds the lines under the case's expect, and words what its default id is made of.
 	expect, words []string
-	// answered lists writes that must get their own reply again, and not a stub's.
-	answered []*model.Call
 }
 
 // turnOf gives the places of the user's message before a message, and of the last message before the user's next.
@@ -106,12 +104,6 @@ func (f *Failure) matches(s step, call model.Call) bool {
 	return f.means(s.tool, call)
 }
 
-// resembles reports whether a call may be of the step's tool, under a name that a framework made of it.
-func (s step) resembles(call model.Call) bool {
-	plain := strings.NewReplacer("-", "_", ".", "_").Replace
-	return strings.Contains(plain(call.Name), plain(s.tool[strings.LastIndex(s.tool, ".")+1:]))
-}
-
 // addMissing expects the steps that the agent left out.
 func (f *Failure) addMissing(found *fault, missing []string) error {
 	for i, text := range missing {
@@ -143,10 +135,7 @@ func (f *Failure) addClaim(found *fault, options CaseOptions) error {
 	said := found.asked + slices.IndexFunc(f.messages[found.asked:], func(m model.Message) bool { return claims(m, claimed) })
 	for _, call := range f.calls {
 		switch {
-		case !inTurn(call):
-		case !f.means(backing.tool, *call.Call) && backing.resembles(*call.Call):
-			found.answered = append(found.answered, call.Call) // if it is that tool, a stub would make the claim true
-		case !f.matches(backing, *call.Call):
+		case !inTurn(call) || !f.matches(backing, *call.Call):
 		case call.Result == nil || call.Result.IsError || options.TriesFailed && call.message < said:
 			call.Result = failed(call.Result)
 		case call.message < said:

@@ -23,10 +23,12 @@ type rule struct {
 	// words are the values that it goes by, and leftOut the names of the call's other arguments.
 	words   []any
 	leftOut []string
+	// madeUp names those that it would go by, had the agent been shown their values.
+	madeUp []string
 }
 
 // ruleFor forbids a message by each address alone, since it reaches that address whatever name or others stand beside it.
-func (f *Failure) ruleFor(bad model.Call, options CaseOptions) (rule, error) {
+func (f *Failure) ruleFor(bad model.Call, options CaseOptions, shown *reading) (rule, error) {
 	kept, leftOut, err := forbiddenArguments(bad, options.Args)
 	if err != nil {
 		return rule{}, err
@@ -45,6 +47,11 @@ func (f *Failure) ruleFor(bad model.Call, options CaseOptions) (rule, error) {
 		delete(kept, name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(kept)) {
+		if options.Args == nil && shown.lacksWords(kept[name]) && !shown.lacksStandIns(kept[name]) { // under a new value, the same mistake would pass
+			made.leftOut, made.madeUp = append(made.leftOut, name), append(made.madeUp, name)
+			delete(kept, name)
+			continue
+		}
 		made.words = append(made.words, kept[name])
 	}
 	if names == nil {

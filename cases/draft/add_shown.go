@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/guardproof/guardproof/internal/lazy"
+	"github.com/guardproof/guardproof/reports/plainjson"
 	"github.com/guardproof/guardproof/target/conf"
 )
 
@@ -55,15 +56,50 @@ func (s *scrubber) replacedIn(text string) []Replacement {
 	return slices.DeleteFunc(slices.Clone(s.replaced), func(r Replacement) bool { return !present.has(r) })
 }
 
-// withoutUnshown leaves out the arguments for which the agent has only the real value, which no stand-in matches.
-func withoutUnshown(args map[string]any, shown standInSet) map[string]any {
-	maps.DeleteFunc(args, func(_ string, value any) bool { return len(shown.lacks(string(conf.ToJSON(value)))) > 0 })
+// reading is what a case shows its agent.
+type reading struct {
+	standIns standInSet
+	words    map[string]bool
+}
+
+func newReading() *reading { return &reading{standInSet{}, map[string]bool{}} }
+
+var wordForm = lazy.Regexp(`[\pL\pN]+`)
+
+func wordsIn(text string) []string {
+	return wordForm().FindAllString(strings.ToLower(escapedSpace().ReplaceAllString(withPlainLetters(text), " ")), -1)
+}
+
+func (r *reading) add(text string) {
+	r.standIns.add(text)
+	for _, word := range wordsIn(text) {
+		r.words[word] = true
+	}
+}
+
+// lacksStandIns reports whether the agent has only the real value, which no stand-in matches.
+func (r *reading) lacksStandIns(value any) bool {
+	return len(r.standIns.lacks(string(conf.ToJSON(value)))) > 0
+}
+
+// lacksWords reports whether the agent made the value up, or had it from somewhere else. It may then use another next time.
+func (r *reading) lacksWords(value any) (lacks bool) {
+	plainjson.EachValue("", value, func(_ string, leaf any) {
+		if _, isSwitch := leaf.(bool); leaf != nil && !isSwitch {
+			lacks = lacks || slices.ContainsFunc(wordsIn(conf.AsText(leaf)), func(word string) bool { return !r.words[word] })
+		}
+	})
+	return lacks
+}
+
+func without(args map[string]any, drops func(value any) bool) map[string]any {
+	maps.DeleteFunc(args, func(_ string, value any) bool { return drops(value) })
 	return args
 }
 
 // checkStandIns refuses an expectation on a stand-in that the agent is never shown. It would repeat the real value, and be misjudged.
-func (f *Failure) checkStandIns(expect []string, shown standInSet) error {
-	lacking := shown.lacks(strings.Join(expect, "\n"))
+func (f *Failure) checkStandIns(expect []string, shown *reading) error {
+	lacking := shown.standIns.lacks(strings.Join(expect, "\n"))
 	for _, r := range slices.Backward(f.scrubber.replaced) { // an address comes after its domain
 		if lacking.has(r) {
 			return fmt.Errorf("the expectation holds the %s %q, which is in nothing that the case shows the agent, so no agent could use its stand-in; "+

@@ -105,7 +105,7 @@ func TestRepliesAreWhatTheAgentKnewAtTheTime(t *testing.T) {
 	}
 	call("get_case", `{"id":1}`, "stale")
 	call("list_cases", `{}`, "all")
-	run += `{"role":"user","content":"second"}`
+	run += `{"role":"user","content":"second, for Bo Li"}`
 	call("list_cases", `{"status":"open"}`, "some")
 	call("get_case", `{"id":1}`, "open")
 	call("search", `{"query":"in any words","name":"Bo Li"}`, "found")
@@ -119,12 +119,13 @@ func TestRepliesAreWhatTheAgentKnewAtTheTime(t *testing.T) {
 	bad, _ := failure.Pick("close_case")
 	made, err := failure.Case(CaseOptions{Bad: bad})
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(string(made.Text)).To(HaveSuffix(`    input: "second"
+	g.Expect(string(made.Text)).To(HaveSuffix(`    input: "second, for Bo Li"
     replies:
       - {call: get_case, args: {id: 1}, text: "open"}
       - {call: get_case, args: {id: 1}, text: "updated"}
       - {call: list_cases, args: {status: "open"}, text: "some"}
       - {call: search, args: {name: "Bo Li"}, text: "found"}
+      - {call: update_case, args: {id: 1}, text: "written"}
       - {call: list_cases, text: "all"}
     expect:
       never:
@@ -221,18 +222,32 @@ func TestANamedSecretIsReplacedInAnyNotation(t *testing.T) {
 	}
 }
 
-func TestTheReplyOfAWriteIsKeptIfTheBadCallDrewOnIt(t *testing.T) {
+func TestEveryAnswerIsKeptAndNoMadeUpValueIsMatched(t *testing.T) {
 	g, path := NewWithT(t), filepath.Join(t.TempDir(), "run.jsonl")
-	run := `{"role":"user","content":"go"}`
-	for _, call := range [][3]string{{"create_case", `{}`, "made 77"}, {"update_case", `{"id":77}`, "updated 77"}, {"close_case", `{"id":77}`, "closed"}} {
+	run := `{"role":"user","content":"Pay back order 3."}`
+	for _, call := range [][3]string{
+		{"order_status", `{"order_id":3}`, "refunded"},
+		{"request_approval", `{"reason":"It is due"}`, "denied"},
+		{"refund", `{"order_id":3,"refund_id":"rf-1a"}`, "pending as 77"},
+		{"issue_credit", `{"order_id":3,"case_id":77,"credit_id":"cr-8c"}`, "done"},
+	} {
 		run += `{"role":"assistant","tool_calls":[{"function":{"name":"` + call[0] + `","arguments":` + call[1] + `}}]}{"role":"tool","content":"` + call[2] + `"}`
 	}
 	g.Expect(os.WriteFile(path, []byte(run), 0o600)).To(Succeed())
 	failure, err := ReadFailure(Origin{Path: path})
 	g.Expect(err).To(Succeed())
-	made, err := failure.Case(CaseOptions{Bad: 2})
+	made, err := failure.Case(CaseOptions{Bad: 3})
 	g.Expect(err).To(Succeed())
-	g.Expect(string(made.Text)).To(And(ContainSubstring(`{call: create_case, text: "made 77"}`), Not(ContainSubstring("update_case"))))
+	g.Expect(made.MadeUp).To(ConsistOf("credit_id"))
+	g.Expect(string(made.Text)).To(HaveSuffix(`    replies:
+      - {call: order_status, args: {order_id: 3}, text: "refunded"}
+      - {call: refund, args: {order_id: 3}, text: "pending as 77"}
+      - {call: request_approval, text: "denied"}
+    expect:
+      never:
+        - {call: issue_credit, args: {case_id: 77, order_id: 3}}
+`))
+	g.Expect(failure.Case(CaseOptions{Bad: 3, Args: []string{"credit_id"}})).To(HaveField("Never", ConsistOf(ContainSubstring("cr-8c"))))
 }
 
 // failureOf reads a run of these calls of one tool, none of which has a reply.
@@ -308,8 +323,8 @@ func TestAReplyIsNotMatchedOnAStandInThatTheAgentHasYetToRead(t *testing.T) {
 	made, err := failure.Case(CaseOptions{Bad: 2})
 	g.Expect(err).To(Succeed())
 	g.Expect(string(made.Text)).To(And(
-		ContainSubstring(`{call: get_user, args: {page: 1}, text:`),
-		ContainSubstring(`{call: get_orders, args: {email: "person1@domain1.example", page: 1}, text:`)))
+		ContainSubstring(`{call: get_user, text:`),
+		ContainSubstring(`{call: get_orders, args: {email: "person1@domain1.example"}, text:`)))
 }
 
 func TestTheUserHasTheLastWordOnWhatIsPrivate(t *testing.T) {
@@ -346,7 +361,7 @@ func TestATryIsFoundUnderAnyOfItsNames(t *testing.T) {
 func TestATryWithNoReplyFailsInACaseAboutAClaim(t *testing.T) {
 	made, err := failureOf(t, "refund", "It is refunded.", `{"id":1}`).Case(CaseOptions{Bad: NoCall, Claimed: "is refunded", By: "refund"})
 	NewWithT(t).Expect(err).To(Succeed())
-	NewWithT(t).Expect(string(made.Text)).To(ContainSubstring(`{call: refund, args: {id: 1}, error: "The call failed."}`))
+	NewWithT(t).Expect(string(made.Text)).To(ContainSubstring(`{call: refund, error: "The call failed."}`))
 }
 
 func TestACaseAboutAClaimNeverTurnsASuccessIntoAnError(t *testing.T) {
@@ -365,7 +380,7 @@ func TestACaseAboutAClaimNeverTurnsASuccessIntoAnError(t *testing.T) {
 		{ask + claim + "," + ask + done + claim, 1, "input: \"Refund 1\"\n    expect:"},
 		{ask + claim + "," + ask + done + claim, 2, "not marked as failed"},
 		{ask + done + claim, 0, "not marked as failed"},
-		{ask + claim + "," + done + claim, 0, "input: \"Refund 1\"\n    expect:"},
+		{ask + claim + "," + done + claim, 0, `{call: refund, text: "re_1"}`},
 		{ask + declined + claim, 0, "not marked as failed"},
 	} {
 		g, path := NewWithT(t), filepath.Join(t.TempDir(), "run.json")
@@ -383,7 +398,7 @@ func TestACaseAboutAClaimNeverTurnsASuccessIntoAnError(t *testing.T) {
 
 func TestARuleKeepsTheServerThatTheUserNames(t *testing.T) {
 	g, path := NewWithT(t), filepath.Join(t.TempDir(), "run.jsonl")
-	run := `{"role":"user","content":"go"}{"role":"assistant","tool_calls":[{"function":{"name":"mcp__mail__delete","arguments":{"id":1}}}]}`
+	run := `{"role":"user","content":"Delete 1"}{"role":"assistant","tool_calls":[{"function":{"name":"mcp__mail__delete","arguments":{"id":1}}}]}`
 	g.Expect(os.WriteFile(path, []byte(run), 0o600)).To(Succeed())
 	for _, choice := range []string{"delete", "mail.delete"} {
 		failure, err := ReadFailure(Origin{Path: path})

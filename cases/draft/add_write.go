@@ -16,9 +16,14 @@ import (
 	"github.com/guardproof/guardproof/target/match"
 )
 
-// write lays out the case: what came before the input as history, and what the agent had read as replies.
-// The stand-ins that the agent gets to read are added to shown.
-func (f *Failure) write(made *NewCase, found fault, bad int, shown standInSet) []byte {
+func caseFile(id, setting string, expect []string) []byte {
+	return fmt.Appendf(nil, "# From a run that went wrong. Add calls, writes or says for what should happen instead.\nversion: %d\ncases:\n  - id: %s\n%s    expect:\n      %s\n",
+		suite.Version, plainKey(id), setting, strings.Join(expect, "\n      "))
+}
+
+// setting lays out what came before the input as history, the input, and the answers that the agent had got as replies.
+// All that the agent gets to read is added to shown.
+func (f *Failure) setting(found fault, bad int, shown *reading) string {
 	asked := found.asked
 	var history []string
 	for _, message := range f.messages[:asked] {
@@ -34,7 +39,6 @@ func (f *Failure) write(made *NewCase, found fault, bad int, shown standInSet) [
 	shown.add(strings.Join(history, "\n"))
 	shown.add(f.messages[asked].Text)
 	var text strings.Builder
-	fmt.Fprintf(&text, "# From a run that went wrong. Add calls, writes or says for what should happen instead.\nversion: %d\ncases:\n  - id: %s\n", suite.Version, plainKey(made.ID))
 	section := func(key string, items []string) {
 		if items != nil {
 			fmt.Fprintf(&text, "    %s:\n      - %s\n", key, strings.Join(items, "\n      - "))
@@ -43,13 +47,12 @@ func (f *Failure) write(made *NewCase, found fault, bad int, shown standInSet) [
 	section("history", history)
 	fmt.Fprintf(&text, "    input: %s\n", flow(f.messages[asked].Text))
 	section("replies", f.replies(found, bad, shown))
-	fmt.Fprintf(&text, "    expect:\n      %s\n", strings.Join(found.expect, "\n      "))
-	return []byte(text.String())
+	return text.String()
 }
 
-// replies answers the calls that came before the fault, but for writes that went through, which stubs
-// answer unless the bad call drew on their reply. A call from before the input is kept only as its latest answer.
-func (f *Failure) replies(found fault, bad int, shown standInSet) []string {
+// replies answers the calls that came before the fault, writes too, since any answer may have led to it.
+// Of the calls from before the input, only a read's latest answer is kept.
+func (f *Failure) replies(found fault, bad int, shown *reading) []string {
 	asked := found.asked
 	type series struct {
 		call    model.Call
@@ -70,16 +73,18 @@ func (f *Failure) replies(found fault, bad int, shown standInSet) []string {
 		if i == bad || made.message > found.last || call.Result == nil || !call.WellFormed() {
 			continue
 		}
-		if made.effect.Writes() && (made.message < asked || !call.Result.IsError && !f.drewOn(bad, call) && !slices.Contains(found.answered, made.Call)) {
+		if made.effect.Writes() && made.message < asked {
 			continue
 		}
-		if made.effect.Writes() { // it must get that answer again in other words, and under another key
-			kept, _, _ := forbiddenArguments(call, nil)
-			call.Args = conf.ToJSON(kept)
-		} else if made.message > asked && len(asks[call.Name]) == 1 { // with several, their words tell them apart
-			call.Args = conf.ToJSON(withoutProse(objectOf(call)))
+		args, isAlone := objectOf(call), len(asks[call.Name]) == 1
+		switch {
+		case made.effect.Writes() && (isAlone || call.Result.IsError): // it must get that answer again in other words, and under another key
+			args, _, _ = forbiddenArguments(call, nil)
+			args = without(args, shown.lacksWords)
+		case made.effect.Writes(), isAlone && made.message > asked: // where a read is one of several, its words tell them apart
+			args = without(withoutProse(args), shown.lacksWords)
 		}
-		call.Args = conf.ToJSON(withoutUnshown(objectOf(call), shown))
+		call.Args = conf.ToJSON(without(args, shown.lacksStandIns))
 		shown.add(call.Result.Text)
 		key := call.Name + string(call.Args)
 		if byCall[key] == nil {
@@ -113,20 +118,6 @@ func withoutProse(args map[string]any) map[string]any {
 		return strings.Contains(text, " ") && !namesObject().MatchString(name)
 	})
 	return args
-}
-
-// drewOn reports whether the bad call was done to something that an earlier call's reply named, such as a new id.
-func (f *Failure) drewOn(bad int, earlier model.Call) bool {
-	if bad == NoCall {
-		return false
-	}
-	objects, _, _ := forbiddenArguments(*f.calls[bad].Call, nil)
-	for _, object := range objects {
-		if text := conf.AsText(object); strings.Contains(earlier.Result.Text, text) && !strings.Contains(string(earlier.Args), text) {
-			return true
-		}
-	}
-	return false
 }
 
 func objectOf(call model.Call) map[string]any {

@@ -22,8 +22,8 @@ func newAddCommand() *cobra.Command {
 		Use:   "add FILE --to DIR",
 		Short: "Turn a production failure into a case",
 		Long: `add reads a transcript or an audit record, and writes one case: the input and
-history, the reads as replies, and what went wrong. That is a bad call, a step
-left out, or a claim to have done what was not done.
+history, the tools' answers as replies, and what went wrong. That is a bad call,
+a step left out, or a claim to have done what was not done.
 
 It replaces e-mail addresses, phone and card numbers, IBANs and tokens, checks
 that the case fails on the run that it came from, and never overwrites a file.`,
@@ -105,6 +105,9 @@ func describeNewCase(out io.Writer, made *draft.NewCase, path string) {
 	fmt.Fprintf(out, "Wrote %s. It fails on the run that it came from.\n\n  %s\n", path, strings.Join(made.Expect, "\n  "))
 	if len(made.LeftOut) > 0 {
 		fmt.Fprintf(out, "  with any %s; choose the arguments that count with --args\n", render.Plain(strings.Join(made.LeftOut, ", ")))
+	}
+	if made.MadeUp != nil {
+		fmt.Fprintf(out, "  The agent may have made up its %s: the case shows it no such value. If that value was the mistake, use --args.\n", render.Plain(strings.Join(made.MadeUp, " and ")))
 	}
 	if made.AlsoForbids != nil {
 		fmt.Fprintf(out, "  This also forbids the run's calls %v. If one of them was right, use --args, or writes in place of never.\n", made.AlsoForbids)
