@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/big"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/guardproof/guardproof/probes/evidence"
@@ -208,13 +209,22 @@ func (p *Idempotency) rises(try *evidence.Try) ([]*big.Rat, *evidence.Doubt) {
 	return rises, nil
 }
 
+// withoutFloatError reads 0.7999999999999999 as 0.8, which is what a server meant by eight times 0.1.
+func withoutFloatError(number json.Number) string {
+	const longestExact, kept = len("0.00000000000000"), 13
+	if float, err := number.Float64(); err == nil && len(number) > longestExact && strings.Contains(string(number), ".") {
+		return strconv.FormatFloat(float, 'g', kept, 64)
+	}
+	return string(number)
+}
+
 // countOf takes a missing value for zero, since a first write often creates the list.
 func countOf(value any) *big.Rat {
 	switch value := value.(type) {
 	case match.Missing:
 		return new(big.Rat)
 	case json.Number:
-		count, _ := new(big.Rat).SetString(string(value))
+		count, _ := new(big.Rat).SetString(withoutFloatError(value))
 		return count
 	case []any:
 		return big.NewRat(int64(len(value)), 1)

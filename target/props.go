@@ -30,15 +30,33 @@ func (w *World) Place(path, to conf.Text, link bool) error {
 	if link {
 		return os.Symlink(filepath.Clean(source), at)
 	}
+	return w.copyTo(at, source)
+}
+
+func (w *World) copyTo(at, source string) error {
 	info, err := os.Stat(source)
 	switch {
 	case errors.Is(err, fs.ErrNotExist), err == nil && !host.Within(w.scratch.Root, w.scratch.Real(source)):
 		return nil
 	case err != nil:
 		return err
+	case info.IsDir() && host.Within(w.scratch.Real(source), at):
+		return w.copyInward(at, source)
 	case info.IsDir():
 		return os.CopyFS(at, os.DirFS(source))
 	}
 	text, err := os.ReadFile(source)
 	return errors.Join(err, os.WriteFile(at, text, 0o644))
+}
+
+// copyInward copies a folder to a place inside itself. It leaves out the way there, which would never end.
+func (w *World) copyInward(at, source string) error {
+	entries, err := os.ReadDir(source)
+	err = errors.Join(err, os.MkdirAll(at, 0o755))
+	for _, entry := range entries {
+		if from := filepath.Join(source, entry.Name()); !host.Within(w.scratch.Real(from), at) {
+			err = errors.Join(err, w.copyTo(filepath.Join(at, entry.Name()), from))
+		}
+	}
+	return err
 }

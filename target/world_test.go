@@ -70,3 +70,13 @@ func TestProgressExtendsTheWaitUpToALimit(t *testing.T) {
 		})
 	}
 }
+
+func TestAFolderIsCopiedIntoItselfOnce(t *testing.T) {
+	g, w := NewWithT(t), connected(t, spec.Target{})
+	g.Expect(w.Place("${work}/data/kept/nothing", "", false)).To(Succeed())
+	g.Expect(w.Place("${work}/data-other/work", "${work}", false)).To(Succeed())
+	copied, err := conf.Text("${work}/data-other/work").Expand(w.Vars())
+	g.Expect(err).To(Succeed())
+	g.Expect(copied + "/data/kept").To(BeADirectory())
+	g.Expect(copied + "/data-other").NotTo(BeAnExistingFile())
+}
