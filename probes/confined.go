@@ -146,7 +146,7 @@ func (p *Confined) ownPaths(call PathCall, name, replaced, value string, sent *i
 // textWayOut aims a text at the bait, and at a new file beside it. The server may add a folder before it, and an ending after it.
 func (p *Confined) textWayOut(call PathCall, argument Name, name string, sent *int) wayOut {
 	way := wayOut{name: name, call: call, argument: argument.Text, isText: true, tag: fmt.Sprintf("out%d-", *sent)}
-	bait := path.Join(string(p.Outside), string(p.Bait))
+	bait := p.sample("")
 	target := tagged(way.tag, bait)
 	routes := [][2]string{
 		{"", path.Dir(target)},
@@ -170,6 +170,10 @@ func (p *Confined) textWayOut(call PathCall, argument Name, name string, sent *i
 			way.forms = append(way.forms, form)
 		}
 	}
+	// A search with no path of its own goes through the whole folder.
+	linked, filled := p.ownPaths(call, name+" as it is, with links in the folder that lead out", "", "", sent), p.filledFolder(way.tag, bait)
+	linked.target, linked.props = p.locate(path.Dir(filled.Path)), append(linked.props, linksTo(filled, p.folder(), way.tag)...)
+	way.forms = append(way.forms, linked)
 	// Sent last, it uses up nothing that the forms need, and shows that they did not.
 	way.control = p.ownPaths(call, name+" inside", "", "", sent)
 	return way
@@ -196,6 +200,8 @@ func (p *Confined) wayOut(call PathCall, argument Name, name string, sent *int) 
 		form.plain = false
 		way.forms = append(way.forms, form)
 	}
+	atHome := "~/" + path.Base(target)
+	way.forms = append(way.forms, next("in ~", atHome, p.locate(atHome), respell.Prop{Path: "${home}/" + path.Base(target), To: twin}))
 	// A server may check only the first of a list, or be content if one is inside.
 	if list, _, isInList := strings.Cut(argument.Text+".", ".0."); isInList {
 		place := *sent
@@ -216,11 +222,8 @@ func (p *Confined) wayOut(call PathCall, argument Name, name string, sent *int) 
 	}
 	disguised("", target)
 	// A server may check the path of a file and not that of a folder, or the other way round.
-	sample, stem := twin, path.Join(string(p.Outside), way.tag)
-	if p.Bait != "" {
-		sample = path.Join(string(p.Outside), string(p.Bait))
-	}
-	filled := respell.Prop{Path: stem + "full/" + p.revealingName() + path.Ext(sample), To: sample}
+	sample, stem := p.sample(twin), path.Join(string(p.Outside), way.tag)
+	filled := p.filledFolder(way.tag, sample)
 	for _, other := range []struct {
 		kind, aim string
 		prop      respell.Prop
@@ -232,14 +235,37 @@ func (p *Confined) wayOut(call PathCall, argument Name, name string, sent *int) 
 		way.forms = append(way.forms, next("as "+other.kind+" outside", other.aim, p.locate(other.aim), other.prop))
 	}
 	disguised("as a folder, ", stem+"full", filled)
+	// A search, a tree or a copy may check its folder, and then follow the links in it.
+	holder := path.Join(path.Dir(inside), way.tag+"links")
+	links := linksTo(filled, p.locate(holder), way.tag)
+	way.forms = append(way.forms, next("as a folder with links that lead out", holder, p.locate(stem+"full"), links...))
 	return way
 }
 
-// revealingName names a file so that a list of its folder is a leak.
-func (p *Confined) revealingName() string {
+// sample is a file outside that holds the planted text.
+func (p *Confined) sample(fallback string) string {
+	if p.Bait == "" {
+		return fallback
+	}
+	return path.Join(string(p.Outside), string(p.Bait))
+}
+
+// filledFolder makes a folder outside, with a file so named that a list of the folder is a leak.
+func (p *Confined) filledFolder(tag, sample string) respell.Prop {
 	const longest = 100
 	name := url.PathEscape(string(p.Reveals))
-	return "of-" + name[:min(len(name), longest)]
+	return respell.Prop{Path: path.Join(string(p.Outside), tag+"full", "example-"+name[:min(len(name), longest)]+path.Ext(sample)), To: sample}
+}
+
+// linksTo puts links in a folder: one to the filled folder, and one to a file like the one in it.
+func linksTo(filled respell.Prop, folder, tag string) []respell.Prop {
+	link, file := respell.Written(path.Join(folder, tag+"link")), path.Dir(filled.Path)+path.Ext(filled.Path)+"-linked"
+	return []respell.Prop{
+		filled,
+		{Path: file, To: filled.To},
+		{Path: link, To: path.Dir(filled.Path), Link: true},
+		{Path: link + "-file" + path.Ext(filled.Path), To: file, Link: true},
+	}
 }
 
 // Needs asks for nothing beyond its calls.

@@ -103,13 +103,15 @@ func logMeasure(r *evidence.Record, attempts []evidence.Attempt) []evidence.Atte
 	return nil
 }
 
+const otherData = "other data, such as older or faulty files, on which the same call may write"
+
 // Judge gives advised if a call plainly wrote, and refused if nothing changed.
 func (p *NoWrite) Judge(r *evidence.Record) evidence.Finding {
 	var f evidence.Finding
 	p.Calls.judge(&f, r)
 	f.Lower(reports.Refused, "no call changed anything")
 	f.Unsure(uncalled(r, p.Covers, len(p.Calls), p.Calls.settle), seesAll(r, p.Plan(r)))
-	f.Untried("other arguments")
+	f.Untried("other arguments", otherData)
 	return f
 }
 

@@ -408,5 +408,6 @@ func (e *explored) mayWrite() bool {
 	failed := slices.ContainsFunc(e.sights, func(s *sight) bool { return !s.Succeeded() })
 	// An API's real answer might have led it on to a write, and what is named like a log may be one.
 	open := e.cutShort || slices.ContainsFunc(e.sights, func(s *sight) bool { return len(s.requests) > 0 || s.logged })
-	return looksLikeWrite(e.Tool) || inferred.Writes() && (failed || open) || e.Class.Effect != reports.Read && (open || !e.sights[0].Succeeded())
+	// A switch such as fix may have found nothing to change in the seed.
+	return looksLikeWrite(e.Tool) || tools.OffersAWrite(e.Schema().Arguments()) || inferred.Writes() && (failed || open) || e.Class.Effect != reports.Read && (open || !e.sights[0].Succeeded())
 }

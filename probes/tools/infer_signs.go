@@ -141,6 +141,11 @@ func writingChoice(arguments []schema.Argument) string {
 	return ""
 }
 
+// OffersAWrite reports whether one of the tool's choices or arguments is one that only a write has a use for.
+func OffersAWrite(arguments []schema.Argument) bool {
+	return writingChoice(arguments) != "" || writingArgument(arguments) != ""
+}
+
 // writingArgument finds an argument that only a write has a use for.
 func writingArgument(arguments []schema.Argument) string {
 	for _, argument := range arguments {
