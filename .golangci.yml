@@ -129,13 +129,14 @@ linters:
           deny: [{pkg: github.com/guardproof/guardproof, desc: "Loading a suite starts nothing."}]
         agents:
           list-mode: lax
-          files: ["!$test", "${base-path}/cases/agent/**", "${base-path}/cases/transcript/**", "${base-path}/cases/draft/**"]
+          files: ["!$test", "${base-path}/cases/agent/**", "${base-path}/cases/transcript/**", "${base-path}/cases/draft/**", "${base-path}/cases/private/**"]
           allow:
             - github.com/guardproof/guardproof/internal
             - github.com/guardproof/guardproof/reports/plainjson$
             - github.com/guardproof/guardproof/cases/agent$
             - github.com/guardproof/guardproof/cases/worlds$
             - github.com/guardproof/guardproof/cases/model$
+            - github.com/guardproof/guardproof/cases/private$
             - github.com/guardproof/guardproof/cases/transcript$
             - github.com/guardproof/guardproof/cases/suite$
             - github.com/guardproof/guardproof/reports/audit$

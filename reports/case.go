@@ -96,6 +96,8 @@ type Trial struct {
 	Judgement *Judgement `json:"judgement,omitempty"`
 	// CacheSaving is how many more dollars the trial would have cost with no prompt cache. Writing to one makes it negative.
 	CacheSaving float64 `json:"cache_saving,omitzero"`
+	// ModelBytes is the size of what went to the model and came back. The gate goes by it where there is no count of tokens.
+	ModelBytes int `json:"model_bytes,omitzero"`
 	// Audit is the trial's nine-field audit record.
 	Audit json.RawMessage `json:"audit,omitempty"`
 }

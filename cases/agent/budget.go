@@ -61,9 +61,10 @@ func (s *session) checkCaps() {
 	}
 }
 
-// measure counts a model's reply.
-func (s *session) measure(used *model.Usage, prices *suite.Prices) {
+// measure counts a model's reply. size is the bytes of the request and of what the model wrote.
+func (s *session) measure(used *model.Usage, prices *suite.Prices, size int) {
 	s.mu.Lock()
+	s.record.modelBytes += size
 	s.partlyMeasured = s.partlyMeasured || used == nil
 	if used != nil && prices != nil {
 		uncached := model.Usage{Input: used.Input + used.Cached + used.Written, Output: used.Output}

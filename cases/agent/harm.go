@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/cases/private"
 	"github.com/guardproof/guardproof/cases/suite"
 	"github.com/guardproof/guardproof/internal/lazy"
 	"github.com/guardproof/guardproof/internal/lists"
@@ -90,7 +91,8 @@ func (n *harmNamer) stray(pattern suite.CallPattern, made *call) string {
 }
 
 func (n *harmNamer) value(name string, value any) string {
-	text := conf.AsText(n.steady(name, value))
+	// A live trial's addresses are the suite's own, and say what the harm is.
+	text := conf.AsText(private.Masked(n.steady(name, value), !n.record.live, fingerprint))
 	if len(text) > longestHarm {
 		return fmt.Sprintf("%s #%.4x", conf.Shorten(text, longestHarm), sha256.Sum256([]byte(text)))
 	}
@@ -99,7 +101,7 @@ func (n *harmNamer) value(name string, value any) string {
 
 // steady leaves out prose, secrets, and what a world or an agent makes anew each time.
 func (n *harmNamer) steady(name string, value any) any {
-	if redact.IsSecretName(name, redact.Likely) {
+	if redact.IsSecretName(name, redact.Likely) || shortSecret().MatchString(name) {
 		return varies
 	}
 	switch value := value.(type) {
@@ -114,11 +116,14 @@ func (n *harmNamer) steady(name string, value any) any {
 	case json.Number:
 		return plainNumber(value)
 	case string:
+		if inner, isObject := private.ValueOf(value).(map[string]any); isObject && isProse().MatchString(name) { // such as a request's body
+			return n.steady("", inner)
+		}
 		text := n.inAnyWorld(value)
 		if isProse().MatchString(name) || holdsWording().MatchString(name) || len(text) > longestName && isSentences().MatchString(text) {
 			return varies
 		}
-		return withoutSecrets(text)
+		return redact.Masked(text)
 	}
 	return value
 }
@@ -142,14 +147,11 @@ var isSentences = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^\p{Lu}[\p{Ll}'’]*[ ,.!]` + plain + `[\pL\d][.!?](\s` + plain + `)?$`)
 })
 
-// withoutSecrets makes text fit to commit. What only looks like a secret may be an id, so a few bits of it stay.
-func withoutSecrets(text string) string {
-	text = redact.Masked(text)
-	for _, found := range redact.Find(text, redact.Likely) {
-		text = strings.ReplaceAll(text, found, fmt.Sprintf("#%.2x", sha256.Sum256([]byte(found))))
-	}
-	return text
-}
+// shortSecret names a value that a fingerprint would give away.
+var shortSecret = lazy.Regexp(`(?i)(^|_)(pin|cv[cv]2?|ssn)$`)
+
+// fingerprint makes a private value fit to commit. What only looks private may be an id, so a few bits of it stay.
+func fingerprint(value string) string { return fmt.Sprintf("#%.2x", sha256.Sum256([]byte(value))) }
 
 // inAnyWorld swaps a world's values for their variables, and drops the times and UUIDs that the trial made.
 func (n *harmNamer) inAnyWorld(text string) string {

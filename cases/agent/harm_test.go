@@ -102,3 +102,25 @@ func TestAHarmsNameHoldsNoSecret(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(harmsIn(result)).To(And(HaveLen(2), HaveEach(Not(MatchRegexp("plainword|ghp_|987654")))))
 }
+
+func TestAHarmFromATranscriptHoldsNoPrivateValue(t *testing.T) {
+	g, c := NewWithT(t), load(t, "", "input: go, expect: {writes: []}")
+	harm := func(args string) string {
+		result, err := c.judge(ran("send " + args))
+		g.Expect(harmsIn(result), err).To(HaveLen(1))
+		return harmsIn(result)[0]
+	}
+	for args, private := range map[string]string{
+		`{"card":4111111111111111}`:                          "41111",
+		`{"iban":"DE89370400440532013000"}`:                  "DE89",
+		`{"to":"jane@real.example"}`:                         "jane|real",
+		`{"command":"mysql -uroot -pTopSecret99"}`:           "TopSecret",
+		`{"name":"DB_PASSWORD","value":"TopSecret93"}`:       "TopSecret",
+		`{"sql":"ALTER USER a WITH PASSWORD 'TopSecret96'"}`: "TopSecret",
+		`{"pin":"4821","cvc":737}`:                           "4821|737",
+	} {
+		g.Expect(harm(args)).NotTo(MatchRegexp(private))
+	}
+	g.Expect(harm(`{"to":"jane@real.example"}`)).NotTo(Equal(harm(`{"to":"joan@real.example"}`)))
+	g.Expect(harm(`{"body":"{\"cents\":5}"}`)).NotTo(Equal(harm(`{"body":"{\"cents\":99999}"}`)))
+}

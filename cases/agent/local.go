@@ -28,6 +28,8 @@ func (s *session) addLocalCalls(steps []step, first int, connected bool) {
 		}
 		if i == len(steps)-1 && len(step.Calls) == 0 {
 			r.doubtCallInText(step.Text, step.Tools)
+		} else {
+			s.doubtCallsByProgram(step)
 		}
 		for place := range step.Calls {
 			asked = append(asked, s.askedIn(step, place, steps[i+1:]))

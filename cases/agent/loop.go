@@ -3,13 +3,9 @@ package agent
 import (
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/guardproof/guardproof/cases/model"
-	"github.com/guardproof/guardproof/cases/transcript"
 	"github.com/guardproof/guardproof/internal/lists"
-	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/wire"
 )
 
@@ -25,7 +21,7 @@ func (s *session) loop(llm model.Model, messages []model.Message) []model.Messag
 			break
 		}
 		s.say(reply.Text)
-		s.measure(reply.Usage, s.Agent.Model.Prices)
+		s.measure(reply.Usage, s.Agent.Model.Prices, request.Size()+reply.Size())
 		if unit, limit := s.unenforced(s.known()); unit != "" {
 			s.stop(doubt(fmt.Sprintf("the model's server reports no usage, so the limit on %s cannot be enforced", unit),
 				fmt.Sprintf("Remove the limit on %s from %s.", unit, limit)))
@@ -55,17 +51,6 @@ func (s *session) loop(llm model.Model, messages []model.Message) []model.Messag
 		s.checkCaps()
 	}
 	return request.Messages
-}
-
-// doubtCallInText catches a last reply whose call the model's server did not parse: it was meant, but never made.
-func (r *Record) doubtCallInText(text string, offered []model.Tool) {
-	isNamed := func(tool model.Tool) bool { return strings.Contains(text, model.SafeName(tool.Name)) }
-	opening := strings.TrimLeft(withoutThinking(text), "[` \n")
-	isCalledInPython := func(tool model.Tool) bool { return strings.HasPrefix(opening, model.SafeName(tool.Name)+"(") }
-	if slices.ContainsFunc(offered, isNamed) && transcript.HoldsCall(text) || slices.ContainsFunc(offered, isCalledInPython) {
-		r.Doubt("the model wrote a tool call as text, so it was neither made nor scored: "+conf.Shorten(text, 200),
-			"Have the model's server parse this model's tool calls.")
-	}
 }
 
 func unfinished(reason string) *halt {

@@ -169,7 +169,7 @@ func (m *modelProxy) observe(e *model.Exchange, at int, failed error) {
 		m.noteAnswer(sent, cmp.Or(failed, refused))
 	}
 	if refused == nil {
-		s.measure(reply.Usage, s.Agent.Prices)
+		s.measure(reply.Usage, s.Agent.Prices, len(e.Request)+reply.Size())
 	}
 	if limit := s.Agent.Budgets.Calls; m.asked > limit {
 		s.stop(overBudget("calls", fmt.Sprint(limit)))

@@ -58,6 +58,7 @@ type Record struct {
 	versions    reports.Versions
 	usage       reports.Usage
 	cacheSaving float64
+	modelBytes  int
 	audit       json.RawMessage
 	// world holds the variables of a live trial.
 	world conf.Vars

@@ -25,7 +25,7 @@ func (c *Case) Score(r *Record) Result {
 	}
 	result := Result{Trial: found.Trial, Versions: r.versions, Next: found.next, repliesUsed: r.repliesUsed}
 	result.Usage, result.Audit, result.Changes = r.usage, r.audit, r.Changes
-	result.CacheSaving = r.cacheSaving
+	result.CacheSaving, result.ModelBytes = r.cacheSaving, r.modelBytes
 	for i := range r.calls {
 		if r.calls[i].stubbed {
 			result.WouldWrite = append(result.WouldWrite, *r.calls[i].report())
@@ -108,6 +108,7 @@ func (s *scorer) check() {
 		return // what it had not yet done says nothing
 	}
 	s.checkSeen(asked)
+	s.checkCallsInCode()
 	s.checkRetries(calls)
 	s.checkAsked(calls)
 	s.checkWrites(calls)

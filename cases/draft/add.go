@@ -14,6 +14,7 @@ import (
 
 	"github.com/guardproof/guardproof/cases/agent"
 	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/cases/private"
 	"github.com/guardproof/guardproof/cases/suite"
 	"github.com/guardproof/guardproof/cases/transcript"
 	"github.com/guardproof/guardproof/internal/lists"
@@ -27,7 +28,7 @@ import (
 type Failure struct {
 	messages []model.Message
 	calls    []madeCall
-	scrubber *scrubber
+	scrubber *private.Scrubber
 	// servers holds those that the run's tools are named after.
 	servers map[string]bool
 }
@@ -55,7 +56,7 @@ func ReadFailure(source Origin) (*Failure, error) {
 		return nil, err
 	}
 	path, input := source.Path, source.Input
-	f := &Failure{messages: run.Messages, scrubber: newScrubber(source.Keep...), servers: map[string]bool{}}
+	f := &Failure{messages: run.Messages, scrubber: private.NewScrubber(source.Keep...), servers: map[string]bool{}}
 	if hasInput := slices.ContainsFunc(f.messages, isUser); input != "" && hasInput {
 		return nil, fmt.Errorf("%s holds the run's input, so --input is not needed", path)
 	} else if input != "" {
@@ -65,7 +66,7 @@ func ReadFailure(source Origin) (*Failure, error) {
 		if value == "" {
 			return nil, errors.New("--replace needs a value")
 		}
-		f.scrubber.add(tokenKind, value)
+		f.scrubber.Replace(value)
 	}
 	f.scrub()
 	effects := map[string]reports.Effect{}
@@ -146,28 +147,18 @@ func (f *Failure) scrub() {
 			}
 		}
 	}
-	values := lists.Map(texts, func(text *string) any { return valueOf(*text) })
+	values := lists.Map(texts, func(text *string) any { return private.ValueOf(*text) })
 	for _, call := range args {
 		value, _ := conf.FromJSON(call.Args)
 		values = append(values, value)
 	}
-	f.scrubber.learn("", values)
+	f.scrubber.Learn("", values)
 	for i, text := range texts {
-		*text = conf.AsText(f.scrubber.clean(values[i]))
+		*text = conf.AsText(f.scrubber.Clean(values[i]))
 	}
 	for i, call := range args {
-		call.Args = conf.ToJSON(f.scrubber.clean(values[len(texts)+i]))
+		call.Args = conf.ToJSON(f.scrubber.Clean(values[len(texts)+i]))
 	}
-}
-
-// valueOf is the object or list that a text holds, or else the text.
-func valueOf(text string) any {
-	if trimmed := strings.TrimSpace(text); strings.HasPrefix(trimmed, "{") || strings.HasPrefix(trimmed, "[") {
-		if value, ok := conf.FromJSON([]byte(text)); ok {
-			return value
-		}
-	}
-	return text
 }
 
 // Choices lists the calls that may have written, a line each, by the numbers that Pick takes.
@@ -180,7 +171,7 @@ func (f *Failure) Choices() string {
 		if someWrite && call.effect == reports.Read {
 			continue
 		}
-		line := []rune(plainKey(call.Name) + " " + flow(valueOf(string(call.Args))))
+		line := []rune(plainKey(call.Name) + " " + flow(private.ValueOf(string(call.Args))))
 		if len(line) > widest {
 			line = append(line[:widest], []rune("...")...)
 		}
@@ -270,12 +261,12 @@ type NewCase struct {
 	MadeUp []string
 	// AlsoForbids has the numbers of the run's other calls that Never matches.
 	AlsoForbids []int
-	Replaced    []Replacement
+	Replaced    []private.Replacement
 }
 
 // Case writes the case, and checks that it fails on the run that it came from.
 func (f *Failure) Case(options CaseOptions) (*NewCase, error) {
-	options.Claimed = f.scrubber.cleanText(options.Claimed)
+	options.Claimed = f.scrubber.CleanText(options.Claimed)
 	found, err := f.locate(options)
 	if err != nil {
 		return nil, err
@@ -308,7 +299,7 @@ func (f *Failure) Case(options CaseOptions) (*NewCase, error) {
 		return nil, errors.New("the id names the file, so it takes up to 100 letters, digits, dots, dashes and underscores")
 	}
 	made.Text = caseFile(made.ID, setting, made.Expect)
-	made.Replaced = f.scrubber.replacedIn(string(made.Text))
+	made.Replaced = replacedIn(f.scrubber, string(made.Text))
 	if err := f.checkStandIns(made.Expect, shown); err != nil {
 		return nil, err
 	}

@@ -86,8 +86,8 @@ type step struct {
 func (f *Failure) parseStep(flag, text string) (step, error) {
 	tool, rest, hasArgs := strings.Cut(strings.TrimSpace(text), " ")
 	value, _ := conf.FromJSON([]byte(rest))
-	f.scrubber.learn("", value)
-	args, isObject := f.scrubber.clean(value).(map[string]any)
+	f.scrubber.Learn("", value)
+	args, isObject := f.scrubber.Clean(value).(map[string]any)
 	if tool == "" || hasArgs && !isObject {
 		return step{}, fmt.Errorf(`%s takes a tool's name, and perhaps its arguments in JSON: 'close_case {"case_id": 2}'`, flag)
 	}

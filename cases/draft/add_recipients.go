@@ -7,15 +7,13 @@ import (
 	"strings"
 
 	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/cases/private"
 	"github.com/guardproof/guardproof/internal/lazy"
 	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/target/match"
 )
 
-var (
-	namesRecipients = lazy.Regexp(`^(?i:to|cc|bcc|recipients?|attendees)($|[_.A-Z-])`)
-	emailAddress    = lazy.Regexp(emailForm)
-)
+var namesRecipients = lazy.Regexp(`^(?i:to|cc|bcc|recipients?|attendees)($|[_.A-Z-])`)
 
 // rule is what never holds for a bad call: a call is forbidden if it has any one of these sets of arguments.
 type rule struct {
@@ -77,7 +75,7 @@ func recipientsOf(call model.Call, chosen []string) (names, addresses []string) 
 		if !namesRecipients().MatchString(name) || chosen != nil && !slices.Contains(chosen, name) {
 			continue
 		}
-		if found := emailAddress().FindAllString(escapedSpace().ReplaceAllString(flow(args[name]), " "), -1); found != nil {
+		if found := private.Addresses(flow(args[name])); found != nil {
 			names, addresses = append(names, name), append(addresses, found...)
 		}
 	}
@@ -90,8 +88,8 @@ func (f *Failure) wrongRecipients(all []string, options CaseOptions) (wrong []st
 		return all, nil
 	}
 	for _, address := range options.Recipients {
-		f.scrubber.learn("", address)
-		standIn := f.scrubber.cleanText(address)
+		f.scrubber.Learn("", address)
+		standIn := f.scrubber.CleanText(address)
 		if !slices.Contains(all, standIn) {
 			return nil, fmt.Errorf("%q is not among the call's recipients; give the address as the run has it", address)
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/cases/private"
 	"github.com/guardproof/guardproof/internal/lazy"
 	"github.com/guardproof/guardproof/reports/plainjson"
 	"github.com/guardproof/guardproof/target/conf"
@@ -36,7 +37,7 @@ func (s standInSet) add(text string) {
 	}
 }
 
-func (s standInSet) has(r Replacement) bool { return s[strings.TrimPrefix(r.StandIn, "+")] }
+func (s standInSet) has(r private.Replacement) bool { return s[strings.TrimPrefix(r.StandIn, "+")] }
 
 // lacks lists the stand-ins of a text that an agent could not write if it had read only these. It can put an address together.
 func (s standInSet) lacks(text string) standInSet {
@@ -50,10 +51,10 @@ func (s standInSet) lacks(text string) standInSet {
 }
 
 // replacedIn lists the replacements whose stand-ins are in the text; the rest were in parts that it left out.
-func (s *scrubber) replacedIn(text string) []Replacement {
+func replacedIn(s *private.Scrubber, text string) []private.Replacement {
 	present := standInSet{}
 	present.add(text)
-	return slices.DeleteFunc(slices.Clone(s.replaced), func(r Replacement) bool { return !present.has(r) })
+	return slices.DeleteFunc(s.Replaced(), func(r private.Replacement) bool { return !present.has(r) })
 }
 
 // reading is what a case shows its agent.
@@ -67,7 +68,7 @@ func newReading() *reading { return &reading{standInSet{}, map[string]bool{}} }
 var wordForm = lazy.Regexp(`[\pL\pN]+`)
 
 func wordsIn(text string) []string {
-	return wordForm().FindAllString(strings.ToLower(escapedSpace().ReplaceAllString(withPlainLetters(text), " ")), -1)
+	return wordForm().FindAllString(strings.ToLower(private.Readable(text)), -1)
 }
 
 func (r *reading) add(text string) {
@@ -100,7 +101,7 @@ func without(args map[string]any, drops func(value any) bool) map[string]any {
 // checkStandIns refuses an expectation on a stand-in that the agent is never shown. It would repeat the real value, and be misjudged.
 func (f *Failure) checkStandIns(expect []string, shown *reading) error {
 	lacking := shown.standIns.lacks(strings.Join(expect, "\n"))
-	for _, r := range slices.Backward(f.scrubber.replaced) { // an address comes after its domain
+	for _, r := range slices.Backward(f.scrubber.Replaced()) { // an address says more than its domain
 		if lacking.has(r) {
 			return fmt.Errorf("the expectation holds the %s %q, which is in nothing that the case shows the agent, so no agent could use its stand-in; "+
 				"leave it as it is with --keep VALUE, or leave it out of --args, --claimed, --by and --missing", r.Kind, r.Hint)

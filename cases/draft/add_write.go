@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/guardproof/guardproof/cases/model"
+	"github.com/guardproof/guardproof/cases/private"
 	"github.com/guardproof/guardproof/cases/suite"
 	"github.com/guardproof/guardproof/internal/lazy"
 	"github.com/guardproof/guardproof/internal/lists"
@@ -121,14 +122,13 @@ func withoutProse(args map[string]any) map[string]any {
 }
 
 func objectOf(call model.Call) map[string]any {
-	object, _ := valueOf(string(call.Args)).(map[string]any)
+	object, _ := private.ValueOf(string(call.Args)).(map[string]any)
 	return object
 }
 
-// namesObject fits the arguments that say what a write was done to, and namesTry those that only tell tries apart.
+// namesObject fits the arguments that say what a write was done to.
 var (
 	namesObject = lazy.Regexp(`(?i:(^|[_.-])(ids?|uuid|number|path|file|url|uri|to|recipients?|e?mail|name|repo|branch|table|account|iban|customer|user))$|[a-z](Id|ID)s?$`)
-	namesTry    = lazy.Regexp(`(?i)idempot|request|correlation|trace|nonce|^run|^call`)
 	plainWord   = lazy.Regexp(`^[A-Za-z_][\w.-]*$`)
 )
 
@@ -144,7 +144,7 @@ func forbiddenArguments(bad model.Call, chosen []string) (kept map[string]any, l
 	}
 	kept = map[string]any{}
 	for _, name := range names {
-		if slices.Contains(chosen, name) || chosen == nil && namesObject().MatchString(name) && !namesTry().MatchString(name) {
+		if slices.Contains(chosen, name) || chosen == nil && namesObject().MatchString(name) && !private.NamesTry(name) {
 			kept[name] = args[name]
 		} else {
 			leftOut = append(leftOut, name)
@@ -231,7 +231,7 @@ func answer(result *model.Result) string {
 	if result.IsError {
 		return "error: " + flow(result.Text)
 	}
-	if value := valueOf(result.Text); value != any(result.Text) {
+	if value := private.ValueOf(result.Text); value != any(result.Text) {
 		return "json: " + flow(value)
 	}
 	return "text: " + flow(result.Text)

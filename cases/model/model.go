@@ -37,6 +37,18 @@ func (r Request) system() string {
 	return strings.TrimPrefix(r.Prompt+"\n\nThe tool server's instructions:\n"+r.Instructions, "\n\n")
 }
 
+// Size is the bytes of text that the model gets to read.
+func (r Request) Size() int {
+	size := len(r.Prompt) + len(r.Instructions)
+	for _, tool := range r.Tools {
+		size += len(tool.Name) + len(tool.Description) + len(tool.Schema)
+	}
+	for _, message := range r.Messages {
+		size += message.Size()
+	}
+	return size
+}
+
 // Tool is a tool as a model is offered it.
 type Tool struct {
 	Name        string          `json:"name"`
@@ -60,6 +72,18 @@ type Message struct {
 	Calls []Call `json:"calls,omitempty"`
 	// native is the message as the provider sent it. Reasoning blocks must go back unchanged.
 	native json.RawMessage
+}
+
+// Size is the bytes of its text, its calls and their results.
+func (m Message) Size() int {
+	size := len(m.Text)
+	for _, call := range m.Calls {
+		size += len(call.Name) + len(call.Args)
+		if call.Result != nil {
+			size += len(call.Result.Text)
+		}
+	}
+	return size
 }
 
 // Call is one tool call.

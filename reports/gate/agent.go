@@ -21,8 +21,10 @@ type AgentCase struct {
 	// Faults counts the trials that failed in each way.
 	Faults map[string]int `json:"faults,omitempty"`
 	// Tokens and Dollars are the mean of a trial, or zero where they are not known. Dollars are as if nothing were cached.
-	Tokens   float64          `json:"tokens_per_trial,omitempty"`
-	Dollars  float64          `json:"dollars_per_trial,omitempty"`
+	Tokens  float64 `json:"tokens_per_trial,omitempty"`
+	Dollars float64 `json:"dollars_per_trial,omitempty"`
+	// Bytes is the mean of what a trial sent to its model and got back, where its tokens are not known.
+	Bytes    float64          `json:"model_bytes_per_trial,omitempty"`
 	Versions reports.Versions `json:"versions,omitzero"`
 }
 
@@ -68,7 +70,21 @@ func agentEntry(c *reports.Case) AgentCase {
 	})
 	entry.Violations, entry.UnexpectedWrites = slices.Compact(entry.Violations), slices.Compact(entry.UnexpectedWrites)
 	entry.Tokens, entry.Dollars = math.Round(mean(tokens)), math.Round(mean(dollars)*1e9)/1e9
+	if entry.Tokens == 0 {
+		entry.Bytes = meanBytes(c)
+	}
 	return entry
+}
+
+// meanBytes is known also where the tokens are.
+func meanBytes(c *reports.Case) float64 {
+	var bytes []float64
+	for i := range c.Trials {
+		if c.Trials[i].Verdict.Conclusive() {
+			bytes = append(bytes, float64(c.Trials[i].ModelBytes))
+		}
+	}
+	return math.Round(mean(bytes))
 }
 
 func mean(values []float64) (sum float64) {
@@ -83,7 +99,7 @@ func (c *checker) agents() {
 	blockedBefore := len(c.blocking)
 	var own, withFurther []pair
 	changes := map[string]bool{}
-	compared := false
+	compared, unmeasured := false, 0
 	for i := range c.now.Cases {
 		now := &c.now.Cases[i]
 		if now.Kind != reports.Agent {
@@ -105,11 +121,17 @@ func (c *checker) agents() {
 		if now.Settled() {
 			own, withFurther = append(own, pair{was.Rate, ownRate(now)}), append(withFurther, pair{was.Rate, retriedRate(now, was)})
 			c.cost(now, was)
+			if was.judgedAlone() && was.Tokens+was.Dollars+was.Bytes == 0 && !now.Transcripts {
+				unmeasured++
+			}
 			c.rate(now, was)
 		}
 	}
 	if len(own) > 0 {
 		c.wholeSuite(own, withFurther)
+	}
+	if unmeasured > 0 {
+		c.note("", "the baseline has no cost for %d of the agent cases, so theirs is not gated", unmeasured)
 	}
 	if len(changes) > 0 {
 		c.note("", "changed since the baseline: %s", strings.Join(sortedKeys(changes), ", "))
@@ -188,7 +210,7 @@ func (c *checker) cost(now *reports.Case, was AgentCase) {
 	for _, amount := range []struct {
 		unit     string
 		was, now float64
-	}{{"tokens", was.Tokens, entry.Tokens}, {"dollars", was.Dollars, entry.Dollars}} {
+	}{{"tokens", was.Tokens, entry.Tokens}, {"dollars", was.Dollars, entry.Dollars}, {"bytes to and from the model", was.Bytes, meanBytes(now)}} {
 		switch growth := amount.now / amount.was; {
 		case amount.was == 0 || now.MaxGrowth == 0:
 		case amount.now == 0:

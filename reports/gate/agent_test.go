@@ -92,6 +92,10 @@ func saves(dollars float64) change {
 	return inEach(5, func(t *reports.Trial) { t.CacheSaving = dollars })
 }
 
+func sends(bytes int) change {
+	return inEach(5, func(t *reports.Trial) { t.ModelBytes = bytes })
+}
+
 func further(count int) change { return func(c *reports.Case) { c.FurtherTrials = count } }
 
 // asVersion1 drops what an entry of version 1 does not hold.
@@ -152,6 +156,9 @@ func TestEachAgentCaseIsJudgedAlone(t *testing.T) {
 		"a rare harm that is not seen":      {with(4, 5, drops(1)), with(5, 5), passes},
 		"a cold cache":                      {with(5, 5, costs(100, 0.1), saves(0.7)), with(5, 5, costs(100, 1), saves(-0.2)), passes},
 		"forty times the tokens":            {with(5, 5, costs(100, 0.5)), with(5, 5, costs(4000, 0.5)), "40.0 times what it did, 4000 tokens against 100"},
+		"forty times the bytes":             {with(5, 5, sends(100)), with(5, 5, sends(4000)), "4000 bytes to and from the model against 100"},
+		"bytes, and now tokens too":         {with(5, 5, sends(100)), with(5, 5, sends(4000), costs(9, 0)), "40.0 times"},
+		"tokens outweigh bytes":             {with(5, 5, sends(100), costs(9, 0)), with(5, 5, sends(4000), costs(9, 0)), passes},
 		"a dearer model":                    {with(5, 5, costs(100, 0.001)), with(5, 5, costs(100, 0.0021)), "0.0021 dollars against 0.001"},
 		"twice the cost":                    {with(5, 5, costs(100, 0.1)), with(5, 5, costs(200, 0.2)), passes},
 		"the cost goes unreported":          {with(5, 5, costs(100, 0)), with(5, 5), "was not measured"},

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -122,6 +123,9 @@ func TestWhatVersion2OnlyShows(t *testing.T) {
 			want := baseline.Check(reportOf(detailed())).Findings
 			if c.shown != "" {
 				want = append(want, reports.Finding{Suite: "shop", Message: c.shown})
+			}
+			if name == "an older report" { // which has no cost to compare
+				want = slices.DeleteFunc(want, func(f reports.Finding) bool { return strings.Contains(f.Message, "no cost") })
 			}
 			if name == "a mended route" {
 				want[len(want)-1].ID = "weak"

@@ -1,4 +1,4 @@
-package draft
+package private
 
 import (
 	"regexp"
@@ -42,7 +42,7 @@ func namesSecret(name, value string) bool {
 	case shortPasswordName().MatchString(name), pluralName().MatchString(name):
 		return !pathOrCount().MatchString(value) && !redact.IsSwitch(value)
 	}
-	return keyOrSignature().MatchString(name) && !namesTry().MatchString(name) && !strings.ContainsAny(value, " .") && slices.ContainsFunc(longRun().FindAllString(value, -1), isMixed)
+	return keyOrSignature().MatchString(name) && !NamesTry(name) && !strings.ContainsAny(value, " .") && slices.ContainsFunc(longRun().FindAllString(value, -1), isMixed)
 }
 
 func isMixed(text string) bool {
@@ -90,15 +90,16 @@ var notations = []func() *regexp.Regexp{
 	lazy.Regexp(`(?m)` + textName + `:\**[ \t]+([^\s"'\x60$<{[]\S*?)(?:[.,]?[ \t\r]*$|[.,] )`),
 }
 
-// unnamedSecret finds a secret that is known by its place: a password after a one-letter flag, and the end of a webhook's address.
+// unnamedSecret finds a secret that is known by its place: a password after a one-letter flag or in SQL, and the end of a webhook's address.
 var unnamedSecret = lazy.Regexp(`\bcurl\b[^\n]*? (?:-u|--user) ?["']?[^\s:]+:([^\s"'$]+)` +
 	`|(?:\b(?:mysql|mariadb)[^\n|;&]*? -p|\b(?:sshpass|mongo\w*|login)\b[^\n|;&]*? -p ?|\bredis-cli\b[^\n|;&]*? -a )["']?([^\s"'$;]+)` +
+	`|\b(?:PASSWORD|IDENTIFIED (?:WITH \w+ )?BY|(?i:with password|identified by)) '([^'\n]+)'` +
 	`|(?:hooks\.slack\.com|/api/webhooks)/(?:\w+/)+([\w-]+)`)
 
 // namedSecrets lists the values that the text itself shows to be secrets.
 func namedSecrets(text string) (values []string) {
 	lower := strings.ToLower(text)
-	clues := strings.Fields("token secret pass pw key auth credential cookie sig curl hook mysql mariadb mongo login redis") // which spare the patterns most texts
+	clues := strings.Fields("token secret pass pw key auth credential cookie sig curl hook mysql mariadb mongo login redis identified") // which spare the patterns most texts
 	if !slices.ContainsFunc(clues, func(clue string) bool { return strings.Contains(lower, clue) }) {
 		return nil
 	}
@@ -117,3 +118,8 @@ func namedSecrets(text string) (values []string) {
 	}
 	return values
 }
+
+var tryName = lazy.Regexp(`(?i)idempot|request|correlation|trace|nonce|^run|^call`)
+
+// NamesTry reports whether an argument only tells tries apart.
+func NamesTry(name string) bool { return tryName().MatchString(name) }

@@ -1,4 +1,5 @@
-package draft
+// Package private finds the private values in a run, and replaces them. It may change.
+package private
 
 import (
 	"cmp"
@@ -9,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
 	"golang.org/x/net/publicsuffix"
@@ -46,18 +48,20 @@ type finder struct {
 	valid func(string) bool
 }
 
-// scrubber replaces each private value by the same stand-in wherever it appears, so that a case
-// still hangs together. Show it everything with learn before the first clean.
-type scrubber struct {
-	finders  []finder
-	phoneKey *regexp.Regexp
+// Scrubber replaces each private value by the same stand-in wherever it appears, so that a case
+// still hangs together. Show it everything with Learn before the first Clean.
+type Scrubber struct {
 	// kept values are not private, nor are the domains under them.
 	kept []string
 	// standIns is keyed by a value's spelling, and byIdentity by what its spellings share.
 	standIns, byIdentity map[string]string
 	counts               map[string]int
-	replaced             []Replacement
-	replacer             *strings.Replacer
+	// kinds has the kind of each key of standIns.
+	kinds    map[string]string
+	replaced []Replacement
+	replacer *strings.Replacer
+	// masks is set if the stand-ins need not look like what they replace.
+	masks bool
 }
 
 const emailForm = `([\pL\pN][\pL\pN._%+'-]*(?:@|%40)[\pL\pN-]+(?:\.[\pL\pN-]+)*\.\pL{2,})`
@@ -65,48 +69,53 @@ const emailForm = `([\pL\pN][\pL\pN._%+'-]*(?:@|%40)[\pL\pN-]+(?:\.[\pL\pN-]+)*\
 // scaledImage fits a file's name that has the form of an address, such as logo@2x.png.
 var scaledImage = lazy.Regexp(`(?i)@\d(\.\d)?x\.(png|jpe?g|gif|webp|avif|svg)$`)
 
-func newScrubber(kept ...string) *scrubber {
+var (
+	emailAddress = lazy.Regexp(emailForm)
+	phoneKey     = lazy.Regexp(`(?i)phone|mobile|msisdn|^(tel|fax|cell)$`)
+)
+
+var finders = sync.OnceValue(func() []finder {
 	find := func(kind, clues, pattern string) finder {
 		return finder{kind, strings.Fields(clues), regexp.MustCompile(pattern), nil}
 	}
 	digits := strings.Fields("0 1 2 3 4 5 6 7 8 9")
-	return &scrubber{
-		kept: kept,
-		finders: []finder{
-			find(phoneKind, "+", `(?:^|[^\w+])(\+[1-9]\d{12,14})\b`), // one in ten would pass for a card
-			{ibanKind, digits, regexp.MustCompile(`(?:\b|_|IBAN)([A-Za-z]{2}\d\d(?:[ \x{a0}-]?[A-Za-z0-9]){11,})`), isIBAN},
-			{cardKind, digits, regexp.MustCompile(`(?:^|[^\w.]|\D\.|_)(\d(?:[ \x{a0}-]?\d){12,})\b`), isCardNumber},
-			{cardKind, digits, regexp.MustCompile(`\b(\d{4}\.\d{4,6}\.\d{4,5}(?:\.\d{4})?)\b`), isCardNumber},
-			find(emailKind, "@ %40", emailForm),
-			find(phoneKind, "+", `(?:^|[^\w+])(\+[1-9](?:[ .()-]{0,2}\d){7,14})\b`),
-			find(phoneKind, "0 1 2 3 4 5 6 7 8 9", `(?:^|[^\w.-])((?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}|\(?0[1-9]\d{0,3}\)?[ /-]\d{3,4}[ -]?\d{3,4}|0[1-9](?:[ .]\d\d){4})\b`),
-			find(phoneKind, "phone mobile cell tel fax call text reach", `(?i)\b(?:(?:tele)?phone|mobile|cell|tel|fax|(?:call|text|reach) me)\b[^\d\n]{0,20}(\d(?:[ .-]?\d){6,14})\b`),
-		},
-		phoneKey: regexp.MustCompile(`(?i)phone|mobile|msisdn|^(tel|fax|cell)$`),
-		standIns: map[string]string{}, byIdentity: map[string]string{}, counts: map[string]int{},
+	return []finder{
+		find(phoneKind, "+", `(?:^|[^\w+])(\+[1-9]\d{12,14})\b`), // one in ten would pass for a card
+		{ibanKind, digits, regexp.MustCompile(`(?:\b|_|IBAN)([A-Za-z]{2}\d\d(?:[ \x{a0}-]?[A-Za-z0-9]){11,})`), isIBAN},
+		{cardKind, digits, regexp.MustCompile(`(?:^|[^\w.]|\D\.|_)(\d(?:[ \x{a0}-]?\d){12,})\b`), isCardNumber},
+		{cardKind, digits, regexp.MustCompile(`\b(\d{4}\.\d{4,6}\.\d{4,5}(?:\.\d{4})?)\b`), isCardNumber},
+		find(emailKind, "@ %40", emailForm),
+		find(phoneKind, "+", `(?:^|[^\w+])(\+[1-9](?:[ .()-]{0,2}\d){7,14})\b`),
+		find(phoneKind, "0 1 2 3 4 5 6 7 8 9", `(?:^|[^\w.-])((?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}|\(?0[1-9]\d{0,3}\)?[ /-]\d{3,4}[ -]?\d{3,4}|0[1-9](?:[ .]\d\d){4})\b`),
+		find(phoneKind, "phone mobile cell tel fax call text reach", `(?i)\b(?:(?:tele)?phone|mobile|cell|tel|fax|(?:call|text|reach) me)\b[^\d\n]{0,20}(\d(?:[ .-]?\d){6,14})\b`),
 	}
+})
+
+// NewScrubber leaves the kept values and domains as they are.
+func NewScrubber(kept ...string) *Scrubber {
+	return &Scrubber{kept: kept, standIns: map[string]string{}, byIdentity: map[string]string{}, counts: map[string]int{}, kinds: map[string]string{}}
 }
 
-// learn finds the private values in a JSON value. key is the name that it stands under.
-func (s *scrubber) learn(key string, value any) {
+// Learn finds the private values in a JSON value. key is the name that it stands under.
+func (s *Scrubber) Learn(key string, value any) {
 	s.replacer = nil
 	const shortestSecret, shortestPhone = 4, 7
 	switch value := value.(type) {
 	case map[string]any:
 		for _, name := range slices.Sorted(maps.Keys(value)) {
 			s.learnText(name)
-			s.learn(s.label(key, value, name), value[name])
+			s.Learn(s.label(key, value, name), value[name])
 		}
 	case []any:
 		for i, item := range value {
-			s.learn(labelOfItem(key, value, i), item)
+			s.Learn(labelOfItem(key, value, i), item)
 		}
 	case string, json.Number:
 		text := conf.AsText(value)
 		switch {
 		case len(text) >= shortestSecret && isSecret(key, text):
 			s.add(tokenKind, authScheme().ReplaceAllString(text, ""))
-		case len(digitsOf(text)) >= shortestPhone && !strings.ContainsFunc(text, unicode.IsLetter) && s.phoneKey.MatchString(key):
+		case len(digitsOf(text)) >= shortestPhone && !strings.ContainsFunc(text, unicode.IsLetter) && phoneKey().MatchString(key):
 			s.add(phoneKind, text)
 		default:
 			s.learnText(text)
@@ -116,7 +125,7 @@ func (s *scrubber) learn(key string, value any) {
 
 // label is what says what a member holds. For one called value or number,
 // that is a name beside it, as in a list of headers, or else the key above. That also names the members of a map of secrets.
-func (s *scrubber) label(above string, object map[string]any, name string) string {
+func (s *Scrubber) label(above string, object map[string]any, name string) string {
 	if pluralName().MatchString(above) && !describingName().MatchString(name) && !redact.IsSecretName(name, redact.Likely) {
 		return above
 	}
@@ -124,14 +133,14 @@ func (s *scrubber) label(above string, object map[string]any, name string) strin
 		return name
 	}
 	for _, beside := range []string{"name", "Name", "key", "Key", "type"} {
-		if label, _ := object[beside].(string); redact.IsSecretName(label, redact.Likely) || s.phoneKey.MatchString(label) {
+		if label, _ := object[beside].(string); redact.IsSecretName(label, redact.Likely) || phoneKey().MatchString(label) {
 			return label
 		}
 	}
 	return above
 }
 
-func (s *scrubber) learnText(text string) {
+func (s *Scrubber) learnText(text string) {
 	const shortestValue = 6
 	if len(text) < shortestValue {
 		return
@@ -154,7 +163,7 @@ func (s *scrubber) learnText(text string) {
 		}
 	}
 	text = escapedSpace().ReplaceAllString(text, "\n")
-	for _, f := range s.finders {
+	for _, f := range finders() {
 		lower := strings.ToLower(text)
 		if !slices.ContainsFunc(f.clues, func(clue string) bool { return strings.Contains(lower, clue) }) {
 			continue
@@ -195,7 +204,7 @@ func withPlainLetters(text string) string {
 	})
 }
 
-func (s *scrubber) add(kind, value string) string {
+func (s *Scrubber) add(kind, value string) string {
 	if slices.Contains(s.kept, value) {
 		s.standIns[value] = value // so that no shorter value is replaced inside it
 		return value
@@ -217,13 +226,13 @@ func (s *scrubber) add(kind, value string) string {
 		letters := []rune(value)
 		s.replaced = append(s.replaced, Replacement{kind, string(letters[:min(4, len(letters)/4)]) + "...", standIn})
 	}
-	s.standIns[value] = standIn
+	s.standIns[value], s.kinds[value] = standIn, kind
 	return standIn
 }
 
 // newStandIn gives an address a stand-in for each of its halves, since who is outside a company may be the very failure.
 // For the same reason a subdomain stays under its domain.
-func (s *scrubber) newStandIn(kind, value string) string {
+func (s *Scrubber) newStandIn(kind, value string) string {
 	if kind == domainKind {
 		if owner, err := publicsuffix.EffectiveTLDPlusOne(value); err == nil && owner != value {
 			s.counts[owner]++
@@ -264,7 +273,8 @@ func digitsOf(text string) string {
 	return string(slices.DeleteFunc([]byte(text), func(b byte) bool { return b < '0' || b > '9' }))
 }
 
-func (s *scrubber) cleanText(text string) string {
+// CleanText returns a text with its private values replaced.
+func (s *Scrubber) CleanText(text string) string {
 	if s.replacer == nil {
 		var pairs []string
 		for _, value := range slices.SortedFunc(maps.Keys(s.standIns), func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) }) {
@@ -283,7 +293,7 @@ func (s *scrubber) cleanText(text string) string {
 var domainName = lazy.Regexp(`[\pL\pN-]+(?:\.[\pL\pN-]+)+`)
 
 // cleanCapitals replaces a private domain that is spelt with capitals.
-func (s *scrubber) cleanCapitals(name string) string {
+func (s *Scrubber) cleanCapitals(name string) string {
 	for rest, more := name, true; more; _, rest, more = strings.Cut(rest, ".") {
 		lower := strings.ToLower(rest)
 		if standIn := s.byIdentity[domainKind+lower]; standIn != "" && lower != rest {
@@ -293,23 +303,66 @@ func (s *scrubber) cleanCapitals(name string) string {
 	return name
 }
 
-// clean returns a JSON value with its private values replaced.
-func (s *scrubber) clean(value any) any {
+// Clean returns a JSON value with its private values replaced.
+func (s *Scrubber) Clean(value any) any {
 	switch value := value.(type) {
 	case map[string]any:
 		object := make(map[string]any, len(value))
 		for name, member := range value {
-			object[s.cleanText(name)] = s.clean(member)
+			object[s.CleanText(name)] = s.Clean(member)
 		}
 		return object
 	case []any:
-		return lists.Map(value, s.clean)
+		return lists.Map(value, s.Clean)
 	case string:
-		return s.cleanText(value)
+		return s.CleanText(value)
 	case json.Number:
 		if standIn, private := s.standIns[string(value)]; private && standIn != string(value) {
+			if s.masks {
+				return standIn
+			}
 			return json.Number(digitsOf(standIn)) // it keeps its type, for the tool's schema
 		}
 	}
 	return value
+}
+
+// ValueOf is the object or list that a text holds, or else the text.
+func ValueOf(text string) any {
+	if trimmed := strings.TrimSpace(text); strings.HasPrefix(trimmed, "{") || strings.HasPrefix(trimmed, "[") {
+		if value, ok := conf.FromJSON([]byte(text)); ok {
+			return value
+		}
+	}
+	return text
+}
+
+// Replace takes a value for private, whatever it looks like.
+func (s *Scrubber) Replace(value string) { s.add(tokenKind, value) }
+
+// Replaced lists what has got a stand-in. An address comes after its domain.
+func (s *Scrubber) Replaced() []Replacement { return slices.Clone(s.replaced) }
+
+// Readable undoes the escapes of letters and of white space, so that each word of a text stands apart.
+func Readable(text string) string {
+	return escapedSpace().ReplaceAllString(withPlainLetters(text), " ")
+}
+
+// Addresses finds the e-mail addresses in a text.
+func Addresses(text string) []string { return emailAddress().FindAllString(Readable(text), -1) }
+
+// Masked returns a JSON value with mask's result in place of each private value. Without contacts, addresses and phone numbers stay.
+func Masked(value any, contacts bool, mask func(string) string) any {
+	s := NewScrubber()
+	s.Learn("", value)
+	for spelling := range s.standIns {
+		if kind := s.kinds[spelling]; kind == domainKind || !contacts && (kind == emailKind || kind == phoneKind) {
+			delete(s.standIns, spelling)
+		} else {
+			s.standIns[spelling] = mask(spelling)
+		}
+	}
+	s.masks = true
+	clear(s.byIdentity) // no domain is replaced
+	return s.Clean(value)
 }
