@@ -43,7 +43,9 @@ func (s standInSet) has(r private.Replacement) bool { return s[strings.TrimPrefi
 func (s standInSet) lacks(text string) standInSet {
 	lacking := standInSet{}
 	for _, standIn := range standInsIn(text) {
-		if person, domain, isAddress := strings.Cut(standIn, "@"); !s[standIn] && !(isAddress && s[person+"@"] && (s[domain] || standInsIn(domain) == nil)) {
+		person, domain, isAddress := strings.Cut(standIn, "@")
+		canBeComposed := isAddress && s[person+"@"] && (s[domain] || standInsIn(domain) == nil)
+		if !s[standIn] && !canBeComposed {
 			lacking[standIn] = true
 		}
 	}
