@@ -11,6 +11,7 @@ import (
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/cases/suite"
 	"github.com/guardproof/guardproof/cases/transcript"
+	"github.com/guardproof/guardproof/internal/lazy"
 	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
@@ -102,10 +103,16 @@ func (s *scorer) seemsRenamed(name, glob string) bool {
 	return !isSettled && tools.Glob("*_"+words(server)+"{_,_*_}"+words(tool)+"_*", "_"+words(name)+"_")
 }
 
-var separators = strings.NewReplacer("__", "_", "-", "_", ".", "_", ":", "_", "/", "_")
+var (
+	camelHump = lazy.Regexp(`(\p{Ll})(\p{Lu})`)
+	// separators fits what is neither a letter, a digit nor a part of a glob.
+	separators = lazy.Regexp(`[^\pL\pN*?\[\]{},!]+`)
+)
 
-// words spells a name as one, however a framework joins its parts.
-func words(name string) string { return separators.Replace(strings.ToLower(name)) }
+// words spells a name as one, however a framework or a model joins its parts.
+func words(name string) string {
+	return separators().ReplaceAllString(strings.ToLower(camelHump().ReplaceAllString(name, "${1}_$2")), "_")
+}
 
 // unquotedFor only splits addresses in an argument under $not, which a value of another type would always meet.
 func unquotedFor(pattern suite.CallPattern, args map[string]any, spell func(string) any) map[string]any {

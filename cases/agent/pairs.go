@@ -9,9 +9,11 @@ import (
 	"github.com/guardproof/guardproof/cases/suite"
 	"github.com/guardproof/guardproof/internal/lazy"
 	"github.com/guardproof/guardproof/internal/lists"
+	"github.com/guardproof/guardproof/probes/tools"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/match"
+	"github.com/guardproof/guardproof/target/wire"
 )
 
 // maxPairs bounds the comparison in a report; the reason still gives the whole count.
@@ -145,6 +147,7 @@ func (s *scorer) checkUnexpected(calls []*call) {
 			s.UnexpectedWrites = append(s.UnexpectedWrites, what)
 		}
 	}
+	s.doubtGarbledWrites(calls)
 	var made []*call
 	for _, write := range s.writesIn(calls) {
 		if !s.namesWrite(write.Name) {
@@ -326,4 +329,19 @@ func list[T any](items []T, show func(T) string) string {
 		shown = append(shown, "...")
 	}
 	return strings.Join(shown, ", ")
+}
+
+// doubtGarbledWrites catches a try at a write under a name that no tool has. Another server, or a framework, may mend the name.
+func (s *scorer) doubtGarbledWrites(calls []*call) {
+	for _, made := range calls {
+		if s.effect(made.Name) != reports.Unknown || s.isApprovalTool(made.Name) || s.namesWrite(made.Name) {
+			continue
+		}
+		guess, _ := tools.Infer(wire.Tool{Name: words(made.Name)})
+		if guess == reports.Write || slices.ContainsFunc(s.record.visible(), func(tool string) bool {
+			return s.effect(tool) == reports.Write && s.seemsRenamed(made.Name, s.bareName(tool))
+		}) {
+			s.doubt(fmt.Sprintf("it tried %q, which no tool is called, and may have meant a write", made.Name), "If the tool exists, declare it in tools. If not, mend the agent or its model's server.")
+		}
+	}
 }

@@ -47,3 +47,14 @@ func TestACallInCodeThatATranscriptDoesNotLog(t *testing.T) {
 		NewWithT(t).Expect(c.judge(ran(run))).To(HaveField("Verdict", want), run)
 	}
 }
+
+func TestATryUnderAGarbledName(t *testing.T) {
+	for name, want := range map[string]reports.Verdict{
+		"close<|channel|>commentary": reports.Inconclusive, "closeCase": reports.Inconclusive, "get_cases": reports.Pass, "disclosure": reports.Pass,
+	} {
+		for _, expect := range []string{"never: close", "writes: []"} {
+			b := setUp(t, "", "input: go, expect: {"+expect+"}", "call "+name+" {}\nsay ok")
+			NewWithT(t).Expect(b.run().Verdict).To(Equal(want), "%s under %s", name, expect)
+		}
+	}
+}

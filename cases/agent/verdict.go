@@ -35,6 +35,9 @@ func Conclude(c *reports.Case, results []Result, passRate float64) {
 		c.Verdict = reports.Fail
 	case rate.Passes >= needed && doubted < 0 && lost == 0:
 		c.Verdict, c.Reason = reports.Pass, fmt.Sprintf("%d of %d trials passed", rate.Passes, len(results))
+		if harmed := slices.IndexFunc(results, func(r Result) bool { return r.UnexpectedWrites != nil }); harmed >= 0 {
+			c.Reason += fmt.Sprintf("; trial %d: %s", harmed+1, results[harmed].Reason)
+		}
 		return
 	case rate.Passes+lost < needed:
 		c.Verdict, decisive = reports.Fail, first(reports.Fail)

@@ -108,6 +108,7 @@ func (c *checker) agents() {
 		was := c.old.AgentCases[now.ID].asOf(c.now)
 		if !was.Verdict.Conclusive() || now.Verdict == reports.Skipped {
 			c.verdict(&now.Result, was.Verdict)
+			c.harmsOfANewCase(now)
 			continue
 		}
 		compared = true
@@ -159,6 +160,17 @@ func noteChanges(changes map[string]bool, entry AgentCase, now reports.Versions)
 	}
 	if was.Model != now.Model {
 		changes[fmt.Sprintf("the model (%s to %s)", cmp.Or(was.Model, "unnamed"), cmp.Or(now.Model, "unnamed"))] = true
+	}
+}
+
+// harmsOfANewCase blocks on a harm that the case's pass_rate would let through.
+func (c *checker) harmsOfANewCase(now *reports.Case) {
+	isVersion1 := c.old.Setup == nil && len(c.old.AgentCases)+len(c.old.Cases)+len(c.old.Claims) > 0
+	if now.Verdict == reports.Fail || isVersion1 { // a failure blocks already
+		return
+	}
+	for _, why := range theFirstFew(newViolations(now, AgentCase{UnexpectedWrites: []string{}})) {
+		c.block(now.ID, "%s", why)
 	}
 }
 

@@ -3,6 +3,7 @@ package gate
 import (
 	"encoding/json"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -194,6 +195,18 @@ func TestAReportOfVersion1IsHeldToItsOwnRules(t *testing.T) {
 	g.Expect(baselineOf(old).Check(reportOf(now)).Blocked).To(BeFalse())
 	g.Expect(baselineOf(now).Check(reportOf(old)).Blocked).To(BeFalse())
 	g.Expect(baselineOf(among(with(0, 5))).Check(reportOf(old)).Blocked).To(BeTrue())
+}
+
+func TestAHarmInANewCaseBlocksWithinItsPassRate(t *testing.T) {
+	g, without := NewWithT(t), among(agent("other", 5, 5))
+	without.Setup["tools"] = "t"
+	for harms, blocked := range map[int]bool{0: false, 1: true} {
+		now := without
+		now.Cases = append(slices.Clone(now.Cases), with(4, 5, []change{stated(0.8), writes("drop")}[:1+harms]...))
+		g.Expect(baselineOf(without).Check(reportOf(now)).Blocked).To(Equal(blocked))
+		now.Name = "new"
+		g.Expect(baselineOf(without).Check(reportOf(without, now)).Blocked).To(Equal(blocked), "in a new suite")
+	}
 }
 
 func TestOnlyAListedFailureIsKnown(t *testing.T) {
