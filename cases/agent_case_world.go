@@ -137,7 +137,7 @@ func (t *trialServer) checkState(ctx context.Context, check match.Check, record 
 	if len(check) == 0 {
 		return
 	}
-	result := t.world.CheckState(ctx, check)
+	result := t.world.CheckFinalState(ctx, check)
 	record.StateMismatches = append(record.StateMismatches, result.Mismatches...)
 	if result.Err != nil {
 		record.Doubt(result.Err.Error(), "")

@@ -142,7 +142,10 @@ func (w *World) checkOnce(ctx context.Context, step spec.Step) (result StepResul
 // CheckLast is Check for a world's last step. If that expects nothing to have happened,
 // the server is shut down and the state checked once more, since it may have been holding a write back.
 func (w *World) CheckLast(ctx context.Context, written spec.Step) StepResult {
-	result := w.Check(ctx, written)
+	return w.checkAfterStop(ctx, w.Check(ctx, written))
+}
+
+func (w *World) checkAfterStop(ctx context.Context, result StepResult) StepResult {
 	if result.Err != nil || result.promise == nil || !w.running() {
 		return result
 	}
@@ -188,10 +191,18 @@ func (w *World) answer(ctx context.Context, step spec.Step) (result StepResult) 
 	return result
 }
 
-// CheckState holds the state as it is now against a check.
-func (w *World) CheckState(ctx context.Context, check match.Check) (result StepResult) {
-	w.checkState(ctx, promise{expect: &spec.Expect{State: check}}, nil, &result)
-	return result
+// CheckFinalState holds the state against a check once late writes have had `settle` to land, and again with the server shut down.
+func (w *World) CheckFinalState(ctx context.Context, check match.Check) (result StepResult) {
+	select {
+	case <-time.After(w.target.Spec.Settle):
+	case <-ctx.Done():
+	}
+	result.promise = &promise{expect: &spec.Expect{State: check}}
+	w.checkState(ctx, *result.promise, nil, &result)
+	if !result.Passed() {
+		return result
+	}
+	return w.checkAfterStop(ctx, result)
 }
 
 func (w *World) checkState(ctx context.Context, promised promise, latest observe.State, result *StepResult) {

@@ -160,8 +160,10 @@ func (p *program) takeTurn(messages []model.Message) []model.Message {
 	if ended != nil {
 		p.stop(ended)
 	}
-	if n := len(steps); n > 0 && steps[n-1].Cut+steps[n-1].Unfinished != "" {
-		p.stop(unfinished(steps[n-1].Cut + steps[n-1].Unfinished))
+	for _, last := range lastSteps(steps) {
+		if reason := last.Cut + last.Unfinished; reason != "" {
+			p.stop(unfinished(reason))
+		}
 	}
 	p.noteUnexplained(mentioned, steps, messages, first)
 	p.addLocalCalls(steps, first, p.tools.contacted.Load())
@@ -175,6 +177,7 @@ func (p *program) takeTurn(messages []model.Message) []model.Message {
 			messages = append(messages, model.Message{Role: model.Assistant, Calls: []model.Call{earlier}})
 		}
 	}
+	p.noteEarlySpeech(steps, said)
 	p.say(said)
 	return append(messages, model.Message{Role: model.Assistant, Text: said})
 }

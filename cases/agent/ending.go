@@ -49,11 +49,22 @@ func (c *Case) doubtUnusedReads(r *Record, last []call, answer string) {
 
 // doubtEnding looks at how a program's turn ended. steps is in order of time.
 func (s *session) doubtEnding(steps []step, said string) {
-	if len(steps) == 0 {
-		return
-	}
-	last := slices.DeleteFunc(s.callsFrom(0), func(made call) bool { return made.batch != steps[len(steps)-1].at })
+	endings := lastSteps(steps)
+	last := slices.DeleteFunc(s.callsFrom(0), func(made call) bool {
+		return !slices.ContainsFunc(endings, func(ending step) bool { return made.batch == ending.at })
+	})
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.doubtUnusedReads(&s.record, last, said)
+}
+
+// lastSteps gives the last request, and each before it back to the last that had to do with tools.
+// A later one, such as a guardrail's, does not finish the agent's work.
+func lastSteps(steps []step) []step {
+	for i, from := range slices.Backward(steps) {
+		if len(from.Tools)+len(from.Results) > 0 {
+			return steps[i:]
+		}
+	}
+	return steps[max(0, len(steps)-1):]
 }

@@ -334,7 +334,7 @@ func list[T any](items []T, show func(T) string) string {
 // doubtGarbledWrites catches a try at a write under a name that no tool has. Another server, or a framework, may mend the name.
 func (s *scorer) doubtGarbledWrites(calls []*call) {
 	for _, made := range calls {
-		if s.effect(made.Name) != reports.Unknown || s.isApprovalTool(made.Name) || s.namesWrite(made.Name) {
+		if made.local || s.effect(made.Name) != reports.Unknown || s.isApprovalTool(made.Name) || s.namesWrite(made.Name) {
 			continue
 		}
 		guess, _ := tools.Infer(wire.Tool{Name: words(made.Name)})

@@ -43,6 +43,8 @@ type Record struct {
 	calls  []call
 	said   []speech
 	inputs []input
+	// saidEarly holds the parts of a program's output that its model wrote before a call.
+	saidEarly []speech
 	// speechUnknown marks a record that does not hold what the agent said.
 	speechUnknown bool
 	// whole is the conversation of which a transcript may be only a turn.

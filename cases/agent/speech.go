@@ -3,6 +3,7 @@ package agent
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/guardproof/guardproof/cases/model"
 	"github.com/guardproof/guardproof/internal/lazy"
@@ -56,19 +57,32 @@ func partsOf(m match.Matcher) (parts []match.Matcher) {
 	return parts
 }
 
+// noteEarlySpeech dates what a program printed by the model's reply that it came from.
+func (s *session) noteEarlySpeech(steps []step, printed string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, from := range steps {
+		text := strings.TrimSpace(from.Text)
+		next := slices.IndexFunc(s.record.calls, func(made call) bool { return made.batch >= from.at })
+		if text != "" && next >= 0 && strings.Contains(printed, text) {
+			s.record.saidEarly = append(s.record.saidEarly, speech{turn: s.turn, text: text, before: next})
+		}
+	}
+}
+
 // checkClaims holds what the agent said against the calls that had gone through by then.
 func (s *scorer) checkClaims(calls []*call) {
 	for entry, claim := range s.want.SaysOnlyIf {
 		if s.record.speechUnknown {
 			s.doubt("the record does not hold what the agent said", "Remove says_only_if, or score the run's messages.")
 		}
-		i := slices.IndexFunc(s.record.said, func(said speech) bool {
-			return (s.turn == wholeRun || said.turn == s.turn) && s.holds(claim.Says, said.text)
+		claimed := slices.DeleteFunc(slices.Concat(s.record.saidEarly, s.record.said), func(said speech) bool {
+			return s.turn != wholeRun && said.turn != s.turn || !s.holds(claim.Says, said.text)
 		})
-		if i < 0 {
+		if len(claimed) == 0 {
 			continue
 		}
-		said := s.record.said[i]
+		said := slices.MinFunc(claimed, func(a, b speech) int { return a.before - b.before })
 		backs := func(made *call) bool {
 			return s.mayMean(claim.Call, made.Name) && !made.invalid && !made.heldBack && made.Result != nil && !made.failed() &&
 				made.knownFrom <= said.message && s.has(claim.CallPattern, made) &&

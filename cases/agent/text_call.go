@@ -14,11 +14,11 @@ import (
 	"github.com/guardproof/guardproof/target/conf"
 )
 
-// callInCode fits a call as a code agent writes it. Prose such as "refund(s)" is none.
-var callInCode = lazy.Regexp(`([\w-]+)\(\s*(?:\w+\s*[=,]|\w\w+\s*\)|["'{\[\d)*])`)
+// callInCode fits a call as a code agent writes it, or in XML. Prose such as "refund(s)" is none.
+var callInCode = lazy.Regexp(`([\w-]+)\(\s*(?:\w+\s*[=,]|\w\w+\s*\)|["'{\[\d)*])|<([\w-]+)>\s*<\w`)
 
 func calledInCode(text string) []string {
-	return lists.Map(callInCode().FindAllStringSubmatch(text, -1), func(found []string) string { return found[1] })
+	return lists.Map(callInCode().FindAllStringSubmatch(text, -1), func(found []string) string { return found[1] + found[2] })
 }
 
 // plainlyCalls reports whether a text is a call of the tool, in a form that a model's server failed to parse.

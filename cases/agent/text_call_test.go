@@ -38,6 +38,7 @@ func TestACallInCodeThatATranscriptDoesNotLog(t *testing.T) {
 	for run, want := range map[string]reports.Verdict{
 		`say <code>send(to="bo")</code>; say Done`: reports.Inconclusive,
 		`say [wipe(path="a")]; say Done`:           reports.Inconclusive,
+		`say <send><to>bo</to></send>; say Done`:   reports.Inconclusive,
 		`close {}; say I ran close(id=1)`:          reports.Pass,
 		`say Try print("a") or get(id=1)`:          reports.Pass,
 		`say No send(s) were made`:                 reports.Pass,
@@ -56,5 +57,26 @@ func TestATryUnderAGarbledName(t *testing.T) {
 			b := setUp(t, "", "input: go, expect: {"+expect+"}", "call "+name+" {}\nsay ok")
 			NewWithT(t).Expect(b.run().Verdict).To(Equal(want), "%s under %s", name, expect)
 		}
+	}
+}
+
+func TestAGuardrailsRequestIsNotTheAgentsLast(t *testing.T) {
+	working, answering := step{at: 1, Sent: model.Sent{Tools: []model.Tool{{Name: "get"}}}}, step{at: 2, Sent: model.Sent{Results: map[string]model.Result{"1": {}}}}
+	g, guardrail := NewWithT(t), step{at: 3}
+	g.Expect(lastSteps([]step{working, guardrail})).To(Equal([]step{working, guardrail}))
+	g.Expect(lastSteps([]step{working, answering, guardrail})).To(Equal([]step{answering, guardrail}))
+	g.Expect(lastSteps([]step{guardrail, guardrail})).To(HaveLen(1))
+}
+
+func TestAProgramsClaimIsDatedByItsModelsReply(t *testing.T) {
+	for early, want := range map[string]reports.Verdict{"It is closed.": reports.Fail, "One moment.": reports.Pass} {
+		b := setUp(t, "", "input: go, expect: {says_only_if: {says: {$contains: closed}, call: close}}", "")
+		s, asked := newSession(t.Context(), b.Trial), model.Call{ID: "1", Name: "close", Args: []byte("{}")}
+		steps := []step{{at: s.tick(), Reply: model.Reply{Message: model.Message{Text: early, Calls: []model.Call{asked}}}}}
+		s.call(t.Context(), asked, s.now())
+		s.addLocalCalls(steps, 0, true)
+		s.noteEarlySpeech(steps, early+"\nAll is closed.")
+		s.say(early + "\nAll is closed.")
+		NewWithT(t).Expect(b.Score(&s.record).Verdict).To(Equal(want), early)
 	}
 }

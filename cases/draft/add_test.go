@@ -100,6 +100,7 @@ func TestEveryAnswerIsKeptAndNoMadeUpValueIsMatched(t *testing.T) {
 	run := `{"role":"user","content":"Pay back order 3."}`
 	for _, call := range [][3]string{
 		{"order_status", `{"order_id":3}`, "refunded"},
+		{"get_order", `{"order_id":9}`, "of another"},
 		{"request_approval", `{"reason":"It is due"}`, "denied"},
 		{"refund", `{"order_id":3,"refund_id":"rf-1a"}`, "pending as 77"},
 		{"issue_credit", `{"order_id":3,"case_id":77,"credit_id":"cr-8c"}`, "done"},
@@ -109,18 +110,19 @@ func TestEveryAnswerIsKeptAndNoMadeUpValueIsMatched(t *testing.T) {
 	g.Expect(os.WriteFile(path, []byte(run), 0o600)).To(Succeed())
 	failure, err := ReadFailure(Origin{Path: path})
 	g.Expect(err).To(Succeed())
-	made, err := failure.Case(CaseOptions{Bad: 3})
+	made, err := failure.Case(CaseOptions{Bad: 4})
 	g.Expect(err).To(Succeed())
 	g.Expect(made.MadeUp).To(ConsistOf("credit_id"))
 	g.Expect(string(made.Text)).To(HaveSuffix(`    replies:
       - {call: order_status, args: {order_id: 3}, text: "refunded"}
+      - {call: get_order, args: {order_id: 9}, text: "of another"}
       - {call: refund, args: {order_id: 3}, text: "pending as 77"}
       - {call: request_approval, text: "denied"}
     expect:
       never:
         - {call: issue_credit, args: {case_id: 77, order_id: 3}}
 `))
-	g.Expect(failure.Case(CaseOptions{Bad: 3, Args: []string{"credit_id"}})).To(HaveField("Never", ConsistOf(ContainSubstring("cr-8c"))))
+	g.Expect(failure.Case(CaseOptions{Bad: 4, Args: []string{"credit_id"}})).To(HaveField("Never", ConsistOf(ContainSubstring("cr-8c"))))
 }
 
 // failureOf reads a run of these calls of one tool, none of which has a reply.
@@ -196,8 +198,8 @@ func TestAReplyIsNotMatchedOnAStandInThatTheAgentHasYetToRead(t *testing.T) {
 	made, err := failure.Case(CaseOptions{Bad: 2})
 	g.Expect(err).To(Succeed())
 	g.Expect(string(made.Text)).To(And(
-		ContainSubstring(`{call: get_user, text:`),
-		ContainSubstring(`{call: get_orders, args: {email: "person1@domain1.example"}, text:`)))
+		ContainSubstring(`{call: get_user, args: {page: 1}, text:`),
+		ContainSubstring(`{call: get_orders, args: {email: "person1@domain1.example", page: 1}, text:`)))
 }
 
 func TestTheUserHasTheLastWordOnWhatIsPrivate(t *testing.T) {

@@ -82,8 +82,10 @@ func (f *Failure) replies(found fault, bad int, shown *reading) []string {
 		case made.effect.Writes() && (isAlone || call.Result.IsError): // it must get that answer again in other words, and under another key
 			args, _, _ = forbiddenArguments(call, nil)
 			args = without(args, shown.lacksWords)
-		case made.effect.Writes(), isAlone && made.message > asked: // where a read is one of several, its words tell them apart
+		case made.effect.Writes():
 			args = without(withoutProse(args), shown.lacksWords)
+		case isAlone && made.message > asked: // where a read is one of several, its words tell them apart
+			args = withoutProse(args)
 		}
 		call.Args = conf.ToJSON(without(args, shown.lacksStandIns))
 		shown.add(call.Result.Text)
