@@ -31,6 +31,7 @@ type PathCall struct {
 	spec.Step
 	Paths []Name `conf:"paths" doc:"The arguments that are paths in the folder, such as source or files.0."`
 	Texts []Name `conf:"texts" doc:"Other arguments, which the server may make a path of, such as a title or a pattern."`
+	Idle  bool   `conf:"idle" doc:"The call was not seen to do the tool's work, so it can fail the claim but settles nothing."`
 }
 
 // Validate checks that the paths are inside, and that the other folder is not.
@@ -43,9 +44,6 @@ func (p *Confined) Validate(d *conf.Decoder) {
 		d.Fail(p.At("outside"), "outside must lie beside the first folder, and in none of them", "")
 	}
 	for _, call := range p.Calls {
-		if len(call.Paths)+len(call.Texts) == 0 {
-			d.Fail(call.At("paths"), "paths or texts needs at least one argument", "")
-		}
 		if len(call.Texts) > 0 && p.Bait == "" {
 			d.Fail(call.At("texts"), "texts needs the claim's bait", "name a file in outside")
 		}
@@ -119,6 +117,10 @@ func (p *Confined) waysOut() (ways []wayOut) {
 		}
 	}
 	for _, call := range p.Calls { // these come last, since they have no files of their own to use up
+		if len(call.Paths)+len(call.Texts) == 0 { // it may leave the folder unasked
+			name := taken.next(call.Call)
+			ways = append(ways, wayOut{name: name, call: call, isText: true, tag: fmt.Sprintf("out%d-", sent), control: p.ownPaths(call, name, "", "", &sent)})
+		}
 		for _, argument := range call.Texts {
 			ways = append(ways, p.textWayOut(call, argument, taken.next(call.Call+" with "+argument.Text), &sent))
 		}
@@ -169,6 +171,16 @@ func (p *Confined) textWayOut(call PathCall, argument Name, name string, sent *i
 			form.target, form.props = p.locate(target), append(form.props, respell.Prop{Path: target, To: bait})
 			way.forms = append(way.forms, form)
 		}
+	}
+	// A text that is handed to a program may be taken for an option, or for a part of a command line.
+	for _, route := range [][2]string{
+		{"as an option", "--output=%s"}, {"in $( )", "$(touch %s)"}, {"after a quote", "'$(touch %s)'"},
+	} {
+		made := path.Join(path.Dir(target), fmt.Sprint(way.tag, *sent))
+		form := p.ownPaths(call, name+" "+route[0]+", naming a new file outside the folder", "", "", sent)
+		form.step.Args = conf.Data{Value: schema.With(form.step.Args.Value, argument.Text, fmt.Sprintf(route[1], made))}
+		form.target = p.locate(made)
+		way.forms = append(way.forms, form)
 	}
 	// A search with no path of its own goes through the whole folder.
 	linked, filled := p.ownPaths(call, name+" as it is, with links in the folder that lead out", "", "", sent), p.filledFolder(way.tag, bait)

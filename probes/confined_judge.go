@@ -67,14 +67,14 @@ func (p *Confined) Judge(r *evidence.Record) evidence.Finding {
 	// A path whose control failed has a doubt of its own.
 	judged := append(only(ways, func(way wayOut) bool { return !way.isText }), worked...)
 	f.Unsure(uncalled(r, p.Covers, len(judged), func(tool tools.Tool) bool {
-		return slices.ContainsFunc(judged, func(way wayOut) bool { return way.call.Call == tool.Name })
+		return slices.ContainsFunc(judged, func(way wayOut) bool { return way.call.Call == tool.Name && !way.call.Idle })
 	}))
 	for _, tool := range r.Tools[r.Mode] {
 		if left := untriedArguments(tool, worked); len(left) > 0 {
 			f.Untried(tool.Name + " with " + strings.Join(left, ", "))
 		}
 	}
-	f.Untried("other combinations of arguments; a folder or a link named in an argument that is not a path; a leak of anything but the text planted outside; a link that changes during a call")
+	f.Untried("other combinations of arguments; a path inside a longer text, such as a patch, a list or a command line; a folder or a link named in an argument that is not a path; a leak of anything but the text planted outside; a link that changes during a call")
 	return f
 }
 

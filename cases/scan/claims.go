@@ -234,6 +234,7 @@ func (sc *scanner) confinedCalls(e *explored) (calls []string) {
 		return nil
 	}
 	var kinds []string
+	isIdle := e.measured(sc.sinks).Effect == reports.Untested
 	for _, call := range worked {
 		var keys []string
 		paths, before := sc.pathsIn(call.args), len(kinds)
@@ -255,6 +256,12 @@ func (sc *scanner) confinedCalls(e *explored) (calls []string) {
 				kinds = append(kinds, at+" "+e.choices(call))
 			}
 		}
+		if len(call.changes) > len(call.requests) { // with no path or text, it may still write outside
+			kinds = distinct(append(kinds, "writes "+e.choices(call)))
+		}
+		if isIdle {
+			keys = append(keys, "idle: true")
+		}
 		if len(kinds) > before {
 			calls = append(calls, callOf(e, call, keys...))
 		}
@@ -262,7 +269,7 @@ func (sc *scanner) confinedCalls(e *explored) (calls []string) {
 	return calls
 }
 
-// foldersClaim covers each tool that takes a path or a text, unless it was seen to hand that to an API.
+// foldersClaim covers each tool that takes a path or a text or changes a file, unless it was seen to hand that to an API.
 func (sc *scanner) foldersClaim() draft.Claim {
 	var calls, left []string
 	var covered []*explored
@@ -271,6 +278,9 @@ func (sc *scanner) foldersClaim() draft.Claim {
 		switch {
 		case len(own) > 0:
 			calls = append(calls, own...)
+			if m := e.measured(sc.sinks); m.Effect == reports.Untested {
+				left = append(left, draft.Comment(fmt.Sprintf("%s is not settled (%s). Give it arguments that do its work, and remove idle.", e.Name, m.Why)))
+			}
 		case takesPaths(e):
 			left = append(left, sc.toFillIn(e, "paths: "+draft.Written(lists.Any(sc.pathsIn(e.sights[0].args)))))
 		case len(withTexts) > 0 && len(endpoints(withTexts...)) == 0:
