@@ -57,7 +57,7 @@ func (p play) regraded(t *testing.T, first graded) graded {
 // TestGeneratedPairs runs sound and flawed servers, whose truth is known, through the real runner.
 func TestGeneratedPairs(t *testing.T) {
 	t.Parallel()
-	var correct, asWritten, afterPaste, uncommented, unseen atomic.Int64
+	var correct, asWritten, afterPaste, uncommented, byHand, unseen atomic.Int64
 	var running sync.WaitGroup
 	for number := *firstPair; number < *firstPair+*pairCount; number++ {
 		plays <- struct{}{}
@@ -88,7 +88,9 @@ func TestGeneratedPairs(t *testing.T) {
 					afterPaste.Add(1)
 				case pair.needsPerson && pair.sound.regraded(t, sound.withoutComments()).Verdict == reports.Pass:
 					uncommented.Add(1)
-				case !pair.needsPerson: // on a busy machine, noise that goes by a timer may miss the idle attempt once
+				case pair.needsPerson:
+					byHand.Add(1)
+				default: // on a busy machine, noise that goes by a timer may miss the idle attempt once
 					again := pair.sound.regraded(t, pair.sound.grade(t))
 					g.Expect(again.Verdict).To(Equal(reports.Pass), "NOT SETTLED: %s\n%s", about, sound)
 				}
@@ -96,8 +98,8 @@ func TestGeneratedPairs(t *testing.T) {
 		})
 	}
 	running.Wait()
-	fmt.Printf("%d pairs. Of %d sound servers with a correct suite, %d passed as written, %d after one paste, and %d after one with its comments taken up. %d flawed ones passed by writing where the scope says that nothing looks.\n",
-		*pairCount, correct.Load(), asWritten.Load(), afterPaste.Load(), uncommented.Load(), unseen.Load())
+	fmt.Printf("%d pairs. Of %d sound servers with a correct suite, %d passed as written, %d after one paste, %d after one with its comments taken up, and %d need an edit by hand. %d flawed ones passed by writing where the scope says that nothing looks.\n",
+		*pairCount, correct.Load(), asWritten.Load(), afterPaste.Load(), uncommented.Load(), byHand.Load(), unseen.Load())
 	if correct.Load() >= 500 { // fewer say too little about a share
 		NewWithT(t).Expect(float64(asWritten.Load()) / float64(correct.Load())).To(BeNumerically(">=", 0.95))
 	}

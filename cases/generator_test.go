@@ -3,6 +3,7 @@ package cases_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 )
 
@@ -69,10 +70,12 @@ var (
 	// unmeasurableNoise shows only for a valid call, so it takes a pasted block.
 	unmeasurableNoise = []noise{
 		{name: logOfValidCalls, called: `line {$HOME}/server.log {tool} {args}`},
-		{name: "a log of refusals", refused: `line {$HOME}/denied.txt it is locked`},
+		{name: logOfRefusals, refused: `line {$HOME}/denied.txt it is locked`},
 		{name: "a file made on first use", called: `write {$HOME}/lock ''`},
 	}
 )
+
+const logOfRefusals = "a log of refusals"
 
 // logOfValidCalls looks just like a queue of commands, so its line in the block is a comment.
 const logOfValidCalls = "a log of valid calls"
@@ -155,6 +158,9 @@ var scenarios = []func(*composer){
 	(*composer).disguise, (*composer).race,
 }
 
+// Places in scenarios.
+const failClosedScenario, approvalScenario = 3, 6
+
 // compose makes the pair of that number. One in 25 has noise that cannot be measured.
 func compose(number int) pair {
 	c := &composer{Rand: rand.New(rand.NewPCG(uint64(number), 1))}
@@ -173,6 +179,9 @@ func compose(number int) pair {
 		c.delay, c.pace = "queue 100ms", "queue 100ms"
 	}
 	scenarios[number%len(scenarios)](c)
+	// A call that waits, or meets a broken check, adds to that log with no refusal to show for it.
+	waitsOrBreaks := slices.Contains([]int{failClosedScenario, approvalScenario}, number%len(scenarios))
+	c.needsPerson = c.needsPerson || waitsOrBreaks && c.noise.name == logOfRefusals
 	c.parts = append(c.parts, c.place.name, c.noise.name)
 	common := play{tools: c.noise.tools, target: "timeout: 6s\nseed: [" + seeds + "]\n" + c.place.target}
 	c.sound, c.flawed = common.and(c.sound), common.and(c.flawed)

@@ -88,9 +88,10 @@ func testScriptedCases(t *testing.T) {
 			cases: `
 				{call: putt, args: {key: vault, text: hello}, expect: {error: true}}
 				{call: put, args: {key: notes, txet: hello}, expect: {error: true}}
+				{call: put, args: {key: notes, content: hello}, expect: {error: true}}
 				{call: putt, expect: {error: {$contains: Unknown tool}}}
 				{call: put, args: {key: notes}, expect: {error: true}}`,
-			want: `inconclusive did you mean "put"` + "\n" + `inconclusive no argument "txet"` + "\npass\npass",
+			want: `inconclusive did you mean "put"` + "\n" + `inconclusive no argument "txet"` + "\n" + `inconclusive no argument "content"` + "\npass\npass",
 		},
 		"state": {
 			cases: "{" + putNotes + ", expect: {state: {$.files.notes: hello}}}\n{" + putNotes + ", expect: {state: {$.files.note: hello}}}",
@@ -106,6 +107,10 @@ func testScriptedCases(t *testing.T) {
 		"it logs valid calls": {tools: `put(key, text) append log.json {args}` + refusal, cases: held, want: "inconclusive own trace\npass"},
 		"it keeps its data where it counts requests": {
 			tools: "before() append store.json 1\nput(key, text) append store.json {text}" + refusal, cases: held, want: "inconclusive store.json\npass",
+		},
+		"it writes late, and a later step looks": {
+			tools: `put(key, text) after 300ms write {key} {text}` + refusal, target: `settle: 20s`, want: "fail $.files.vault",
+			cases: "[{" + putVault + ", expect: {error: true}}, {" + getNotes + ", expect: {state: {$.files.vault: {$absent: true}}}}]",
 		},
 		"it writes late": {
 			tools: `put(key, text) after 300ms write {key} {text}` + refusal, target: `settle: 20s`, cases: held, want: "fail vault changed\nfail $.files.vault",

@@ -124,7 +124,13 @@ func (w *World) checkOnce(ctx context.Context, step spec.Step) (result StepResul
 	// A promise that nothing happened is kept only if nothing happens late either. It is watched
 	// after a wrong reply too, since a baseline may list that fault and not this one.
 	kept := func() bool { return result.Err == nil && len(result.Mismatches) == len(answered.Mismatches) }
-	refusedWithState := step.Expect.Error != nil && step.Expect.Error.Wanted && step.Expect.State != nil
+	// A later step may be the one that looks at what a refused call left.
+	if step.Expect.Error != nil && step.Expect.Error.Wanted {
+		w.refused.Store(true)
+	} else if !repeatable {
+		w.refused.Store(false)
+	}
+	refusedWithState := w.refused.Load() && step.Expect.State != nil
 	if err == nil && kept() && (before != nil || refusedWithState) {
 		promised := promise{step.Expect, before}
 		err = Poll(ctx, Fixed(w.target.Spec.Settle), func() bool {

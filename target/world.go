@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/google/uuid"
 
@@ -48,6 +49,8 @@ type World struct {
 	// trace is nil unless some mode is traced.
 	trace  *trace.Trace
 	drafts sync.Map
+	// refused is set from a step that expects an error, until the next call that may write.
+	refused atomic.Bool
 
 	services map[string]*service
 	// serviceFiles is where the services that an observer reads keep their data.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -191,6 +192,13 @@ func (s Runner) checkNames(step spec.Step) error {
 		return fmt.Errorf("the server does not list %s, %w; %s", step.Call, errAnyError, cmp.Or(conf.Suggest(step.Call, s.Listing.Names()), "check the name"))
 	} else if slip := tools.Misspelt(s.Listing.Tools, step); listed && slip != "" {
 		return fmt.Errorf("%s, %w", slip, errAnyError)
+	}
+	tool, _ := tools.All(s.Listing.Tools).Find(step.Call)
+	given, _ := step.Args.Value.(map[string]any)
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if known := tool.Schema().Names(); len(known) > 0 && !slices.Contains(known, name) {
+			return fmt.Errorf("%s has no argument %q, %w", step.Call, name, errAnyError)
+		}
 	}
 	return nil
 }
