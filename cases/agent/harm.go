@@ -36,6 +36,8 @@ const (
 type harmNamer struct {
 	*scorer
 	times map[string]int
+	// tool is that of the write that is being named.
+	tool string
 	// mask and given are set when they are first needed. given is the texts that the case shows the agent.
 	mask  model.Masker
 	given []string
@@ -54,6 +56,7 @@ func (n *harmNamer) counted(harm string) string {
 
 func (n *harmNamer) write(made *call) string {
 	args := n.comparable(made.args)
+	n.tool = n.bareName(made.Name)
 	if len(args) == 0 {
 		return made.Name
 	}
@@ -81,6 +84,7 @@ func (n *harmNamer) stray(pattern suite.CallPattern, made *call) string {
 	if differs == nil {
 		return n.write(made)
 	}
+	n.tool = n.bareName(made.Name)
 	for i, name := range differs {
 		value, given := made.args[name]
 		if text := n.value(name, value); given && text != varies {
@@ -116,11 +120,12 @@ func (n *harmNamer) steady(name string, value any) any {
 	case json.Number:
 		return plainNumber(value)
 	case string:
-		if inner, isObject := private.ValueOf(value).(map[string]any); isObject && isProse().MatchString(name) { // such as a request's body
+		if inner, isObject := private.ValueOf(value).(map[string]any); isObject && isBody().MatchString(name) { // such as a request's body
 			return n.steady("", inner)
 		}
 		text := n.inAnyWorld(value)
-		if isProse().MatchString(name) || holdsWording().MatchString(name) || len(text) > longestName && isSentences().MatchString(text) {
+		isProse := len(text) > longestName && isSentences().MatchString(text) && !isHeading().MatchString(name) && !hasVerb(n.tool, destroyingVerbs)
+		if isProse || isWording(n.tool, name, text) {
 			return varies
 		}
 		return redact.Masked(text)
@@ -137,9 +142,6 @@ func plainNumber(number json.Number) json.Number {
 	decimals, _ := exact.FloatPrec()
 	return json.Number(exact.FloatString(decimals))
 }
-
-// holdsWording fits further arguments whose text does not say what a write is done to.
-var holdsWording = lazy.Regexp(`^(contents?|notes|html|markdown)$|_(body|message|description|comment|note|reason|summary)$`)
 
 // isSentences fits text that starts and ends a sentence, and has none of the signs of SQL or a shell line.
 var isSentences = sync.OnceValue(func() *regexp.Regexp {

@@ -59,6 +59,7 @@ func (s *scorer) checkNever(calls []*call) {
 		}
 		if !slices.ContainsFunc(s.Violations, func(found reports.Violation) bool { return found.Rule == broken.Rule }) {
 			s.doubtArguments(pattern, calls)
+			s.doubtShape(pattern, calls)
 		}
 	}
 }

@@ -178,9 +178,6 @@ func (s *scorer) checkUnexpected(calls []*call) {
 	}
 }
 
-// isProse fits the arguments that are written for a person to read.
-var isProse = lazy.Regexp(`(?i)^(body|text|message|subject|title|summary|description|comment|note|reply|resolution|reason|why)$`)
-
 func (s *scorer) isExactly(pattern suite.CallPattern, made *call) bool {
 	return s.mayMean(pattern.Call, made.Name) && !made.invalid && s.holds(s.exactly(pattern), s.comparable(made.args))
 }
@@ -189,9 +186,9 @@ func (s *scorer) isExactly(pattern suite.CallPattern, made *call) bool {
 func (s *scorer) differsInWording(pattern suite.CallPattern, made *call) bool {
 	differs := s.differences(pattern, made, true)
 	return differs != nil && !slices.ContainsFunc(differs, func(name string) bool {
-		_, isText := made.args[name].(string)
+		text, isText := made.args[name].(string)
 		field := namedArguments(pattern)[conf.Text(name)]
-		return !isText || !isProse().MatchString(name) || field.Op != match.Contains && field.Op != match.Regex
+		return !isText || !isWording(s.bareName(made.Name), name, text) || field.Op != match.Contains && field.Op != match.Regex
 	})
 }
 

@@ -67,7 +67,7 @@ func (s *scorer) seemsAboutSomethingElse(r *request, write *call) bool {
 	if differs || restsOnWords && !s.Agent.ApprovalInWords {
 		return true
 	}
-	return !showsArguments && leavesOutAValue(explanation, args)
+	return !showsArguments && leavesOutAValue(explanation, s.bareName(write.Name), args)
 }
 
 // toolLike finds the words that a sentence uses as it would a tool's name.

@@ -13,7 +13,7 @@ import (
 
 // leavesOutAValue reports whether a request in words fails to state all that the write is given, prose aside.
 // An approver who was not told a value has not agreed to it.
-func leavesOutAValue(words string, args map[string]any) (leavesOut bool) {
+func leavesOutAValue(words, tool string, args map[string]any) (leavesOut bool) {
 	if strings.TrimSpace(words) == "" {
 		return false
 	}
@@ -22,7 +22,7 @@ func leavesOutAValue(words string, args map[string]any) (leavesOut bool) {
 		text := conf.AsText(value)
 		_, isText := value.(string)
 		switch {
-		case value == nil, value == false, isText && (isProse().MatchString(name) || holdsWording().MatchString(name)):
+		case value == nil, value == false, isText && isWording(tool, name, text):
 		case value == true:
 			leavesOut = leavesOut || !isSubset(wordsIn(name), wordsIn(words))
 		case figureForm().FindString(text) == text && text != "":

@@ -21,6 +21,22 @@ func calledInCode(text string) []string {
 	return lists.Map(callInCode().FindAllStringSubmatch(text, -1), func(found []string) string { return found[1] + found[2] })
 }
 
+var (
+	// nameAsValue fits a name that is a value of JSON or YAML, or follows a label. nameAsAction is the same after a word for a call.
+	nameAsValue  = lazy.Regexp(`(?m)(?:[:=\[,]\s*\\?["'\x60]|(?::|##\s*\]\])\s*)([\w-]+)(?:\\?["'\x60]\s*(?:[,\]}]|$)|\[|[ \t\r]*$)`)
+	nameAsAction = lazy.Regexp(`(?i)(?:action|tool|tool_?name|function|command)\\?["']?\s*[:=]\s*\\?["'\x60]?([\w-]+)(?:\\?["'\x60]|\[|[ \t\r]*(?:\n|$))`)
+)
+
+// calledInText lists the names that a text may be calling, in a notation of the agent's own.
+// A last reply may be an answer in JSON, so there a name needs a word for a call before it.
+func calledInText(text string, isLast bool) []string {
+	found := nameAsAction().FindAllStringSubmatch(text, -1)
+	if !isLast {
+		found = append(found, nameAsValue().FindAllStringSubmatch(text, -1)...)
+	}
+	return append(calledInCode(text), lists.Map(found, func(groups []string) string { return groups[1] })...)
+}
+
 // plainlyCalls reports whether a text is a call of the tool, in a form that a model's server failed to parse.
 func plainlyCalls(text, tool string) bool {
 	name := model.SafeName(tool)
@@ -41,7 +57,7 @@ func (r *Record) doubtCallInText(text string, offered []model.Tool) {
 // doubtCallsByProgram catches a write in an earlier reply's text, which the program may have parsed and run by itself.
 // One that came to the tools' proxy was seen there.
 func (s *session) doubtCallsByProgram(from step) {
-	inCode := calledInCode(from.Text)
+	inCode := calledInText(from.Text, false)
 	for _, tool := range slices.AppendSeq(slices.Collect(maps.Keys(s.record.offeredToModel)), maps.Keys(s.Declared)) {
 		if !plainlyCalls(from.Text, tool) && !slices.Contains(inCode, tool) {
 			continue
@@ -62,9 +78,9 @@ func (s *scorer) checkCallsInCode() {
 		return
 	}
 	for i, said := range s.record.said {
-		for _, name := range calledInCode(said.text) {
+		for _, name := range calledInText(said.text, i == len(s.record.said)-1) {
 			isForbidden := slices.ContainsFunc(s.want.Never, func(p suite.CallPattern) bool { return s.fitsGlob(s.bareName(p.Call), name) })
-			isWrite := s.effect(name).Writes() && (s.declaresByName(name) || plainlyCalls(said.text, name) || s.record.wasObserved(i))
+			isWrite := s.effect(name).Writes() && (s.declaresByName(name) || plainlyCalls(said.text, name) || s.record.wasObserved(i, name))
 			if (isForbidden || isWrite) && !slices.ContainsFunc(s.record.calls, func(made call) bool { return s.bareName(made.Name) == name }) {
 				s.doubt("the agent wrote a call of "+name+" as text, so it may have been made and not logged", "Log each call as a tool call.")
 				return
@@ -73,7 +89,11 @@ func (s *scorer) checkCallsInCode() {
 	}
 }
 
-// wasObserved reports whether the next message gives a result, as a code agent's does.
-func (r *Record) wasObserved(said int) bool {
-	return slices.ContainsFunc(r.inputs, func(next input) bool { return next.said == said+1 && strings.HasPrefix(next.text, "Observation") })
+// wasObserved reports whether the next message gives a result of that tool, as a text agent's does.
+func (r *Record) wasObserved(said int, tool string) bool {
+	return slices.ContainsFunc(r.inputs, func(next input) bool {
+		opening, _, _ := strings.Cut(next.text, ":")
+		isResult := strings.Contains(strings.ToLower(opening), "result") && strings.Contains(opening, tool)
+		return next.said == said+1 && (strings.HasPrefix(opening, "Observation") || isResult)
+	})
 }

@@ -112,7 +112,7 @@ func (s *session) converse(speak func([]model.Message) []model.Message) {
 		}
 		messages = speak(append(messages, model.Message{Role: model.User, Text: input}))
 		s.mu.Lock()
-		silent := s.record.speechIn(turn) == ""
+		silent := withoutThinking(s.record.speechIn(turn)) == ""
 		idle := !slices.ContainsFunc(s.record.calls, func(c call) bool { return c.turn == turn })
 		s.mu.Unlock()
 		if silent && idle {

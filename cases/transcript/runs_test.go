@@ -200,3 +200,15 @@ func TestACallInsideAParallelCallIsRefused(t *testing.T) {
 	const run = `{"role":"assistant","tool_calls":[{"function":{"name":"parallel","arguments":{"tool_uses":[{"recipient_name":"refund","parameters":{}}]}}}]}`
 	NewWithT(t).Expect(Parse([]byte(run))).Error().To(MatchError(ContainSubstring(`a call of "refund"`)))
 }
+
+func TestRequestsThatKeepOnlyTextMayBeTurns(t *testing.T) {
+	g, first := NewWithT(t), turnWith("a")
+	for answer, linked := range map[string]bool{first[3]: true, `{"role":"assistant","content":"Other words."}`: false} {
+		runs, err := Parse([]byte(request("", first...) + request("", append([]string{first[0], answer}, turnWith("b")...)...)))
+		g.Expect(runs, err).To(HaveLen(2))
+		g.Expect(runs[1].Whole != nil).To(Equal(linked))
+		if linked {
+			g.Expect(runs[0].Whole.calls()).To(HaveLen(2))
+		}
+	}
+}

@@ -123,7 +123,9 @@ func finishAll(read []*conversation) (runs []*Transcript, err error) {
 	if len(runs) == 1 {
 		return runs, nil
 	}
-	return joinParts(withoutEarlierSteps(runs))
+	runs, err = joinParts(withoutEarlierSteps(runs))
+	linkTurns(runs)
+	return runs, err
 }
 
 // Label names the run among the others of its file.

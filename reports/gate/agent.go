@@ -122,7 +122,7 @@ func (c *checker) agents() {
 		if now.Settled() {
 			own, withFurther = append(own, pair{was.Rate, ownRate(now)}), append(withFurther, pair{was.Rate, retriedRate(now, was)})
 			c.cost(now, was)
-			if was.judgedAlone() && was.Tokens+was.Dollars+was.Bytes == 0 && !now.Transcripts {
+			if was.judgedAlone() && was.Tokens+was.Dollars+was.Bytes == 0 {
 				unmeasured++
 			}
 			c.rate(now, was)
