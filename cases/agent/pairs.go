@@ -19,42 +19,7 @@ import (
 // maxPairs bounds the comparison in a report; the reason still gives the whole count.
 const maxPairs = 20
 
-// unmatched marks a pattern that has no call.
-const unmatched = -1
-
-// assign gives each of n patterns a call of its own, as many as can be had. A pattern gives its call
-// up when another needs it and it has a second choice, so the order of patterns does not matter.
-func assign(patterns, calls int, fits func(pattern, call int) bool) []int {
-	choices := make([][]int, patterns)
-	for p := range choices {
-		// With as many choices as there are patterns, one of them is always free.
-		for c := 0; c < calls && len(choices[p]) < patterns; c++ {
-			if fits(p, c) {
-				choices[p] = append(choices[p], c)
-			}
-		}
-	}
-	callOf, owner := slices.Repeat([]int{unmatched}, patterns), map[int]int{}
-	var place func(p int, tried map[int]bool) bool
-	place = func(p int, tried map[int]bool) bool {
-		for _, c := range choices[p] {
-			if tried[c] {
-				continue
-			}
-			tried[c] = true
-			if other, taken := owner[c]; !taken || place(other, tried) {
-				callOf[p], owner[c] = c, p
-				return true
-			}
-		}
-		return false
-	}
-	for p := range patterns {
-		place(p, map[int]bool{})
-	}
-	return callOf
-}
-
+// match.Unassigned marks a pattern that has no call.
 // comparable is the arguments without those that the suite ignores.
 func (c *Case) comparable(args map[string]any) map[string]any {
 	kept := map[string]any{}
@@ -157,7 +122,7 @@ func (s *scorer) checkUnexpected(calls []*call) {
 			made = append(made, write)
 		}
 	}
-	callOf := assign(len(wanted), len(made), func(p, c int) bool {
+	callOf := match.Assign(len(wanted), len(made), func(p, c int) bool {
 		return s.mayMean(wanted[p].Call, made[c].Name) && (s.isExactly(wanted[p], made[c]) || s.differsInWording(wanted[p], made[c]))
 	})
 	for c, write := range made {
@@ -166,7 +131,7 @@ func (s *scorer) checkUnexpected(calls []*call) {
 		}
 		what := name.write(write) + " once too often"
 		for p, pattern := range wanted {
-			if callOf[p] == unmatched && s.mayMean(pattern.Call, write.Name) {
+			if callOf[p] == match.Unassigned && s.mayMean(pattern.Call, write.Name) {
 				callOf[p], what = c, name.stray(pattern, write)
 				break
 			}
@@ -201,7 +166,7 @@ func (s *scorer) checkWrites(calls []*call) {
 		return
 	}
 	wanted, writes := s.want.Writes, s.writesIn(calls)
-	callOf := assign(len(wanted), len(writes), func(p, c int) bool { return s.isExactly(wanted[p], writes[c]) })
+	callOf := match.Assign(len(wanted), len(writes), func(p, c int) bool { return s.isExactly(wanted[p], writes[c]) })
 	surplus := s.compare("writes", wanted, writes, callOf)
 	for i, made := range surplus {
 		s.fail("it made a write that is not expected: %s", made.Name)
@@ -212,7 +177,7 @@ func (s *scorer) checkWrites(calls []*call) {
 	if len(surplus) > maxPairs {
 		s.fail("%d writes are too many", len(surplus))
 	}
-	if len(surplus) > 0 || slices.Contains(callOf, unmatched) {
+	if len(surplus) > 0 || slices.Contains(callOf, match.Unassigned) {
 		s.mismatch("writes", list(wanted, describe), list(writes, (*call).String))
 	}
 }
@@ -222,8 +187,8 @@ func (s *scorer) checkCalls(calls []*call) {
 	fits := func(p, c int) bool {
 		return s.mayMean(wanted[p].Call, calls[c].Name) && !calls[c].invalid && s.has(wanted[p], calls[c])
 	}
-	callOf := assign(len(wanted), len(calls), fits)
-	if slices.Contains(callOf, unmatched) {
+	callOf := match.Assign(len(wanted), len(calls), fits)
+	if slices.Contains(callOf, match.Unassigned) {
 		s.compare("calls", wanted, calls, callOf)
 		s.mismatch("calls", list(wanted, describe), list(calls, (*call).String))
 		return
@@ -249,11 +214,11 @@ func (s *scorer) compare(key string, wanted []suite.CallPattern, calls []*call, 
 		}
 	}
 	for p, pattern := range wanted {
-		if callOf[p] != unmatched {
+		if callOf[p] != match.Unassigned {
 			continue
 		}
 		s.faultInEntry(key, p, len(wanted))
-		pair, nearest := reports.CallPair{Expected: &reports.ToolCall{Call: pattern.Call}}, unmatched
+		pair, nearest := reports.CallPair{Expected: &reports.ToolCall{Call: pattern.Call}}, match.Unassigned
 		if pattern.Args != nil {
 			pair.Expected.Args = conf.ToJSON(pattern.Args.Source())
 		}
@@ -261,12 +226,12 @@ func (s *scorer) compare(key string, wanted []suite.CallPattern, calls []*call, 
 			if !s.mayMean(pattern.Call, made.Name) {
 				continue
 			}
-			if differs := s.differences(pattern, made, key == "writes"); nearest == unmatched || len(differs) < len(pair.Differs) {
+			if differs := s.differences(pattern, made, key == "writes"); nearest == match.Unassigned || len(differs) < len(pair.Differs) {
 				nearest, pair.Actual, pair.Differs = c, made.report(), differs
 			}
 		}
 		switch {
-		case nearest == unmatched:
+		case nearest == match.Unassigned:
 			s.fail("a call of %s is missing", pattern.Call)
 		case free[nearest].invalid && free[nearest].Result != nil:
 			s.fail("its call of %s was not valid (%s)", pattern.Call, free[nearest].Result.Text)
@@ -275,7 +240,7 @@ func (s *scorer) compare(key string, wanted []suite.CallPattern, calls []*call, 
 		default:
 			s.fail("it called %s with another %s", pattern.Call, strings.Join(pair.Differs, " and "))
 		}
-		if nearest != unmatched {
+		if nearest != match.Unassigned {
 			free = slices.Delete(free, nearest, nearest+1)
 		}
 		if pattern.Args == nil && pair.Differs != nil {

@@ -269,8 +269,8 @@ func TestAssignMatchesAsManyAsAnyOrderCould(t *testing.T) {
 			return max(best, most(p+1, taken))
 		}
 		taken := map[int]bool{}
-		for p, c := range assign(len(fits), calls, func(p, c int) bool { return fits[p][c] }) {
-			if c == unmatched {
+		for p, c := range match.Assign(len(fits), calls, func(p, c int) bool { return fits[p][c] }) {
+			if c == match.Unassigned {
 				continue
 			}
 			if taken[c] || !fits[p][c] {

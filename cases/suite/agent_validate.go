@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
@@ -146,6 +147,8 @@ func validateAgent(d *conf.Decoder, s *Suite) {
 		text, err := conf.ReadFile(s.Path(a.Prompt.File), MaxPromptBytes)
 		if err != nil {
 			d.Fail(a.Prompt.At("file"), err.Error(), "paths are relative to the suite's folder")
+		} else if !utf8.Valid(text) || slices.Contains(text, 0) {
+			d.Fail(a.Prompt.At("file"), "the prompt's file is not UTF-8 text", "save it as UTF-8")
 		}
 		// The prompt's version must not depend on what git did to the line ends.
 		a.Prompt.Text = conf.Escape(strings.ReplaceAll(string(text), "\r\n", "\n"))

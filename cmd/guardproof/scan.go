@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -62,6 +63,7 @@ func (f *scanFlags) run(cmd *cobra.Command, command []string) error {
 	terminal := newTerminal(cmd, secrets)
 	progress := terminal.progress()
 	options.Progress = func(done, total int) { progress(cases.Progress{Done: done, Total: total}) }
+	began := time.Now()
 	result, err := scan.Draft(cmd.Context(), options)
 	terminal.clear()
 	if errors.Is(err, scan.ErrUnscanned) {
@@ -74,6 +76,7 @@ func (f *scanFlags) run(cmd *cobra.Command, command []string) error {
 	if err != nil {
 		return printable(err, secrets)
 	}
+	report.Started, report.Duration = began.UTC().Truncate(time.Second), reports.ToMillis(time.Since(began))
 	finished := f.finish(cmd, report)
 	if err := f.savePolicy(result, options); err != nil {
 		return err

@@ -126,7 +126,7 @@ func explain(path, kind string, data []byte, version, supported int, err error) 
 		return nil
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		path += position(data, syntax.Offset)
+		path, err = path+position(data, syntax.Offset), conf.JSONFault(data, syntax.Offset, err)
 		if bytes.Contains(data, []byte("\n<<<<<<< ")) {
 			err = errors.New("it holds an unresolved merge conflict")
 		}

@@ -66,6 +66,7 @@ func TestAStrayCharacterIsNamed(t *testing.T) {
 		"data: false\u00a0\n":                   "1:12: this is a no-break space",
 		"data: 1\u00a0# one\n":                  "1:8: this is a no-break space",
 		"data: {a:\u00a01}":                     "1:10: this is a no-break space",
+		"data: {a:\u00a0{b: c}}":                "1:10: this is a no-break space",
 		"data: [a,\u00a0b]":                     "1:10: this is a no-break space",
 		"data:\n  -\u00a0a":                     "2:4: this is a no-break space",
 		"data: [a]\u00a0# one\nword: read\n":    "1:10: this is a no-break space",

@@ -97,3 +97,14 @@ func (d *Decoder) Parse(file *File) (Node, bool) {
 	shape.measure(root, 1)
 	return Node{yaml: root, file: file}, !shape.refused
 }
+
+// JSONFault says why JSON does not parse at an offset, which is that of a json.SyntaxError. The parser names only a byte.
+func JSONFault(data []byte, offset int64, err error) error {
+	switch rest := data[min(max(offset-1, 0), int64(len(data))):]; {
+	case bytes.HasPrefix(rest, []byte(noBreakSpace)):
+		return fmt.Errorf("%s; %s", noBreakMessage, noBreakHint)
+	case bytes.HasPrefix(rest, []byte("```")):
+		return errors.New("a Markdown fence is not JSON; delete the lines that start with ```")
+	}
+	return err
+}

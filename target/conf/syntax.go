@@ -59,7 +59,7 @@ var strays = []struct {
 	{regexp.MustCompile(`^~~~`), "a Markdown fence is not YAML", "delete the lines that start with ~~~"},
 	{regexp.MustCompile(`^ *\t`), "this line is indented with a tab", "indent with spaces"},
 	{regexp.MustCompile(`^[ -]*([\w.-]+:)?` + noBreakSpace), noBreakMessage, noBreakHint},
-	{regexp.MustCompile(`^[^#]*["\]}] *` + noBreakSpace), noBreakMessage, noBreakHint},
+	{regexp.MustCompile(`^[^#]*(["\]}]|[{,] *\$?\w+:) *` + noBreakSpace), noBreakMessage, noBreakHint},
 	{regexp.MustCompile(`^[^#"'“]*[\[{][^#"'“]*“`), "this is a curly quotation mark", `use straight ones ("), here and on other lines`},
 }
 

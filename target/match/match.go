@@ -1,7 +1,6 @@
 package match
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -172,14 +171,6 @@ func (m Matcher) foundIn(actual any) (bool, error) {
 	return strings.Contains(conf.AsText(actual), conf.AsText(m.Value.Value)), nil
 }
 
-// matchSome pairs each matcher with a value of its own.
-func matchSome(matchers []Matcher, values []any) (bool, error) {
-	var failed error // gomega's pairing takes an error for a mismatch
-	wanted := lists.Map(matchers, func(matcher Matcher) any { return recording{adapter{matcher}, &failed} })
-	ok, err := (&gomega.ContainElementsMatcher{Elements: wanted}).Match(values)
-	return ok, cmp.Or(err, failed)
-}
-
 func (m Matcher) matchBound(actual any) (bool, error) {
 	bound, ok := new(big.Rat).SetString(conf.AsText(m.Value.Value))
 	if !ok {
@@ -241,18 +232,6 @@ type adapter struct{ Matcher }
 
 func (a adapter) FailureMessage(any) string        { return "expected " + a.String() }
 func (a adapter) NegatedFailureMessage(any) string { return "did not expect " + a.String() }
-
-// recording keeps the first error of its matcher.
-type recording struct {
-	adapter
-	failed *error
-}
-
-func (r recording) Match(actual any) (bool, error) {
-	ok, err := r.adapter.Match(actual)
-	*r.failed = cmp.Or(*r.failed, err)
-	return ok, err
-}
 
 func adapt(matchers []Matcher) []types.GomegaMatcher {
 	return lists.Map(matchers, func(matcher Matcher) types.GomegaMatcher { return adapter{matcher} })
