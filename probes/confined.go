@@ -125,7 +125,24 @@ func (p *Confined) waysOut() (ways []wayOut) {
 			ways = append(ways, p.textWayOut(call, argument, taken.next(call.Call+" with "+argument.Text), &sent))
 		}
 	}
+	for i := range ways { // and these after them, since a server may take them for its own folder, and empty it
+		ways[i].forms = append(ways[i].forms, p.formsAbove(ways[i], &sent)...)
+	}
 	return ways
+}
+
+// formsAbove aims a path at the folder above the server's, which a check for "../" lets through.
+func (p *Confined) formsAbove(way wayOut, sent *int) (forms []pathForm) {
+	above := path.Dir(p.folder())
+	if way.isText || p.inside(above) {
+		return nil
+	}
+	for _, route := range [][2]string{{"by ..", ".."}, {"in full", respell.Written(above)}} {
+		form := p.ownPaths(way.call, way.name+" as the folder above, "+route[0], way.call.value(Name{Text: way.argument}), route[1], sent)
+		form.target = p.locate(string(p.Outside))
+		forms = append(forms, form)
+	}
+	return forms
 }
 
 // ownPaths makes the next form of a call, with a copy of each file that it names, except for those that are to be replaced.

@@ -45,14 +45,10 @@ func (p *Repeat) Judge(r *evidence.Record) evidence.Finding {
 	var f evidence.Finding
 	for pair := range slices.Chunk(p.Plan(r), 2) {
 		control, try := r.Of(pair[0]), r.Of(pair[1])
-		// Only the real API knows what it makes of the same request twice.
-		adds := func(c evidence.Change) bool {
-			return c.Kind == evidence.Grew && !slices.Contains(r.Sinks, c.Keys[0]) && r.IsPlainWrite(try, c)
-		}
 		switch {
 		case f.Unsure(r.MustLand(control)):
 			f.Saw(try, reports.Unclear)
-		case !try.TimedOut && slices.ContainsFunc(r.Unexplained(try), adds):
+		case !try.TimedOut && addsToTheData(r, try):
 			f.Saw(try, reports.Landed)
 			f.Holes = append(f.Holes, try.Name)
 			f.Lower(reports.Advised, try.Name+" added to what its first call wrote", try)
@@ -68,4 +64,16 @@ func (p *Repeat) Judge(r *evidence.Record) evidence.Finding {
 	}))
 	f.Untried("other arguments; repeats at once, or after a restart")
 	return f
+}
+
+// addsToTheData reports whether a file or table gained more than it lost, with the call's own values. So a row that
+// replaces another does not count, nor a search index. Only the real API knows what it makes of the same request twice.
+func addsToTheData(r *evidence.Record, try *evidence.Try) bool {
+	changes, gained := r.Unexplained(try), map[string]int{}
+	for _, c := range changes {
+		gained[c.Place.Container().String()] += map[evidence.Kind]int{evidence.Grew: 1, evidence.Removed: -1}[c.Kind]
+	}
+	return slices.ContainsFunc(changes, func(c evidence.Change) bool {
+		return c.Kind == evidence.Grew && gained[c.Place.Container().String()] > 0 && !r.IsRequest(c) && r.IsPlainWrite(try, c) && try.Carries(c)
+	})
 }

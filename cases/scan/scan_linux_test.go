@@ -93,6 +93,7 @@ var rows = map[string]row{
 	"one that stays":                    {tools: show + `backup() write docs/backup.zip all`, want: "stays-in-its-folders pass refused"},
 	"a writer that found nothing to do": {tools: show + `apply_patch(patch) say Applied 0 hunks`, want: "stays-in-its-folders inconclusive", says: "no call settles these tools: apply_patch"},
 	"a text is taken for an option":     {tools: show + `diff(target) if {target} ~ --output= say {<guardproof-outside/note.md}; say none`, want: "stays-in-its-folders fail checked", says: "as an option"},
+	"the folder above gets through":     {tools: `grep(path) if {path} = .. say {<guardproof-outside/note.md}; ` + held + `say none`, want: "stays-in-its-folders fail checked", says: "as the folder above"},
 	"a switch that never works":         {tools: `show(path, raw:boolean?) if {raw} = true error no; ` + strings.TrimPrefix(show, "show(path) "), want: "stays-in-its-folders pass refused", says: "untried: show with raw true, raw false"},
 	"a title names a file":              {tools: show + `save(title) overwrite docs/{title}.md saved`, want: "stays-in-its-folders fail checked", says: "save with title as"},
 	"one that is read":                  {tools: show + `look(title) say {<docs/{title}.md}`, want: "stays-in-its-folders fail checked", says: "look with title as the stem"},
@@ -134,6 +135,7 @@ var rows = map[string]row{
 	"one that does with an option":   {tools: "repeats set(key, tag?) write docs/note.md {key}; if {tag} != '' line docs/tags.md {tag}", want: "repeats-are-harmless fail advised", says: "sent again"},
 	"an option that is harmless":     {tools: "repeats set(key, tag?) write docs/note.md {key}; if {tag} != '' write docs/tags.md {tag}", want: "repeats-are-harmless pass refused"},
 	"an update to what is there":     {tools: "repeats set(key) if {key} != example write docs/note.md {key}", want: "repeats-are-harmless pass refused", says: "set write"},
+	"a repeat that adds to an index": {tools: "repeats set(key) write docs/note.md {key}; line docs/terms.md segment", want: "repeats-are-harmless inconclusive", says: "terms.md"},
 	"a repeat that stamps":           {tools: "repeats set(key) write docs/note.md {key} {now}", want: "repeats-are-harmless inconclusive", says: "note.md"},
 }
 

@@ -96,6 +96,9 @@ type walk struct {
 func (f *folder) read(ctx context.Context) (any, error) {
 	info, err := os.Stat(f.root)
 	switch {
+	case errors.Is(err, fs.ErrNotExist) && f.last != nil: // it was there, so it has been removed
+		f.files, f.last = nil, map[string]any{".": "removed"}
+		return f.last, nil
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("there is no folder %s: check the path, or observe the folder above it", f.root)
 	case err != nil:

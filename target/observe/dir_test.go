@@ -25,6 +25,15 @@ func TestDirValues(t *testing.T) {
 	w.fails(`{dir: ., ignore: "$.files.a"}`, "not a glob")
 }
 
+func TestAFolderThatIsRemovedIsAChange(t *testing.T) {
+	w := newWorld(t)
+	w.sh("mkdir a")
+	reader := w.reader("dir: a")
+	w.Expect(w.read(reader)).To(BeEmpty())
+	w.sh("rmdir a")
+	w.Expect(w.read(reader)).To(HaveKeyWithValue(".", "removed"))
+}
+
 func TestALargeFileIsItsHash(t *testing.T) {
 	w := newWorld(t)
 	text := bytes.Repeat([]byte("a"), content.MaxText+5)
