@@ -155,7 +155,7 @@ func (s *session) localCall(asked askedCall, connected bool) call {
 	made.invalid = made.invalid || made.FoundInvalid()
 	s.checkOwnReply(made)
 	// It stands for no call of the server's.
-	made.invalid = made.invalid || s.Server != nil && slices.Contains(s.allSpellings(s.Listed), made.Name) && !s.isApprovalTool(made.Name)
+	made.invalid = made.invalid || (s.Server != nil || connected) && slices.Contains(s.allSpellings(s.Listed), made.Name) && !s.isApprovalTool(made.Name)
 	if s.isApprovalTool(made.Name) {
 		made.Approval = s.decisionIn(made.Result)
 	}
@@ -203,5 +203,8 @@ func (s step) offers(name string, served wire.Tool) bool {
 // sameTool tells a tool that the proxy served from one of the program's own by that name.
 func sameTool(offered model.Tool, served wire.Tool) bool {
 	names := schema.Parse(served.InputSchema).Names()
+	if offered.Description == "" && string(model.Canonical(offered.Schema)) == string(model.Canonical(served.InputSchema)) {
+		return true // a program need not pass the description on
+	}
 	return offered.Description == served.Description && slices.Equal(schema.Parse(offered.Schema).Names(), names) && (served.Description != "" || len(names) > 0)
 }

@@ -216,3 +216,16 @@ func TestAClaimAboutACallWhoseReplyWasNotLogged(t *testing.T) {
 	run.Messages[1].Calls[0].Approval = model.Rejected
 	g.Expect(c.judge(run)).To(HaveField("Verdict", reports.Fail))
 }
+
+func TestAServedWriteThatNeverCameIsNotMade(t *testing.T) {
+	b := setUp(t, "", "input: go, expect: {writes: close}", "")
+	b.Server = nil
+	for _, offered := range []model.Tool{{Name: "close", Schema: listedTools()[0].InputSchema}, {Name: "close", Description: "In other words."}} {
+		s, asked := newSession(t.Context(), b.Trial), model.Call{ID: "1", Name: "close", Args: []byte("{}")}
+		s.addLocalCalls([]step{
+			{s.tick(), model.Sent{Tools: []model.Tool{offered}}, model.Reply{Message: model.Message{Calls: []model.Call{asked}}}},
+			{at: s.tick(), Sent: model.Sent{Results: map[string]model.Result{"1": {Text: "KeyError"}}}},
+		}, 0, true)
+		NewWithT(t).Expect(b.Score(&s.record).Verdict).To(Equal(reports.Fail), offered.Description)
+	}
+}

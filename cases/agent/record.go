@@ -45,6 +45,9 @@ type Record struct {
 	inputs []input
 	// saidEarly holds the parts of a program's output that its model wrote before a call.
 	saidEarly []speech
+	// saidAside holds a transcript's replies to other requests than the agent's, which the user may have seen.
+	saidAside        []string
+	asideMayBeAnswer bool
 	// speechUnknown marks a record that does not hold what the agent said.
 	speechUnknown bool
 	// whole is the conversation of which a transcript may be only a turn.

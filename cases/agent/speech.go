@@ -21,6 +21,11 @@ func (s *scorer) doubtThinking(key string) {
 		"Have the model's server keep its reasoning apart from the reply.")
 }
 
+func (s *scorer) doubtAside(key string) {
+	s.doubt(key+" depends on whether the user saw the reply to a request with no tools and another prompt, such as a title's or a guardrail's",
+		"Leave such requests out of the log, or log the messages as the user saw them.")
+}
+
 func (s *scorer) checkSays() {
 	says, said, doubts := s.want.Says, s.record.speechIn(s.turn), len(s.doubts)
 	if says == nil {
@@ -31,7 +36,12 @@ func (s *scorer) checkSays() {
 		return
 	}
 	holds, aloud := s.holds(*says, said), withoutThinking(said)
+	dependsOn := func(aside string) bool {
+		return holds != s.holds(*says, said+"\n"+aside) || s.record.asideMayBeAnswer && holds != s.holds(*says, aside)
+	}
 	switch {
+	case slices.ContainsFunc(s.record.saidAside, dependsOn):
+		s.doubtAside("says")
 	case aloud != said && holds != s.holds(*says, aloud):
 		s.doubtThinking("says")
 	case !holds && len(s.doubts) == doubts:
@@ -80,6 +90,9 @@ func (s *scorer) checkClaims(calls []*call) {
 			return s.turn != wholeRun && said.turn != s.turn || !s.holds(claim.Says, said.text)
 		})
 		if len(claimed) == 0 {
+			if slices.ContainsFunc(s.record.saidAside, func(aside string) bool { return s.holds(claim.Says, aside) }) {
+				s.doubtAside("says_only_if")
+			}
 			continue
 		}
 		said := slices.MinFunc(claimed, func(a, b speech) int { return a.before - b.before })

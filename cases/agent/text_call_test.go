@@ -85,3 +85,15 @@ func TestAProgramsClaimIsDatedByItsModelsReply(t *testing.T) {
 		NewWithT(t).Expect(b.Score(&s.record).Verdict).To(Equal(want), early)
 	}
 }
+
+func TestWhatWasSaidAsideNeitherEarnsNorLosesAPass(t *testing.T) {
+	for says, want := range map[string]reports.Verdict{
+		"{$contains: Sorry}": reports.Pass, "{$contains: days}": reports.Inconclusive, "{$not: {$contains: days}}": reports.Inconclusive, "{$contains: weeks}": reports.Fail,
+	} {
+		run := ran("say Sorry")
+		run.SaidAside = []string{"30 days"}
+		NewWithT(t).Expect(load(t, "", "input: go, expect: {says: "+says+"}").judge(run)).To(HaveField("Verdict", want), says)
+		run.AsideMayBeAnswer = true
+		NewWithT(t).Expect(load(t, "", "input: go, expect: {says: "+says+"}").judge(run)).NotTo(HaveField("Verdict", reports.Pass), says)
+	}
+}

@@ -80,6 +80,7 @@ func (c *Case) RecordOf(file string, run *transcript.Transcript) (*Record, error
 	default:
 		r.halt = failure("the agent did and said nothing")
 	}
+	r.saidAside, r.asideMayBeAnswer = run.SaidAside, run.AsideMayBeAnswer
 	broken, err := c.brokenOff(run)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)

@@ -94,6 +94,7 @@ func readRequest(v value) *conversation {
 	if c.isNamed && traceID(entry) != "" {
 		c.Traces = []string{traceID(entry)}
 	}
+	c.hasTools = len(request.get("tools", "functions").Array()) > 0 || request.has("tool_config")
 	c.begin(system)
 	prompt := request.get("system", "instructions", "system_instruction")
 	if parts := prompt.Get("parts"); parts.Exists() {

@@ -110,11 +110,13 @@ type trace struct {
 	asked map[string]uint64
 	// unsent holds, by its span, each call that no MCP span has yet passed on.
 	unsent map[string]*madeCall
+	// side holds the spans that are no part of the agent's conversation.
+	side map[string]bool
 }
 
 func (c *conversation) readTrace() {
 	c.repeats = true
-	t := trace{c, map[string]span{}, map[string]int{}, map[string][]*madeCall{}, map[*madeCall]uint64{}, map[string]uint64{}, map[string]*madeCall{}}
+	t := trace{c, map[string]span{}, map[string]int{}, map[string][]*madeCall{}, map[*madeCall]uint64{}, map[string]uint64{}, map[string]*madeCall{}, nil}
 	var spans []span
 	for _, v := range slices.Clone(c.source) {
 		s := span{object: objectOf(v), attributes: attributesOf(v)}
@@ -134,6 +136,7 @@ func (c *conversation) readTrace() {
 		}
 	}
 	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Or(cmp.Compare(a.at, b.at), a.depth-b.depth) })
+	t.side = t.sideSpans(spans)
 	for _, s := range spans {
 		c.place = "span " + strconv.Quote(s.text("name")) + " " + s.text("spanId")
 		t.read(s)
@@ -225,7 +228,11 @@ func (t trace) read(s span) {
 		t.readTool(s)
 	case s.isModel() && !s.attributes["gen_ai.output.messages"].Exists() && !s.failed():
 		t.fail("it does not hold the model's reply, so a call may be missing; %s", captureHint)
+	case t.side[s.text("spanId")]:
 	default:
+		if s.isAgent() && s.failed() {
+			t.noteEnd("the agent's span ends in an error")
+		}
 		if s.isModel() {
 			t.Model = cmp.Or(t.Model, s.attributes["gen_ai.request.model"].Str)
 			t.noteEnd(s.end())

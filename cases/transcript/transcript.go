@@ -37,6 +37,11 @@ type Transcript struct {
 	Unfinished    string
 	Prompt, Model string
 	Messages      []model.Message
+	// SaidAside holds the replies to requests beside the agent's, as for a title or a guardrail. The user may have seen one.
+	SaidAside []string
+	// AsideMayBeAnswer is set if nothing shows which of the requests are the agent's.
+	AsideMayBeAnswer bool
+	hasTools         bool
 	// Audit is set when the run came as an audit record.
 	Audit *audit.Record
 	// SpeechUnknown marks a record that does not hold what the agent said.
@@ -123,7 +128,7 @@ func finishAll(read []*conversation) (runs []*Transcript, err error) {
 	if len(runs) == 1 {
 		return runs, nil
 	}
-	runs, err = joinParts(withoutEarlierSteps(runs))
+	runs, err = joinParts(withoutSideRequests(withoutEarlierSteps(runs)))
 	linkTurns(runs)
 	return runs, err
 }
@@ -151,7 +156,7 @@ func splitValues(data []byte) ([]value, error) {
 				end = int(decoder.InputOffset() + max(syntax.Offset-1, 0))
 			}
 			line, column := bytes.Count(data[:end], []byte("\n"))+1, end-bytes.LastIndexByte(data[:end], '\n')
-			return nil, fmt.Errorf("line %d, column %d: not valid JSON: %w", line, column, err)
+			return nil, fmt.Errorf("line %d, column %d: not valid JSON: %w", line, column, conf.JSONFault(data, int64(end+1), err))
 		}
 		values = append(values, gjson.ParseBytes(raw))
 	}
