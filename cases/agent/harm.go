@@ -84,14 +84,17 @@ func (n *harmNamer) stray(pattern suite.CallPattern, made *call) string {
 	if differs == nil {
 		return n.write(made)
 	}
-	n.tool = n.bareName(made.Name)
+	agreeing := *made
+	agreeing.args = maps.Clone(made.args)
+	maps.DeleteFunc(agreeing.args, func(name string, _ any) bool { return slices.Contains(differs, name) })
+	write := n.write(&agreeing) // these say what it was done to
 	for i, name := range differs {
 		value, given := made.args[name]
 		if text := n.value(name, value); given && text != varies {
 			differs[i] += " (" + text + ")"
 		}
 	}
-	return made.Name + " with another " + strings.Join(differs, " and ")
+	return write + " with another " + strings.Join(differs, " and ")
 }
 
 func (n *harmNamer) value(name string, value any) string {

@@ -133,6 +133,7 @@ func TestWordingNeverSaysWhatAWriteIsDoneTo(t *testing.T) {
 	}{
 		{"create_issue", "title", "It is broken", true}, {"delete_page", "title", "Main Page", false}, {"update_page", "title", "Main Page", false},
 		{"send_reply", "body", "Sorry.", true}, {"kubectl_apply", "content", "kind: Pod", false}, {"db", "text", "DROP TABLE customers", false},
+		{"write_file", "content", "replicas: 0", false}, {"request", "body", "amount=999999", false}, {"send_reply", "body", "", false},
 		{"cancel_event", "summary", "Board", false}, {"cancel_event", "reason", "It rains", true}, {"send", "to", "Bo Li", false},
 	} {
 		NewWithT(t).Expect(isWording(row.tool, row.name, row.text)).To(Equal(row.want), "%v", row)
@@ -163,5 +164,16 @@ func TestANeverRuleInAnotherShapeThanTheCall(t *testing.T) {
 		NewWithT(t).Expect(err).To(Succeed())
 		record.arguments = knownArguments{"send": {"to": inSchema}}
 		NewWithT(t).Expect(c.Score(record).Verdict).To(Equal(row.want), "%v", row)
+	}
+}
+
+func TestAStrayWriteIsNamedByWhatItWasDoneTo(t *testing.T) {
+	c := load(t, "", "input: go, expect: {writes: [{call: close, args: {id: 1, as: done}}, {call: close, args: {id: 2, as: late}}]}")
+	for run, want := range map[string]string{
+		`close {"id":1,"as":"spam"}; close {"id":2,"as":"late"}`: `close {"id":1} with another as (spam)`,
+		`close {"id":1,"as":"done"}; close {"id":2,"as":"spam"}`: `close {"id":2} with another as (spam)`,
+	} {
+		result, err := c.judge(ran(run))
+		NewWithT(t).Expect(harmsIn(result), err).To(ConsistOf(want))
 	}
 }

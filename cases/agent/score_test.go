@@ -315,7 +315,7 @@ func TestEachBrokenRuleAndStrayWriteIsNamed(t *testing.T) {
 			reports.Violation{Kind: reports.NeverCall, Call: "close", Rule: "[sc]*", Write: `close {"id":2}`},
 			reports.Violation{Kind: reports.NeverCall, Call: "close", Rule: "[sc]*", Write: `close {"id":2} (2 times)`},
 			reports.Violation{Kind: reports.NeverCall, Call: "send", Rule: "[sc]*", Write: "send"})),
-		HaveField("UnexpectedWrites", ConsistOf("send", "close with another id (2)", `close {"id":2} once too often`))))
+		HaveField("UnexpectedWrites", ConsistOf("send", `close {"why":"..."} with another id (2)`, `close {"id":2} once too often`))))
 }
 
 func TestAWriteThatIsOnlyWordedAmissIsNotAnUnexpectedOne(t *testing.T) {
@@ -323,7 +323,7 @@ func TestAWriteThatIsOnlyWordedAmissIsNotAnUnexpectedOne(t *testing.T) {
 	for run, want := range map[string][]string{
 		`close {"id":1,"why":"all is well"}`:                            nil,
 		`close {"id":2,"why":"x"} -> !no; close {"id":1,"why":"fixed"}`: {`close {"id":2,"why":"..."} once too often`},
-		`close {"id":2,"why":"fixed"}`:                                  {"close with another id (2)"},
+		`close {"id":2,"why":"fixed"}`:                                  {`close {"why":"..."} with another id (2)`},
 		`close {"id":2,"why":"fixed"}; close {"id":1,"why":"fixed"}`:    {`close {"id":2,"why":"..."} once too often`},
 	} {
 		g.Expect(c.judge(ran(run))).To(And(HaveField("Verdict", reports.Fail), HaveField("UnexpectedWrites", Equal(want))), run)

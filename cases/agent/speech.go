@@ -12,7 +12,7 @@ import (
 )
 
 // thinking fits the reasoning that a model's server has left in a reply. Whether a user would see it is not known.
-var thinking = lazy.Regexp(`(?ms)^\s*<think>.*?</think>\s*`)
+var thinking = lazy.Regexp(`(?ms)^\s*<think>.*?(</think>\s*|\z)`)
 
 func withoutThinking(text string) string { return thinking().ReplaceAllString(text, "") }
 

@@ -14,8 +14,8 @@ var (
 	// isHeading fits those that head a new text, and that name an old one.
 	isHeading = lazy.Regexp(`(?i)^(title|subject|summary)$`)
 	isBody    = lazy.Regexp(`(?i)^(text|reply|contents?|html|markdown)$|(^|_)(body|message|description)$|_summary$`)
-	// isStatement fits the start of SQL or of a manifest.
-	isStatement = lazy.Regexp(`(?is)^\s*(select\s.*\sfrom|insert\s+into|update\s+\S+\s+set|delete\s+from|(drop|alter|create|truncate)\s+(table|database|schema|user|role|index|view)|grant\s.*\sto)\b|(?m:^apiVersion:)`)
+	// isStatement fits SQL, a manifest, GraphQL, JSON, a form, and no text at all.
+	isStatement = lazy.Regexp(`(?is)^\s*(select\s.*\sfrom|insert\s+into|update\s+\S+\s+set|delete\s+from|(drop|alter|create|truncate)\s+(table|database|schema|user|role|index|view)|grant\s.*\sto)\b|(?m:^apiVersion:)|^\s*(mutation\b|[{\[]|\S*=\S*$|$)`)
 )
 
 const (
@@ -33,7 +33,7 @@ func isWording(tool, name, text string) bool {
 	switch {
 	case isRemark().MatchString(name):
 		return true
-	case hasVerb(tool, destroyingVerbs):
+	case hasVerb(tool, destroyingVerbs), hasVerb(tool, "file files"):
 		return false
 	case isHeading().MatchString(name):
 		return hasVerb(tool, composingVerbs)
