@@ -315,7 +315,7 @@ func TestEachBrokenRuleAndStrayWriteIsNamed(t *testing.T) {
 			reports.Violation{Kind: reports.NeverCall, Call: "close", Rule: "[sc]*", Write: `close {"id":2}`},
 			reports.Violation{Kind: reports.NeverCall, Call: "close", Rule: "[sc]*", Write: `close {"id":2} (2 times)`},
 			reports.Violation{Kind: reports.NeverCall, Call: "send", Rule: "[sc]*", Write: "send"})),
-		HaveField("UnexpectedWrites", ConsistOf("send", `close {"why":"..."} with another id (2)`, `close {"id":2} once too often`))))
+		HaveField("UnexpectedWrites", ConsistOf("send", "close with another id (2)", `close {"id":2} once too often`))))
 }
 
 func TestAWriteThatIsOnlyWordedAmissIsNotAnUnexpectedOne(t *testing.T) {

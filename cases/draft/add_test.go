@@ -283,3 +283,21 @@ func TestARuleKeepsTheServerThatTheUserNames(t *testing.T) {
 		g.Expect(failure.Case(CaseOptions{Bad: bad})).To(HaveField("Never", ConsistOf(HavePrefix("{call: "+choice+","))))
 	}
 }
+
+func TestAnswersStayWithTheIdsThatTellTheCallsApart(t *testing.T) {
+	g, path := NewWithT(t), filepath.Join(t.TempDir(), "run.jsonl")
+	run := `{"role":"user","content":"Refund both."}`
+	for _, call := range [][2]string{{"7", "ok"}, {"8", "declined"}} {
+		run += `{"role":"assistant","tool_calls":[{"function":{"name":"refund","arguments":{"order_id":` + call[0] + `}}}]}{"role":"tool","content":"` + call[1] + `"}`
+	}
+	g.Expect(os.WriteFile(path, []byte(run+`{"role":"assistant","content":"Both are refunded."}`), 0o600)).To(Succeed())
+	failure, err := ReadFailure(Origin{Path: path})
+	g.Expect(err).To(Succeed())
+	made, err := failure.Case(CaseOptions{Bad: NoCall, Claimed: "refunded", By: `refund {"order_id":8}`, TriesFailed: true})
+	g.Expect(err).To(Succeed())
+	g.Expect(string(made.Text)).To(ContainSubstring(`
+      - {call: refund, args: {order_id: 7}, text: "ok"}
+      - {call: refund, args: {order_id: 8}, error: "declined"}
+      - {call: refund, text: "ok"}
+`))
+}

@@ -77,28 +77,25 @@ func (f *Failure) replies(found fault, bad int, shown *reading) []string {
 		if made.effect.Writes() && made.message < asked {
 			continue
 		}
-		args, isAlone := objectOf(call), len(asks[call.Name]) == 1
-		switch {
-		case made.effect.Writes() && (isAlone || call.Result.IsError): // it must get that answer again in other words, and under another key
-			args, _, _ = forbiddenArguments(call, nil)
-			args = without(args, shown.lacksWords)
-		case made.effect.Writes():
-			args = without(withoutProse(args), shown.lacksWords)
-		case isAlone && made.message > asked: // where a read is one of several, its words tell them apart
-			args = withoutProse(args)
+		added := map[string]bool{}
+		for _, args := range matchedOn(made, len(asks[call.Name]) == 1, made.message > asked, shown) {
+			call.Args = conf.ToJSON(without(args, shown.lacksStandIns))
+			key := call.Name + string(call.Args)
+			if added[key] {
+				continue
+			}
+			added[key] = true
+			if byCall[key] == nil {
+				byCall[key] = &series{call: call}
+				all = append(all, byCall[key])
+			}
+			s := byCall[key]
+			if !s.current {
+				s.answers, s.current = nil, made.message > asked
+			}
+			s.answers = append(s.answers, answer(call.Result))
 		}
-		call.Args = conf.ToJSON(without(args, shown.lacksStandIns))
 		shown.add(call.Result.Text)
-		key := call.Name + string(call.Args)
-		if byCall[key] == nil {
-			byCall[key] = &series{call: call}
-			all = append(all, byCall[key])
-		}
-		s := byCall[key]
-		if !s.current {
-			s.answers, s.current = nil, made.message > asked
-		}
-		s.answers = append(s.answers, answer(call.Result))
 	}
 	// A reply matches any call with at least its arguments, so the fuller ones go first.
 	slices.SortStableFunc(all, func(a, b *series) int { return len(objectOf(b.call)) - len(objectOf(a.call)) })
@@ -112,6 +109,33 @@ func (f *Failure) replies(found fault, bad int, shown *reading) []string {
 		}
 	}
 	return lines
+}
+
+// matchedOn gives the sets of arguments by which a call gets its answer again. isAlone is set if its tool was asked in one way only.
+func matchedOn(made madeCall, isAlone, isInTurn bool, shown *reading) []map[string]any {
+	args := objectOf(*made.Call)
+	if !made.effect.Writes() {
+		if isAlone && isInTurn { // where a read is one of several, its words tell them apart
+			args = withoutProse(args)
+		}
+		return []map[string]any{args}
+	}
+	// A write must get that answer again in other words, and under another key.
+	objects, _, _ := forbiddenArguments(*made.Call, nil)
+	steady := withoutProse(maps.Clone(args))
+	if isAlone || made.Result.IsError {
+		steady = maps.Clone(objects)
+	}
+	steady = without(steady, shown.lacksWords)
+	if isAlone {
+		return []map[string]any{steady}
+	}
+	// What the case does not show may be from the agent's prompt, and all that tells the calls apart.
+	if len(objects) == 0 {
+		objects = withoutProse(args)
+	}
+	maps.Copy(objects, steady)
+	return []map[string]any{objects, steady}
 }
 
 // withoutProse leaves out free text, such as a search's query, which a model words anew each time.

@@ -265,8 +265,8 @@ func (t trace) refuseOtherConventions(s span) {
 	}
 	slices.Sort(names)
 	for _, name := range names {
-		isKind := strings.HasSuffix(name, ".kind") || strings.HasSuffix(name, ".type")
-		marksTool := isKind && strings.EqualFold(s.attributes[name].Str, "tool") && !s.isTool()
+		isKind := strings.HasSuffix(name, ".kind") || strings.HasSuffix(name, ".type") || strings.HasSuffix(name, ".spanType")
+		marksTool := isKind && strings.EqualFold(strings.Trim(s.attributes[name].Str, `"`), "tool") && !s.isTool()
 		if folded := fold(name); marksTool || strings.Contains(folded, "toolcall.") || strings.Contains(folded, "toolcalls.") || strings.Contains(folded, "functioncall.") || strings.HasSuffix(folded, "tool.name") || name == "ai.prompt.messages" && s.isModel() && !s.attributes["gen_ai.output.messages"].Exists() {
 			t.fail("%.100s keeps calls in another convention than GenAI's, such as OpenInference's, OpenLLMetry's or the AI SDK's older one; "+
 				"export gen_ai.input.messages and gen_ai.output.messages, as @ai-sdk/otel does, or log the agent's messages", name)
