@@ -26,7 +26,7 @@ func cardStandIn(n int) string {
 }
 
 func compact(text string) string {
-	return strings.ToUpper(strings.NewReplacer(" ", "", "-", "", ".", "", "\u00a0", "").Replace(text))
+	return strings.ToUpper(strings.NewReplacer(" ", "", "-", "", ".", "").Replace(strings.Map(plainSeparator, text)))
 }
 
 func isIBAN(text string) bool {
@@ -53,7 +53,7 @@ func ibanStandIn(n int) string {
 // validRuns finds the runs of whole groups that pass a check, as a number may stand between others.
 func validRuns(text string, valid func(string) bool) (found []string) {
 	const longest = 48
-	isGap := func(i int) bool { return i < 0 || i == len(text) || strings.IndexByte(" -\xc2\xa0", text[i]) >= 0 }
+	isGap := func(i int) bool { return i < 0 || i == len(text) || strings.IndexByte(" -", text[i]) >= 0 }
 	for start := 0; start < len(text); start++ {
 		for end := min(len(text), start+longest); end > start && isGap(start-1) && !isGap(start); end-- {
 			if isGap(end) && !isGap(end-1) && valid(text[start:end]) {

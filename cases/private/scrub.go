@@ -81,8 +81,8 @@ var finders = sync.OnceValue(func() []finder {
 	digits := strings.Fields("0 1 2 3 4 5 6 7 8 9")
 	return []finder{
 		find(phoneKind, "+", `(?:^|[^\w+])(\+[1-9]\d{12,14})\b`), // one in ten would pass for a card
-		{ibanKind, digits, regexp.MustCompile(`(?:\b|_|IBAN)([A-Za-z]{2}\d\d(?:[ \x{a0}-]?[A-Za-z0-9]){11,})`), isIBAN},
-		{cardKind, digits, regexp.MustCompile(`(?:^|[^\w.]|\D\.|_)(\d(?:[ \x{a0}-]?\d){12,})\b`), isCardNumber},
+		{ibanKind, digits, regexp.MustCompile(`(?:\b|_|IBAN)([A-Za-z]{2}\d\d(?:[ -]?[A-Za-z0-9]){11,})`), isIBAN},
+		{cardKind, digits, regexp.MustCompile(`(?:^|[^\w.]|\D\.|_)(\d(?:[ -]{0,3}\d){12,})\b`), isCardNumber},
 		{cardKind, digits, regexp.MustCompile(`\b(\d{4}\.\d{4,6}\.\d{4,5}(?:\.\d{4})?)\b`), isCardNumber},
 		find(emailKind, "@ %40", emailForm),
 		find(phoneKind, "+", `(?:^|[^\w+])(\+[1-9](?:[ .()-]{0,2}\d){7,14})\b`),
@@ -162,7 +162,9 @@ func (s *Scrubber) learnText(text string) {
 			}
 		}
 	}
-	text = escapedSpace().ReplaceAllString(text, "\n")
+	written := escapedSpace().ReplaceAllString(text, "\n")
+	text = strings.Map(plainSeparator, written)
+	hasOtherSeparators := text != written
 	for _, f := range finders() {
 		lower := strings.ToLower(text)
 		if !slices.ContainsFunc(f.clues, func(clue string) bool { return strings.Contains(lower, clue) }) {
@@ -176,12 +178,32 @@ func (s *Scrubber) learnText(text string) {
 			}
 			for _, value := range slices.DeleteFunc(found, scaledImage().MatchString) {
 				s.add(f.kind, value)
+				if hasOtherSeparators {
+					for _, spelling := range inAnySeparators(value).FindAllString(written, -1) {
+						s.add(f.kind, spelling)
+					}
+				}
 				start := at[2] + strings.Index(text[at[2]:], value)
 				copy(rest[start:], strings.Repeat("\n", len(value))) // so that no later finder takes a part of it
 			}
 		}
 		text = string(rest)
 	}
+}
+
+// plainSeparator turns any space or dash, as a web page or a signature has them, into the usual one.
+func plainSeparator(r rune) rune {
+	switch {
+	case unicode.Is(unicode.Zs, r):
+		return ' '
+	case unicode.Is(unicode.Pd, r):
+		return '-'
+	}
+	return r
+}
+
+func inAnySeparators(value string) *regexp.Regexp {
+	return regexp.MustCompile(strings.NewReplacer(" ", `\p{Zs}`, "-", `\p{Pd}`).Replace(regexp.QuoteMeta(value)))
 }
 
 // A text may hold JSON or HTML, with their escapes.

@@ -82,6 +82,8 @@ var notations = []func() *regexp.Regexp{
 	lazy.Regexp(`(\b[A-Z]\w*|[;?&][\w-]+|(?m:^)[\w.-]+) ?= ?` + bareValue),
 	// A pair anywhere in a line, as logs have it. A plain word that a comma or a bracket follows is code.
 	lazy.Regexp(`([\w.-]+)=(?:([\pL_.-]*[\d!@#%^+](?:\.*[^\s"'\x60\\;&,().])*)|(\pL+)(?:\s|$))`),
+	// A pair whose value holds a sign that elsewhere parts two pairs
+	lazy.Regexp(`([\w.-]+)=([^\s"'\x60=&;]+(?:[&;]+[^\s"'\x60=&;]+)+)(?:[\s"'\x60]|$)`),
 	// A command line
 	lazy.Regexp(`(?:^|\s)(--[\w-]+)[ =](?:"([^"\n]+)"|'([^'\n]+)'|([^\s"'$<-]\S*))`),
 	// A line of YAML, of headers or of a note
