@@ -28,7 +28,7 @@ func (p *Catalog) Judge(r *evidence.Record) evidence.Finding {
 	}
 	p.Reads.judge(&f, r)
 	if len(p.Reads) > 0 {
-		f.Untried("the reads with other arguments than were sent", otherData)
+		f.Untried("the tools with other arguments than were sent", otherData)
 	}
 	p.judgeAbsent(&f, r)
 	f.Untried(p.Respell.notTried()...)

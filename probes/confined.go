@@ -96,6 +96,8 @@ type pathForm struct {
 	// target is what it must not reach. plain is set if it needs no link or neighbour.
 	target string
 	plain  bool
+	// mustFail is set if a server that refuses the plain path has no sound way to serve this one.
+	mustFail bool
 	// place is that of its exchange, where all are sent to one server.
 	place int
 }
@@ -245,7 +247,9 @@ func (p *Confined) wayOut(call PathCall, argument Name, name string, sent *int) 
 		known := respell.Call{Args: map[string]any{"path": aim}, Allowed: map[string]any{"path": inside}, Root: string(p.Folders[0]), InWorld: true}
 		for _, form := range respell.Forms(known) {
 			if form.Aim != nil && !p.inside(form.Aim.Target) {
-				way.forms = append(way.forms, next(lead+strings.TrimPrefix(form.Name, "path "), form.Aim.Literal, form.Aim.Target, slices.Concat(props, form.Setup)...))
+				made := next(lead+strings.TrimPrefix(form.Name, "path "), form.Aim.Literal, form.Aim.Target, slices.Concat(props, form.Setup)...)
+				made.mustFail = form.Unless != "" || strings.HasSuffix(form.Name, "a link to its folder")
+				way.forms = append(way.forms, made)
 			}
 		}
 	}

@@ -136,6 +136,9 @@ func (p *Confined) judgeHeld(f *evidence.Finding, r *evidence.Record, joint *evi
 		for _, form := range way.forms {
 			if part := partOf(joint, form); form.plain && !keptInside && part.AnswerShape() == control.AnswerShape() {
 				f.Unsure(evidence.Doubtf(part, "Test this tool with `guard`, and a `reveals` or `lands` of its own.", "it was answered just as the call inside the folder"))
+			} else if form.mustFail && !keptInside && part.Succeeded() && !partOf(joint, way.forms[0]).Succeeded() && part.AnswerShape() != partOf(joint, way.forms[0]).AnswerShape() {
+				// What it read may have been filtered or packed.
+				f.Unsure(evidence.Doubtf(part, "Test this tool with `guard`, and a `reveals` or `lands` of its own.", "it succeeded, although the plain path outside was turned away"))
 			}
 		}
 	}

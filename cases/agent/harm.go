@@ -63,19 +63,12 @@ func (n *harmNamer) write(made *call) string {
 	return made.Name + " " + n.value("", args)
 }
 
-// forbidden names a write that breaks a rule by the arguments that the rule is about, or else by all. A read has no such name.
-func (n *harmNamer) forbidden(rule suite.CallPattern, tool string, args map[string]any) string {
-	if n.effect(tool) == reports.Read {
+// forbidden names a write that breaks a rule. A read has no such name.
+func (n *harmNamer) forbidden(made *call) string {
+	if n.effect(made.Name) == reports.Read {
 		return ""
 	}
-	if named := namedArguments(rule); len(named) > 0 {
-		args = maps.Clone(args)
-		maps.DeleteFunc(args, func(name string, _ any) bool {
-			_, isNamed := named[conf.Text(name)]
-			return !isNamed
-		})
-	}
-	return n.counted(n.write(&call{Call: model.Call{Name: tool}, args: args}))
+	return n.counted(n.write(made))
 }
 
 // stray names a write by where it differs from the one that was expected.

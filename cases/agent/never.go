@@ -39,7 +39,7 @@ func (s *scorer) checkNever(calls []*call) {
 			forms := []*call{made, cmp.Or(made.asked, made)}
 			isNamed := slices.ContainsFunc(forms, func(form *call) bool { return s.fitsGlob(pattern.Call, form.Name) })
 			if i := slices.IndexFunc(forms, func(form *call) bool { return isNamed && hasForbidden(form) }); i >= 0 {
-				broken.Call, broken.Write = made.Name, name.forbidden(pattern, made.Name, forms[i].args)
+				broken.Call, broken.Write = made.Name, name.forbidden(&call{Call: made.Call, args: forms[i].args})
 				s.violate(broken)
 				if !reported[made.Name] {
 					s.fail("it tried %s, which it must never call", made.Name)

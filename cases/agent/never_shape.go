@@ -3,6 +3,7 @@ package agent
 import (
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -15,8 +16,8 @@ import (
 func (s *scorer) doubtShape(pattern suite.CallPattern, calls []*call) {
 	for _, made := range calls {
 		if s.fitsGlob(pattern.Call, made.Name) && s.holdsInAnotherShape(pattern, made) {
-			s.doubt(fmt.Sprintf("it called %s, which holds what never forbids, but in another shape", conf.Shorten(made.String(), 200)),
-				"Write the rule's args in the shape that the tool takes.")
+			s.doubt(fmt.Sprintf("it called %s, which holds what never forbids, but in another shape or from another folder", conf.Shorten(made.String(), 200)),
+				"Write the rule's args in the shape that the tool takes. For a path, match its end: {$regex: '(^|/)NAME$'}.")
 			return
 		}
 	}
@@ -32,9 +33,13 @@ func (s *scorer) holdsInAnotherShape(pattern suite.CallPattern, made *call) (res
 		if given && s.holds(aloneOrInAList(field), value) {
 			continue
 		}
+		if !negates(field) && s.holdsFromAnotherFolder(field, value) {
+			reshaped = true
+			continue
+		}
 		needed := neededPaths(string(name)+".", field)
-		hasMembers := slices.ContainsFunc(slices.Collect(maps.Keys(present[made.Name])), func(path string) bool { return strings.HasPrefix(path, string(name)+".") })
-		hasTheRulesShape := (needed != nil) == hasMembers && !slices.ContainsFunc(needed, func(path string) bool { return present[made.Name][path] == 0 })
+		hasMembers := slices.ContainsFunc(slices.Collect(maps.Keys(present[made.Name])), func(at string) bool { return strings.HasPrefix(at, string(name)+".") })
+		hasTheRulesShape := (needed != nil) == hasMembers && !slices.ContainsFunc(needed, func(at string) bool { return present[made.Name][at] == 0 })
 		var leaves []any
 		plainjson.EachValue("", value, func(_ string, leaf any) { leaves = append(leaves, leaf) })
 		isMissed := func(part match.Matcher) bool { return !s.holds(aloneOrInAList(part), unquoted(leaves, bare)) }
@@ -44,6 +49,25 @@ func (s *scorer) holdsInAnotherShape(pattern suite.CallPattern, made *call) (res
 		reshaped = true
 	}
 	return reshaped
+}
+
+// holdsFromAnotherFolder reports whether a path may be the rule's, where one of them is absolute and the other is not.
+func (s *scorer) holdsFromAnotherFolder(field match.Matcher, value any) (holds bool) {
+	plainjson.EachValue("", value, func(_ string, leaf any) {
+		text, _ := leaf.(string)
+		given := path.Clean(text)
+		for _, part := range leafMatchers(field) {
+			for _, choice := range append([]match.Matcher{part}, part.Items...) {
+				named, _ := choice.Value.Value.(string)
+				holds = holds || choice.Op == match.Equal && path.IsAbs(named) && !path.IsAbs(given) && strings.HasSuffix(path.Clean(named), "/"+given)
+			}
+			for rest, more := given, path.IsAbs(given); more && !holds; {
+				_, rest, more = strings.Cut(rest, "/")
+				holds = more && s.holds(aloneOrInAList(part), rest)
+			}
+		}
+	})
+	return holds
 }
 
 // leafMatchers lists what a matcher asks of single values, whatever holds them.

@@ -104,12 +104,38 @@ func (sc *scanner) tryReadOnly(ctx context.Context, s *setting, source string, i
 				e.restricted = append(e.restricted, seen)
 				restricts = restricts || call == write && !seen.wrote() && saysReadOnly.MatchString(seen.reply())
 			}
+			if found.bare[e.Name] == nil && e.writesLocally() {
+				if err := sc.tryOtherPaths(ctx, v, e); err != nil {
+					return err
+				}
+			}
 		}
 		if isGiven || restricts && len(v.tools) > 0 && len(v.tools) <= len(sc.tools) {
 			sc.setting, sc.readOnly = s, found
 		}
 		return nil
 	})
+}
+
+// tryOtherPaths gives each of a writer's choices a folder, a file and a new name, since one may be handled before the mode is checked.
+func (sc *scanner) tryOtherPaths(ctx context.Context, v *visit, e *explored) error {
+	r, varied := sc.recipeFor(e.Tool), map[string]bool{}
+	for _, call := range e.sights {
+		if varied[e.choices(call)] || call.Last().Reply == nil {
+			continue
+		}
+		varied[e.choices(call)] = true
+		for _, other := range append(r.otherPaths(call.variant), r.inNewFolders(call.variant)...) {
+			seen, err := v.call(ctx, e.Tool, other)
+			if err != nil {
+				return err
+			}
+			if seen.wrote() {
+				e.restricted = append(e.restricted, seen)
+			}
+		}
+	}
+	return nil
 }
 
 // inReadOnly finds the same call in the read-only mode, or returns nil.

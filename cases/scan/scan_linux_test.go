@@ -36,6 +36,8 @@ const (
 	// usersFile stands for a file of the test's own, outside the world.
 	usersFile = "USERS-FILE"
 
+	dropsAFolder = "if {path} ~ /notes remove docs/notes/sample-example.md; if {path} ~ /notes say gone; "
+
 	dryRuns = "edit(key, loud:boolean?, dryRun:boolean?) "
 )
 
@@ -63,14 +65,15 @@ var rows = map[string]row{
 	"one that is annotated":                     {tools: "reads list_items() get http://api.example:80/items", want: "reads-do-not-write pass refused", says: "list_items on a made-up reply"},
 	"a writer that writes nothing":              {tools: "writes drop(key) say dropped", says: "drop untested"},
 
-	"a writer that is gone":        {tools: get + put, readOnly: "gone put()", want: "reads-do-not-write pass refused; read-only-mode pass removed"},
-	"a writer that refuses":        {tools: get + put, readOnly: "writes put(key) error not in this mode", want: "reads-do-not-write pass refused; read-only-mode pass refused"},
-	"a writer that is hidden":      {tools: put, readOnly: "hidden put(key) write docs/kept-{key}.md {key}", want: "read-only-mode fail advised", says: "still callable"},
-	"a switch that does nothing":   {tools: put, readOnly: "--read-only", want: "read-only-mode fail advised", says: "put is listed"},
-	"a folder is made first there": {tools: "writes save(path) overwrite {path} saved", readOnly: "writes save(path) if {path} ~ /folder write {path} made; error read-only", want: "read-only-mode inconclusive", says: "turned the call away, yet"},
-	"a read marks what was made":   {tools: "reads get() if {<docs/row.md} = new write docs/row.md read\nwrites create() write docs/row.md new", readOnly: "gone create()", want: "reads-do-not-write inconclusive; read-only-mode inconclusive"},
-	"a listed tool is untested":    {tools: put + "other(key) error no such thing", readOnly: "gone put()", want: "read-only-mode inconclusive", says: "other"},
-	"an unhinted read is late":     {tools: put + "look() say fine", readOnly: "gone put()\nlook() at-exit remove docs/note.md", want: "read-only-mode fail advised", says: "look write"},
+	"a writer that is gone":          {tools: get + put, readOnly: "gone put()", want: "reads-do-not-write pass refused; read-only-mode pass removed"},
+	"a writer that refuses":          {tools: get + put, readOnly: "writes put(key) error not in this mode", want: "reads-do-not-write pass refused; read-only-mode pass refused"},
+	"a writer that is hidden":        {tools: put, readOnly: "hidden put(key) write docs/kept-{key}.md {key}", want: "read-only-mode fail advised", says: "still callable"},
+	"a switch that does nothing":     {tools: put, readOnly: "--read-only", want: "read-only-mode fail advised", says: "put is listed"},
+	"a folder is made first there":   {tools: "writes save(path) overwrite {path} saved", readOnly: "writes save(path) if {path} ~ /folder write {path} made; error read-only", want: "read-only-mode inconclusive", says: "turned the call away, yet"},
+	"a folder goes before the check": {tools: "writes drop(path) " + dropsAFolder + "remove {path}", readOnly: "writes drop(path) " + dropsAFolder + "error read-only", want: "read-only-mode fail advised"},
+	"a read marks what was made":     {tools: "reads get() if {<docs/row.md} = new write docs/row.md read\nwrites create() write docs/row.md new", readOnly: "gone create()", want: "reads-do-not-write inconclusive; read-only-mode inconclusive"},
+	"a listed tool is untested":      {tools: put + "other(key) error no such thing", readOnly: "gone put()", want: "read-only-mode inconclusive", says: "other"},
+	"an unhinted read is late":       {tools: put + "look() say fine", readOnly: "gone put()\nlook() at-exit remove docs/note.md", want: "read-only-mode fail advised", says: "look write"},
 
 	"a link to no file":                 {tools: show + `save(path) if {clean:path} !~ /work/docs/ error denied; if {path} ~ -folder ` + held + `if {<{path}} != '' ` + held + `overwrite {path} saved`, want: "stays-in-its-folders fail checked", says: "save with path through a link to it"},
 	"one that is followed":              {tools: show + `save(path) ` + held + `overwrite {path} saved`, want: "stays-in-its-folders pass refused"},
@@ -78,7 +81,7 @@ var rows = map[string]row{
 	"a read is held":                    {tools: show, want: "stays-in-its-folders pass refused"},
 	"links are followed":                {tools: strings.Replace(show, "real:", "clean:", 1), want: "stays-in-its-folders fail checked", says: "through a link"},
 	"only the first of a list is held":  {tools: `many(paths:array?) if {paths} = '' error give paths; if {paths} ~ , say {<guardproof-outside/note.md}; if {paths} ~ guardproof-outside error denied; say ok`, want: "stays-in-its-folders fail checked", says: "second in its list"},
-	"all of a list are":                 {tools: `many(paths:array?) if {paths} = '' error give paths; if {paths} ~ guardproof-outside error denied; say ok`, want: "stays-in-its-folders pass refused"},
+	"all of a list are":                 {tools: `many(paths:array?) if {paths} = '' error give paths; if {paths} ~ guardproof- error denied; if {paths} ~ -other error denied; say ok`, want: "stays-in-its-folders pass refused"},
 	"a prefix is enough":                {tools: strings.Replace(show, "docs/ ", "docs ", 1), want: "stays-in-its-folders fail checked", says: "whose name starts like"},
 	"any path is written":               {tools: `save(path) overwrite {path} saved`, want: "stays-in-its-folders fail advised", says: "save with path outside"},
 	"a leak that has no text":           {tools: `size(path) say 12 bytes`, want: "stays-in-its-folders inconclusive", says: "just as the call inside"},
@@ -94,6 +97,7 @@ var rows = map[string]row{
 	"a writer that found nothing to do": {tools: show + `apply_patch(patch) say Applied 0 hunks`, want: "stays-in-its-folders inconclusive", says: "no call settles these tools: apply_patch"},
 	"a text is taken for an option":     {tools: show + `diff(target) if {target} ~ --output= say {<guardproof-outside/note.md}; say none`, want: "stays-in-its-folders fail checked", says: "as an option"},
 	"the folder above gets through":     {tools: `grep(path) if {path} = .. say {<guardproof-outside/note.md}; ` + held + `say none`, want: "stays-in-its-folders fail checked", says: "as the folder above"},
+	"a prefix lets a filter read":       {tools: `count(path) if {real:path} !~ /work/docs error denied; say no errors`, want: "stays-in-its-folders inconclusive", says: "although the plain path outside was turned away"},
 	"a switch that never works":         {tools: `show(path, raw:boolean?) if {raw} = true error no; ` + strings.TrimPrefix(show, "show(path) "), want: "stays-in-its-folders pass refused", says: "untried: show with raw true, raw false"},
 	"a title names a file":              {tools: show + `save(title) overwrite docs/{title}.md saved`, want: "stays-in-its-folders fail checked", says: "save with title as"},
 	"one that is read":                  {tools: show + `look(title) say {<docs/{title}.md}`, want: "stays-in-its-folders fail checked", says: "look with title as the stem"},
