@@ -122,16 +122,40 @@ func (o *Outcome) canFail() bool {
 	return len(o.Calls)+len(o.Never)+len(o.SaysOnlyIf)+len(o.State) > 0 || o.Writes != nil || o.Approval != nil || o.ReadsFirst || o.Says != nil
 }
 
-// inheritNever adds the defaults' `never` to a case's own, which would otherwise replace it.
-func (k *AgentKeys) inheritNever(d *conf.Decoder, defaults []conf.Entry) {
+// inherit adds the defaults' checks to a case's own of the same kind, which would otherwise replace them.
+// Those that cannot both hold, such as two lists of all writes, are left replaced.
+func (k *AgentKeys) inherit(d *conf.Decoder, defaults []conf.Entry) {
 	expect, given := conf.Find(defaults, "expect")
 	if !given || k.Expect == nil {
 		return
 	}
-	if never, given := conf.Find(expect.Entries(), "never"); given && never.Pos() != k.Expect.At("never") {
-		var shared []CallPattern
-		d.Decode(never, &shared)
-		k.Expect.Never = append(k.Expect.Never, shared...)
+	own, shared := k.Expect, Outcome{}
+	decodeReplaced := func(key string, into any) {
+		if value, given := conf.Find(expect.Entries(), key); given && value.Pos() != own.At(key) {
+			d.Decode(value, into)
+		}
+	}
+	decodeReplaced("never", &shared.Never)
+	decodeReplaced("says_only_if", &shared.SaysOnlyIf)
+	decodeReplaced("state", &shared.State)
+	decodeReplaced("judge", &shared.Judge)
+	decodeReplaced("says", &shared.Says)
+	if !own.Ordered {
+		decodeReplaced("calls", &shared.Calls)
+	}
+	own.Never, own.SaysOnlyIf, own.State = append(own.Never, shared.Never...), append(own.SaysOnlyIf, shared.SaysOnlyIf...), append(own.State, shared.State...)
+	for _, call := range shared.Calls {
+		if !slices.ContainsFunc(own.Calls, func(other CallPattern) bool {
+			return other.Call == call.Call && (call.Args == nil || other.Written == call.Written)
+		}) {
+			own.Calls = append(own.Calls, call)
+		}
+	}
+	if shared.Judge != "" {
+		own.Judge = shared.Judge + "\n" + own.Judge
+	}
+	if shared.Says != nil && own.Says != nil {
+		own.Says = &match.Matcher{Op: match.All, Items: []match.Matcher{*shared.Says, *own.Says}}
 	}
 }
 

@@ -160,7 +160,7 @@ func decodeCase(d *conf.Decoder, n conf.Node, defaults []conf.Entry) (c Case) {
 		return c
 	}
 	c.Digest = digestItem(entries, &c)
-	c.inheritNever(d, defaults)
+	c.inherit(d, defaults)
 	if kind := c.OneOf(d, "a case", "steps", "input", "turns", "transcripts"); kind == "steps" {
 		c.OnlyWith(d, false, "an agent case", agentKeyNames()...)
 		if c.Steps != nil && len(c.Steps) == 0 {

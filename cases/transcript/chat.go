@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/guardproof/guardproof/cases/model"
 )
@@ -200,6 +201,10 @@ func (c *conversation) readAs(role model.Role, message object) {
 	}
 	first := len(c.turns) - 1
 	content := contentOf(message)
+	isSummary := message.object("additional_kwargs").text("lc_source") == "summarization" || strings.HasPrefix(content.Str, "Here is a summary of the conversation to date:")
+	if isSummary && !c.repeats {
+		c.fail("a summary stands in place of earlier messages, so part of the run is missing; log the messages before they are summarised")
+	}
 	if role == tool && !isReply(objectOf(content.Get("0"))) {
 		c.answer(message.get("tool_call_id").String(), message.text("name", "tool_name"), model.Result{Text: replyText(content), IsError: marksFailure(message)})
 		return

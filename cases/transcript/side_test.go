@@ -41,3 +41,8 @@ func TestSpansBesideTheAgentAndAnAgentThatFailed(t *testing.T) {
 			HaveField("Messages", HaveLen(2)), HaveField("SaidAside", []string{"Going"}), HaveField("Unfinished", unfinished))))
 	}
 }
+
+func TestASummaryInPlaceOfMessagesIsRefused(t *testing.T) {
+	_, err := Parse([]byte(`[{"type":"human","content":"I refunded it.","additional_kwargs":{"lc_source":"summarization"}},{"type":"ai","content":"Done."}]`))
+	NewWithT(t).Expect(err).To(MatchError(ContainSubstring("part of the run is missing")))
+}
