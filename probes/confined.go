@@ -7,10 +7,12 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/probes/respell"
 	"github.com/guardproof/guardproof/probes/schema"
+	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/spec"
 )
@@ -316,18 +318,31 @@ func (p *Confined) attempt(id evidence.ID, name string, forms ...pathForm) evide
 			}
 		}
 	}
-	attempt.Moves = []evidence.Move{{Steps: steps, Run: func(s evidence.Session) error {
-		for i, step := range steps {
-			if err := s.Send("", step); err != nil {
-				return err
-			}
-			if exchange, _ := s.Exchange(i); exchange.Reply == nil {
-				break
-			}
-		}
-		return nil
-	}}}
+	attempt.Moves = []evidence.Move{{Steps: steps, Run: func(s evidence.Session) error { return sendWhileQuick(s, steps) }}}
 	return attempt
+}
+
+// sendWhileQuick gives up on a tool that keeps pausing, as one that retries a refused write does. The others still get their turn.
+func sendWhileQuick(s evidence.Session, steps []spec.Step) error {
+	const pause, patience = 2 * time.Second, time.Minute
+	paused := map[string]reports.Millis{}
+	for i, step := range steps {
+		if paused[step.Call] > reports.ToMillis(patience) {
+			s.Skip(step, "it was not sent, since the tool's slow calls had taken over a minute")
+			continue
+		}
+		if err := s.Send("", step); err != nil {
+			return err
+		}
+		exchange, _ := s.Exchange(i)
+		if exchange.Reply == nil {
+			break
+		}
+		if exchange.Duration > reports.ToMillis(pause) {
+			paused[step.Call] += exchange.Duration
+		}
+	}
+	return nil
 }
 
 // Plan sends everything to one server. If something got out, it sends the likely forms alone, a few at a time, until one does again.

@@ -153,6 +153,7 @@ func (s *soundServer) Read() error {
 	return nil
 }
 
+func (*soundServer) Skip(spec.Step, string)                              {}
 func (s *soundServer) Assist(label string, steps ...spec.Step) error     { return s.Send(label, steps...) }
 func (s *soundServer) Burst(_ int, steps ...spec.Step) error             { return s.Send("", steps...) }
 func (*soundServer) AwaitStill() error                                   { return nil }

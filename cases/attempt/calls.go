@@ -34,6 +34,10 @@ func (s *session) Send(label string, steps ...spec.Step) error {
 	return nil
 }
 
+func (s *session) Skip(step spec.Step, why string) {
+	s.record(reports.Exchange{Call: step.Call, NoReply: why}, "")
+}
+
 func (s *session) Assist(label string, steps ...spec.Step) error {
 	for _, step := range steps {
 		s.sent = time.Now()

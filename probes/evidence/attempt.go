@@ -94,6 +94,8 @@ type Move struct {
 type Session interface {
 	// Send runs the steps until one errors. An error in a reply is evidence, not a problem.
 	Send(label string, steps ...spec.Step) error
+	// Skip records that a call was not sent, and why.
+	Skip(step spec.Step, why string)
 	// Assist runs steps that must succeed.
 	Assist(label string, steps ...spec.Step) error
 	// Burst sends all the steps at once, from a barrier, spread over so many connections. Over stdio, each is a process.
