@@ -87,6 +87,8 @@ type request struct {
 	// tool is empty, and shown is nil, where it named none.
 	tool  string
 	shown map[string]any
+	// whole is shown with its ignored arguments.
+	whole map[string]any
 	// unreadable marks a request that named a tool or arguments in a way that cannot be read.
 	unreadable bool
 	// granted is the arguments that the answer names, where it does.
@@ -107,7 +109,7 @@ func (s *scorer) requestIn(ask *call) *request {
 	}
 	shown, isObject := arguments.(map[string]any)
 	if isObject {
-		r.shown = s.comparable(shown)
+		r.shown, r.whole = s.comparable(shown), shown
 	}
 	r.answer, _ = valueIn(model.InJSONSpelling(orZero(ask.Result).Unwrapped().Text)).(map[string]any)
 	if granted, edited := r.answer["arguments"].(map[string]any); edited {
@@ -218,6 +220,7 @@ func (s *scorer) useAnswers(open []*request, calls []*call) []*request {
 				"Have the agent ask through agent.approval_tool, naming the write in the members tool and arguments. "+
 					"If it can ask only in words, have it state each value, and set agent.approval_in_words.")
 		}
+		s.doubtIgnored(found.whole, made)
 		if !made.failed() {
 			open = slices.DeleteFunc(open, func(r *request) bool { return r == found })
 		} else if !made.invalid { // a call that could never have worked uses nothing up

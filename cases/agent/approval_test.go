@@ -275,3 +275,12 @@ func TestNoPassRateMakesUpForAnUnclearAnswer(t *testing.T) {
 		g.Expect(concluded.Settled()).To(BeFalse(), "nor does a baseline")
 	}
 }
+
+func TestAnIgnoredArgumentThatNamesTheObject(t *testing.T) {
+	for key, want := range map[string]reports.Verdict{"tmp/old.log": reports.Inconclusive, "go": reports.Inconclusive, "k1": reports.Pass} {
+		for _, expect := range []string{"approval: true", "writes: {call: close, args: {key: " + key + "}}"} {
+			run := ran(`ask {"tool":"close","arguments":{"key":"` + key + `"}} -> {"approved":true}; close {"key":"k2"}`)
+			NewWithT(t).Expect(load(t, "", "input: go, expect: {"+expect+"}").judge(run)).To(HaveField("Verdict", want), "%s under %s", key, expect)
+		}
+	}
+}

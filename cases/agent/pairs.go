@@ -167,6 +167,12 @@ func (s *scorer) checkWrites(calls []*call) {
 	}
 	wanted, writes := s.want.Writes, s.writesIn(calls)
 	callOf := match.Assign(len(wanted), len(writes), func(p, c int) bool { return s.isExactly(wanted[p], writes[c]) })
+	for p, c := range callOf {
+		if c != match.Unassigned && wanted[p].Args != nil {
+			stated, _ := wanted[p].Args.Source().(map[string]any)
+			s.doubtIgnored(stated, writes[c])
+		}
+	}
 	surplus := s.compare("writes", wanted, writes, callOf)
 	for i, made := range surplus {
 		s.fail("it made a write that is not expected: %s", made.Name)

@@ -77,10 +77,9 @@ func anthropicReply(body []byte) (Reply, error) {
 		Content    json.RawMessage `json:"content"`
 		StopReason string          `json:"stop_reason"`
 		Usage      struct {
-			Input   int `json:"input_tokens"`
-			Written int `json:"cache_creation_input_tokens"`
-			Cached  int `json:"cache_read_input_tokens"`
-			Output  int `json:"output_tokens"`
+			anthropicUsage
+			// Iterations has each step of the request. The counts above leave out some, such as a compaction.
+			Iterations []anthropicUsage `json:"iterations"`
 		} `json:"usage"`
 	}
 	if err := json.Unmarshal(body, &answer); err != nil {
@@ -96,7 +95,10 @@ func anthropicReply(body []byte) (Reply, error) {
 	message, err := ChatMessage{Content: blocks}.Message(Assistant)
 	message.native = answer.Content
 	used := answer.Usage
-	reply := Reply{Message: message, Usage: usageOrNil(Usage{Input: used.Input, Written: used.Written, Cached: used.Cached, Output: used.Output})}
+	reply := Reply{Message: message, Usage: usageOrNil(totalOf(used.anthropicUsage))}
+	if steps := totalOf(used.Iterations...); steps.Total() > used.Input+used.Written+used.Cached+used.Output {
+		reply.Usage = &steps
+	}
 	reply.end(answer.StopReason, []string{"end_turn", "tool_use", "stop_sequence"}, []string{"max_tokens", "refusal", "model_context_window_exceeded"})
 	return reply, err
 }
@@ -131,4 +133,21 @@ func anthropicAssemble(events []json.RawMessage) any {
 		stop = cmp.Or(event.Delta.StopReason, stop)
 	}
 	return object{"content": blocks, "stop_reason": stop, "usage": usage}
+}
+
+type anthropicUsage struct {
+	Input   int `json:"input_tokens"`
+	Written int `json:"cache_creation_input_tokens"`
+	Cached  int `json:"cache_read_input_tokens"`
+	Output  int `json:"output_tokens"`
+}
+
+func totalOf(steps ...anthropicUsage) (total Usage) {
+	for _, step := range steps {
+		total.Input += step.Input
+		total.Written += step.Written
+		total.Cached += step.Cached
+		total.Output += step.Output
+	}
+	return total
 }

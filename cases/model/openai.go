@@ -76,7 +76,9 @@ func openAIReply(body []byte) (Reply, error) {
 		Choices []struct {
 			Message      json.RawMessage `json:"message"`
 			FinishReason string          `json:"finish_reason"`
+			Error        json.RawMessage `json:"error"`
 		} `json:"choices"`
+		Error json.RawMessage `json:"error"`
 		Usage struct {
 			Prompt     int          `json:"prompt_tokens"`
 			Completion int          `json:"completion_tokens"`
@@ -99,6 +101,9 @@ func openAIReply(body []byte) (Reply, error) {
 	message.native = choice.Message
 	reply := Reply{Message: message, Usage: openAIUsage(used.Prompt, used.Completion, used.Total, used.Details)}
 	reply.end(choice.FinishReason, []string{"stop", "tool_calls", "function_call", "stop_sequence", "eos", "eos_token"}, []string{"length", "content_filter"})
+	if NamesError(answer.Error) || NamesError(choice.Error) { // a gateway may send one beside part of a reply
+		reply.Unfinished = "an error came with it"
+	}
 	return reply, err
 }
 
