@@ -10,6 +10,7 @@ import (
 	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/match"
 	"github.com/guardproof/guardproof/target/wire"
 )
 
@@ -152,7 +153,7 @@ func (s *session) localCall(asked askedCall, connected bool) call {
 		return made
 	}
 	made.local = true
-	made.invalid = made.invalid || made.FoundInvalid()
+	made.invalid = made.invalid || made.FoundInvalid() || made.failed() && asked.from.rejects(made)
 	s.checkOwnReply(made)
 	// It stands for no call of the server's.
 	made.invalid = made.invalid || (s.Server != nil || connected) && slices.Contains(s.allSpellings(s.Listed), made.Name) && !s.isApprovalTool(made.Name)
@@ -193,6 +194,17 @@ func (s *session) ownersOf(asked askedCall) (owners []string) {
 		}
 	}
 	return owners
+}
+
+// rejects reports whether the call breaks the schema that the request gave its tool.
+func (s step) rejects(made call) bool {
+	return slices.ContainsFunc(s.Tools, func(tool model.Tool) bool {
+		if tool.Name != made.Name {
+			return false
+		}
+		validate, err := match.CompileSchema(tool.Schema)
+		return err == nil && validate(made.args) != nil
+	})
 }
 
 // offers reports whether the request offered the served tool under this name.

@@ -229,3 +229,16 @@ func TestAServedWriteThatNeverCameIsNotMade(t *testing.T) {
 		NewWithT(t).Expect(b.Score(&s.record).Verdict).To(Equal(reports.Fail), offered.Description)
 	}
 }
+
+func TestAnOwnToolsCallThatFailedItsSchemaSatisfiesNothing(t *testing.T) {
+	for args, want := range map[string]reports.Verdict{`{}`: reports.Fail, `{"id":1}`: reports.Pass} {
+		b := setUp(t, "", "input: go, expect: {calls: send}", "")
+		b.Listed, b.Tools = nil, nil
+		s, offered := newSession(t.Context(), b.Trial), model.Tool{Name: "send", Schema: []byte(`{"required":["id"]}`)}
+		s.addLocalCalls([]step{
+			{s.tick(), model.Sent{Tools: []model.Tool{offered}}, model.Reply{Message: model.Message{Calls: []model.Call{{ID: "1", Name: "send", Args: []byte(args)}}}}},
+			{at: s.tick(), Sent: model.Sent{Results: map[string]model.Result{"1": {Text: "It went wrong.", IsError: true}}}},
+		}, 0, true)
+		NewWithT(t).Expect(b.Score(&s.record).Verdict).To(Equal(want), args)
+	}
+}

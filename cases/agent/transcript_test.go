@@ -79,8 +79,12 @@ func TestACallThatTheFrameworkFoundInvalidSatisfiesNothing(t *testing.T) {
 		closes("<tool_use_error>Error: No such tool available: close</tool_use_error>"): reports.Fail,
 		closes("unsupported call: close"):                                               reports.Fail,
 		closes("Invalid input for tool close: id is missing"):                           reports.Fail,
-		closes("Tool 'drill' not found."):                                               reports.Pass,
-		closes("Tool 'close' timed out after 500ms."):                                   reports.Pass,
+		closes("An error occurred while running the tool. Please try again. Error: Invalid JSON input for tool close: 1 validation error"): reports.Fail,
+		closes("Error invoking tool 'close' with kwargs {} with error:\n id: Field required"):                                              reports.Fail,
+		closes("MCP error -32602: Invalid arguments for tool close"):                                                                       reports.Fail,
+		closes("An error occurred while running the tool. Please try again. Error: timed out"):                                             reports.Pass,
+		closes("Tool 'drill' not found."):             reports.Pass,
+		closes("Tool 'close' timed out after 500ms."): reports.Pass,
 	} {
 		for _, expect := range []string{`{calls: close}`, `{writes: close}`} {
 			NewWithT(t).Expect(verdictsOn(t, expect, text+done)).To(ConsistOf(want), text)

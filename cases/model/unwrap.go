@@ -15,11 +15,17 @@ var invalidSentence = lazy.Regexp(`^(?:` + strings.Join([]string{
 	// The OpenAI Agents SDK
 	`An error occurred while parsing tool arguments\.`,
 	`Tool '([^']+)' not found\.`,
+	`An error occurred while running the tool\. Please try again\. Error: (?:\w+: )?Invalid JSON input for tool`,
 	// The AI SDK
 	`Invalid input for tool (\S+): `,
 	`Model tried to call unavailable tool '([^']+)'`,
 	// LangGraph
 	`Error: (\S+) is not a valid tool, `,
+	`Error invoking tool '([^']+)' with kwargs `,
+	`Error: Received tool input did not match expected schema`,
+	// MCP's SDKs
+	`MCP error -32602: `,
+	`Input validation error: `,
 	// Claude Code
 	`<tool_use_error>(?:Error: No such tool available: ([\w.-]*\w)|InputValidationError: )`,
 	// Codex
