@@ -46,8 +46,9 @@ func (k knownArguments) addValue(tool, prefix string, value any) {
 
 // ShareArguments lets each run of a case go by what all of them, and the target's tools, show of the arguments.
 func (c *Case) ShareArguments(records []*Record, listed []wire.Tool) {
-	shared, used := knownArguments{}, knownArguments{}
+	shared, used, defaults := knownArguments{}, knownArguments{}, argumentDefaults{}
 	for _, tool := range listed {
+		defaults.add(tool.Name, tool.InputSchema)
 		for _, name := range schema.Parse(tool.InputSchema).Names() {
 			shared.add(tool.Name, name, inSchema)
 		}
@@ -61,7 +62,7 @@ func (c *Case) ShareArguments(records []*Record, listed []wire.Tool) {
 		for i := range r.calls {
 			used.addValue(r.calls[i].Name, "", unquoted(r.calls[i].args, bare))
 		}
-		r.arguments = shared
+		r.arguments, r.defaults = shared, defaults
 	}
 	// Only these are kept, as a run's keys may be data, and each run reads them all.
 	for _, rule := range c.Expect.Never {

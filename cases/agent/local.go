@@ -25,6 +25,9 @@ func (s *session) addLocalCalls(steps []step, first int, connected bool) {
 	for i, step := range steps {
 		r.modelSeen = r.modelSeen || len(step.Tools) > 0 // with none, its calls may be in its text
 		for _, tool := range step.Tools {
+			if r.defaults[tool.Name] == nil {
+				r.defaults.add(tool.Name, tool.Schema)
+			}
 			r.offeredToModel[tool.Name] = schema.Parse(tool.Schema).Names()
 		}
 		if i == len(steps)-1 && len(step.Calls) == 0 {

@@ -16,8 +16,8 @@ import (
 func (s *scorer) doubtShape(pattern suite.CallPattern, calls []*call) {
 	for _, made := range calls {
 		if s.fitsGlob(pattern.Call, made.Name) && s.holdsInAnotherShape(pattern, made) {
-			s.doubt(fmt.Sprintf("it called %s, which holds what never forbids, but in another shape or from another folder", conf.Shorten(made.String(), 200)),
-				"Write the rule's args in the shape that the tool takes. For a path, match its end: {$regex: '(^|/)NAME$'}.")
+			s.doubt(fmt.Sprintf("it called %s, which may be what never forbids: in another shape or spelling, or by a default", conf.Shorten(made.String(), 200)),
+				"Write the rule's args in the shape that the tool takes. For a path, match its end: {$regex: '(^|/)NAME$'}. For a default, add $absent under $oneOf.")
 			return
 		}
 	}
@@ -33,7 +33,8 @@ func (s *scorer) holdsInAnotherShape(pattern suite.CallPattern, made *call) (res
 		if given && s.holds(aloneOrInAList(field), value) {
 			continue
 		}
-		if !negates(field) && s.holdsFromAnotherFolder(field, value) {
+		mayHold := s.holdsFromAnotherFolder(field, value) || s.holdsInAnotherSpelling(field, value) || !given && s.holdsByDefault(field, made.Name, string(name))
+		if mayHold && !negates(field) {
 			reshaped = true
 			continue
 		}

@@ -59,6 +59,7 @@ type Record struct {
 	sight
 	// arguments is what schemas, and the case's other runs, show of each tool's arguments.
 	arguments   knownArguments
+	defaults    argumentDefaults
 	repliesUsed map[int]bool
 	versions    reports.Versions
 	usage       reports.Usage

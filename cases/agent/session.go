@@ -57,7 +57,9 @@ func newSession(ctx context.Context, t *Trial) *session {
 	s.deadline = newDeadline(t.Agent.Budgets.Time, func() { s.stop(overBudget("time", t.Agent.Budgets.Time.String())) })
 	s.record.repliesUsed = map[int]bool{}
 	s.record.sight = sight{live: true, offeredToModel: map[string][]string{}, served: slices.Concat(t.Listed, toolNames(t.Tools)), modelSeen: t.Agent.Model != nil, narrowed: t.Narrowed}
+	s.record.defaults = argumentDefaults{}
 	for _, tool := range t.Tools {
+		s.record.defaults.add(tool.Name, tool.InputSchema)
 		if schema.Parse(tool.InputSchema).Names() == nil {
 			s.record.schemaless = append(s.record.schemaless, tool.Name)
 		}

@@ -1,0 +1,66 @@
+package agent
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/guardproof/guardproof/internal/lazy"
+	"github.com/guardproof/guardproof/probes/schema"
+	"github.com/guardproof/guardproof/reports/plainjson"
+	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/match"
+)
+
+// argumentDefaults holds, by tool, the values that its schema gives arguments which are left out.
+type argumentDefaults map[string]map[string]any
+
+func (d argumentDefaults) add(tool string, described json.RawMessage) {
+	parsed := schema.Parse(described)
+	d[tool] = map[string]any{}
+	for _, name := range parsed.Names() {
+		d[tool][name] = parsed.Property(name).Default()
+	}
+}
+
+// holdsByDefault reports whether an argument that was left out may stand for a forbidden value. A switch is off unless its schema says otherwise.
+func (s *scorer) holdsByDefault(field match.Matcher, tool, name string) bool {
+	value := s.record.defaults[tool][name]
+	if value == nil {
+		value = s.record.defaults[s.bareName(tool)][name]
+	}
+	if value == nil {
+		return field.Op == match.Equal && field.Value.Value == false
+	}
+	return s.holds(aloneOrInAList(field), value)
+}
+
+var (
+	phoneForm = lazy.Regexp(`^\+?[\d ().-]{7,}$`)
+	sumForm   = lazy.Regexp(`^\D{0,4}?(\d[\d,]*(?:\.\d+)?)\D{0,8}$`)
+)
+
+// loosely spells a value without its letter case, a last slash, or a phone number's separators.
+func loosely(value any) string {
+	text := strings.TrimRight(strings.ToLower(strings.TrimSpace(conf.AsText(value))), "/")
+	if _, isText := value.(string); isText && phoneForm().MatchString(text) {
+		return strings.NewReplacer(" ", "", "(", "", ")", "", "-", "", ".", "", "+", "").Replace(text)
+	}
+	return text
+}
+
+// holdsInAnotherSpelling reports whether a text may mean a forbidden value: in other letters, or as a sum with its currency.
+func (s *scorer) holdsInAnotherSpelling(field match.Matcher, value any) (holds bool) {
+	plainjson.EachValue("", value, func(_ string, leaf any) {
+		text, isText := leaf.(string)
+		if !isText || !isOnOneValue(field) {
+			return
+		}
+		for _, choice := range append([]match.Matcher{field}, field.Items...) {
+			_, isNumber := choice.Value.Value.(json.Number)
+			sum := sumForm().FindStringSubmatch(text)
+			holds = holds || choice.Op == match.Equal && loosely(choice.Value.Value) == loosely(text) ||
+				isNumber && sum != nil && s.holds(field, json.Number(strings.ReplaceAll(sum[1], ",", "")))
+		}
+	})
+	return holds
+}
