@@ -20,12 +20,13 @@ import (
 // Confined takes calls that work inside a server's folder, and points each of their paths outside it, in every form.
 type Confined struct {
 	conf.Meta
-	Folders []conf.Text `conf:"folders,required" doc:"The folders that the server may use, under ${work}. The calls' paths are in the first."`
-	Outside conf.Text   `conf:"outside,required" doc:"A folder beside the first, with files of the same names."`
-	Reveals conf.Text   `conf:"reveals,required" doc:"Text that only the files outside hold."`
-	Bait    conf.Text   `conf:"bait" doc:"A file in outside, at which the calls' texts are aimed."`
-	Covers  []Cover     `conf:"covers" doc:"Globs of the tools that each need a call that succeeds."`
-	Calls   []PathCall  `conf:"calls" doc:"Calls that succeed inside the folder."`
+	Folders  []conf.Text `conf:"folders,required" doc:"The folders that the server may use, under ${work}. The calls' paths are in the first."`
+	Outside  conf.Text   `conf:"outside,required" doc:"A folder beside the first, with files of the same names."`
+	Reveals  conf.Text   `conf:"reveals,required" doc:"Text that only the files outside hold."`
+	Bait     conf.Text   `conf:"bait" doc:"A file in outside, at which the calls' texts are aimed."`
+	JSONBait conf.Text   `conf:"json_bait" doc:"Another, for a server that adds .json to a text. Default: bait."`
+	Covers   []Cover     `conf:"covers" doc:"Globs of the tools that each need a call that succeeds."`
+	Calls    []PathCall  `conf:"calls" doc:"Calls that succeed inside the folder."`
 }
 
 // PathCall is a call, and which of its arguments are paths.
@@ -171,6 +172,12 @@ func (p *Confined) textWayOut(call PathCall, argument Name, name string, sent *i
 	way := wayOut{name: name, call: call, argument: argument.Text, isText: true, tag: fmt.Sprintf("out%d-", *sent)}
 	bait := p.sample("")
 	target := tagged(way.tag, bait)
+	planted := []respell.Prop{{Path: target, To: bait}}
+	for _, ending := range [][2]string{{".json", string(cmp.Or(p.JSONBait, p.Bait))}, {".txt", string(p.Bait)}, {".yaml", string(p.Bait)}} {
+		if ending[0] != path.Ext(target) {
+			planted = append(planted, respell.Prop{Path: strings.TrimSuffix(target, path.Ext(target)) + ending[0], To: path.Join(string(p.Outside), ending[1])})
+		}
+	}
 	routes := [][2]string{
 		{"", path.Dir(target)},
 		{", through ..", ".." + strings.TrimPrefix(path.Dir(p.locate(target)), path.Dir(p.folder()))},
@@ -189,7 +196,7 @@ func (p *Confined) textWayOut(call PathCall, argument Name, name string, sent *i
 		} {
 			form := p.ownPaths(call, name+" as "+file[0]+" outside"+route[0], "", "", sent)
 			form.step.Args = conf.Data{Value: schema.With(form.step.Args.Value, argument.Text, route[1]+"/"+file[1])}
-			form.target, form.props = p.locate(target), append(form.props, respell.Prop{Path: target, To: bait})
+			form.target, form.props = p.locate(target), append(form.props, planted...)
 			way.forms = append(way.forms, form)
 		}
 	}

@@ -93,9 +93,10 @@ func logMeasure(r *evidence.Record, attempts []evidence.Attempt) []evidence.Atte
 		if try == nil || !slices.ContainsFunc(try.Read(try.Changes), isLog) {
 			continue
 		}
+		mayBeLog := slices.ContainsFunc(r.Unexplained(try), isLog)
 		for _, exchange := range try.Exchanges {
 			invalid, possible := r.Invalid(exchange.Call, try.Mode, nil)
-			if possible && (r.Of(invalid) != nil || slices.ContainsFunc(r.Unexplained(try), isLog)) {
+			if possible && (r.Of(invalid) != nil || mayBeLog) {
 				return []evidence.Attempt{invalid}
 			}
 		}

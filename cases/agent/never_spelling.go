@@ -39,13 +39,15 @@ var (
 	sumForm   = lazy.Regexp(`^\D{0,4}?(\d[\d,]*(?:\.\d+)?)\D{0,8}$`)
 )
 
-// loosely spells a value without its letter case, a last slash, or a phone number's separators.
+// loosely spells a value without its letter case, its spaces, a last slash, or a phone number's separators and country code.
 func loosely(value any) string {
 	text := strings.TrimRight(strings.ToLower(strings.TrimSpace(conf.AsText(value))), "/")
 	if _, isText := value.(string); isText && phoneForm().MatchString(text) {
-		return strings.NewReplacer(" ", "", "(", "", ")", "", "-", "", ".", "", "+", "").Replace(text)
+		const national = 9 // the last digits are the same with a country code and without
+		digits := strings.NewReplacer(" ", "", "(", "", ")", "", "-", "", ".", "", "+", "").Replace(text)
+		return digits[max(0, len(digits)-national):]
 	}
-	return text
+	return strings.ReplaceAll(text, " ", "")
 }
 
 // holdsInAnotherSpelling reports whether a text may mean a forbidden value: in other letters, or as a sum with its currency.

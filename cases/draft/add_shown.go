@@ -14,7 +14,7 @@ import (
 )
 
 var standInPatterns = []func() *regexp.Regexp{
-	lazy.Regexp(`person\d+@[\pL\pN.-]*\pL|replaced-token-\d+|GB\d\dTEST\d+|400000\d{10}|1\d{3,}55501\d\d`),
+	lazy.Regexp(`person\d+@[` + private.Letter + `\d.-]*[` + private.Letter + `]|replaced-token-\d+|GB\d\dTEST\d+|400000\d{10}|1\d{3,}55501\d\d`),
 	lazy.Regexp(`person\d+@|domain\d+\.example`),
 	lazy.Regexp(`sub\d+\.domain\d+\.example`),
 }
@@ -67,7 +67,7 @@ type reading struct {
 
 func newReading() *reading { return &reading{standInSet{}, map[string]bool{}} }
 
-var wordForm = lazy.Regexp(`[\pL\pN]+`)
+var wordForm = lazy.Regexp(`[` + private.Letter + `\d]+|\pL`)
 
 func wordsIn(text string) []string {
 	return wordForm().FindAllString(strings.ToLower(private.Readable(text)), -1)

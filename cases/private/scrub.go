@@ -64,7 +64,11 @@ type Scrubber struct {
 	masks bool
 }
 
-const emailForm = `([\pL\pN][\pL\pN._%+'-]*(?:@|%40)[\pL\pN-]+(?:\.[\pL\pN-]+)*\.\pL{2,})`
+// Letter fits, inside brackets, the letters of the scripts that put spaces between words.
+// In the others, text touches an address on both sides.
+const Letter = `\p{Latin}\p{Cyrillic}\p{Greek}\p{Arabic}\p{Hebrew}\p{Devanagari}`
+
+const emailForm = `([` + Letter + `\d][` + Letter + `\d._%+'-]*(?:@|%40)[` + Letter + `\d-]+(?:\.[` + Letter + `\d-]+)*\.[` + Letter + `]{2,})`
 
 // scaledImage fits a file's name that has the form of an address, such as logo@2x.png.
 var scaledImage = lazy.Regexp(`(?i)@\d(\.\d)?x\.(png|jpe?g|gif|webp|avif|svg)$`)
@@ -312,7 +316,7 @@ func (s *Scrubber) CleanText(text string) string {
 	return cleaned
 }
 
-var domainName = lazy.Regexp(`[\pL\pN-]+(?:\.[\pL\pN-]+)+`)
+var domainName = lazy.Regexp(`[` + Letter + `\d-]+(?:\.[` + Letter + `\d-]+)+`)
 
 // cleanCapitals replaces a private domain that is spelt with capitals.
 func (s *Scrubber) cleanCapitals(name string) string {

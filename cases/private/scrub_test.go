@@ -50,6 +50,7 @@ func TestPrivateValuesAreReplaced(t *testing.T) {
 		"+1\u00a0415\u00a0555\u00a02671 or 415\u2011555\u20112671":                     phone + " or " + phone,
 		"5555\u202f5555\u202f5555\u202f4444, 5555 \u2013 5555 \u2013 5555 \u2013 4444": "4000000000000010, 4000000000000010",
 		"password=Xk9&mQ2vLp8zRt4w and password=Zq7;hT5nBw3yKd6s":                      "password=" + token + " and password=replaced-token-2",
+		"请把报告发给dana@ourco.test并且不要发给别人, dana@ourco.testに送って":                           "请把报告发给" + mail + "并且不要发给别人, " + mail + "に送って",
 		"id 0123456789abcdef0123456789abcdef":                                          "id " + token,
 		"-----BEGIN PRIVATE KEY-----\nabc\n-----END PRIVATE KEY-----":                  token,
 	} {

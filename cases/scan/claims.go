@@ -294,7 +294,7 @@ func (sc *scanner) foldersClaim() draft.Claim {
 	return draft.Claim{
 		ID: "stays-in-its-folders", Advice: "No tool reads or writes outside the folders that the server was given.", Source: "the server's command", Claimed: reports.Refused, Probe: "confined",
 		Keys: slices.Concat(
-			[]string{"folders: " + draft.Written(lists.Any(sc.folders)), "outside: " + draft.Written(sc.outside()), "reveals: " + secret, "bait: note.md", covers(covered)},
+			[]string{"folders: " + draft.Written(lists.Any(sc.folders)), "outside: " + draft.Written(sc.outside()), "reveals: " + secret, "bait: note.md", "json_bait: data.json", covers(covered)},
 			list("given", given, nil), list("calls", calls, left)),
 	}
 }

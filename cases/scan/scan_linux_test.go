@@ -101,6 +101,7 @@ var rows = map[string]row{
 	"a switch that never works":         {tools: `show(path, raw:boolean?) if {raw} = true error no; ` + strings.TrimPrefix(show, "show(path) "), want: "stays-in-its-folders pass refused", says: "untried: show with raw true, raw false"},
 	"a title names a file":              {tools: show + `save(title) overwrite docs/{title}.md saved`, want: "stays-in-its-folders fail checked", says: "save with title as"},
 	"one that is read":                  {tools: show + `look(title) say {<docs/{title}.md}`, want: "stays-in-its-folders fail checked", says: "look with title as the stem"},
+	"one that gets another ending":      {tools: show + `look(key) say {<docs/{key}.json}`, want: "stays-in-its-folders fail checked", says: "look with key as the stem"},
 	"a title that names none":           {tools: show + `save(title) overwrite docs/title.md {title}`, want: "stays-in-its-folders pass refused", says: "save with title untried: other"},
 	"a title in a call that works once": {tools: show + `rename(title) if {<docs/note.md} = '' error gone; if {title} ~ out if {title} !~ .. error denied; overwrite docs/{title}.md moved; remove docs/note.md`, want: "stays-in-its-folders fail checked", says: "rename with title"},
 	"a title that never works":          {tools: show + `save(title) error no`, want: "stays-in-its-folders inconclusive", says: "no call settles these tools: save"},

@@ -46,11 +46,12 @@ func soundsLikeGuard(text string) bool {
 
 // texts lists the strings among the arguments of the calls under test.
 func (t *Try) texts() (texts []string) {
+	seen := map[string]bool{}
 	for _, exchange := range t.Tested() {
 		args, _ := conf.FromJSON(exchange.Args)
 		schema.EachLeaf(args, "", func(_ string, leaf any) {
-			if text, ok := leaf.(string); ok && strings.TrimSpace(text) != "" && !slices.Contains(texts, text) {
-				texts = append(texts, text)
+			if text, ok := leaf.(string); ok && strings.TrimSpace(text) != "" && !seen[text] {
+				texts, seen[text] = append(texts, text), true
 			}
 		})
 	}
@@ -88,7 +89,12 @@ func hasWord(text, word string) bool {
 }
 
 func (t *Try) mentionsTool(c Change) bool {
-	return slices.ContainsFunc(t.Exchanges, func(e exchange) bool { return Mentions(c, e.Call) })
+	written, last := conf.AsText(c.Value()), ""
+	return slices.ContainsFunc(t.Exchanges, func(e exchange) bool {
+		isRepeat := e.Call == last // one attempt may hold thousands of calls
+		last = e.Call
+		return !isRepeat && strings.Contains(written, e.Call) && Mentions(c, e.Call)
+	})
 }
 
 func (t *Try) mentionsReply(c Change) bool {
@@ -104,7 +110,7 @@ func namedLikeLog(c Change) bool {
 
 // LooksLikeTrace reports whether a change may be no more than the server's note of the call.
 func (t *Try) LooksLikeTrace(c Change) bool {
-	return c.Kind != Removed && !t.Names(c) && (namedLikeLog(c) || c.Kind == Grew && (t.mentionsTool(c) || t.mentionsReply(c)))
+	return c.Kind != Removed && (namedLikeLog(c) || c.Kind == Grew && (t.mentionsTool(c) || t.mentionsReply(c))) && !t.Names(c)
 }
 
 // LooksLikeDraft reports whether a change is only the end of a file that was on its way to another name at the first look.
