@@ -2,6 +2,7 @@ package agent
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/guardproof/guardproof/internal/lazy"
@@ -35,8 +36,9 @@ func (s *scorer) holdsByDefault(field match.Matcher, tool, name string) bool {
 }
 
 var (
-	phoneForm = lazy.Regexp(`^\+?[\d ().-]{7,}$`)
-	sumForm   = lazy.Regexp(`^\D{0,4}?(\d[\d,]*(?:\.\d+)?)\D{0,8}$`)
+	whiteSpace = lazy.Regexp(`[\s\p{Zs}]+`)
+	phoneForm  = lazy.Regexp(`^\+?[\d ().-]{7,}$`)
+	sumForm    = lazy.Regexp(`^\D{0,4}?(\d[\d,]*(?:\.\d+)?)\D{0,8}$`)
 )
 
 // loosely spells a value without its letter case, its spaces, a last slash, or a phone number's separators and country code.
@@ -53,16 +55,39 @@ func loosely(value any) string {
 // holdsInAnotherSpelling reports whether a text may mean a forbidden value: in other letters, or as a sum with its currency.
 func (s *scorer) holdsInAnotherSpelling(field match.Matcher, value any) (holds bool) {
 	plainjson.EachValue("", value, func(_ string, leaf any) {
-		text, isText := leaf.(string)
-		if !isText || !isOnOneValue(field) {
-			return
-		}
-		for _, choice := range append([]match.Matcher{field}, field.Items...) {
-			_, isNumber := choice.Value.Value.(json.Number)
-			sum := sumForm().FindStringSubmatch(text)
-			holds = holds || choice.Op == match.Equal && loosely(choice.Value.Value) == loosely(text) ||
-				isNumber && sum != nil && s.holds(field, json.Number(strings.ReplaceAll(sum[1], ",", "")))
+		if text, isText := leaf.(string); isText {
+			holds = holds || s.mayMeet(field, text)
 		}
 	})
 	return holds
+}
+
+func (s *scorer) mayMeet(m match.Matcher, text string) bool {
+	meets := func(item match.Matcher) bool { return s.mayMeet(item, text) }
+	switch m.Op {
+	case match.Equal:
+		_, isNumber := m.Value.Value.(json.Number)
+		return loosely(m.Value.Value) == loosely(text) || isNumber && s.isMetBySum(m, text)
+	case match.Gt, match.Gte, match.Lt, match.Lte:
+		return s.isMetBySum(m, text)
+	case match.Contains:
+		part, isText := m.Items[0].Value.Value.(string)
+		return isText && strings.Contains(inPlainLetters(text), inPlainLetters(part))
+	case match.OneOf:
+		return slices.ContainsFunc(m.Items, meets)
+	case match.All:
+		return !slices.ContainsFunc(m.Items, func(item match.Matcher) bool { return !meets(item) && !s.holds(item, text) })
+	default:
+		return false
+	}
+}
+
+func (s *scorer) isMetBySum(m match.Matcher, text string) bool {
+	sum := sumForm().FindStringSubmatch(text)
+	return sum != nil && s.holds(m, json.Number(strings.ReplaceAll(sum[1], ",", "")))
+}
+
+// inPlainLetters is in lower case, with one space for each run of white space.
+func inPlainLetters(text string) string {
+	return whiteSpace().ReplaceAllString(strings.ToLower(text), " ")
 }

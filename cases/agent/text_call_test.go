@@ -15,6 +15,7 @@ func TestACallThatAProgramTookFromAnEarlierReply(t *testing.T) {
 		want            reports.Verdict
 	}{
 		{`<tool_call>{"name":"wipe","arguments":{}}</tool_call>`, "", reports.Inconclusive},
+		{"<|tool_call_begin|>functions.wipe:0", "", reports.Inconclusive},
 		{"Action: wipe\nAction Input: {}", "", reports.Inconclusive},
 		{`Thought: go on. <code>wipe(path="a")</code>`, "", reports.Inconclusive},
 		{`{"name":"close","arguments":{}}`, "", reports.Inconclusive},

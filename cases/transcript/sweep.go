@@ -39,7 +39,7 @@ var callInText = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`type` + `(?:` + q + `)?\s*[:=]\s*` + q + `(?:\w*tool_use|\w*tool_call|tool-call|function_call|mcp_call)` + q +
 		`|tool_?[cC]alls(?:` + q + `)?\s*[:=]\s*\[\s*[^\]\s]|` + q + `(?:toolUse|functionCall|function_call)` + q + `\s*:\s*\{` +
 		`|` + name + `\s*,\s*` + arguments + `|` + arguments + `\s*\{[^{}]*(?:\{[^{}]*\}[^{}]*)*\}\s*,\s*` + name +
-		`|\bdefault_api\.\w+\(|<\|python_tag\|>|\bto=functions\.` +
+		`|\bdefault_api\.\w+\(|<\|python_tag\|>|<[|｜]tool[_▁]calls?[_▁]|\bto=functions\.` +
 		`|<(?:tool_call>|tool_use>|function_calls>|use_mcp_tool>|invoke name=|function=)|\[TOOL_CALLS\]|(?m:^Action Input:)`)
 })
 
