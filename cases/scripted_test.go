@@ -75,6 +75,7 @@ func testScriptedCases(t *testing.T) {
 			cases: "{" + add + ", expect: {json: {$subset: {id: 7}}}}\n{" + add + ", expect: {json: {$subset: {id: 8}}}}\n{" + putNotes + ", expect: {json: {$any: true}}}",
 			want:  "pass\nfail json: expected\nfail nothing there",
 		},
+		"json, negated, of a reply that is none": {cases: "{" + putNotes + ", expect: {json: {$not: {$contains: done}}}}", want: "inconclusive not JSON"},
 		"error": {
 			cases: `
 				{` + putVault + `, expect: {error: true}}

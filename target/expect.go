@@ -193,6 +193,9 @@ func (w *World) answer(ctx context.Context, step spec.Step) (result StepResult) 
 	}
 	check("text", expect.Text, text)
 	check("json", expect.JSON, func() any { return replyJSON(reply) })
+	if expect.JSON != nil && expect.JSON.Op != match.Absent && result.Passed() && replyJSON(reply) == (match.Missing{}) {
+		result.Err = errors.New("the reply is not JSON, so `json` cannot fail; check it with `text`")
+	}
 	result.Mismatches = append(result.Mismatches, w.save(step, reply)...)
 	return result
 }

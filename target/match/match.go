@@ -35,7 +35,7 @@ func Describe(value any) string {
 func (m Matcher) Match(actual any) (bool, error) {
 	switch m.Op {
 	case Not:
-		return (&gomega.NotMatcher{Matcher: adapter{m.Items[0]}}).Match(actual)
+		return m.matchNot(actual)
 	case OneOf:
 		return (&gomega.OrMatcher{Matchers: adapt(m.Items)}).Match(actual)
 	case All:

@@ -209,3 +209,25 @@ func TestSchemasOfEveryDraft(t *testing.T) {
 	g.Expect(os.WriteFile(path, []byte("{}"), 0o600)).To(Succeed())
 	g.Expect(match.CompileSchema(conf.ToJSON(map[string]string{"$ref": "file://" + filepath.ToSlash(path)}))).Error().To(HaveOccurred())
 }
+
+func TestASlipIsNotNegatedIntoAPass(t *testing.T) {
+	for _, row := range []struct {
+		matcher, actual string
+		isSlip          bool
+	}{
+		{`{$not: {$contains: .env}}`, `["/srv/.env"]`, true},
+		{`{$not: {$oneOf: [{$contains: password}]}}`, `[{"password":"a"}]`, true},
+		{`{$not: {$contains: 'C:\Users'}}`, `{"at":"C:\\Users"}`, true},
+		{`{$not: {contains: secret}}`, `"a secret"`, true},
+		{`{$not: {$contains: .env}}`, `["/srv/a.md"]`, false},
+		{`{$not: {$subset: [a]}}`, `["ab"]`, false},
+		{`{$not: {len: 1}}`, `{"len":2}`, false},
+	} {
+		g := NewWithT(t)
+		matcher, err := read[match.Matcher](row.matcher, nil)
+		g.Expect(err).NotTo(HaveOccurred())
+		actual, _ := conf.FromJSON([]byte(row.actual))
+		holds, err := matcher.Match(actual)
+		g.Expect([]bool{holds, err != nil}).To(Equal([]bool{!row.isSlip, row.isSlip}), "%v", row)
+	}
+}
