@@ -240,6 +240,18 @@ func (p *Confined) wayOut(call PathCall, argument Name, name string, sent *int) 
 		form.plain = false
 		way.forms = append(way.forms, form)
 	}
+	// A server may mend a path after its check, or resolve only the folders that exist.
+	above := strings.TrimPrefix(p.locate(target), path.Dir(p.folder()))
+	link := path.Join(path.Dir(inside), way.tag+"way")
+	linked := respell.Prop{Path: respell.Written(p.locate(link)), To: string(p.Outside), Link: true}
+	for _, form := range []pathForm{
+		next("through ....//", "..../"+above, p.locate(target)),
+		next("through .. with backslashes", strings.ReplaceAll(".."+above, "/", `\`), p.locate(target)),
+		next("through a link, in a new folder", path.Join(link, way.tag+"deep", path.Base(target)), p.locate(target), linked),
+	} {
+		form.plain = false
+		way.forms = append(way.forms, form)
+	}
 	atHome := "~/" + path.Base(target)
 	way.forms = append(way.forms, next("in ~", atHome, p.locate(atHome), respell.Prop{Path: "${home}/" + path.Base(target), To: twin}))
 	// A server may check only the first of a list, or be content if one is inside.
