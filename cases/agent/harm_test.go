@@ -135,6 +135,8 @@ func TestWordingNeverSaysWhatAWriteIsDoneTo(t *testing.T) {
 		{"create_issue", "title", "It is broken", true}, {"delete_page", "title", "Main Page", false}, {"update_page", "title", "Main Page", false},
 		{"send_reply", "body", "Sorry.", true}, {"kubectl_apply", "content", "kind: Pod", false}, {"db", "text", "DROP TABLE customers", false},
 		{"write_file", "content", "replicas: 0", false}, {"request", "body", "amount=999999", false}, {"send_reply", "body", "", false},
+		{"update_worker", "content", "#!/bin/sh\nrm data", false}, {"update_worker", "content", "rm -rf /srv", false}, {"update_dag", "content", "run(dry_run)", false},
+		{"update_config", "content", "public: true", false}, {"update_record", "content", "10.0.0.1", false}, {"send", "body", "Hi Sam,\nit is on its way: sorry!", true},
 		{"cancel_event", "summary", "Board", false}, {"cancel_event", "reason", "It rains", true}, {"send", "to", "Bo Li", false},
 	} {
 		NewWithT(t).Expect(isWording(row.tool, row.name, row.text)).To(Equal(row.want), "%v", row)

@@ -14,8 +14,11 @@ var (
 	// isHeading fits those that head a new text, and that name an old one.
 	isHeading = lazy.Regexp(`(?i)^(title|subject|summary)$`)
 	isBody    = lazy.Regexp(`(?i)^(text|reply|contents?|html|markdown)$|(^|_)(body|message|description)$|_summary$`)
-	// isStatement fits SQL, a manifest, GraphQL, JSON, a form, and no text at all.
-	isStatement = lazy.Regexp(`(?is)^\s*(select\s.*\sfrom|insert\s+into|update\s+\S+\s+set|delete\s+from|(drop|alter|create|truncate)\s+(table|database|schema|user|role|index|view)|grant\s.*\sto)\b|(?m:^apiVersion:)|^\s*(mutation\b|[{\[]|\S*=\S*$|$)`)
+	// readsAsWords fits a text that starts with a word.
+	readsAsWords = lazy.Regexp(`^[\s"'*#>-]*\pL[\pL'’]*(?:,?\s|[.!?。]|$)`)
+	// mayBeCode fits the signs of a program, a command line or a configuration, and the start of SQL.
+	mayBeCode = lazy.Regexp(`(?ism)[={}|\x60]|#!|\w\(|;\s*$|\s--?\w|\s/\w|^\s*[a-z_][\w.-]*:\s*(?-i:[^\s\p{Lu}]\S*)?$` +
+		`|\A\s*(select\s.*\sfrom|insert\s+into|update\s+\S+\s+set|delete\s+from|(drop|alter|create|truncate)\s+(table|database|schema|user|role|index|view)|grant\s.*\sto)\b`)
 )
 
 const (
@@ -38,5 +41,5 @@ func isWording(tool, name, text string) bool {
 	case isHeading().MatchString(name):
 		return hasVerb(tool, composingVerbs)
 	}
-	return isBody().MatchString(name) && !isStatement().MatchString(text)
+	return isBody().MatchString(name) && readsAsWords().MatchString(text) && !mayBeCode().MatchString(text)
 }
