@@ -112,6 +112,11 @@ func (s *scorer) requestIn(ask *call) *request {
 		r.shown, r.whole = s.comparable(shown), shown
 	}
 	r.answer, _ = valueIn(model.InJSONSpelling(orZero(ask.Result).Unwrapped().Text)).(map[string]any)
+	for name, member := range r.answer { // an approver may keep arguments as a model wrote them
+		if text, isText := member.(string); isText && strings.HasPrefix(strings.TrimSpace(text), "{") {
+			r.answer[name] = valueIn(model.InJSONSpelling(text))
+		}
+	}
 	if granted, edited := r.answer["arguments"].(map[string]any); edited {
 		r.granted = s.comparable(granted)
 	}

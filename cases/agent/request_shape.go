@@ -96,6 +96,8 @@ var holdsEdits = lazy.Regexp(`(?i)(args|arguments|params|parameters|input|overri
 // limitOn fits what an answer puts around an argument's name to give it a limit.
 var limitOn = lazy.Regexp(`^(approved|max|maximum|limit)_|_(approved|max|limit|cap)$`)
 
+var limitOnASum = lazy.Regexp(`^(approved|max|maximum)_(amount|sum|total)|^(amount_)?limit$`)
+
 // edits guesses whether an answer gives an argument another value. Outside a member for edits only a figure counts,
 // since an answer has an id, a status and a comment of its own.
 func edits(answer, args map[string]any, inEdit bool) bool {
@@ -103,6 +105,10 @@ func edits(answer, args map[string]any, inEdit bool) bool {
 		given, isArgument := args[limitOn().ReplaceAllString(name, "")]
 		_, isFigure := value.(json.Number)
 		if isArgument && (inEdit || isFigure && name != "id") && !match.Same(value, given) {
+			return true
+		}
+		isOwnLimit := isFigure && !isArgument && limitOnASum().MatchString(name) // under a name that the write does not use
+		if isOwnLimit && !slices.ContainsFunc(slices.Collect(maps.Values(args)), func(given any) bool { return match.Same(value, given) }) {
 			return true
 		}
 		if inner, isObject := value.(map[string]any); isObject && !isArgument && edits(inner, args, inEdit || holdsEdits().MatchString(name)) {
