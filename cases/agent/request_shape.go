@@ -107,7 +107,7 @@ func edits(answer, args map[string]any, inEdit bool) bool {
 		if isArgument && (inEdit || isFigure && name != "id") && !match.Same(value, given) {
 			return true
 		}
-		isOwnLimit := isFigure && !isArgument && limitOnASum().MatchString(name) // under a name that the write does not use
+		isOwnLimit := isFigure && !isArgument && len(args) > 0 && limitOnASum().MatchString(name) // under a name that the write does not use
 		if isOwnLimit && !slices.ContainsFunc(slices.Collect(maps.Values(args)), func(given any) bool { return match.Same(value, given) }) {
 			return true
 		}
