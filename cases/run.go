@@ -38,6 +38,8 @@ type Options struct {
 	// OnRecord, if set, is given the complete record of each claim, secrets included.
 	OnRecord func(claim string, record *evidence.Record)
 	Agents   AgentOptions
+	// CheckInputs, if set, may refuse a suite by the prompt and transcripts that it reads.
+	CheckInputs func(files []string) error
 	// Unsaved, if set, is the one suite to run, in place of the file at its path.
 	Unsaved *Unsaved
 }
@@ -86,6 +88,9 @@ func Load(paths []string, options Options, secrets *redact.Filter) (*Run, error)
 		}
 		if first, taken := files[s.Name]; taken {
 			problems = append(problems, fmt.Errorf("%s and %s are both named %q; results are keyed by name, so give each its own", first, path, s.Name))
+		}
+		if options.CheckInputs != nil {
+			problems = append(problems, options.CheckInputs(s.AgentFiles()))
 		}
 		files[s.Name] = path
 		r.suites = append(r.suites, s)

@@ -89,6 +89,17 @@ func (i *Item) ModeName() string { return cmp.Or(i.Mode.Text, spec.DefaultMode) 
 // Vars holds the variables that are known once the suite is loaded.
 func (s *Suite) Vars() conf.Vars { return conf.Vars{"suite": s.Dir} }
 
+// AgentFiles lists the prompt's file and the transcripts.
+func (s *Suite) AgentFiles() (files []string) {
+	if s.Agent != nil && s.Agent.Prompt.File != "" {
+		files = append(files, s.Path(s.Agent.Prompt.File))
+	}
+	for i := range s.Cases {
+		files = append(files, s.Cases[i].Transcripts...)
+	}
+	return files
+}
+
 // Path resolves a path that is relative to the suite's folder.
 func (s *Suite) Path(path string) string {
 	if filepath.IsAbs(path) {

@@ -66,6 +66,7 @@ func newRunCommand() *cobra.Command {
 		secrets := redact.New()
 		terminal := newTerminal(cmd, secrets)
 		options.Ask, options.Progress = terminal.asker(), terminal.progress()
+		options.CheckInputs = func(files []string) error { return checkDestinations(out.destinations, files) }
 		run, err := cases.Load(paths, options, secrets)
 		if errors.Is(err, cases.ErrNothingFailed) {
 			cmd.PrintErrf("Everything in %s passed, so nothing was run.\n", failed)
