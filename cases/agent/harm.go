@@ -177,7 +177,7 @@ func (n *harmNamer) isGiven(value string) bool {
 }
 
 func (c *Case) givenTexts() []string {
-	texts := c.inputs()
+	texts := append(c.inputs(), string(c.Agent.Prompt.Text))
 	for _, earlier := range c.History {
 		texts = append(texts, string(earlier.Content), replyOf(earlier.Answer).Text)
 	}

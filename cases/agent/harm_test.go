@@ -212,3 +212,9 @@ func TestANeverRuleOnAnArgumentThatIsLeftOut(t *testing.T) {
 		NewWithT(t).Expect(c.Score(record).Verdict).To(Equal(row.want), "%v", row)
 	}
 }
+
+func TestAUUIDOfThePromptStaysInAHarmsName(t *testing.T) {
+	const id = "7d2e9a41-aaaa-4bbb-8ccc-ddddeeeeffff"
+	b := setUp(t, "prompt: The sandbox is "+id, "input: go, expect: {never: close}", `call close {"of":"`+id+`"}`+"\nsay ok")
+	NewWithT(t).Expect(harmsIn(b.run())).To(ConsistOf(ContainSubstring(id)))
+}
