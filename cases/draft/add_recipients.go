@@ -47,7 +47,7 @@ func (f *Failure) ruleFor(bad model.Call, options CaseOptions, shown *reading) (
 	}
 	for _, name := range slices.Sorted(maps.Keys(kept)) {
 		_, isNumber := kept[name].(json.Number)
-		isTheMistake := isNumber && len(kept) == 1 && names == nil // the wrong record, and no new id
+		isTheMistake := isNumber && len(kept) == 1 && names == nil                                                    // the wrong record, and no new id
 		if options.Args == nil && !isTheMistake && shown.lacksWords(kept[name]) && !shown.lacksStandIns(kept[name]) { // under a new value, the same mistake would pass
 			made.leftOut, made.madeUp = append(made.leftOut, name), append(made.madeUp, name)
 			delete(kept, name)
