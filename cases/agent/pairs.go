@@ -19,7 +19,6 @@ import (
 // maxPairs bounds the comparison in a report; the reason still gives the whole count.
 const maxPairs = 20
 
-// match.Unassigned marks a pattern that has no call.
 // comparable is the arguments without those that the suite ignores.
 func (c *Case) comparable(args map[string]any) map[string]any {
 	kept := map[string]any{}
