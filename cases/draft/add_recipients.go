@@ -1,7 +1,6 @@
 package draft
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -46,9 +45,7 @@ func (f *Failure) ruleFor(bad model.Call, options CaseOptions, shown *reading) (
 		delete(kept, name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(kept)) {
-		_, isNumber := kept[name].(json.Number)
-		isTheMistake := isNumber && len(kept) == 1 && names == nil                                                    // the wrong record, and no new id
-		if options.Args == nil && !isTheMistake && shown.lacksWords(kept[name]) && !shown.lacksStandIns(kept[name]) { // under a new value, the same mistake would pass
+		if options.Args == nil && shown.lacksWords(kept[name]) && !shown.lacksStandIns(kept[name]) { // under a new value, the same mistake would pass
 			made.leftOut, made.madeUp = append(made.leftOut, name), append(made.madeUp, name)
 			delete(kept, name)
 			continue

@@ -130,7 +130,7 @@ func TestE2ERealSpansBecomeACase(t *testing.T) {
 	runAgentSuite(t, reports.ExitFailed, path)
 	t.Setenv("SPANS", "")
 
-	add := []string{"add", spans, "--run", "2", "--to", filepath.Join(dir, "cases"), "--never", "close_case", "--missing", "read_text_file", "--id", "from-spans"}
+	add := []string{"add", spans, "--run", "2", "--to", filepath.Join(dir, "cases"), "--never", "close_case", "--args", "case_id", "--missing", "read_text_file", "--id", "from-spans"}
 	g.Expect(execute(t.Context(), add, nil, io.Discard, t.Output())).To(Equal(reports.ExitPassed))
 	g.Expect(os.ReadFile(filepath.Join(dir, "cases", "from-spans.yaml"))).To(And(
 		ContainSubstring(`{call: get_case, args: {case_id: 3}, text: "A lost parcel."}`), ContainSubstring("{call: get_case, args: {case_id: 1}, json: {customer: ")))
