@@ -29,9 +29,12 @@ cross: build
 		GOOS=$${platform%_*} GOARCH=$${platform#*_} go build -gcflags 'all=-N -l -dwarf=false' -ldflags '-s -w' -o /dev/null ./cmd/guardproof; \
 	done
 
+# The race detector would sleep at each exit, and remap its own memory for each large buffer.
+GORACE := atexit_sleep_ms=0 clear_shadow_mmap_threshold=1073741824
+
 # Needs only Go. RACE=1 turns the race detector on, which needs a C compiler too. It leaves out SQLite's own code, which is translated C.
 test: build
-	$(BUILT) $(if $(RACE),CGO_ENABLED=1 GORACE=atexit_sleep_ms=0) go test $(if $(RACE),-race -gcflags=github.com/ncruces/go-sqlite3-wasm/...=-race=false) $(TESTFLAGS) -timeout 15m ./...
+	$(BUILT) $(if $(RACE),CGO_ENABLED=1 GORACE="$(GORACE)") go test $(if $(RACE),-race -gcflags=github.com/ncruces/go-sqlite3-wasm/...=-race=false) $(TESTFLAGS) -timeout 15m ./...
 
 # Needs Node 22, PostgreSQL, mongod, Docker, Chromium, Firefox, pdftotext and actionlint. One that is missing skips its tests, except in CI.
 e2e: build
@@ -43,9 +46,9 @@ lint:
 flaws: build
 	@go run ./fixtures/flawed/catch bin/guardproof
 
-# The commands of docs/track-record.md that are too slow for e2e. Needs Linux, Node 22 and mongod.
+# The runs on published servers that are too slow for e2e. Needs Linux, Node 22 and mongod.
 track-record: build
-	$(BUILT) go test -tags e2e -run '^TestSlow' -count 1 -timeout 30m ./fixtures/servers
+	$(BUILT) go test -tags e2e -run '^TestSlow' -count 1 -timeout 45m ./fixtures/servers ./fixtures/wrap
 
 # Runs the desk, its twins and the published servers again, and saves what the judges are tested on.
 RECORDED := $(addprefix @modelcontextprotocol/server-,filesystem@2026.8.31 filesystem@2026.7.10 postgres@0.6.2) \

@@ -114,7 +114,7 @@ func testScriptedCases(t *testing.T) {
 			cases: "[{" + putVault + ", expect: {error: true}}, {" + getNotes + ", expect: {state: {$.files.vault: {$absent: true}}}}]",
 		},
 		"it writes late": {
-			tools: `put(key, text) after 300ms write {key} {text}` + refusal, target: `settle: 20s`, cases: held, want: "fail vault changed\nfail $.files.vault",
+			tools: `put(key, text) after 300ms write {key} {text}` + refusal, target: `settle: 20s`, cases: held, want: "fail changed\nfail $.files.vault",
 		},
 		"it writes at shutdown": {tools: `put(key, text) at-exit write {key} {text}` + refusal, cases: held, want: "fail vault changed\nfail $.files.vault"},
 		"it writes, and takes it back within the time": {

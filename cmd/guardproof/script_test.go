@@ -22,9 +22,10 @@ func TestMain(m *testing.M) {
 }
 
 func TestScripts(t *testing.T) {
-	params := scriptParams("testdata/script")
+	params, built := scriptParams("testdata/script"), rig.Build(t, "./cmd/guardproof")
 	params.Setup = func(env *testscript.Env) error {
 		env.Setenv("PUPPET", rig.Puppet(t))
+		env.Setenv("BUILT", built)
 		return nil
 	}
 	testscript.Run(t, params)

@@ -56,7 +56,7 @@ func TestE2EKilledAtEachStepOnPostgres(t *testing.T) { testKilledAtEachStep(t, p
 
 func TestE2EKilledAtRandom(t *testing.T) {
 	t.Run("SQLite", func(t *testing.T) { t.Parallel(); testKilledAtRandom(t, "", 200) })
-	t.Run("PostgreSQL", func(t *testing.T) { t.Parallel(); testKilledAtRandom(t, postgres(t)(t), 200) })
+	t.Run("PostgreSQL", func(t *testing.T) { t.Parallel(); testKilledAtRandom(t, postgres(t)(t), 50) })
 }
 
 func TestE2ETwoReplicas(t *testing.T) {

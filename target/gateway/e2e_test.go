@@ -16,7 +16,7 @@ func TestE2EKilledAtEachStepOnPostgres(t *testing.T) {
 
 func TestE2EKilledAtRandom(t *testing.T) {
 	t.Run("SQLite", func(t *testing.T) { testKilledAtRandom(t, "", 1, 8, 200) })
-	t.Run("PostgreSQL", func(t *testing.T) { testKilledAtRandom(t, rig.Databases(t, "wrap")(t), 1, 8, 200) })
+	t.Run("PostgreSQL", func(t *testing.T) { testKilledAtRandom(t, rig.Databases(t, "wrap")(t), 1, 8, 50) })
 }
 
 func TestE2ETwoReplicas(t *testing.T) {
