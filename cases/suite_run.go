@@ -62,10 +62,24 @@ func (r *Run) startEarly(head *suite.Suite, cases int) *suiteRun {
 	return s
 }
 
+// sparesForClaims is how many servers start with the listing, which would else leave a core idle.
+func (s *suiteRun) sparesForClaims() int {
+	const spares = 2
+	callsDefault := func(claim claimRun) bool {
+		return claim.ModeName() == spec.DefaultMode && !claim.Probe.Needs().OnlyLists
+	}
+	hasRoom := spares*len(s.run.suites) < s.run.options.Jobs/2
+	if !slices.ContainsFunc(s.claims, callsDefault) || !s.pool.SideBySide || !hasRoom || !s.Target.In(spec.DefaultMode).Starts() {
+		return 0
+	}
+	return spares
+}
+
 func (s *suiteRun) listTools(ctx context.Context) error {
 	if !s.needsServer() {
 		return nil
 	}
+	s.pool.StartSpares(s.sparesForClaims())
 	// A kept world holds one of the jobs, so there must be some to spare for the other listings.
 	return s.listing.List(ctx, s.pool, s.neededModes(), len(s.run.suites) < s.run.options.Jobs)
 }
@@ -84,9 +98,9 @@ func (s *suiteRun) execute(ctx context.Context) error {
 			last = append(last, func() { scripts.RunAlone(ctx, c) })
 		}
 	}
-	spares := 0
+	spares := s.sparesForClaims()
 	if count := len(reads[spec.DefaultMode]); count > 0 {
-		spares = s.pool.ServersFor(count)
+		spares = max(spares, s.pool.ServersFor(count))
 	}
 	s.pool.DropSpares(ctx, spares)
 	// Reads come first: they should change nothing, and the spare worlds are waiting for them.

@@ -37,8 +37,9 @@ type Claim struct {
 
 // round is what the attempts that are made at one time share.
 type round struct {
-	pace  *pace
-	shows func(*evidence.Try) bool
+	pace          *pace
+	shows         func(*evidence.Try) bool
+	measuresNoise bool
 }
 
 // mostRepeats bounds how often an attempt is made again for any reason but a split.
@@ -70,7 +71,7 @@ func (m *Maker) Complete(ctx context.Context, record *evidence.Record, claim Cla
 		slices.Sort(modes)
 		modes = slices.Compact(modes)
 		pace.landedAfter(record.SlowestLanding())
-		groups, round := batches(record, inOrder(due, m.Pool.SideBySide)), round{pace, record.ShowsNow()}
+		groups, round := batches(record, inOrder(due, m.Pool.SideBySide)), round{pace: pace, shows: record.ShowsNow()}
 		idle, tries := make([]*evidence.Try, len(modes)), make([][]*evidence.Try, len(groups))
 		m.Pool.Together(len(modes)+len(groups), func(i int) {
 			if i < len(modes) {
@@ -162,7 +163,12 @@ func (m *Maker) make(ctx context.Context, plan evidence.Attempt, round round) *e
 	if plan.Reveals != "" {
 		setup.Notified = s.hear
 	}
-	w, err := m.Pool.Open(ctx, setup)
+	// A spare has listed its tools. What the others are held against must not have that start on them.
+	open := m.Pool.OpenOrSpare
+	if plan.Control || round.measuresNoise {
+		open = m.Pool.Open
+	}
+	w, err := open(ctx, setup)
 	if err == nil {
 		defer w.Close(ctx)
 		s.world = w.World

@@ -29,7 +29,7 @@ func (m *Maker) shared(ctx context.Context, plan evidence.Attempt, watch time.Du
 	defer slot.Unlock()
 	const rounding = time.Millisecond
 	if slot.try == nil || slot.try.Problem == "" && slot.try.Watched.Duration()+rounding < watch {
-		slot.try = m.make(ctx, plan, round{&pace{settle: watch}, func(*evidence.Try) bool { return false }})
+		slot.try = m.make(ctx, plan, round{pace: &pace{settle: watch}, shows: func(*evidence.Try) bool { return false }, measuresNoise: true})
 	}
 	return slot.try
 }

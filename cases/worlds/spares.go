@@ -10,7 +10,7 @@ import (
 )
 
 // spare is a world of the default mode whose server is up, or coming up, and has had no call.
-// The tool list and read cases use it, which saves a start.
+// The tool list, read cases and the first attempts use it, which saves a start.
 type spare struct {
 	ready chan struct{}
 	// giveUp ends a start that is under way.
@@ -44,13 +44,26 @@ func (p *Pool) ServersFor(cases int) int {
 
 // Started returns a world whose server is up: a spare, if there is one. No seed step has called a tool in it.
 func (p *Pool) Started(ctx context.Context, mode string) (*World, error) {
-	next := p.takeSpare(mode)
-	if next == nil {
-		return p.start(ctx, mode)
+	if next := p.takeSpare(mode); next != nil {
+		return next.await(ctx)
 	}
-	defer context.AfterFunc(ctx, next.giveUp)()
-	<-next.ready
-	return next.world, next.err
+	return p.start(ctx, mode)
+}
+
+// OpenOrSpare is Open, but takes a spare if that has the same setup.
+func (p *Pool) OpenOrSpare(ctx context.Context, setup target.Setup) (*World, error) {
+	if setup.Elicit == nil && setup.Notified == nil {
+		if next := p.takeSpare(setup.Mode); next != nil {
+			return next.await(ctx)
+		}
+	}
+	return p.Open(ctx, setup)
+}
+
+func (s *spare) await(ctx context.Context) (*World, error) {
+	defer context.AfterFunc(ctx, s.giveUp)()
+	<-s.ready
+	return s.world, s.err
 }
 
 func (p *Pool) start(ctx context.Context, mode string) (*World, error) {
