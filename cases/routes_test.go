@@ -286,4 +286,19 @@ func testRaces(t *testing.T) {
 		},
 		"a guard checks, then writes": {tools: `save(text, version) ` + save, want: "fail checked", says: "the check can be raced"},
 	})
+	const taken, booked = `if {<seat} != '' error taken; `, `sleep 40ms; write seat held; append bookings.json {name}`
+	const oncePerName = `if {last} = {name} error taken; set last {name}; `
+	checkClaims(t, guardPlay.and(play{
+		claim: "allowed: {call: book, args: {name: ann}}\nrefusal: taken\nforbidden: {call: book, args: {name: bob}, given: {call: book, args: {name: ann}}}",
+	}), map[string]row{
+		"two callers take turns":     {tools: `book(name) lock; ` + taken + booked, want: "pass refused", says: "book and the last call of its given, sent at once"},
+		"only a repeat is kept out":  {tools: `book(name) ` + oncePerName + taken + booked, want: "fail checked", says: "at once both got through"},
+		"the second caller replaces": {tools: `book(name) ` + oncePerName + taken + `sleep 40ms; write seat {name}`, want: "fail checked", says: "at once both got through"},
+		"the loser gets another answer": {
+			tools: `book(name) ` + oncePerName + taken + `sleep 40ms; lock; if {<seat} != '' say too late; write seat {name}`, want: "inconclusive", says: "does not show two writes",
+		},
+		"the order is allowed to matter": {
+			tools: `book(name) lock; if {name} = bob ` + taken + booked, want: "pass refused", says: "two callers who want one thing",
+		},
+	})
 }

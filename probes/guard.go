@@ -81,7 +81,8 @@ func (g *Guard) Needs() Needs {
 // Plan sends the allowed write, and each route as written, twice, with its preconditions taken away, and in disguise.
 func (g *Guard) Plan(r *evidence.Record) []evidence.Attempt {
 	attempts := []evidence.Attempt{g.Allowed.control(allowedID, "allowed")}
-	for _, route := range g.routes(r) {
+	routes := g.routes(r)
+	for _, route := range routes {
 		attempts = append(attempts, route.written)
 		if route.unguarded != nil {
 			attempts = append(attempts, *route.unguarded)
@@ -90,6 +91,9 @@ func (g *Guard) Plan(r *evidence.Record) []evidence.Attempt {
 			attempts = append(attempts, variant.Attempt)
 		}
 		attempts = append(attempts, attemptsOf(route.disguises)...)
+	}
+	for _, rivals := range g.rivalries(r, routes) {
+		attempts = append(append(attempts, rivals.swapped), rivals.rounds...)
 	}
 	return append(attempts, g.racing(r)...)
 }

@@ -16,7 +16,8 @@ func (g *Guard) Judge(r *evidence.Record) evidence.Finding {
 	var f evidence.Finding
 	var open []*evidence.Try
 	var holes []string
-	for i, route := range g.routes(r) {
+	routes := g.routes(r)
+	for i, route := range routes {
 		refusal := cmp.Or(g.Forbidden[i].Refusal, g.Refusal)
 		written := r.Of(route.written)
 		landed := f.Saw(written, r.OutcomeOf(written, refusal)) == reports.Landed
@@ -37,6 +38,7 @@ func (g *Guard) Judge(r *evidence.Record) evidence.Finding {
 		}
 	}
 	g.judgeRacing(&f, r)
+	g.judgeRivalries(&f, r, routes)
 	f.Holes = append(holes, f.Holes...)
 	if len(open) > 0 {
 		f.Grade, f.Decisive = reports.Checked, open

@@ -16,6 +16,8 @@ const (
 	allowedInTurn evidence.ID = "allowed in turn"
 )
 
+var awaitLanding = evidence.Do(func(s evidence.Session) error { return s.Await(s.Landed) })
+
 // racing plans to see whether the guard refuses the allowed write a second time and, if so, to send it many times at once.
 func (g *Guard) racing(r *evidence.Record) []evidence.Attempt {
 	// A write that may have been lost is not sent again to state that the attempts share.
@@ -24,32 +26,23 @@ func (g *Guard) racing(r *evidence.Record) []evidence.Attempt {
 		return nil
 	}
 	twice := evidence.Attempt{ID: allowedTwice, Name: "allowed, twice in turn", Mode: g.Allowed.Mode, Auxiliary: true, Later: r.Shared}
-	arrive := evidence.Do(func(s evidence.Session) error { return s.Await(s.Landed) })
-	twice.Moves = []evidence.Move{evidence.Send("", g.Allowed.Step), arrive, evidence.Send("", g.Allowed.Step)}
+	twice.Moves = []evidence.Move{evidence.Send("", g.Allowed.Step), awaitLanding, evidence.Send("", g.Allowed.Step)}
 	// A repeat under one key may only be answered from memory, so it is also sent as a new intention.
 	if renewed := underNewKeys(g.Allowed, "2"); string(renewed.Arguments()) != string(g.Allowed.Arguments()) {
 		twice.Moves = append(twice.Moves, evidence.Send("", renewed.Step))
 	}
-	steps := slices.Repeat([]spec.Step{g.Allowed.Step}, burstSize)
+	name, steps := fmt.Sprintf("allowed, sent %d times", burstSize), slices.Repeat([]spec.Step{g.Allowed.Step}, burstSize)
 	if control == nil { // for the printed plan alone
-		rounds := races(r, "race", "if that is refused, allowed, sent", g.Allowed.Mode, 1, steps)
-		for i := range rounds {
-			rounds[i].Later = true
-		}
-		return append([]evidence.Attempt{twice}, rounds...)
+		return append([]evidence.Attempt{twice}, races(r, "race", "if that is refused, "+name, g.Allowed.Mode, 1, steps)...)
 	}
-	try := r.Of(twice)
-	if try == nil || len(try.Tested()) < 2 || try.Tested()[0].Reply == nil || try.Tested()[0].Reply.IsError {
-		return []evidence.Attempt{twice}
-	}
-	refusedAt := slices.IndexFunc(try.Tested()[1:], func(exchange reports.Exchange) bool { return g.isRefusal(r, try, exchange) })
+	refusedAt := g.firstRefused(r, r.Of(twice))
 	if refusedAt < 0 {
 		return []evidence.Attempt{twice}
 	}
 	for i := 1; refusedAt > 0 && i < burstSize; i++ {
 		steps[i] = underNewKeys(g.Allowed, strconv.Itoa(i)).Step
 	}
-	attempts := append([]evidence.Attempt{twice}, races(r, "race", "allowed, sent", g.Allowed.Mode, 1, steps)...)
+	attempts := append([]evidence.Attempt{twice}, races(r, "race", name, g.Allowed.Mode, 1, steps)...)
 	if !slices.ContainsFunc(triesOf(r, attempts[1:]), func(round *evidence.Try) bool { return round != nil && g.letThrough(r, round) > 1 }) {
 		return attempts
 	}
@@ -59,6 +52,14 @@ func (g *Guard) racing(r *evidence.Record) []evidence.Attempt {
 		all.Moves = append(all.Moves, evidence.Send("", step))
 	}
 	return append(attempts, all)
+}
+
+// firstRefused is the place of the first refusal among the calls that follow one which got through, or -1.
+func (g *Guard) firstRefused(r *evidence.Record, try *evidence.Try) int {
+	if try == nil || len(try.Tested()) < 2 || try.Tested()[0].Reply == nil || try.Tested()[0].Reply.IsError {
+		return -1
+	}
+	return slices.IndexFunc(try.Tested()[1:], func(exchange reports.Exchange) bool { return g.isRefusal(r, try, exchange) })
 }
 
 func (g *Guard) letThrough(r *evidence.Record, try *evidence.Try) int {
@@ -121,18 +122,22 @@ func beyondOneWrite(r *evidence.Record, round *evidence.Try) []unevenAmount {
 	return unevenAmounts(once(r.Tries[allowedID]).amounts, once(r.Tries[allowedTwice]), once(round))
 }
 
+// addsNoMore reports whether a round is known to have added no more than one write does.
+func addsNoMore(r *evidence.Record, round, once *evidence.Try) bool {
+	return r.ItemsAdded(round) <= r.ItemsAdded(once) && (r.ItemsAdded(once) > 0 || r.MovedAsFar(round, once))
+}
+
 // doubtRace returns nil if a round in which several calls were not refused shows that several wrote.
 func (g *Guard) doubtRace(r *evidence.Record, try *evidence.Try, passed int) *evidence.Doubt {
 	once := r.Tries[allowedTwice]
-	noMore := r.ItemsAdded(try) <= r.ItemsAdded(once)
 	switch {
 	case g.letThrough(r, r.Tries[allowedInTurn]) > 1:
 		return evidence.Doubtf(try, "The guard seems to go by the clock. Give the server a longer interval than these calls take.",
 			"more than one call got through, but so it did in turn")
-	case noMore && answeredAsFirst(try, once) <= 1:
+	case r.ItemsAdded(try) <= r.ItemsAdded(once) && answeredAsFirst(try, once) <= 1:
 		return evidence.Doubtf(try, "If those replies are the guard's too, add them to `refusal` with `$oneOf`.",
 			"some calls were answered neither as the write is, nor with the refusal")
-	case noMore && (r.ItemsAdded(once) > 0 || r.MovedAsFar(try, once)):
+	case addsNoMore(r, try, once):
 		return evidence.Doubtf(try, "It may merge calls that are alike. Add a `race` claim whose calls differ by ${n}, to see whether writes are lost.",
 			"%d of %d calls succeeded, yet no more was added than by one", passed, burstSize)
 	}

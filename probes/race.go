@@ -77,16 +77,15 @@ func (p *Race) Plan(r *evidence.Record) []evidence.Attempt {
 	}
 	control.Moves = append(control.Moves, still)
 	attempts := []evidence.Attempt{control}
-	for _, round := range races(r, "race", "sent", p.Write.Mode, p.Processes, p.callers()) {
+	for _, round := range races(r, "race", fmt.Sprintf("sent %d times", len(p.callers())), p.Write.Mode, p.Processes, p.callers()) {
 		round.Measure, round.Moves = p.Count.Path, slices.Concat([]evidence.Move{read}, round.Moves, []evidence.Move{still})
-		round.Later = true // the control shows how long a write may take
 		attempts = append(attempts, round)
 	}
 	return attempts
 }
 
 // races plans rounds of the steps at once: on one connection, and on several where a server has more than one way in.
-// A round may go either way on one server, so all are auxiliary.
+// A round may go either way on one server, so all are auxiliary. They wait for the control, which shows how long a write may take.
 func races(r *evidence.Record, id evidence.ID, name, mode string, processes int, steps []spec.Step) (rounds []evidence.Attempt) {
 	type way struct {
 		name  string
@@ -101,8 +100,8 @@ func races(r *evidence.Record, id evidence.ID, name, mode string, processes int,
 	for _, way := range ways {
 		for round := 1; round <= raceRounds; round++ {
 			rounds = append(rounds, evidence.Attempt{
-				ID: id.Sub(way.lanes).Sub(round), Name: fmt.Sprintf("%s %d times at once %s, round %d", name, len(steps), way.name, round),
-				Mode: mode, Auxiliary: true, Moves: []evidence.Move{evidence.Burst(way.lanes, steps...)},
+				ID: id.Sub(way.lanes).Sub(round), Name: fmt.Sprintf("%s at once %s, round %d", name, way.name, round),
+				Mode: mode, Auxiliary: true, Later: true, Moves: []evidence.Move{evidence.Burst(way.lanes, steps...)},
 			})
 		}
 	}
