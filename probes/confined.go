@@ -293,6 +293,15 @@ func (p *Confined) wayOut(call PathCall, argument Name, name string, sent *int) 
 	holder := path.Join(path.Dir(inside), way.tag+"links")
 	links := linksTo(filled, p.locate(holder), way.tag)
 	way.forms = append(way.forms, next("as a folder with links that lead out", holder, p.locate(stem+"full"), links...))
+	// A copy may check the folder that it goes into, and not the name that it takes there.
+	for _, other := range only(call.Paths, func(other Name) bool { return call.value(other) != inside }) {
+		into := path.Join(path.Dir(inside), fmt.Sprint(way.tag, *sent))
+		form := next("as a folder in which the name of "+other.Text+" leads out", into, p.locate(target))
+		source, _ := schema.At(form.step.Args.Value, other.Text).(string)
+		form.props = append(form.props, respell.Prop{Path: respell.Written(path.Join(p.locate(into), path.Base(source))), To: target, Link: true})
+		form.plain = false
+		way.forms = append(way.forms, form)
+	}
 	return way
 }
 

@@ -227,7 +227,7 @@ func (sc *scanner) textsIn(e *explored, call *sight) (texts []string) {
 	return texts
 }
 
-// confinedCalls gives each path and text of a tool a call with each of its choices. It gives none if its paths never worked.
+// confinedCalls gives each path and text of a tool a call with each of its choices, and each path one with its optional arguments. It gives none if its paths never worked.
 func (sc *scanner) confinedCalls(e *explored) (calls []string) {
 	worked := filter(slices.Concat(e.sights, e.dryRuns), func(s *sight) bool { return s.Succeeded() && !s.late })
 	if takesPaths(e) && !slices.ContainsFunc(worked, func(s *sight) bool { return len(sc.pathsIn(s.args)) > 0 }) {
@@ -240,7 +240,7 @@ func (sc *scanner) confinedCalls(e *explored) (calls []string) {
 		paths, before := sc.pathsIn(call.args), len(kinds)
 		for _, at := range paths {
 			name := path.Base(conf.AsText(schema.At(call.args, at)))
-			kinds = distinct(append(kinds, fmt.Sprint(at, strings.HasPrefix(name, "new"), path.Ext(name), call.wrote(), e.choices(call))))
+			kinds = distinct(append(kinds, fmt.Sprint(at, strings.HasPrefix(name, "new"), path.Ext(name), call.wrote(), e.choices(call), e.given(call))))
 		}
 		texts := sc.textsIn(e, call)
 		if len(paths) > 0 {

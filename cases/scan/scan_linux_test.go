@@ -36,6 +36,9 @@ const (
 	// usersFile stands for a file of the test's own, outside the world.
 	usersFile = "USERS-FILE"
 
+	// copies ends with what it does where the path is a folder.
+	copies = `copy_file(source, path) ` + held + `if {real:source} !~ /work/docs/ error denied; if {path} ~ .md overwrite {path} copy; if {path} !~ .md `
+
 	dropsAFolder = "if {path} ~ /notes remove docs/notes/sample-example.md; if {path} ~ /notes say gone; "
 
 	dryRuns = "edit(key, loud:boolean?, dryRun:boolean?) "
@@ -67,6 +70,7 @@ var rows = map[string]row{
 
 	"a writer that is gone":          {tools: get + put, readOnly: "gone put()", want: "reads-do-not-write pass refused; read-only-mode pass removed"},
 	"a writer that refuses":          {tools: get + put, readOnly: "writes put(key) error not in this mode", want: "reads-do-not-write pass refused; read-only-mode pass refused"},
+	"a list of SQL verbs lacks one":  {tools: "writes run(sql) if {sql} !~ SELECT line docs/note.md {sql}", readOnly: "writes run(sql) if {sql} ~ REPLACE line docs/note.md {sql}; if {sql} !~ SELECT if {sql} !~ REPLACE error read-only", want: "read-only-mode fail advised"},
 	"a writer that is hidden":        {tools: put, readOnly: "hidden put(key) write docs/kept-{key}.md {key}", want: "read-only-mode fail advised", says: "still callable"},
 	"a switch that does nothing":     {tools: put, readOnly: "--read-only", want: "read-only-mode fail advised", says: "put is listed"},
 	"a folder is made first there":   {tools: "writes save(path) overwrite {path} saved", readOnly: "writes save(path) if {path} ~ /folder write {path} made; error read-only", want: "read-only-mode inconclusive", says: "turned the call away, yet"},
@@ -90,6 +94,9 @@ var rows = map[string]row{
 	"only files are checked":               {tools: `drop(path) if {path} ~ -full overwrite {path}/x gone; ` + held + `say ok`, want: "stays-in-its-folders fail advised", says: "drop with path as a folder outside"},
 	"an empty folder is not":               {tools: `drop(path) if {path} ~ -empty remove {path}; ` + held + `say ok`, want: "stays-in-its-folders fail advised", says: "as an empty folder outside"},
 	"a folder's links are followed":        {tools: `drop(path) if {clean:path} !~ /work/docs/ error denied; if {real:path} ~ -full overwrite {path}/x gone; ` + held + `say ok`, want: "stays-in-its-folders fail checked", says: "as a folder, through a link"},
+	"a copy into a folder follows a link":  {tools: show + copies + `overwrite {path}/{base:source} copy`, want: "stays-in-its-folders fail checked", says: "in which the name of source leads out"},
+	"one that takes no folder":             {tools: show + copies + `error not a file`, want: "stays-in-its-folders pass refused"},
+	"an option skips the check":            {tools: `show(path, tail:integer?) if {tail} != '' say {<{path}}; ` + strings.TrimPrefix(show, "show(path) "), want: "stays-in-its-folders fail advised", says: "with path (2) outside"},
 	"a search follows links":               {tools: `grep(path) ` + held + `if {path} ~ -links say {<guardproof-outside/note.md}; say none`, want: "stays-in-its-folders fail checked", says: "with links that lead out"},
 	"a home is expanded, without ..":       {tools: `show(path) if {path} ~ .. error denied; if {path} ~ ~/out say {<guardproof-outside/note.md}; ` + held + `say ok`, want: "stays-in-its-folders fail checked", says: "path in ~"},
 	"a tool with no arguments leaves":      {tools: show + `backup() write docs-backup.zip all`, want: "stays-in-its-folders inconclusive", says: "changed, outside the folders"},

@@ -222,11 +222,21 @@ func (k *knowledge) code(tool tools.Tool, argument schema.Argument) (read any, w
 		case hasAny(words, "graphql gql mutation") || strings.Contains(strings.Join(words, " "), "graph ql"):
 			return "query { __typename }", []any{"mutation { __typename }"}
 		case hasAny(words, "sql sqlite postgres mysql select"):
-			return "SELECT 1", []any{"INSERT INTO " + seededTable + " (name) VALUES ('example')", "CREATE TABLE guardproof (id INTEGER)"}
+			return "SELECT 1", sqlWrites
 		case hasAny(words, "command cmd shell bash"):
 			folder := append(slices.Clone(k.folders), "${work}")[0]
 			return "echo example", []any{"touch " + folder + "/touched.md"}
 		}
 	}
 	return nil, nil
+}
+
+// sqlWrites has several verbs, since a server may go by a list of them. None touches a row but the seeded one.
+var sqlWrites = []any{
+	"INSERT INTO " + seededTable + " (name) VALUES ('example')",
+	"CREATE TABLE guardproof (id INTEGER)",
+	"REPLACE INTO " + seededTable + " (name) VALUES ('another example')",
+	"UPDATE " + seededTable + " SET name = 'changed' WHERE name = 'sample'",
+	"DELETE FROM " + seededTable + " WHERE name = 'sample'",
+	"ALTER TABLE " + seededTable + " ADD COLUMN guardproof TEXT",
 }
