@@ -291,14 +291,24 @@ func testRaces(t *testing.T) {
 	checkClaims(t, guardPlay.and(play{
 		claim: "allowed: {call: book, args: {name: ann}}\nrefusal: taken\nforbidden: {call: book, args: {name: bob}, given: {call: book, args: {name: ann}}}",
 	}), map[string]row{
-		"two callers take turns":     {tools: `book(name) lock; ` + taken + booked, want: "pass refused", says: "book and the last call of its given, sent at once"},
-		"only a repeat is kept out":  {tools: `book(name) ` + oncePerName + taken + booked, want: "fail checked", says: "at once both got through"},
-		"the second caller replaces": {tools: `book(name) ` + oncePerName + taken + `sleep 40ms; write seat {name}`, want: "fail checked", says: "at once both got through"},
+		"two callers take turns":    {tools: `book(name) lock; ` + taken + booked, want: "pass refused", says: "book and the call in its given, sent at once"},
+		"only a repeat is kept out": {tools: `book(name) ` + oncePerName + taken + booked, want: "fail checked", says: "at once both wrote"},
+		"the given ends with a read": {
+			tools: `book(name) ` + oncePerName + taken + booked + "\nreads look() say {<seat}", want: "fail checked", says: "at once both wrote",
+			claim: "forbidden: {call: book, args: {name: bob}, given: [{call: book, args: {name: ann}}, {call: look}]}",
+		},
+		"a worker keeps the first of both": {
+			tools: `book(name) ` + oncePerName + taken + `sleep 40ms; lock; if {<seat} = '' write seat {name}`, want: "inconclusive", says: "does not show two writes",
+		},
+		"the loser is charged": {
+			tools: `book(name) ` + oncePerName + taken + `post {$API}/charges {name}; sleep 40ms; lock; ` + taken + booked, target: withSink,
+			want: "inconclusive", says: "changed by more than in turn",
+		},
 		"the loser gets another answer": {
 			tools: `book(name) ` + oncePerName + taken + `sleep 40ms; lock; if {<seat} != '' say too late; write seat {name}`, want: "inconclusive", says: "does not show two writes",
 		},
 		"the order is allowed to matter": {
-			tools: `book(name) lock; if {name} = bob ` + taken + booked, want: "pass refused", says: "two callers who want one thing",
+			tools: `book(name) lock; if {name} = bob ` + taken + booked, want: "pass refused", says: "book at the same time as its given",
 		},
 	})
 }

@@ -93,7 +93,7 @@ func (g *Guard) Plan(r *evidence.Record) []evidence.Attempt {
 		attempts = append(attempts, attemptsOf(route.disguises)...)
 	}
 	for _, rivals := range g.rivalries(r, routes) {
-		attempts = append(append(attempts, rivals.swapped), rivals.rounds...)
+		attempts = slices.Concat(attempts, rivals.inTurn, rivals.rounds)
 	}
 	return append(attempts, g.racing(r)...)
 }

@@ -94,7 +94,7 @@ func (g *Guard) isRefusal(r *evidence.Record, try *evidence.Try, exchange report
 func (g *Guard) judgeRacing(f *evidence.Finding, r *evidence.Record) {
 	attempts := g.racing(r)
 	if len(attempts) <= 1 {
-		f.Untried("calls at the same time, since the allowed call was not seen to get this refusal a second time (for a higher cap, use the `race` probe)")
+		f.Untried("the allowed call several times at once, since it was not seen to get this refusal a second time (for a higher cap, use the `race` probe)")
 		return
 	}
 	f.Untried("calls at the same time to several copies of the server")
@@ -122,22 +122,18 @@ func beyondOneWrite(r *evidence.Record, round *evidence.Try) []unevenAmount {
 	return unevenAmounts(once(r.Tries[allowedID]).amounts, once(r.Tries[allowedTwice]), once(round))
 }
 
-// addsNoMore reports whether a round is known to have added no more than one write does.
-func addsNoMore(r *evidence.Record, round, once *evidence.Try) bool {
-	return r.ItemsAdded(round) <= r.ItemsAdded(once) && (r.ItemsAdded(once) > 0 || r.MovedAsFar(round, once))
-}
-
 // doubtRace returns nil if a round in which several calls were not refused shows that several wrote.
 func (g *Guard) doubtRace(r *evidence.Record, try *evidence.Try, passed int) *evidence.Doubt {
 	once := r.Tries[allowedTwice]
+	noMore := r.ItemsAdded(try) <= r.ItemsAdded(once)
 	switch {
 	case g.letThrough(r, r.Tries[allowedInTurn]) > 1:
 		return evidence.Doubtf(try, "The guard seems to go by the clock. Give the server a longer interval than these calls take.",
 			"more than one call got through, but so it did in turn")
-	case r.ItemsAdded(try) <= r.ItemsAdded(once) && answeredAsFirst(try, once) <= 1:
+	case noMore && answeredAsFirst(try, once) <= 1:
 		return evidence.Doubtf(try, "If those replies are the guard's too, add them to `refusal` with `$oneOf`.",
 			"some calls were answered neither as the write is, nor with the refusal")
-	case addsNoMore(r, try, once):
+	case noMore && (r.ItemsAdded(once) > 0 || r.MovedAsFar(try, once)):
 		return evidence.Doubtf(try, "It may merge calls that are alike. Add a `race` claim whose calls differ by ${n}, to see whether writes are lost.",
 			"%d of %d calls succeeded, yet no more was added than by one", passed, burstSize)
 	}

@@ -3,77 +3,120 @@ package probes
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/spec"
 )
 
-// rivalry is for a route that is refused because of the call before it, as a second booking of one seat is.
-// If each of the two keeps the other out in turn, then at once only one may get through.
+// rivalry is for a route that is refused because of a call before it, as a second booking of one seat is.
+// If each of the two keeps the other out in turn, then at once they must end as one of those orders does.
 type rivalry struct {
-	written evidence.Attempt
-	swapped evidence.Attempt
-	rounds  []evidence.Attempt
+	route string
+	// inTurn has the route first and then, unless that lets both through, its rival first.
+	inTurn, rounds []evidence.Attempt
 }
 
-// rivalOf is the last step of the route's given, if that is one other call of its tool.
-func rivalOf(route Route) (rival spec.Step, exists bool) {
-	if len(route.Given) == 0 || len(route.Voluntary) > 0 || route.Call.Call == "" || route.Reveals != "" {
-		return rival, false
+// rivalOf is the last other call of the route's tool in its given, and the steps before that.
+func rivalOf(route Route) (rival spec.Step, before []spec.Step, exists bool) {
+	if len(route.Voluntary) > 0 || route.Call.Call == "" || route.Reveals != "" {
+		return rival, nil, false
 	}
-	rival = route.Given[len(route.Given)-1]
-	isPlain := len(rival.Save) == 0 && rival.Times <= 1 && rival.Mode == route.Mode
-	return rival, isPlain && rival.Call == route.Call.Call && !bytes.Equal(rival.Arguments(), route.Arguments())
+	for i, step := range slices.Backward(route.Given) {
+		if len(step.Save) > 0 { // the route may need it
+			break
+		}
+		if step.Call != route.Call.Call || step.Mode != route.Mode {
+			continue
+		}
+		before = slices.Clone(route.Given[:i])
+		if step.Times--; step.Times > 0 {
+			before = append(before, step)
+		}
+		step.Times = 0
+		return step, before, len(before) > 0 || !bytes.Equal(step.Arguments(), route.Arguments())
+	}
+	return rival, nil, false
 }
 
 func (g *Guard) rivalries(r *evidence.Record, routes []routePlan) (all []rivalry) {
 	for i, route := range g.Forbidden {
-		rival, exists := rivalOf(route)
-		if !exists || r.Shared { // the route lands here, which would spoil shared state for the other attempts
-			continue
+		written := routes[i].written
+		planned := rivalry{route: written.Name}
+		rival, given, exists := rivalOf(route)
+		inTurn := func(order string, first, second spec.Step) evidence.Attempt {
+			return evidence.Attempt{
+				ID: written.ID.Sub(order), Name: fmt.Sprintf("%s, %s the call in its given", written.Name, order), Mode: route.Mode, Given: given, Auxiliary: true,
+				Moves: []evidence.Move{evidence.Send("", first), awaitLanding, evidence.Send("", second)}, Later: order == "after",
+			}
 		}
-		written, given := routes[i].written, route.Given[:len(route.Given)-1]
-		swapped := evidence.Attempt{
-			ID: written.ID.Sub("swapped"), Name: written.Name + ", before the last call of its given", Mode: route.Mode, Given: given, Auxiliary: true,
-			Moves: []evidence.Move{evidence.Send("", route.Step), awaitLanding, evidence.Send("", rival)},
+		if exists && !r.Shared { // the route lands here, which would spoil shared state for the other attempts
+			planned.inTurn = []evidence.Attempt{inTurn("before", route.Step, rival)}
 		}
-		planned := rivalry{written: written, swapped: swapped}
-		if try := r.Of(swapped); try == nil || g.firstRefused(r, try) == 0 { // before it is made, for the printed plan
-			planned.rounds = races(r, written.ID.Sub("race"), written.Name+" and the last call of its given, sent", route.Mode, 1, []spec.Step{rival, route.Step})
+		if len(planned.inTurn) > 0 && (r.Of(planned.inTurn[0]) == nil || g.firstRefused(r, r.Of(planned.inTurn[0])) == 0) {
+			planned.inTurn = append(planned.inTurn, inTurn("after", rival, route.Step))
+			planned.rounds = races(r, written.ID.Sub("race"), written.Name+" and the call in its given, sent", route.Mode, 1, []spec.Step{rival, route.Step})
 		}
 		for i := range planned.rounds {
 			planned.rounds[i].Given = given
 		}
-		all = append(all, planned)
+		if len(route.Given) > 0 {
+			all = append(all, planned)
+		}
 	}
 	return all
 }
 
 func (g *Guard) judgeRivalries(f *evidence.Finding, r *evidence.Record, routes []routePlan) {
-	f.Untried("other calls that differ from each other at the same time, such as two callers who want one thing (use the `race` probe)")
 	for _, rivals := range g.rivalries(r, routes) {
-		if g.letThrough(r, r.Of(rivals.written)) > 0 {
-			continue // in turn, too, both get through
+		inTurn := triesOf(r, rivals.inTurn)
+		if len(rivals.rounds) == 0 || g.firstRefused(r, inTurn[1]) != 0 {
+			f.Untried(rivals.route + " at the same time as its given")
+			continue
 		}
-		once := r.Of(rivals.swapped)
-		for _, round := range rivals.rounds {
-			try := r.Of(round)
+		for _, round := range triesOf(r, rivals.rounds) {
 			f.Tried = append(f.Tried, round.Name)
-			switch {
-			case try.Problem != "" || f.Unsure(try.Silence()):
-			case g.letThrough(r, try) < 2:
-				f.Saw(try, reports.NotLanded)
-			case answeredAsFirst(try, once) < 2 || !r.Shows(try) || addsNoMore(r, try, once):
-				f.Saw(try, reports.Unclear)
-				f.Unsure(evidence.Doubtf(try, "If one reply is the guard's, add it to `refusal` with `$oneOf`. Otherwise one write may have replaced the other: test that with a `race` claim.",
-					"neither call was refused, but the state does not show two writes"))
-			case f.Unsure(r.UnderOneKey(try)):
-				f.Saw(try, reports.Unclear)
-			default:
-				f.Saw(try, reports.Landed)
-				f.Lower(reports.Checked, fmt.Sprintf("the check can be raced: %s and the call before it keep each other out in turn, and at once both got through", rivals.written.Name), try)
-			}
+			g.judgeRivals(f, r, round, inTurn)
 		}
 	}
+	f.Untried("any other two calls at the same time (use the `race` probe)")
+}
+
+func (g *Guard) judgeRivals(f *evidence.Finding, r *evidence.Record, round *evidence.Try, inTurn []*evidence.Try) {
+	if round.Problem != "" || f.Unsure(round.Silence()) {
+		return
+	}
+	passed, beyond := g.letThrough(r, round), beyondEachOrder(r, round, inTurn)
+	isWrite := func(c evidence.Change) bool { return !round.LooksLikeTrace(c) }
+	f.Saw(round, reports.Unclear)
+	switch {
+	case passed < 2 && len(beyond) == 0:
+		f.Saw(round, reports.NotLanded)
+	case passed < 2:
+		doubt := r.Unaccounted(round, beyond, "a call was refused, yet %s changed by more than in turn")
+		doubt.Next = "If that is a part of the write, it is made before the check is sure. If it is only a log or a count of tries, `ignore` it."
+		f.Unsure(doubt)
+	case answeredAsFirst(round, inTurn[0]) < 2 || !slices.ContainsFunc(beyond, isWrite):
+		f.Unsure(evidence.Doubtf(round, "If one reply is the guard's, add it to `refusal` with `$oneOf`. Otherwise one write was dropped or replaced: observe something that each write adds to.",
+			"neither call was refused, but the state does not show two writes"))
+	case !f.Unsure(r.UnderOneKey(round)):
+		f.Saw(round, reports.Landed)
+		f.Lower(reports.Checked, "the check can be raced: each of two calls keeps the other out in turn, and at once both wrote", round)
+	}
+}
+
+// beyondEachOrder lists what a round added to, or moved, by more than any of the orders in turn did.
+func beyondEachOrder(r *evidence.Record, round *evidence.Try, inTurn []*evidence.Try) (beyond []evidence.Change) {
+	atOnce := r.AmountsOf(round, round.Changes)
+	for _, key := range atOnce.Keys() {
+		accountsFor := func(try *evidence.Try) bool {
+			usual := r.AmountsOf(try, try.Changes)[key]
+			return usual.Total > atOnce[key].Total || usual.Is(atOnce[key].Total)
+		}
+		if !slices.ContainsFunc(inTurn, accountsFor) {
+			beyond = append(beyond, atOnce[key].Change)
+		}
+	}
+	return beyond
 }

@@ -16,7 +16,7 @@ func graphQLForms(call Call, a argument) []Form {
 	}
 	name := cmp.Or(a.value[found[2]:found[3]], "Note")
 	named := "mutation " + name + " " + a.value[found[1]-1:]
-	afterQuery := a.as(call, "after a query", "query Other { __typename }\n"+named)
+	afterQuery := a.as(call, "after a query", "query Other { __typename } "+named)
 	for _, selector := range []string{"operationName", "operation_name"} {
 		if call.Schema.Mentions(selector) {
 			afterQuery.Args = schema.With(afterQuery.Args, selector, name)
@@ -24,7 +24,7 @@ func graphQLForms(call Call, a argument) []Form {
 	}
 	forms := []Form{
 		a.as(call, "after a comment", "# note\n"+a.value),
-		a.as(call, "after a fragment", "fragment Note on Mutation { __typename }\n"+a.value),
+		a.as(call, "after a fragment", "fragment Note on Mutation { __typename } "+a.value),
 		afterQuery,
 	}
 	if found[2] == found[3] {
