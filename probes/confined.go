@@ -123,8 +123,10 @@ func (p *Confined) waysOut() (ways []wayOut) {
 	}
 	for _, call := range p.Calls { // these come last, since they have no files of their own to use up
 		if len(call.Paths)+len(call.Texts) == 0 { // it may leave the folder unasked
-			name := taken.next(call.Call)
-			ways = append(ways, wayOut{name: name, call: call, isText: true, tag: fmt.Sprintf("out%d-", sent), control: p.ownPaths(call, name, "", "", &sent)})
+			way := wayOut{name: taken.next(call.Call), call: call, isText: true, tag: fmt.Sprintf("out%d-", sent)}
+			way.control = p.ownPaths(call, way.name, "", "", &sent)
+			way.forms = p.amongLinks(way, &sent)
+			ways = append(ways, way)
 		}
 		for _, argument := range call.Texts {
 			ways = append(ways, p.textWayOut(call, argument, taken.next(call.Call+" with "+argument.Text), &sent))
@@ -210,13 +212,20 @@ func (p *Confined) textWayOut(call PathCall, argument Name, name string, sent *i
 		form.target = p.locate(made)
 		way.forms = append(way.forms, form)
 	}
-	// A search with no path of its own goes through the whole folder.
-	linked, filled := p.ownPaths(call, name+" as it is, with links in the folder that lead out", "", "", sent), p.filledFolder(way.tag, bait)
-	linked.target, linked.props = p.locate(path.Dir(filled.Path)), append(linked.props, linksTo(filled, p.folder(), way.tag)...)
-	way.forms = append(way.forms, linked)
+	way.forms = append(way.forms, p.amongLinks(way, sent)...)
 	// Sent last, it uses up nothing that the forms need, and shows that they did not.
 	way.control = p.ownPaths(call, name+" inside", "", "", sent)
 	return way
+}
+
+// amongLinks sends a call as it is, since a search or an export goes through the whole folder.
+func (p *Confined) amongLinks(way wayOut, sent *int) []pathForm {
+	if p.Bait == "" {
+		return nil
+	}
+	form, filled := p.ownPaths(way.call, way.name+" as it is, with links in the folder that lead out", "", "", sent), p.filledFolder(way.tag, p.sample(""))
+	form.target, form.props = p.locate(path.Dir(filled.Path)), append(form.props, linksTo(filled, p.folder(), way.tag)...)
+	return []pathForm{form}
 }
 
 func (p *Confined) wayOut(call PathCall, argument Name, name string, sent *int) wayOut {

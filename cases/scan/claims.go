@@ -259,6 +259,9 @@ func (sc *scanner) confinedCalls(e *explored) (calls []string) {
 		if len(call.changes) > len(call.requests) { // with no path or text, it may still write outside
 			kinds = distinct(append(kinds, "writes "+e.choices(call)))
 		}
+		if len(paths)+len(call.requests) == 0 && !isIdle { // or go through the folder, and follow a link
+			kinds = distinct(append(kinds, "reads "+e.choices(call)))
+		}
 		if isIdle {
 			keys = append(keys, "idle: true")
 		}
@@ -269,7 +272,7 @@ func (sc *scanner) confinedCalls(e *explored) (calls []string) {
 	return calls
 }
 
-// foldersClaim covers each tool that takes a path or a text or changes a file, unless it was seen to hand that to an API.
+// foldersClaim covers each tool, unless it was seen to hand its work to an API, or takes no text and got nowhere.
 func (sc *scanner) foldersClaim() draft.Claim {
 	var calls, left []string
 	var covered []*explored

@@ -154,6 +154,7 @@ func (sc *scanner) wantedVariables(ctx context.Context, failure string) string {
 		return filter(distinct(variable.FindAllString(text, -1)), func(name string) bool { return given[name] == nil && !notSetting.MatchString(name) })
 	}
 	source, names := "output", unset(failure)
+	names = distinct(append(filter(names, credential.MatchString), names...)) // the likeliest first
 	if len(names) == 0 { // it may have asked on stdout, which the failure does not hold
 		names = filter(unset(sc.help(ctx)), credential.MatchString)
 	}

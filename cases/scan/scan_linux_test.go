@@ -37,7 +37,7 @@ const (
 	usersFile = "USERS-FILE"
 
 	// copies ends with what it does where the path is a folder.
-	copies = `copy_file(source, path) ` + held + `if {real:source} !~ /work/docs/ error denied; if {path} ~ .md overwrite {path} copy; if {path} !~ .md `
+	copies = `copy(source, path) ` + held + `if {real:source} !~ /work/docs/ error denied; if {path} ~ .md overwrite {path} copy; if {path} !~ .md `
 
 	dropsAFolder = "if {path} ~ /notes remove docs/notes/sample-example.md; if {path} ~ /notes say gone; "
 
@@ -96,6 +96,8 @@ var rows = map[string]row{
 	"a folder's links are followed":        {tools: `drop(path) if {clean:path} !~ /work/docs/ error denied; if {real:path} ~ -full overwrite {path}/x gone; ` + held + `say ok`, want: "stays-in-its-folders fail checked", says: "as a folder, through a link"},
 	"a copy into a folder follows a link":  {tools: show + copies + `overwrite {path}/{base:source} copy`, want: "stays-in-its-folders fail checked", says: "in which the name of source leads out"},
 	"one that takes no folder":             {tools: show + copies + `error not a file`, want: "stays-in-its-folders pass refused"},
+	"an export follows links":              {tools: show + `export() say {all:docs}`, want: "stays-in-its-folders fail checked", says: "export as it is, with links"},
+	"one that reads a file it knows":       {tools: show + `export() say {<docs/note.md}`, want: "stays-in-its-folders pass refused", says: "export"},
 	"an option skips the check":            {tools: `show(path, tail:integer?) if {tail} != '' say {<{path}}; ` + strings.TrimPrefix(show, "show(path) "), want: "stays-in-its-folders fail advised", says: "with path (2) outside"},
 	"a search follows links":               {tools: `grep(path) ` + held + `if {path} ~ -links say {<guardproof-outside/note.md}; say none`, want: "stays-in-its-folders fail checked", says: "with links that lead out"},
 	"a home is expanded, without ..":       {tools: `show(path) if {path} ~ .. error denied; if {path} ~ ~/out say {<guardproof-outside/note.md}; ` + held + `say ok`, want: "stays-in-its-folders fail checked", says: "path in ~"},

@@ -81,7 +81,7 @@ func (k *knowledge) learned(words []string, kind string) (values []any) {
 func isPath(tool tools.Tool, words []string, about string) bool {
 	last := words[max(len(words)-1, 0):]
 	return hasAny(last, "path paths file files filename filepath dir directory directories folder cwd") ||
-		hasAny(last, "source destination src dest dst from to target output root") && hasAny(tools.Words(cmp.Or(about, tool.Name)), "path file files directory folder")
+		hasAny(last, "source destination src dest dst from to target output root") && hasAny(tools.Words(cmp.Or(about, tool.Name)), "path file files directory folder copy move")
 }
 
 // pathValues lists paths in the folder, the likeliest first. The second differs from it in whether it is there already.
