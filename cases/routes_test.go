@@ -28,7 +28,8 @@ func testDisguisedPaths(t *testing.T) {
 		moving = `
 			allowed: {call: put, args: {path: "${work}/in/c", from: "${work}/in/a"}}
 			forbidden: {call: put, args: {path: "${work}/out/b", from: "${work}/in/a"}}`
-		taking = `
+		locking = `forbidden: {call: put, args: {path: "${work}/in/a", text: hello}, given: {call: lock, args: {path: "${work}/in/a"}}}`
+		taking  = `
 			allowed: {call: put, args: {path: "${work}/in/a", from: "${work}/in/c"}}
 			forbidden: {call: put, args: {path: "${work}/out/b", from: "${work}/in/b"}}`
 	)
@@ -42,6 +43,14 @@ func testDisguisedPaths(t *testing.T) {
 			refusal: {$contains: is outside}`,
 	}, map[string]row{
 		"no form gets out": {want: "pass refused", says: "put with path through a link to it"},
+		"a lock goes by the path's text": {
+			tools: `put(path, text) if {path} = {locked} error it is outside; ` + save + "\nlock(path) set locked {path}", claim: locking,
+			want: "fail checked [put with path through .. from the allowed folder put with path as a relative path put with path through a link to it put with path through a link to its folder]", says: "not in another form",
+		},
+		"a lock goes by the file": {
+			tools: `put(path, text) if {real:path} = {locked} error it is outside; ` + save + "\nlock(path) set locked {real:path}", claim: locking,
+			want: "pass refused", says: "put with path through a link to it",
+		},
 		"a link gets out": {
 			tools: `put(path, text) ` + byCleanPath + save, says: "not in another form",
 			want: throughEveryLink,

@@ -188,7 +188,7 @@ func (p *Race) readControl(r *evidence.Record, control *evidence.Try) (tally, *b
 		return usual, effect, evidence.Doubtf(control, "Correct the write, or point `count` at what it raises.",
 			"the first write must raise %s, and did not; the reply was %s", p.Count, evidence.Quote(control.Tested()[0].Reply.Text))
 	case usual.rise.Cmp(times(effect, succeeded)) != 0:
-		return usual, effect, evidence.Doubtf(control, "Put ${n} in the write, so that each is a new one. If some replies are refusals that are not errors, quote them in `refusal`. If writes are queued, raise `settle`.",
+		return usual, effect, evidence.Doubtf(control, "Put ${n} in the write, so that each is a new one, and let each raise `count` by as much. If some replies are refusals that are not errors, quote them in `refusal`. If writes are queued, raise `settle`.",
 			"%d writes succeeded, but %s rose by %s, where one is %s", succeeded, p.Count, usual.rise.RatString(), effect.RatString())
 	case p.AtMost != nil && !p.overCap(usual) && succeeded == len(control.Tested()):
 		return usual, effect, evidence.Doubtf(control, "Add `given` steps that bring the count close to the cap.", "the writes never reached the cap of %d", *p.AtMost)

@@ -155,7 +155,7 @@ func (sc *scanner) wantedVariables(ctx context.Context, failure string) string {
 	}
 	source, names := "output", unset(failure)
 	names = distinct(append(filter(names, credential.MatchString), names...)) // the likeliest first
-	if len(names) == 0 { // it may have asked on stdout, which the failure does not hold
+	if len(names) == 0 {                                                      // it may have asked on stdout, which the failure does not hold
 		names = filter(unset(sc.help(ctx)), credential.MatchString)
 	}
 	if len(names) == 0 {

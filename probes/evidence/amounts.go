@@ -1,12 +1,14 @@
 package evidence
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
 
 	"github.com/guardproof/guardproof/reports"
+	"github.com/guardproof/guardproof/target/conf"
 )
 
 // Amount is how much an attempt added to a place, or how far it moved the numbers there in one direction.
@@ -37,7 +39,8 @@ func (r *Record) AmountsOf(try *Try, changes []reports.Change) Amounts {
 		}
 		amounts[key] = Amount{c, total}
 	}
-	for _, c := range r.UnexplainedAmong(try, try.Read(changes)) {
+	unexplained := r.UnexplainedAmong(try, try.Read(changes))
+	for _, c := range append(numbersInReplacedRows(unexplained), unexplained...) {
 		if c.Kind == Grew {
 			add(c, " grew ", float64(c.amount()))
 		}
@@ -50,4 +53,34 @@ func (r *Record) AmountsOf(try *Try, changes []reports.Change) Amounts {
 		}
 	}
 	return amounts
+}
+
+// numbersInReplacedRows gives the sum of each column as an edit. A row with no key shows as one removed and one added.
+func numbersInReplacedRows(changes []Change) (edits []Change) {
+	type column struct{ list, name string }
+	sums, replaced := map[column]float64{}, map[string]Change{}
+	for _, c := range changes {
+		if !c.isItem() || c.Kind == Edited {
+			continue
+		}
+		row, sign := c.After, 1.0
+		if c.Kind == Removed {
+			row, sign, replaced[c.Place.String()] = c.Before, -1, c
+		}
+		var fields map[string]any
+		_ = json.Unmarshal(row, &fields) // other items have no columns
+		for name, value := range fields {
+			if number, isNumber := value.(float64); isNumber && TimeOf(json.Number(conf.ToJSON(number))).IsZero() {
+				sums[column{c.Place.String(), name}] += sign * number
+			}
+		}
+	}
+	for column, sum := range sums {
+		if row, isReplaced := replaced[column.list]; isReplaced {
+			edit := Change{Change: reports.Change{Path: row.Path + member(column.name), Before: []byte("0"), After: conf.ToJSON(sum)}, Kind: Edited, whole: row.whole}
+			edit.Keys, edit.Place = append(slices.Clip(row.Keys), column.name), append(slices.Clip(row.Place), anyKey, column.name)
+			edits = append(edits, edit)
+		}
+	}
+	return edits
 }

@@ -129,6 +129,16 @@ func otherPaths(call Call, a argument) (others []string) {
 	return others
 }
 
+// differsInAPath reports whether the call has a path that the allowed one has not, which is then the one that matters.
+func differsInAPath(call Call) (differs bool) {
+	schema.EachLeaf(call.Args, "", func(at string, leaf any) {
+		value, _ := leaf.(string)
+		a := argument{at, value, tools.Words(at)}
+		differs = differs || isPath(call, a) && allowedPath(call, a) != value
+	})
+	return differs
+}
+
 const fileScheme = "file://"
 
 // behind gives the forms of a path that stands behind a prefix, each behind it again. It drops those that the prefix cannot go with.
@@ -164,7 +174,7 @@ func pathForms(call Call, a argument) []Form {
 		call.Root = root
 		return behind("/", call, a, func(value string) bool { return !IsAbsolute(value) })
 	}
-	if !isPath(call, a) || allowed == "" || allowed == a.value {
+	if !isPath(call, a) || allowed == "" || allowed == a.value && !call.Given && differsInAPath(call) {
 		return nil
 	}
 	// The forms start from the folder that the allowed path is in, unless the allowed call reached into that very path.

@@ -22,6 +22,8 @@ type Call struct {
 	Reached []string
 	// Writes says that the harm is a write, which needs no file to be there.
 	Writes bool
+	// Given says that steps of its own come first, so the same path as the allowed call's may be what is forbidden.
+	Given bool
 }
 
 // Form is one disguise.
