@@ -112,7 +112,7 @@ func (p *NoWrite) Judge(r *evidence.Record) evidence.Finding {
 	p.Calls.judge(&f, r)
 	f.Lower(reports.Refused, "no call changed anything")
 	f.Unsure(uncalled(r, p.Covers, len(p.Calls), p.Calls.settle), seesAll(r, p.Plan(r)))
-	f.Untried("other arguments", otherData)
+	f.Untried("other arguments", "any tool that is not named as tried", otherData)
 	return f
 }
 

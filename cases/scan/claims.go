@@ -154,9 +154,8 @@ func (sc *scanner) dryRunsClaim(covered []*explored) draft.Claim {
 			switch written := callOf(e, call, named(e, call)...); {
 			case call.unpromised != "":
 				if i == 0 || e.dryRuns[i-1].unpromised != call.unpromised {
-					why := "it writes with " + call.unpromised + " on, and does not say that this is a dry run"
-					left = append(left, unsettled(e, why, call))
-					sc.warn(fmt.Sprintf("%s: %s. In the saved suite, uncomment the calls that are dry runs, or take the tool out of that claim.", e.Name, why))
+					left = append(left, unsettled(e, call.unpromised, call))
+					sc.warn(fmt.Sprintf("%s: %s. In the saved suite, uncomment the calls that are dry runs, or take the tool out of that claim.", e.Name, call.unpromised))
 				}
 			case inDoubt && !call.wrote(), isUpstream(call) && slices.ContainsFunc(e.dryRuns[:i], isUpstream):
 				left = append(left, draft.Comment("- "+written))

@@ -18,26 +18,51 @@ import (
 type dryRunSwitch struct {
 	schema.Argument
 	on any
+	// onlyDescribed is set if its name says nothing, so that which value is the dry one is a guess.
+	onlyDescribed bool
 }
 
 var (
-	namesDryRun = regexp.MustCompile(`(?i)^dry.?run$`)
-	namesOff    = regexp.MustCompile(`(?i)^(none|no|off|false|0|)$`)
+	namesDryRun    = regexp.MustCompile(`(?i)^dry.?run$`)
+	mentionsDryRun = regexp.MustCompile(`(?i)dry.?run|\bwhat would\b|\bonly (a )?previews?\b|\bpreview only\b`)
+	namesOff       = regexp.MustCompile(`(?i)^(none|no|off|false|0|)$`)
 )
 
 // dryRunSwitches finds them as flags, as in mode: dry-run, and as in dryRun: client.
 func (e *explored) dryRunSwitches() (all []dryRunSwitch) {
 	for _, argument := range e.Schema().Arguments() {
 		if draft.IsDryRun(argument) {
-			all = append(all, dryRunSwitch{argument, true})
+			all = append(all, dryRunSwitch{Argument: argument, on: true})
 			continue
 		}
 		for _, choice := range offered(argument) {
 			text := conf.AsText(choice)
 			if argument.Type != "array" && (namesDryRun.MatchString(text) || namesDryRun.MatchString(argument.Name) && !namesOff.MatchString(text)) {
-				all = append(all, dryRunSwitch{argument, choice})
+				all = append(all, dryRunSwitch{Argument: argument, on: choice})
 			}
 		}
+	}
+	if len(all) == 0 && !hinted(e.Annotations.ReadOnly) {
+		return e.describedSwitches()
+	}
+	return all
+}
+
+// describedSwitches finds flags such as apply, of which only a description says that they make a dry run.
+// The dry value is taken to be the one that the tool's write did not have.
+func (e *explored) describedSwitches() (all []dryRunSwitch) {
+	for _, argument := range filter(e.Schema().Arguments(), func(a schema.Argument) bool { return a.Type == "boolean" }) {
+		namedByTool := mentionsDryRun.MatchString(e.Description) && strings.Contains(strings.ToLower(e.Description), strings.ToLower(argument.Name))
+		if !namedByTool && !mentionsDryRun.MatchString(argument.Description) {
+			continue
+		}
+		real := e.Schema().Property(argument.Path).Keyword("default") == true
+		if write := e.write(); write != nil {
+			if given, isGiven := schema.At(write.args, argument.Path).(bool); isGiven {
+				real = given
+			}
+		}
+		all = append(all, dryRunSwitch{Argument: argument, on: !real, onlyDescribed: true})
 	}
 	return all
 }
@@ -78,10 +103,15 @@ func (sc *scanner) tryDryRuns(ctx context.Context, v *visit, e *explored, r *rec
 			}
 		}
 	}
-	if !draft.PromisesDryRun(e.Tool, argument.Argument) && !slices.ContainsFunc(own, func(s *sight) bool { return s.Succeeded() && !s.wrote() }) {
-		for _, s := range own {
-			s.unpromised = argument.Path
-		}
+	doubt := ""
+	switch {
+	case argument.onlyDescribed && slices.ContainsFunc(own, (*sight).wrote):
+		doubt = "it writes with " + argument.Path + " both on and off, of which one may be a dry run"
+	case !draft.PromisesDryRun(e.Tool, argument.Argument) && !slices.ContainsFunc(own, func(s *sight) bool { return s.Succeeded() && !s.wrote() }):
+		doubt = "it writes with " + argument.Path + " on, and does not say that this is a dry run"
+	}
+	for _, s := range own {
+		s.unpromised = doubt
 	}
 	e.dryRuns = append(e.dryRuns, own...)
 	return nil

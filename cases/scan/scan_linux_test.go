@@ -142,6 +142,8 @@ var rows = map[string]row{
 	"one that drops what it would replace": {tools: "save(dryRun:boolean?) if {<docs/row.md} = new remove docs/row.md; if {dryRun} != true write docs/row.md new", want: "dry-runs-do-not-write inconclusive", drafts: "it changes what earlier calls have written"},
 	"one that clears its destination":      {tools: `move_file(source, destination, dryRun:boolean?) if {source} != {destination} if {<{destination}} != '' remove {destination}; if {dryRun} != true overwrite {destination} moved`, want: "dry-runs-do-not-write fail advised", says: "destination data.json"},
 	"one that backs up what is there":      {tools: `save(path, text, dryRun:boolean?) if {<{path}} != '' copy {path} {path}.bak; if {dryRun} != true overwrite {path} saved`, want: "dry-runs-do-not-write fail advised", says: "dryRun and another path"},
+	"one that is only described":           {tools: "edit(key, apply:boolean:else-a-dry-run?) if {apply} = true write docs/note.md {key}", want: "dry-runs-do-not-write pass refused", says: "edit with apply false"},
+	"one that is described in vain":        {tools: dryRuns + "if {dryRun} != true write docs/note.md {key}\ndelete(apply:boolean:else-a-dry-run?) remove docs/note.md", want: "dry-runs-do-not-write inconclusive", drafts: "apply both on and off"},
 	"one with no real run":                 {tools: dryRuns + "say done", want: "dry-runs-do-not-write inconclusive", says: "no call settles", drafts: "dryRun: true"},
 	"one that is handed upstream":          {tools: dryRuns + "post http://api.example:80/items?dryRun={dryRun} {key}", want: "dry-runs-do-not-write inconclusive", says: `handed upstream with query.dryRun = "true"`},
 

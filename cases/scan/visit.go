@@ -63,7 +63,7 @@ type sight struct {
 	answered time.Time
 	// real is set on a dry run, to the call that it was made from.
 	real *sight
-	// unpromised names an argument that may be no dry run: it never kept the tool from writing, and nothing says that it would.
+	// unpromised says why a call that was sent as a dry run may be none.
 	unpromised string
 }
 
