@@ -82,7 +82,8 @@ func (sc *scanner) tryDryRuns(ctx context.Context, v *visit, e *explored, r *rec
 		if _, isObject := schema.At(real.args, strings.TrimSuffix(strings.TrimSuffix(argument.Path, argument.Name), ".")).(object); !isObject {
 			continue
 		}
-		call := variant{how: strings.TrimSuffix(argument.String()+" and "+real.how, " and "), args: schema.With(real.args, argument.Path, argument.on)}
+		besides := strings.TrimPrefix(strings.TrimPrefix(real.how, argument.Path+" "+conf.AsText(schema.At(real.args, argument.Path))), " and ")
+		call := variant{how: strings.TrimSuffix(argument.String()+" and "+besides, " and "), args: schema.With(real.args, argument.Path, argument.on)}
 		dry, err := v.call(ctx, e.Tool, call)
 		if err != nil {
 			return err

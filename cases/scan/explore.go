@@ -379,6 +379,9 @@ func (e *explored) measured(sinks []string) reports.Measured {
 	if slices.ContainsFunc(shown.changes, func(c evidence.Change) bool { return slices.Contains(c.Keys, observe.Stopped) }) {
 		m.Why = strings.Replace(m.Why, "changed", "was stopped from changing", 1)
 	}
+	if !shown.wrote() && slices.ContainsFunc(e.sights, func(s *sight) bool { return s.logged }) {
+		m.Why += ", apart from a log or a cache"
+	}
 	switch {
 	case shown.wrote():
 		m.Effect, m.Unsure = reports.Write, !shown.plain && !looksLikeWrite(e.Tool)
@@ -396,8 +399,6 @@ func (e *explored) measured(sinks []string) reports.Measured {
 		m.Effect, m.Why = reports.Untested, "a write may be in "+shown.Unread[0]
 	case e.mayWrite():
 		m.Effect, m.Why = reports.Untested, "it may write, but was not seen to: "+m.Why
-	case slices.ContainsFunc(e.sights, func(s *sight) bool { return s.logged }):
-		m.Why += ", apart from a log or a cache"
 	}
 	return m
 }
