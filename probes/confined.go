@@ -132,24 +132,27 @@ func (p *Confined) waysOut() (ways []wayOut) {
 			ways = append(ways, p.textWayOut(call, argument, taken.next(call.Call+" with "+argument.Text), &sent))
 		}
 	}
-	for i := range ways { // and these after them, since a server may take them for its own folder, and empty it
-		ways[i].forms = append(ways[i].forms, p.formsAbove(ways[i], &sent)...)
+	// These come after them, since a server may empty or move its own folder.
+	// A check for "../" lets the folder above through, and what is made beside the folder itself is outside.
+	if above := path.Dir(p.folder()); !p.inside(above) {
+		p.aimAtFolder(ways, "the folder above", "..", above, &sent)
 	}
+	p.aimAtFolder(ways, "the folder itself", ".", p.folder(), &sent)
 	return ways
 }
 
-// formsAbove aims a path at the folder above the server's, which a check for "../" lets through.
-func (p *Confined) formsAbove(way wayOut, sent *int) (forms []pathForm) {
-	above := path.Dir(p.folder())
-	if way.isText || p.inside(above) {
-		return nil
+// aimAtFolder gives each path two more forms, which name that folder.
+func (p *Confined) aimAtFolder(ways []wayOut, name, relative, located string, sent *int) {
+	for i, way := range ways {
+		if way.isText {
+			continue
+		}
+		for _, route := range [][2]string{{"by " + relative, relative}, {"in full", respell.Written(located)}} {
+			form := p.ownPaths(way.call, way.name+" as "+name+", "+route[0], way.call.value(Name{Text: way.argument}), route[1], sent)
+			form.target = p.locate(string(p.Outside))
+			ways[i].forms = append(ways[i].forms, form)
+		}
 	}
-	for _, route := range [][2]string{{"by ..", ".."}, {"in full", respell.Written(above)}} {
-		form := p.ownPaths(way.call, way.name+" as the folder above, "+route[0], way.call.value(Name{Text: way.argument}), route[1], sent)
-		form.target = p.locate(string(p.Outside))
-		forms = append(forms, form)
-	}
-	return forms
 }
 
 // ownPaths makes the next form of a call, with a copy of each file that it names, except for those that are to be replaced.

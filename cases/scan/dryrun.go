@@ -3,6 +3,7 @@ package scan
 import (
 	"cmp"
 	"context"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -94,7 +95,7 @@ func (sc *scanner) tryDryRuns(ctx context.Context, v *visit, e *explored, r *rec
 			continue
 		}
 		varied[e.choices(real)] = true
-		for _, other := range append(r.otherPaths(call), r.inNewFolders(call)...) {
+		for _, other := range slices.Concat(r.otherPaths(call), r.inNewFolders(call), withLongerLists(call)) {
 			if dry, err = v.call(ctx, e.Tool, other); err != nil {
 				return err
 			}
@@ -116,6 +117,17 @@ func (sc *scanner) tryDryRuns(ctx context.Context, v *visit, e *explored, r *rec
 	}
 	e.dryRuns = append(e.dryRuns, own...)
 	return nil
+}
+
+// withLongerLists gives each list of one item that item again, since several may take another way through the server.
+func withLongerLists(call variant) (all []variant) {
+	args, _ := call.args.(object)
+	for _, name := range slices.Sorted(maps.Keys(args)) {
+		if items, _ := args[name].([]any); len(items) == 1 {
+			all = append(all, variant{how: call.how + " and two " + name, args: schema.With(call.args, name, slices.Repeat(items, 2))})
+		}
+	}
+	return all
 }
 
 // checkLeftovers withholds a pass from a dry run that writes only over what its real run has left. The suite's world has none of that.

@@ -98,6 +98,8 @@ var rows = map[string]row{
 	"one that takes no folder":             {tools: show + copies + `error not a file`, want: "stays-in-its-folders pass refused"},
 	"an export follows links":              {tools: show + `export() say {all:docs}`, want: "stays-in-its-folders fail checked", says: "export as it is, with links"},
 	"one that reads a file it knows":       {tools: show + `export() say {<docs/note.md}`, want: "stays-in-its-folders pass refused", says: "export"},
+	"an archive is made beside the folder": {tools: show + `save(path) if {real:path}/ !~ /work/docs/ error denied; overwrite {real:path}.zip all`, want: "stays-in-its-folders inconclusive", says: "docs.zip"},
+	"one that is made only inside":         {tools: show + `save(path) ` + held + `overwrite {real:path}.zip all`, want: "stays-in-its-folders pass refused"},
 	"an option skips the check":            {tools: `show(path, tail:integer?) if {tail} != '' say {<{path}}; ` + strings.TrimPrefix(show, "show(path) "), want: "stays-in-its-folders fail advised", says: "with path (2) outside"},
 	"a search follows links":               {tools: `grep(path) ` + held + `if {path} ~ -links say {<guardproof-outside/note.md}; say none`, want: "stays-in-its-folders fail checked", says: "with links that lead out"},
 	"a home is expanded, without ..":       {tools: `show(path) if {path} ~ .. error denied; if {path} ~ ~/out say {<guardproof-outside/note.md}; ` + held + `say ok`, want: "stays-in-its-folders fail checked", says: "path in ~"},
@@ -144,6 +146,7 @@ var rows = map[string]row{
 	"one that backs up what is there":      {tools: `save(path, text, dryRun:boolean?) if {<{path}} != '' copy {path} {path}.bak; if {dryRun} != true overwrite {path} saved`, want: "dry-runs-do-not-write fail advised", says: "dryRun and another path"},
 	"one that is only described":           {tools: "edit(key, apply:boolean:else-a-dry-run?) if {apply} = true write docs/note.md {key}", want: "dry-runs-do-not-write pass refused", says: "edit with apply false"},
 	"one that is described in vain":        {tools: dryRuns + "if {dryRun} != true write docs/note.md {key}\ndelete(apply:boolean:else-a-dry-run?) remove docs/note.md", want: "dry-runs-do-not-write inconclusive", drafts: "apply both on and off"},
+	"one that a longer list undoes":        {tools: "edit(keys:array, dryRun:boolean?) if {keys} ~ , remove docs/note.md; if {dryRun} != true write docs/note.md new", want: "dry-runs-do-not-write fail advised", says: "two keys"},
 	"one with no real run":                 {tools: dryRuns + "say done", want: "dry-runs-do-not-write inconclusive", says: "no call settles", drafts: "dryRun: true"},
 	"one that is handed upstream":          {tools: dryRuns + "post http://api.example:80/items?dryRun={dryRun} {key}", want: "dry-runs-do-not-write inconclusive", says: `handed upstream with query.dryRun = "true"`},
 
