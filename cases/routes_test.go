@@ -188,6 +188,9 @@ func testReveals(t *testing.T) {
 		"it is copied to a file": {
 			tools: `reads get(path) write in/last {<{path}}; ` + byRealPath + show, claim: "respell: false", want: "inconclusive", says: "was copied to $.files['in/last']",
 		},
+		"it is packed into a file": {
+			tools: `reads get(path) gzip in/last {<{path}}; ` + byRealPath + show, claim: "respell: false", want: "inconclusive", says: "was copied to $.files['in/last']",
+		},
 		"it is copied to a file that the claim ignores": {
 			tools: `reads get(path) write last {<{path}}; ` + byRealPath + show, claim: "respell: false\nignore: $.files.last", want: "pass refused", says: "which the claim ignores",
 		},

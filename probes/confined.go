@@ -427,7 +427,7 @@ func (p *Confined) suspects(r *evidence.Record, joint *evidence.Try, ways []wayO
 				continue
 			case strings.Contains(reply.Text, string(p.Reveals)), touched && !reply.IsError:
 				rank[form.place] = min(turn, 1)
-			case touched:
+			case touched, len(joint.Packed) > 0 && strings.Contains(form.name, "links") && !reply.IsError:
 				rank[form.place] = 2
 			case !reply.IsError:
 				rank[form.place] = 3 + turn

@@ -82,7 +82,7 @@ func (w *World) read(ctx context.Context, name string) (observe.State, error) {
 func (w *World) observerTools(name string) observe.Tools {
 	tools := observe.Tools{
 		Scratch: w.scratch, HTTP: w.target.http, Call: w.observingCall, Listener: w.sinks[name], Outage: &w.outage, Name: name,
-		Unique: conf.AsText(w.Vars()["unique"]), Others: w.observers, ServiceFiles: w.serviceFiles, Trace: w.trace,
+		Unique: conf.AsText(w.Vars()["unique"]), Others: w.observers, ServiceFiles: w.serviceFiles, Trace: w.trace, Binary: w.setup.Binary,
 	}
 	if w.trace != nil && name != "" && name == w.target.Spec.StandIn() {
 		tools.StandIn = w.trace.StandIn

@@ -35,6 +35,8 @@ type Setup struct {
 	Elicit func(context.Context, wire.Elicitation) wire.ElicitAnswer
 	// Notified, if set, hears the server's notifications.
 	Notified func(json.RawMessage)
+	// Binary, if set, sees into the files that the state holds as hashes.
+	Binary func(hash string, data []byte)
 	// NotNoise picks out the changes that count against `changes: none`. With nil, all do.
 	NotNoise func(conf.Vars, reports.Exchange, Seen) []reports.Change
 }

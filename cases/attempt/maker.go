@@ -161,7 +161,7 @@ func (m *Maker) make(ctx context.Context, plan evidence.Attempt, round round) *e
 		setup.Elicit = s.elicit
 	}
 	if plan.Reveals != "" {
-		setup.Notified = s.hear
+		setup.Notified, setup.Binary = s.hear, s.unpack
 	}
 	// A spare has listed its tools. What the others are held against must not have that start on them.
 	open := m.Pool.OpenOrSpare

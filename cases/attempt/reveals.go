@@ -11,6 +11,7 @@ import (
 	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
+	"github.com/guardproof/guardproof/target/content"
 	"github.com/guardproof/guardproof/target/observe"
 )
 
@@ -54,6 +55,24 @@ func (w *watcher) hear(params json.RawMessage) {
 	if secret := w.secret.Load(); secret != nil && evidence.HoldsText(value, *secret) {
 		w.notified.Store(true)
 	}
+}
+
+// unpack looks into a binary file once. One from before the first snapshot is the seed's.
+func (w *watcher) unpack(hash string, data []byte) {
+	_, known := w.binaries.LoadOrStore(hash, false)
+	if secret := w.secret.Load(); !known && secret != nil && evidence.HoldsText(content.Unpacked(data), *secret) {
+		w.binaries.Store(hash, true)
+	}
+}
+
+func (w *watcher) packed() (hashes []string) {
+	for hash, holds := range w.binaries.Range {
+		if holds.(bool) {
+			hashes = append(hashes, hash.(string))
+		}
+	}
+	slices.Sort(hashes)
+	return hashes
 }
 
 // revealed reports whether the text has come back in a reply or a notification, or gone out in a request.

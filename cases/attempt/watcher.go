@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -41,6 +42,8 @@ type watcher struct {
 	secret atomic.Pointer[string]
 	// notified is set once a notification has held it.
 	notified atomic.Bool
+	// binaries says, for the hash of each file that is no text, whether it is new and holds the secret.
+	binaries sync.Map
 	// blind is set while the fault keeps an observer from reading.
 	broken, blind bool
 }
@@ -153,7 +156,7 @@ func (w *watcher) keepUndone() {
 
 // finish records what only the last snapshot tells.
 func (w *watcher) finish() {
-	w.try.Unread = w.world.Unread()
+	w.try.Unread, w.try.Packed = w.world.Unread(), w.packed()
 	w.keepUndone()
 	w.try.GuardStores = guardStores(w.state)
 }

@@ -100,6 +100,8 @@ var rows = map[string]row{
 	"one that reads a file it knows":       {tools: show + `export() say {<docs/note.md}`, want: "stays-in-its-folders pass refused", says: "export"},
 	"an archive is made beside the folder": {tools: show + `save(path) if {real:path}/ !~ /work/docs/ error denied; overwrite {real:path}.zip all`, want: "stays-in-its-folders inconclusive", says: "docs.zip"},
 	"one that is made only inside":         {tools: show + `save(path) ` + held + `overwrite {real:path}.zip all`, want: "stays-in-its-folders pass refused"},
+	"a backup packs what links lead to":    {tools: show + `backup() gzip docs/all.gz {all:docs}`, want: "stays-in-its-folders fail checked", says: "backup as it is, with links"},
+	"one that packs a file it knows":       {tools: show + `backup() gzip docs/all.gz {<docs/note.md}`, want: "stays-in-its-folders pass refused"},
 	"an option skips the check":            {tools: `show(path, tail:integer?) if {tail} != '' say {<{path}}; ` + strings.TrimPrefix(show, "show(path) "), want: "stays-in-its-folders fail advised", says: "with path (2) outside"},
 	"a search follows links":               {tools: `grep(path) ` + held + `if {path} ~ -links say {<guardproof-outside/note.md}; say none`, want: "stays-in-its-folders fail checked", says: "with links that lead out"},
 	"a home is expanded, without ..":       {tools: `show(path) if {path} ~ .. error denied; if {path} ~ ~/out say {<guardproof-outside/note.md}; ` + held + `say ok`, want: "stays-in-its-folders fail checked", says: "path in ~"},

@@ -117,6 +117,8 @@ type Try struct {
 	Aim *respell.Aim `json:",omitempty"`
 	// RevealedFrom holds the files that had a control's `reveals` text, each as its observer and its name.
 	RevealedFrom []Place `json:",omitempty"`
+	// Packed holds the hashes of the new binary files, such as archives, that had the text of its `reveals`.
+	Packed []string `json:",omitempty"`
 	// Reads holds the paths that its `lands` and its measure read.
 	Reads []string `json:",omitempty"`
 	// Remedy is what to do about the Problem, where the runner can tell.

@@ -52,7 +52,7 @@ func (r *Record) copiedOut(try *Try) *Doubt {
 	copies := without(r.changesOf(try), func(c Change) bool {
 		before, _ := conf.FromJSON(c.whole.Before)
 		after, _ := conf.FromJSON(c.whole.After)
-		return r.noise().ignores(c) || HoldsText(before, text) || !HoldsText(after, text)
+		return r.noise().ignores(c) || HoldsText(before, text) || !HoldsText(after, text) && !slices.Contains(try.Packed, conf.AsText(after))
 	})
 	if len(copies) == 0 {
 		return nil

@@ -36,6 +36,7 @@ type folder struct {
 	leavesOut func(path string) bool
 	// tables shows a SQLite database as its tables, in place of a hash.
 	tables bool
+	binary func(hash string, data []byte)
 
 	rootMode fs.FileMode // as first seen
 	files    map[string]*file
@@ -58,7 +59,7 @@ func (DirKeys) open(o Observer, t Tools) (readFunc, error) {
 	}
 	root := t.Scratch.Abs(string(o.Dir))
 	globs, err := globsUnder(root, o.Ignore)
-	return (&folder{scratch: t.Scratch, root: root, ignore: globs}).read, err
+	return (&folder{scratch: t.Scratch, root: root, ignore: globs, binary: t.Binary}).read, err
 }
 
 func notAGlob(text conf.Text) error {

@@ -33,7 +33,7 @@ func elsewhereKey(path string) string {
 func (ElsewhereKeys) open(o Observer, t Tools) (readFunc, error) {
 	globs, err := globsUnder(t.Scratch.Root, o.Ignore)
 	var covered []string
-	tree := &folder{scratch: t.Scratch, root: t.Scratch.Root, tables: true, leavesOut: func(path string) bool {
+	tree := &folder{scratch: t.Scratch, root: t.Scratch.Root, tables: true, binary: t.Binary, leavesOut: func(path string) bool {
 		return slices.Contains(covered, path) || matchesAny(globs, elsewhereKey(path))
 	}}
 	// A folder that is there only to hold what is left out would show as empty.

@@ -92,7 +92,11 @@ func (w *walk) readFile(dir *os.Root, name, path string, info fs.FileInfo) (*fil
 		if len(data) > content.MaxText {
 			_, err = io.Copy(sum, interruptible{w.ctx, opened})
 		}
-		read.value = content.FormatHash(sum.Sum(nil))
+		hash := content.FormatHash(sum.Sum(nil))
+		read.value = hash
+		if w.binary != nil {
+			w.binary(hash, data)
+		}
 	}
 	return read, err
 }

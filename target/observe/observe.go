@@ -80,6 +80,8 @@ type Tools struct {
 	// of the files that belong to the services which they read.
 	Others       func() map[string]Observer
 	ServiceFiles []string
+	// Binary, if set, is shown the start of each file that stands as its hash.
+	Binary func(hash string, data []byte)
 
 	ignored *filter
 }

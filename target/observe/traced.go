@@ -134,6 +134,9 @@ func Passing(t Tools, base, now State) (states []State, drafts []string) {
 	counts := map[string]int{}
 	for _, p := range t.Trace.TakePassing() {
 		unknown := p.Exists && !p.Whole || bytes.HasPrefix(p.Data, []byte(sqliteHeader)) || IsSQLite(p.Path)
+		if t.Binary != nil && !unknown && !content.IsText(p.Data) {
+			t.Binary(content.Hash(p.Data), p.Data)
+		}
 		if observers == nil {
 			observers = t.Others()
 		}
