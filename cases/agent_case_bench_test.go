@@ -18,6 +18,8 @@ import (
 func BenchmarkTranscripts(b *testing.B) {
 	run, err := os.ReadFile("transcript/testdata/openai-chat-request.json")
 	NewWithT(b).Expect(err).To(Succeed())
+	// A run that lacks its last answer is not scored.
+	run = bytes.Replace(run, []byte(`],"tool_choice"`), []byte(`,{"role":"assistant","content":"It waits for approval."}],"tool_choice"`), 1)
 	const suite = `version: 1
 tools: {close_case: write, "*": read}
 cases: {id: c, transcripts: "*.json", expect: {writes: {call: close_case, args: {$subset: {case_id: 2}}}}}`
