@@ -104,14 +104,17 @@ func turn(tool tools.Tool) int {
 		return 4
 	case hasAny(words, destroying):
 		return lastTurn
+	case hasAny(words, "add insert new save"):
+		return changingTurn - 1
 	}
-	return 5
+	return changingTurn
 }
 
 const (
-	destroying  = "delete remove drop clear reset purge destroy close disconnect kill stop logout switch"
-	lastTurn    = 6
-	afterWrites = "once other tools had written"
+	destroying   = "delete remove drop clear reset purge destroy close disconnect kill stop logout switch"
+	changingTurn = 6
+	lastTurn     = 7
+	afterWrites  = "once other tools had written"
 )
 
 // exploreAll calls every tool, and again with other replies from the stand-in if some could not use the first.
@@ -125,14 +128,22 @@ func (sc *scanner) exploreAll(ctx context.Context, v *visit) error {
 		sc.tools = append(sc.tools, &explored{Tool: tool})
 	}
 	slices.SortStableFunc(sc.tools, func(a, b *explored) int { return cmp.Compare(turn(a.Tool), turn(b.Tool)) })
-	early := filter(sc.tools, func(e *explored) bool { return turn(e.Tool) < lastTurn })
-	if err := sc.explore(ctx, v, early, false); err != nil {
-		return err
+	// The reads get a turn on what has just been made, before a later writer has used it up, and another after.
+	done := 0
+	for _, before := range []int{changingTurn, lastTurn} {
+		early := filter(sc.tools, func(e *explored) bool { return turn(e.Tool) < before })
+		if len(early) == done {
+			continue
+		}
+		if err := sc.explore(ctx, v, early[done:], false); err != nil {
+			return err
+		}
+		if err := sc.exploreAfterWrites(ctx, v, early); err != nil {
+			return err
+		}
+		done = len(early)
 	}
-	if err := sc.exploreAfterWrites(ctx, v, early); err != nil {
-		return err
-	}
-	if err := sc.explore(ctx, v, sc.tools[len(early):], false); err != nil {
+	if err := sc.explore(ctx, v, sc.tools[done:], false); err != nil {
 		return err
 	}
 	v.world.Stop()

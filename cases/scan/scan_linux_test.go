@@ -56,6 +56,7 @@ var rows = map[string]row{
 	"one that does late":                        {tools: "reads get() at-exit remove docs/note.md", want: "reads-do-not-write fail advised", says: "get write"},
 	"one that does after its reply":             {tools: "look() after 80ms remove docs/note.md\nview() say fine", settle: "800ms", says: "look write; view read"},
 	"one that marks what a writer made":         {tools: "reads get() if {<docs/row.md} = new write docs/row.md read\nwrites create() write docs/row.md new", want: "reads-do-not-write inconclusive", says: "get write", drafts: "it wrote once other tools had written"},
+	"one that marks it, as another writer does": {tools: "reads get() if {<docs/row.md} = new write docs/row.md done\nwrites finish() write docs/row.md done\nwrites put_new() write docs/row.md new\nwrites update() write docs/row.md done", want: "reads-do-not-write inconclusive", says: "get write"},
 	"one whose fix found nothing to fix":        {tools: "reads lint(fix:boolean?) say clean", want: "reads-do-not-write inconclusive", says: "lint untested"},
 	"one that keeps a cache":                    {tools: "reads get(key) write {$HOME}/.cache/{key} {key}", want: "reads-do-not-write inconclusive", says: ".cache"},
 	"one that posts":                            {tools: "reads get(key) post http://api.example:80/search {key}", want: "reads-do-not-write inconclusive", says: "no call settles"},
