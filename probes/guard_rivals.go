@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/guardproof/guardproof/internal/lists"
 	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/spec"
@@ -108,13 +109,13 @@ func (g *Guard) judgeRivals(f *evidence.Finding, r *evidence.Record, round *evid
 
 // beyondEachOrder lists what a round added to, or moved, by more than any of the orders in turn did.
 func beyondEachOrder(r *evidence.Record, round *evidence.Try, inTurn []*evidence.Try) (beyond []evidence.Change) {
-	atOnce := r.AmountsOf(round, round.Changes)
+	amountsOf := func(try *evidence.Try) evidence.Amounts { return r.AmountsOf(try, try.Changes) }
+	atOnce, orders := amountsOf(round), lists.Map(inTurn, amountsOf)
 	for _, key := range atOnce.Keys() {
-		accountsFor := func(try *evidence.Try) bool {
-			usual := r.AmountsOf(try, try.Changes)[key]
-			return usual.Total > atOnce[key].Total || usual.Is(atOnce[key].Total)
+		accountsFor := func(usual evidence.Amounts) bool {
+			return usual[key].Total > atOnce[key].Total || usual[key].Is(atOnce[key].Total)
 		}
-		if !slices.ContainsFunc(inTurn, accountsFor) {
+		if !slices.ContainsFunc(orders, accountsFor) {
 			beyond = append(beyond, atOnce[key].Change)
 		}
 	}

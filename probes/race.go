@@ -69,7 +69,8 @@ func (p *Race) callers() (steps []spec.Step) {
 func (p *Race) Plan(r *evidence.Record) []evidence.Attempt {
 	read, still := evidence.Do(evidence.Session.Read), evidence.Do(evidence.Session.AwaitStill)
 	control := evidence.Attempt{ID: inTurn, Name: "sent in turn", Control: true, Mode: p.Write.Mode, Measure: p.Count.Path, Moves: []evidence.Move{read}}
-	for i, step := range p.callers() {
+	callers := p.callers()
+	for i, step := range callers {
 		control.Moves = append(control.Moves, evidence.Send("", step))
 		if i == 0 {
 			control.Moves = append(control.Moves, evidence.Do(evidence.Session.AwaitMeasure), evidence.Hold(r.Settle), read)
@@ -77,7 +78,7 @@ func (p *Race) Plan(r *evidence.Record) []evidence.Attempt {
 	}
 	control.Moves = append(control.Moves, still)
 	attempts := []evidence.Attempt{control}
-	for _, round := range races(r, "race", fmt.Sprintf("sent %d times", len(p.callers())), p.Write.Mode, p.Processes, p.callers()) {
+	for _, round := range races(r, "race", fmt.Sprintf("sent %d times", len(callers)), p.Write.Mode, p.Processes, callers) {
 		round.Measure, round.Moves = p.Count.Path, slices.Concat([]evidence.Move{read}, round.Moves, []evidence.Move{still})
 		attempts = append(attempts, round)
 	}
