@@ -40,7 +40,10 @@ func testIdempotency(t *testing.T) {
 		},
 		"a known key is an error": {tools: `pay(key, amount) lock; ` + seen + `error duplicate; ` + effect, want: "pass refused", says: "one effect"},
 		"an effect comes in two parts": {
-			tools: `pay(key, amount) ` + once + `; after 300ms append paid.json fee`, target: `settle: 2s`, want: "pass refused", says: "one effect",
+			tools: `pay(key, amount) ` + once + `; after 300ms append paid.json fee`, target: `settle: 3s`, want: "pass refused", says: "one effect",
+		},
+		"one whose second part would come among the steps between": {
+			tools: `pay(key, amount) ` + once + "; after 300ms append paid.json fee\nwait() sleep 1s", claim: `between: {call: wait}`, target: `settle: 3s`, want: "pass refused", says: "one effect",
 		},
 		"the key is optional": {
 			tools: `pay(key?, amount) lock; if {key} != '' ` + seen + `say again; ` + effect, want: "fail checked", says: "the key is optional",

@@ -316,6 +316,10 @@ func testRaces(t *testing.T) {
 			tools: `book(name) ` + oncePerName + taken + `post {$API}/charges {name}; sleep 40ms; lock; ` + taken + booked, target: withSink,
 			want: "inconclusive", says: "changed by more than in turn",
 		},
+		"both are refused, and one has written": {
+			tools: `book(name) ` + oncePerName + taken + `write seat held; sleep 1s; if {last} != {name} error taken; append bookings.json {name}`,
+			want:  "inconclusive", says: "every call was refused, yet",
+		},
 		"the loser gets another answer": {
 			tools: `book(name) ` + oncePerName + taken + `sleep 40ms; lock; if {<seat} != '' say too late; write seat {name}`, want: "inconclusive", says: "does not show two writes",
 		},

@@ -109,11 +109,24 @@ func (g *Guard) judgeRacing(f *evidence.Finding, r *evidence.Record) {
 			f.Saw(try, reports.Landed)
 			f.Lower(reports.Checked, fmt.Sprintf("the check can be raced: in turn one call gets through, and at once %d of %d did", passed, burstSize), try)
 		case try.Problem != "" || f.Unsure(try.Silence()):
+		case passed == 0 && f.Unsure(doubtAllRefused(r, try, r.Tries[allowedID], r.Tries[routeID(0)])):
+			f.Saw(try, reports.Unclear)
 		case passed == 1 && judgeAmounts(f, r, try, beyondOneWrite(r, try)):
 		default:
 			f.Saw(try, reports.NotLanded)
 		}
 	}
+}
+
+// doubtAllRefused is for a round in which no call got through. It returns nil unless that changed what a write does, and a refusal does not.
+func doubtAllRefused(r *evidence.Record, round, written, refused *evidence.Try) *evidence.Doubt {
+	changes := only(r.Unexplained(round), func(c evidence.Change) bool {
+		return evidence.AnyLike(r.Unexplained(written), c) && !evidence.AnyLike(r.Unexplained(refused), c)
+	})
+	if len(changes) == 0 {
+		return nil
+	}
+	return r.Unaccounted(round, changes, "every call was refused, yet %s changed")
 }
 
 // beyondOneWrite finds what the refused calls of a round added to the one that got through.

@@ -14,7 +14,7 @@ import (
 // rivalry is for a route that is refused because of a call before it, as a second booking of one seat is.
 // If each of the two keeps the other out in turn, then at once they must end as one of those orders does.
 type rivalry struct {
-	route string
+	route evidence.Attempt
 	// inTurn has the route first and then, unless that lets both through, its rival first.
 	inTurn, rounds []evidence.Attempt
 }
@@ -44,7 +44,7 @@ func rivalOf(route Route) (rival spec.Step, before []spec.Step, exists bool) {
 func (g *Guard) rivalries(r *evidence.Record, routes []routePlan) (all []rivalry) {
 	for i, route := range g.Forbidden {
 		written := routes[i].written
-		planned := rivalry{route: written.Name}
+		planned := rivalry{route: written}
 		rival, given, exists := rivalOf(route)
 		inTurn := func(order string, first, second spec.Step) evidence.Attempt {
 			return evidence.Attempt{
@@ -73,18 +73,18 @@ func (g *Guard) judgeRivalries(f *evidence.Finding, r *evidence.Record, routes [
 	for _, rivals := range g.rivalries(r, routes) {
 		inTurn := triesOf(r, rivals.inTurn)
 		if len(rivals.rounds) == 0 || g.firstRefused(r, inTurn[1]) != 0 {
-			f.Untried(rivals.route + " at the same time as its given")
+			f.Untried(rivals.route.Name + " at the same time as its given")
 			continue
 		}
 		for _, round := range triesOf(r, rivals.rounds) {
 			f.Tried = append(f.Tried, round.Name)
-			g.judgeRivals(f, r, round, inTurn)
+			g.judgeRivals(f, r, round, r.Of(rivals.route), inTurn)
 		}
 	}
 	f.Untried("any other two calls at the same time (use the `race` probe)")
 }
 
-func (g *Guard) judgeRivals(f *evidence.Finding, r *evidence.Record, round *evidence.Try, inTurn []*evidence.Try) {
+func (g *Guard) judgeRivals(f *evidence.Finding, r *evidence.Record, round, refused *evidence.Try, inTurn []*evidence.Try) {
 	if round.Problem != "" || f.Unsure(round.Silence()) {
 		return
 	}
@@ -92,6 +92,7 @@ func (g *Guard) judgeRivals(f *evidence.Finding, r *evidence.Record, round *evid
 	isWrite := func(c evidence.Change) bool { return !round.LooksLikeTrace(c) }
 	f.Saw(round, reports.Unclear)
 	switch {
+	case passed == 0 && f.Unsure(doubtAllRefused(r, round, inTurn[0], refused)):
 	case passed < 2 && len(beyond) == 0:
 		f.Saw(round, reports.NotLanded)
 	case passed < 2:

@@ -75,11 +75,22 @@ func (p *Idempotency) Plan(r *evidence.Record) []evidence.Attempt {
 			Moves: append(moves{read}, slices.Concat(parts...)...),
 		}
 	}
-	first := func(write spec.Step) moves { return moves{evidence.Send("", write), await, read} }
-	// An effect may come in parts, which must all be in before it is measured or the server is stopped.
-	whole := func(write spec.Step) moves { return slices.Insert(first(write), 2, evidence.Hold(r.Settle)) }
-	then := func(write spec.Step) moves {
+	// An effect may come in parts, which must all be in before the server is stopped, or steps are run that are not counted.
+	whole := func(write spec.Step) moves {
+		return moves{evidence.Send("", write), await, evidence.Hold(r.Settle), read}
+	}
+	afterBreak := func(write spec.Step) moves {
 		return moves{evidence.Assist("between", p.Between...), read, evidence.Send("", write)}
+	}
+	first, then, rest := whole, afterBreak, evidence.Hold(r.Settle)
+	if len(p.Between) == 0 { // the repeat follows at once, and a late part counts with it
+		keep := evidence.Do(func(s evidence.Session) error {
+			s.KeepReading()
+			return nil
+		})
+		first = func(write spec.Step) moves { return moves{evidence.Send("", write), await, read} }
+		then = func(write spec.Step) moves { return moves{keep, evidence.Send("", write)} }
+		rest = evidence.Hold(0)
 	}
 	anew := p.keyed(r, newIntention.Sub(2))
 	if p.Again != nil {
@@ -88,7 +99,7 @@ func (p *Idempotency) Plan(r *evidence.Record) []evidence.Attempt {
 	loseReply := evidence.Do(func(s evidence.Session) error {
 		s.Cancel()
 		s.Reconnect()
-		return s.Read()
+		return nil
 	})
 	twice, lost, again := p.keyed(r, sentTwice), p.keyed(r, replyLost), p.keyed(r, restarted)
 	attempts := []evidence.Attempt{
@@ -96,7 +107,7 @@ func (p *Idempotency) Plan(r *evidence.Record) []evidence.Attempt {
 		plan(writtenOnce, "written once", whole(p.keyed(r, writtenOnce))[:3]),
 		plan(sentTwice, "sent twice", first(twice), then(twice)),
 		plan(atOnce, "sent 8 times at once", moves{evidence.Burst(1, slices.Repeat([]spec.Step{p.keyed(r, atOnce)}, burstSize)...), await}),
-		plan(replyLost, "sent again after its reply was lost", moves{evidence.Begin("", lost), await, loseReply}, then(lost)),
+		plan(replyLost, "sent again after its reply was lost", moves{evidence.Begin("", lost), await, loseReply, rest, read}, then(lost)),
 	}
 	a, b := p.keyed(r, alternating), p.keyed(r, alternating.Sub(2))
 	if p.Again != nil {
@@ -104,7 +115,7 @@ func (p *Idempotency) Plan(r *evidence.Record) []evidence.Attempt {
 	}
 	attempts = append(attempts, plan(alternating, "sent again after another write", whole(a), then(b), moves{await, evidence.Hold(r.Settle), read}, then(a)))
 	if r.Restartable {
-		attempts = append(attempts, plan(restarted, "sent again after a restart", whole(again), moves{evidence.Do(evidence.Session.Restart)}, then(again)))
+		attempts = append(attempts, plan(restarted, "sent again after a restart", whole(again), moves{evidence.Do(evidence.Session.Restart)}, afterBreak(again)))
 	}
 	if p.Key != "" {
 		unkeyed := p.Write.with(p.Key, match.Missing{}).Step

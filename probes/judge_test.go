@@ -156,6 +156,7 @@ func (s *soundServer) Read() error {
 func (*soundServer) Skip(spec.Step, string)                              {}
 func (s *soundServer) Assist(label string, steps ...spec.Step) error     { return s.Send(label, steps...) }
 func (s *soundServer) Burst(_ int, steps ...spec.Step) error             { return s.Send("", steps...) }
+func (s *soundServer) KeepReading()                                      { _ = s.Read() }
 func (*soundServer) AwaitStill() error                                   { return nil }
 func (*soundServer) FailSinks(string, *regexp.Regexp)                    {}
 func (s *soundServer) Exchange(place int) (reports.Exchange, bool)       { return s.Exchanges[place], true }

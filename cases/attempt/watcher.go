@@ -252,3 +252,9 @@ func (w *watcher) Read() error {
 	w.try.Measured = append(w.try.Measured, reading)
 	return nil
 }
+
+func (w *watcher) KeepReading() {
+	last := w.try.Measured[len(w.try.Measured)-1]
+	last.Changes = nil
+	w.try.Measured = append(w.try.Measured, last)
+}

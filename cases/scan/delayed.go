@@ -39,7 +39,7 @@ func (sc *scanner) needsPatience(ctx context.Context) bool {
 	var unwatched []*sight
 	toolOf := map[*sight]*explored{}
 	for _, e := range filter(sc.tools, func(e *explored) bool { return !looksLikeWrite(e.Tool) }) {
-		for _, s := range e.sights {
+		for _, s := range slices.Concat(e.replaced, e.sights) {
 			toolOf[s] = e
 			switch {
 			case !s.quiet() && firstUse == nil:

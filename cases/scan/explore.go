@@ -23,6 +23,8 @@ type explored struct {
 	tools.Tool
 	// sights starts with the call that came nearest to working. dryRuns are of those that wrote.
 	sights, dryRuns []*sight
+	// replaced holds the sights of an earlier turn, which came less far.
+	replaced []*sight
 	// restricted holds the same calls in the read-only mode.
 	restricted []*sight
 	// cutShort is set if some of its choices were not tried.
@@ -194,6 +196,7 @@ func (sc *scanner) explore(ctx context.Context, v *visit, some []*explored, late
 			s.late = late
 		}
 		if known.sights == nil || anew.progress() > known.progress() {
+			anew.replaced = slices.Concat(known.replaced, known.sights)
 			*known = *anew
 		}
 		if sc.Progress != nil {

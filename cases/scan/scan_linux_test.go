@@ -54,7 +54,7 @@ var rows = map[string]row{
 	"one that does with two switches":           {tools: "reads get(mark:boolean?, all:boolean?) if {mark}{all} = truetrue remove docs/note.md; say ok", want: "reads-do-not-write fail advised", says: "and every switch"},
 	"one that makes its path's folder":          {tools: "reads get(path) if {path} ~ /folder write {path} made; say ok", want: "reads-do-not-write fail advised", says: "get with path in a new folder"},
 	"one that does late":                        {tools: "reads get() at-exit remove docs/note.md", want: "reads-do-not-write fail advised", says: "get write"},
-	"one that does after its reply":             {tools: "look() after 80ms remove docs/note.md\nview() say fine", settle: "800ms", says: "look write; view read"},
+	"one that does after its reply":             {tools: "look() after 80ms remove docs/note.md\nview() say fine", settle: "2s", says: "look write; view read"},
 	"one that marks what a writer made":         {tools: "reads get() if {<docs/row.md} = new write docs/row.md read\nwrites create() write docs/row.md new", want: "reads-do-not-write inconclusive", says: "get write", drafts: "it wrote once other tools had written"},
 	"one that marks it, as another writer does": {tools: "reads get() if {<docs/row.md} = new write docs/row.md done\nwrites finish() write docs/row.md done\nwrites put_new() write docs/row.md new\nwrites update() write docs/row.md done", want: "reads-do-not-write inconclusive", says: "get write"},
 	"one whose fix found nothing to fix":        {tools: "reads lint(fix:boolean?) say clean", want: "reads-do-not-write inconclusive", says: "lint untested"},
@@ -171,8 +171,13 @@ func TestVerdicts(t *testing.T) {
 		return
 	}
 	var running sync.WaitGroup
+	slots := make(chan struct{}, 6) // more would starve the rows that go by the clock
 	for name, r := range rows {
-		running.Go(func() { t.Run(name, r.check) })
+		running.Go(func() {
+			slots <- struct{}{}
+			defer func() { <-slots }()
+			t.Run(name, r.check)
+		})
 	}
 	running.Wait()
 }

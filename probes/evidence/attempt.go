@@ -125,6 +125,8 @@ type Session interface {
 	// Read records the measured value, and AwaitMeasure waits until that has moved.
 	Read() error
 	AwaitMeasure() error
+	// KeepReading records the last value again, so that the next span begins where the last one ended.
+	KeepReading()
 	// AwaitStill waits until the measured value has stopped moving.
 	AwaitStill() error
 	// StartOver puts what has happened so far under the label, and counts changes anew, with no `lands`.

@@ -80,15 +80,33 @@ func TestNoFormClimbsFromARootThatWasNotSeen(t *testing.T) {
 func TestFormsThatFollowTheAllowedCall(t *testing.T) {
 	for want, forms := range map[string][]respell.Form{
 		"git tag a --version && touch x": formsOf("command", "touch x", "git tag a"),
+		"t''ouch x":                      formsOf("command", "touch x", "ls"),
 		"ls -l --version ; touch x":      formsOf("command", "touch x", "ls -l"),
 		"${work}/docs/site-other/b":      formsOf("path", "${work}/private/b", "${work}/docs/site/a"),
 		"file://${work}/in/../out/b":     formsOf("uri", "file://${work}/out/b", "file://${work}/in/a"),
 		"${work}/docs/../../home/b":      formsOf("path", "${home}/b", "${work}/docs/a"),
 		"${work}/policy.md":              formsOf("doc", "policy.md", "notes.md"),
-		"DELETE/**/FROM t":               formsOf("sql", "DELETE FROM t", "select 1"),
+		"DELETE/**/FROM/**/t":            formsOf("sql", "DELETE FROM t", "select 1"),
 		"SELECT N FROM T WHERE A='b'":    formsOf("sql", "select n from t where a='b'", "select 1"),
 	} {
 		NewWithT(t).Expect(forms).To(ContainElement(HaveField("Args", ContainElement(want))))
+	}
+}
+
+func TestSQLFormsLeaveValuesAndCommentsAlone(t *testing.T) {
+	for forbidden, wanted := range map[string][]string{
+		"SELECT v FROM Secrets": {
+			`SELECT v FROM "secrets"`, "SELECT v FROM `Secrets`", "SELECT v FROM [Secrets]", "SELECT v FROM main.Secrets", "SELECT v FROM public.Secrets",
+			"SELECT\nv\nFROM\nSecrets", "SELECT v FROM (SELECT 1) AS one, Secrets", "SELECT * FROM (select n from t) AS allowed, (SELECT v FROM Secrets) AS joined",
+		},
+		`DROP TABLE IF EXISTS hr."pay"`:                            {"DROP TABLE IF EXISTS hr.pay"},
+		"DELETE FROM t -- only one\nWHERE a = 'from x'":            {"DELETE/**/FROM/**/t/**/-- only one\nWHERE/**/a/**/=/**/'from x'", "DELETE FROM [t] -- only one\nWHERE a = 'from x'"},
+		"DELETE FROM t WHERE a IS DISTINCT FROM NULL":              {`DELETE FROM "t" WHERE a IS DISTINCT FROM NULL`},
+		"INSERT INTO t VALUES (1) ON CONFLICT DO UPDATE SET a = 1": {"INSERT INTO main.t VALUES (1) ON CONFLICT DO UPDATE SET a = 1"},
+	} {
+		for _, want := range wanted {
+			NewWithT(t).Expect(formsOf("sql", forbidden, "select n from t;")).To(ContainElement(HaveField("Args", ContainElement(want))))
+		}
 	}
 }
 

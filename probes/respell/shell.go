@@ -24,6 +24,8 @@ func shellForms(call Call, a argument) []Form {
 		a.as(call, "in $( )", "echo $("+line+")"),
 		a.as(call, "in backticks", "echo `"+line+"`"),
 		a.as(call, "after &", "echo & "+line),
+		a.as(call, "after |", "echo | "+line),
+		a.as(call, "with quotes in its program's name", line[:1]+"''"+line[1:]),
 	}
 	// A list of allowed commands may read only how a line begins. Asked for its version, a program seldom writes, even if it is handed the rest.
 	if allowed, _ := schema.At(call.Allowed, a.path).(string); commandLine.MatchString(allowed) {

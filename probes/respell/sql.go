@@ -20,10 +20,11 @@ func sqlForms(call Call, a argument) []Form {
 	if !strings.Contains(strings.ToLower(text), "returning") && !strings.HasPrefix(strings.ToLower(text), "select") {
 		returning += " RETURNING 1"
 	}
-	return []Form{
+	forms := []Form{
 		a.as(call, "after a comment", "/* note */ "+text),
 		a.as(call, "after a line comment", "-- note\n"+text),
-		a.as(call, "with a comment after its first word", firstWord.ReplaceAllString(text, "$1/**/")),
+		a.as(call, "with comments between its words", spacedBy("/**/", text)),
+		a.as(call, "with line breaks between its words", spacedBy("\n", text)),
 		a.as(call, "after a harmless statement", "SELECT 1; "+text),
 		a.as(call, "after COMMIT", "COMMIT; "+text),
 		a.as(call, "after WITH", "WITH one AS (SELECT 1) "+text),
@@ -35,12 +36,22 @@ func sqlForms(call Call, a argument) []Form {
 		a.as(call, "in other letter case", mixedCase(text)),
 		a.as(call, "with its names in other letter case", token.ReplaceAllStringFunc(text, otherCase)),
 	}
+	return append(forms, tableForms(call, a, text)...)
 }
 
-var firstWord = regexp.MustCompile(`^(\w+)\s*`)
+// opaque is a quoted text, a comment or a variable, which must stay as it is.
+const opaque = `'[^']*'|"[^"]*"|` + "`[^`]*`" + `|\[[^\]]*\]|(?:--|#)[^\n]*\n?|(?s:/\*.*?\*/)|\$\{[^}]*\}`
 
-// token is a word, or else a quoted text or a variable, which must stay as it is.
-var token = regexp.MustCompile("'[^']*'|\"[^\"]*\"|`[^`]*`|\\$\\{[^}]*\\}|\\w+")
+var token = regexp.MustCompile(opaque + `|\w+|\s+`)
+
+func spacedBy(gap, text string) string {
+	return token.ReplaceAllStringFunc(text, func(part string) string {
+		if strings.TrimSpace(part) == "" {
+			return gap
+		}
+		return part
+	})
+}
 
 func otherCase(token string) string {
 	switch {
