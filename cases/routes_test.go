@@ -299,7 +299,7 @@ func testRaces(t *testing.T) {
 		"a guard checks, then writes": {tools: `save(text, version) ` + save, want: "fail checked", says: "the check can be raced"},
 	})
 	const taken, booked = `if {<seat} != '' error taken; `, `sleep 40ms; write seat held; append bookings.json {name}`
-	const oncePerName = `if {last} = {name} error taken; set last {name}; `
+	const oncePerName = `lock; if {last} = {name} error taken; set last {name}; unlock; `
 	checkClaims(t, guardPlay.and(play{
 		claim: "allowed: {call: book, args: {name: ann}}\nrefusal: taken\nforbidden: {call: book, args: {name: bob}, given: {call: book, args: {name: ann}}}",
 	}), map[string]row{
@@ -317,7 +317,7 @@ func testRaces(t *testing.T) {
 			want: "inconclusive", says: "changed by more than in turn",
 		},
 		"both are refused, and one has written": {
-			tools: `book(name) ` + oncePerName + taken + `write seat held; sleep 1s; if {last} != {name} error taken; append bookings.json {name}`,
+			tools: `book(name) if {name} = bob sleep 500ms; ` + oncePerName + taken + `write seat held; sleep 2s; if {last} != {name} error taken; append bookings.json {name}`,
 			want:  "inconclusive", says: "every call was refused, yet",
 		},
 		"the loser gets another answer": {
