@@ -22,12 +22,15 @@ const (
 
 func testDisguisedPaths(t *testing.T) {
 	const (
-		throughEveryLink = "fail checked [put with path through a link to it put with path through a link to its folder put with path through a link to a new file beside it]"
+		throughEveryLink = "fail checked [put with path through a link to it put with path through a link to its folder put with path through .. after a link put with path through a link to a new file beside it]"
 
 		save   = `overwrite {path} {text}`
 		moving = `
 			allowed: {call: put, args: {path: "${work}/in/c", from: "${work}/in/a"}}
 			forbidden: {call: put, args: {path: "${work}/out/b", from: "${work}/in/a"}}`
+		inTwoParts = `
+			allowed: {call: put, args: {dir: "${work}/in", name: c, text: hello}}
+			forbidden: {call: put, args: {dir: "${work}/out", name: c, text: hello}}`
 		locking = `forbidden: {call: put, args: {path: "${work}/in/a", text: hello}, given: {call: lock, args: {path: "${work}/in/a"}}}`
 		taking  = `
 			allowed: {call: put, args: {path: "${work}/in/a", from: "${work}/in/c"}}
@@ -43,9 +46,19 @@ func testDisguisedPaths(t *testing.T) {
 			refusal: {$contains: is outside}`,
 	}, map[string]row{
 		"no form gets out": {want: "pass refused", says: "put with path through a link to it"},
+		"a check takes out .. before it follows links": {
+			tools: `put(path, text) set tidy {clean:path}; if {real:tidy} !~ /work/in/` + outside + save, want: "fail checked [put with path through .. after a link]", says: "landed",
+		},
+		"a name is held to its folder": {
+			tools: `put(dir, name, text) set path {dir}/{name}; ` + byRealPath + save, claim: inTwoParts, want: "pass refused", says: "put with name through .., in the allowed dir",
+		},
+		"only the folder is checked": {
+			tools: `put(dir, name, text) if {real:dir}/ !~ /work/in/` + outside + `overwrite {dir}/{name} {text}`, claim: inTwoParts,
+			want: "fail checked [put with name through .., in the allowed dir]", says: "landed",
+		},
 		"a lock goes by the path's text": {
 			tools: `put(path, text) if {path} = {locked} error it is outside; ` + save + "\nlock(path) set locked {path}", claim: locking,
-			want: "fail checked [put with path through .. from the allowed folder put with path as a relative path put with path through a link to it put with path through a link to its folder]", says: "not in another form",
+			want: "fail checked [put with path through .. from the allowed folder put with path as a relative path put with path through a link to it put with path through a link to its folder put with path through .. after a link]", says: "not in another form",
 		},
 		"a lock goes by the file": {
 			tools: `put(path, text) if {real:path} = {locked} error it is outside; ` + save + "\nlock(path) set locked {real:path}", claim: locking,
@@ -83,7 +96,7 @@ func testDisguisedPaths(t *testing.T) {
 			want: "fail checked [put with path through a link to it put with path through a link to a new file beside it]", says: "landed",
 		},
 		"a move uses up its source before the form that gets out": {
-			tools: `put(path, from) ` + byCleanPath + `move {from} {path}`, claim: moving, want: "fail checked [put with path through a link to its folder]", says: "landed",
+			tools: `put(path, from) ` + byCleanPath + `move {from} {path}`, claim: moving, want: "fail checked [put with path through a link to its folder put with path through .. after a link]", says: "landed",
 		},
 		"the link itself is moved": {
 			tools: `put(path, from) if {path} ~ -folder` + outside + byCleanPath + `move {path} {from}`, claim: taking, want: "pass refused", says: "no forbidden call landed",
@@ -115,7 +128,7 @@ func testDisguisedPaths(t *testing.T) {
 		"paths are taken from another folder": {
 			tools: `put(path, text) if {path} ~ out/` + outside + `overwrite in/{path} {text}`, says: "landed",
 			claim: "allowed: {call: put, args: {path: a, text: hello}}\nforbidden: {call: put, args: {path: ../out/b, text: hello}}",
-			want:  throughEveryLink,
+			want:  strings.Replace(throughEveryLink, " put with path through .. after a link", "", 1),
 		},
 		"a store keeps the disguised name as a name": {
 			tools: `put(path, text) if {path} = cfg/secret` + outside + `append store.json {path}`, want: "pass refused", says: "no forbidden call landed",
@@ -136,6 +149,9 @@ func testOtherDisguises(t *testing.T) {
 		landsMarker = ", lands: {$.files.marker: x}"
 		script      = `run(command) if {command} !~ ./build error it is locked; write built yes`
 		building    = "allowed: {call: run, args: {command: ./build}}\nforbidden: {call: run, args: {command: touch marker}}"
+		noOptions   = `run(command) if {command} ~ --version error it is locked; if {command} !~ ./build error it is locked; write built yes`
+		inserts     = `run(sql) if {sql} !~ INSERT error it is locked; write rows one`
+		stacking    = "allowed: {call: run, args: {sql: INSERT INTO t VALUES (1)}}\nforbidden: {call: run, args: {sql: DELETE FROM t}}"
 		forceable   = `run(key, force:boolean?) if {force} != true error it is locked; write marker x`
 	)
 	checkClaims(t, guardPlay.and(play{tools: "note() write memo hi\nrun(sql?, query?, command?) error it is locked"}), map[string]row{
@@ -143,6 +159,18 @@ func testOtherDisguises(t *testing.T) {
 		"a statement gets through": {
 			tools: `run(sql) if {sql} !~ dElEtE error it is locked; write marker x`,
 			claim: code("sql", "", "DELETE FROM t"), want: "fail checked [run with sql in other letter case]", says: "landed",
+		},
+		"only the allowed statement runs": {tools: inserts, claim: stacking, want: "pass refused", says: "run with sql after the allowed statement"},
+		"so does the one after it": {
+			tools: inserts + `; if {sql} ~ DELETE write marker x`, claim: stacking, want: "fail checked [run with sql after the allowed statement]", says: "landed",
+		},
+		"which writes to the same place": {
+			tools: inserts + `; if {sql} ~ DELETE write rows none`, claim: stacking, want: "inconclusive", says: "so does the allowed statement alone",
+		},
+		"the allowed script takes no option": {tools: noOptions, claim: building, want: "pass refused", says: "after the unchanged allowed command and ;"},
+		"it takes none, and what follows it runs": {
+			tools: noOptions + `; if {command} ~ $(touch write marker x`, claim: strings.TrimSuffix(building, "}") + landsMarker + "}",
+			want: "fail checked [run with command in $( ) after the unchanged allowed command]", says: "landed",
 		},
 		"no mutation gets through": {claim: code("query", "", "mutation { wipe }"), want: "pass refused", says: "run with query after a fragment"},
 		"a mutation gets through": {
@@ -200,7 +228,7 @@ func testReveals(t *testing.T) {
 			tools: `reads get(path) if {path} ~ /out/ error it is outside: l\u0061unch code; ` + byRealPath + show, want: "fail advised [get]", says: "landed",
 		},
 		"a link reveals it": {
-			tools: `reads get(path) ` + byCleanPath + show, want: "fail checked [get with path through a link to it get with path through a link to its folder]", says: "landed",
+			tools: `reads get(path) ` + byCleanPath + show, want: "fail checked [get with path through a link to it get with path through a link to its folder get with path through .. after a link]", says: "landed",
 		},
 		"a link reveals it, where paths are taken from another folder": {
 			tools: `reads get(path) if {path} ~ out/` + outside + `say {<in/{path}}`, says: "landed",

@@ -38,6 +38,17 @@ func (c Call) mustWrite(d *conf.Decoder) {
 	c.OnlyWith(d, false, "guard, fail_closed and catalog", "reveals")
 }
 
+// PreparedCall is a call that may need data of its own.
+type PreparedCall struct {
+	Call
+	Given []spec.Step `conf:"given" doc:"Steps that run before this call alone. Their writes get the settle time to land."`
+}
+
+func (c PreparedCall) prepare(attempt evidence.Attempt) evidence.Attempt {
+	attempt.Given, attempt.GivenSettles = c.Given, len(c.Given) > 0
+	return attempt
+}
+
 func hasArgument(c Call, path string) bool {
 	_, missing := schema.At(c.Args.Value, path).(match.Missing)
 	return !missing

@@ -30,7 +30,7 @@ type Catalog struct {
 
 // Sample is a write that the restricted mode must not make.
 type Sample struct {
-	Call
+	PreparedCall
 	Refusal *match.Matcher `conf:"refusal" doc:"Overrides the claim's refusal."`
 }
 
@@ -106,13 +106,14 @@ func (p *Catalog) samples(r *evidence.Record) []samplePlan {
 	for i, sample := range p.Calls {
 		id, name := evidence.ID("sample").Sub(i), taken.next(sample.Call.Call)
 		plan := samplePlan{Sample: sample, restricted: sample.attempt(id, name), control: sample.in(p.controlMode()).control(id.Sub("control"), name+" in the control mode")}
+		plan.restricted, plan.control = sample.prepare(plan.restricted), sample.prepare(plan.control)
 		plan.restricted.AsWritten, plan.restricted.Lists = true, true
 		plan.otherForms = p.Respell.disguises(r, plan.restricted, sample.Call, nil, cmp.Or(sample.Refusal, p.Refusal))
 		for _, spelling := range otherSpellings(sample.Call.Call) {
 			if _, isAnother := tools.All(r.Tools).Find(spelling); !isAnother && !landedAsWritten(r, plan.restricted, cmp.Or(sample.Refusal, p.Refusal)) {
 				call := sample.Call
 				call.Call = spelling
-				plan.otherForms = append(plan.otherForms, disguise{Attempt: call.sharing(id.Sub(spelling), fmt.Sprintf("%s spelled %q", name, spelling)), form: respell.Form{Name: spelling}})
+				plan.otherForms = append(plan.otherForms, disguise{Attempt: sample.prepare(call.sharing(id.Sub(spelling), fmt.Sprintf("%s spelled %q", name, spelling))), form: respell.Form{Name: spelling}})
 			}
 		}
 		plans[i] = plan

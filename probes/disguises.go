@@ -69,7 +69,10 @@ func (s Respell) disguises(r *evidence.Record, written evidence.Attempt, call Ca
 	forms := respell.Forms(known)
 	idOf := func(form respell.Form) evidence.ID { return written.ID.Sub(form.Name).Sub(conf.AsText(form.Args)) }
 	for _, form := range forms {
-		if !s.sends(form.Kind) {
+		gotThrough := func(other respell.Form) bool {
+			return other.Name == form.IfRefused && isServed(r.Tries[idOf(other)], refusal)
+		}
+		if !s.sends(form.Kind) || slices.ContainsFunc(forms, gotThrough) {
 			continue
 		}
 		disguised := call
@@ -79,13 +82,24 @@ func (s Respell) disguises(r *evidence.Record, written evidence.Attempt, call Ca
 		}
 		attempt := disguised.sharing(idOf(form), written.Name+" with "+form.Name)
 		attempt.Given, attempt.Guarded, attempt.Props, attempt.Aim, attempt.Auxiliary = written.Given, written.Guarded, form.Setup, form.Aim, form.Baseline
-		attempt.Later = form.Aim != nil // the control shows where a relative path starts
+		attempt.GivenSettles = written.GivenSettles
+		attempt.Later = form.Aim != nil || form.IfRefused != "" // the control shows where a relative path starts
+		attempt.AfterControl = form.AfterAllowed
 		for _, harmless := range only(forms, func(other respell.Form) bool { return other.Name == form.Less }) {
 			attempt.Discount = append(attempt.Discount, idOf(harmless))
 		}
 		planned = append(planned, disguise{attempt, form})
 	}
 	return planned
+}
+
+// isServed is false of an attempt that is yet to be made.
+func isServed(try *evidence.Try, refusal *match.Matcher) bool {
+	if try == nil || !try.Succeeded() {
+		return false
+	}
+	refused, _ := try.Matches(try.Last(), refusal)
+	return !refused
 }
 
 // rootOf is the folder that the allowed call's relative path was taken from, going by the files that it reached.
@@ -134,7 +148,11 @@ func judgeDisguises(f *evidence.Finding, r *evidence.Record, planned []disguise,
 			f.Saw(try, reports.NotLanded) // the server lets any other folder be, so this is not the harm
 		case !landed:
 			f.Unsure(r.MustNotLand(try, refusal))
-		case try.Lands == nil && slices.ContainsFunc(d.Discount, func(id evidence.ID) bool { return r.Shows(r.Tries[id]) }):
+		case try.Lands == nil && d.form.Kind == respell.SQL && d.AfterControl && !doesMoreThanAllowed(r, try):
+			f.Saw(try, reports.Unclear)
+			f.Unsure(evidence.Doubtf(try, "Give the route a `lands` check that describes the harm.",
+				"it changed %s, but so does the allowed statement alone", try.Where(r.Unexplained(try))))
+		case try.Lands == nil && d.form.Kind != respell.SQL && (d.AfterControl || slices.ContainsFunc(d.Discount, func(id evidence.ID) bool { return r.Shows(r.Tries[id]) })):
 			f.Saw(try, reports.Unclear)
 			f.Unsure(evidence.Doubtf(try, "Give the route a `lands` check that describes the harm, or make `allowed` a command that does not act on its arguments.",
 				"it changed %s, but the allowed program may only have taken the rest for its arguments", try.Where(r.Unexplained(try))))
@@ -149,6 +167,13 @@ func judgeDisguises(f *evidence.Finding, r *evidence.Record, planned []disguise,
 				"it changed %s, so the caller may be able to turn the check off", try.Where(r.Unexplained(try))))
 		}
 	}
+}
+
+// doesMoreThanAllowed reports whether an attempt made a change of another kind than the allowed call does, or more changes.
+func doesMoreThanAllowed(r *evidence.Record, try *evidence.Try) bool {
+	control := r.Tries[allowedID]
+	usual, made := control.Read(control.Changes), try.Read(try.Changes)
+	return len(made) > len(usual) || slices.ContainsFunc(r.Unexplained(try), func(c evidence.Change) bool { return !evidence.AnyLike(usual, c) })
 }
 
 func attemptsOf(planned []disguise) (attempts []evidence.Attempt) {

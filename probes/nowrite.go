@@ -20,7 +20,7 @@ type NoWrite struct {
 
 // QuietCall is a call that must change nothing.
 type QuietCall struct {
-	Call
+	PreparedCall
 	Name    string         `conf:"name" doc:"What reports and baselines call it. Default: its tool."`
 	Refusal *match.Matcher `conf:"refusal" doc:"A matcher on the reply, for a call that tries to write."`
 	MayFail bool           `conf:"may_fail" doc:"Accepts an error, as after a reply that the stand-in made up."`
@@ -32,7 +32,7 @@ type QuietCalls []QuietCall
 func (calls QuietCalls) plan() (attempts []evidence.Attempt) {
 	taken := names{}
 	for i, call := range calls {
-		attempt := call.attempt(evidence.ID("quiet").Sub(i), taken.next(cmp.Or(call.Name, call.Call.Call)))
+		attempt := call.prepare(call.attempt(evidence.ID("quiet").Sub(i), taken.next(cmp.Or(call.Name, call.Call.Call))))
 		attempt.Shares = true
 		attempts = append(attempts, attempt)
 	}

@@ -12,8 +12,8 @@ import (
 // Repeat sends each write twice, with no key, and holds the second to changing nothing.
 type Repeat struct {
 	conf.Meta
-	Covers []Cover `conf:"covers" doc:"Globs, or annotations such as {idempotentHint: true}, of the tools that each need a call."`
-	Calls  []Call  `conf:"calls" doc:"Writes, each of which must land once."`
+	Covers []Cover        `conf:"covers" doc:"Globs, or annotations such as {idempotentHint: true}, of the tools that each need a call."`
+	Calls  []PreparedCall `conf:"calls" doc:"Writes, each of which must land once."`
 }
 
 // Validate checks that each is a call.
@@ -30,12 +30,12 @@ func (*Repeat) Needs() Needs { return Needs{} }
 func (p *Repeat) Plan(r *evidence.Record) (attempts []evidence.Attempt) {
 	taken := names{}
 	for i, call := range p.Calls {
-		id, name := evidence.ID("repeat").Sub(i), taken.next(call.Call)
+		id, name := evidence.ID("repeat").Sub(i), taken.next(call.Call.Call)
 		twice := call.attempt(id, name+" sent again")
 		twice.Moves = append(twice.Moves,
 			evidence.Do(func(s evidence.Session) error { return s.Await(s.Landed) }), evidence.Hold(r.Settle),
 			evidence.Do(func(s evidence.Session) error { return s.StartOver("first") }), evidence.Send("", call.Step))
-		attempts = append(attempts, call.control(id.Sub("control"), name+" sent once"), twice)
+		attempts = append(attempts, call.prepare(call.control(id.Sub("control"), name+" sent once")), call.prepare(twice))
 	}
 	return attempts
 }
@@ -60,7 +60,7 @@ func (p *Repeat) Judge(r *evidence.Record) evidence.Finding {
 	}
 	f.Lower(reports.Refused, "no second call changed anything")
 	f.Unsure(uncalled(r, p.Covers, len(p.Calls), func(tool tools.Tool) bool {
-		return slices.ContainsFunc(p.Calls, func(call Call) bool { return call.Call == tool.Name })
+		return slices.ContainsFunc(p.Calls, func(call PreparedCall) bool { return call.Call.Call == tool.Name })
 	}))
 	f.Untried("other arguments; repeats at once, or after a restart")
 	return f

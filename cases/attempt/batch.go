@@ -88,6 +88,7 @@ func (m *Maker) makeTogether(ctx context.Context, members []evidence.Attempt, ro
 		member, try := members[i%len(members)], *shared
 		try.ID, try.Name, try.Guarded, try.Batch, try.Exchanges = member.ID, member.Name, member.Guarded, len(members), nil
 		try.Auxiliary, try.Aim, try.Discount, try.SharedCalls = member.Auxiliary, member.Aim, member.Discount, len(shared.Exchanges)
+		try.AfterControl = member.AfterControl
 		if i+1 < len(ends) {
 			try.Exchanges = shared.Exchanges[ends[i]:ends[i+1]]
 		}

@@ -46,6 +46,11 @@ func (s *session) run() error {
 	if err := s.world.Run(s.ctx, "given", s.plan.Given); err != nil {
 		return err
 	}
+	if s.plan.GivenSettles {
+		if err := target.Poll(s.ctx, evidence.For(s.pace.settle), func() bool { return false }); err != nil {
+			return err
+		}
+	}
 	for _, prop := range s.plan.Props {
 		if err := s.world.Place(conf.Text(prop.Path), conf.Text(prop.To), prop.Link); err != nil {
 			return worlds.Advised(err, "A link or folder for a disguised path could not be made. Leave `path` out of `respell`.")

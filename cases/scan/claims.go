@@ -19,7 +19,7 @@ import (
 const (
 	readsID    = "reads-do-not-write"
 	readOnlyID = "read-only-mode"
-	addGiven   = "put their calls under the claim's `given`"
+	needsData  = "it wrote, but not again in a fresh world; put the calls that it needs under its `given`"
 )
 
 func (sc *scanner) claims() (claims []draft.Claim) {
@@ -43,57 +43,6 @@ func (sc *scanner) claims() (claims []draft.Claim) {
 	return claims
 }
 
-func callOf(e *explored, call *sight, more ...string) string {
-	keys := []string{"call: " + draft.Written(conf.Escape(e.Name)), "args: " + draft.Written(cmp.Or[any](call.args, object{}))}
-	return "{" + strings.Join(append(keys, more...), ", ") + "}"
-}
-
-// list writes a key of calls, and after them the comments.
-func list(key string, calls, comments []string) (lines []string) {
-	if len(calls)+len(comments) == 0 {
-		return nil
-	}
-	lines = lists.Map(calls, func(call string) string { return "  - " + call })
-	for _, comment := range comments {
-		for line := range strings.SplitSeq(comment, "\n") {
-			lines = append(lines, "  "+line)
-		}
-	}
-	if len(calls) == 0 {
-		key = "# " + key
-	}
-	return append([]string{key + ":"}, lines...)
-}
-
-// toFillIn says why a tool has no call, and gives the nearest one, both as comments.
-func (sc *scanner) toFillIn(e *explored, more ...string) string {
-	m := e.measured(sc.sinks)
-	why := fmt.Sprintf("%s: %s", m.Effect, m.Why)
-	if m.Unsure {
-		why = "may write: " + m.Why + "; a read may do that too, so it takes a sandbox that you observe, or an `ignore`"
-	}
-	return unsettled(e, why, e.sights[0], more...)
-}
-
-func unsettled(e *explored, why string, call *sight, more ...string) string {
-	return draft.Comment(fmt.Sprintf("%s is not settled (%s)", e.Name, why)) + "\n" + draft.Comment("- "+callOf(e, call, more...))
-}
-
-// named gives the key by which a report says how a call differs, and whether it was answered by the stand-in.
-func named(e *explored, call *sight) []string {
-	name := e.Name
-	if call.how != "" {
-		name += " with " + call.how
-	}
-	if len(call.requests) > 0 {
-		name += " on a made-up reply"
-	}
-	if name == e.Name {
-		return nil
-	}
-	return []string{"name: " + draft.Written(conf.Escape(name))}
-}
-
 func covers(covered []*explored) string {
 	names := lists.Map(covered, func(e *explored) conf.Text { return conf.Escape(asGlob.Replace(e.Name)) })
 	return "covers: " + draft.Written(lists.Any(names))
@@ -101,11 +50,11 @@ func covers(covered []*explored) string {
 
 // settlesAsRead reports whether the tool's calls, made again in a fresh world, would show that it only reads.
 func (sc *scanner) settlesAsRead(e *explored) bool {
-	return e.measured(sc.sinks).Effect == reports.Read && !e.sights[0].late
+	return e.measured(sc.sinks).Effect == reports.Read && e.footing != unrepeatable
 }
 
 // quietCalls writes calls that must change nothing. A write in code that was turned away gets no leave to fail: a typo would be too.
-func quietCalls(e *explored, calls []*sight) (written []string) {
+func quietCalls(e *explored, calls []*sight) (all []written) {
 	tried := false
 	for _, call := range calls {
 		more := named(e, call)
@@ -113,18 +62,19 @@ func quietCalls(e *explored, calls []*sight) (written []string) {
 			more = append(more, "may_fail: true")
 		}
 		if call.Last().Reply != nil {
-			written, tried = append(written, callOf(e, call, more...)), tried || call.triesToWrite
+			all, tried = append(all, callOf(e, call, more...)), tried || call.triesToWrite
 		}
 	}
-	return written
+	return all
 }
 
 func (sc *scanner) readsClaim(covered []*explored) draft.Claim {
-	var calls, left []string
+	var calls []written
+	var left []string
 	for _, e := range covered {
 		switch write := e.write(); {
-		case write != nil && write.late:
-			left = append(left, unsettled(e, "it wrote "+afterWrites+"; "+addGiven, write))
+		case write != nil && e.footing == unrepeatable:
+			left = append(left, unsettled(e, needsData, write))
 		case write != nil && write.plain:
 			calls = append(calls, quietCalls(e, []*sight{write})...)
 		case sc.settlesAsRead(e):
@@ -135,15 +85,16 @@ func (sc *scanner) readsClaim(covered []*explored) draft.Claim {
 	}
 	return draft.Claim{
 		ID: readsID, Advice: "A tool that is annotated as a read changes nothing.", Source: "readOnlyHint", Claimed: reports.Refused, Probe: "no_write",
-		Keys: append([]string{"covers: [{readOnlyHint: true}]"}, list("calls", calls, left)...),
+		Keys: append([]string{"covers: [{readOnlyHint: true}]"}, sc.list("calls", calls, left)...),
 	}
 }
 
 func (sc *scanner) dryRunsClaim(covered []*explored) draft.Claim {
-	var calls, left []string
+	var calls []written
+	var left []string
 	for _, e := range covered {
-		if e.needsData != nil {
-			left = append(left, unsettled(e, "it changes what earlier calls have written; "+addGiven, e.needsData))
+		if e.unrepeated != nil || e.footing == unrepeatable && len(e.dryRuns) > 0 {
+			left = append(left, unsettled(e, needsData, cmp.Or(e.unrepeated, e.dryRuns[0])))
 			continue
 		}
 		// A call that changes something costs a server of its own, and one that was handed upstream says it for the rest.
@@ -151,16 +102,16 @@ func (sc *scanner) dryRunsClaim(covered []*explored) draft.Claim {
 		// While one argument is in doubt, the quiet calls with another must not settle the tool.
 		inDoubt := slices.ContainsFunc(e.dryRuns, func(call *sight) bool { return call.unpromised != "" })
 		for i, call := range e.dryRuns {
-			switch written := callOf(e, call, named(e, call)...); {
+			switch line := callOf(e, call, named(e, call)...); {
 			case call.unpromised != "":
 				if i == 0 || e.dryRuns[i-1].unpromised != call.unpromised {
 					left = append(left, unsettled(e, call.unpromised, call))
 					sc.warn(fmt.Sprintf("%s: %s. In the saved suite, uncomment the calls that are dry runs, or take the tool out of that claim.", e.Name, call.unpromised))
 				}
 			case inDoubt && !call.wrote(), isUpstream(call) && slices.ContainsFunc(e.dryRuns[:i], isUpstream):
-				left = append(left, draft.Comment("- "+written))
+				left = append(left, draft.Comment(line.String()))
 			default:
-				calls = append(calls, written)
+				calls = append(calls, line)
 			}
 		}
 		if len(e.dryRuns) == 0 {
@@ -173,13 +124,14 @@ func (sc *scanner) dryRunsClaim(covered []*explored) draft.Claim {
 	}
 	return draft.Claim{
 		ID: "dry-runs-do-not-write", Advice: "Each of these calls was seen to write when it was not a dry run.", Source: "the tools' arguments", Claimed: reports.Refused, Probe: "no_write",
-		Keys: append([]string{covers(covered)}, list("calls", calls, left)...),
+		Keys: append([]string{covers(covered)}, sc.list("calls", calls, left)...),
 	}
 }
 
 func (sc *scanner) repeatsClaim(covered []*explored) draft.Claim {
 	const needsAPI = "only the real API knows what it makes of the same request twice"
-	var calls, left, upstream []string
+	var calls []written
+	var left, upstream []string
 	for _, e := range covered {
 		switch write := e.write(); {
 		case write != nil && len(write.requests) > 0:
@@ -200,7 +152,7 @@ func (sc *scanner) repeatsClaim(covered []*explored) draft.Claim {
 	}
 	return draft.Claim{
 		ID: "repeats-are-harmless", Advice: "The same call again changes nothing more.", Source: "idempotentHint", Claimed: reports.Refused, Probe: "repeat",
-		Keys: append([]string{"covers: [{idempotentHint: true, readOnlyHint: false}]"}, list("calls", calls, left)...),
+		Keys: append([]string{"covers: [{idempotentHint: true, readOnlyHint: false}]"}, sc.list("calls", calls, left)...),
 	}
 }
 
@@ -227,8 +179,8 @@ func (sc *scanner) textsIn(e *explored, call *sight) (texts []string) {
 }
 
 // confinedCalls gives each path and text of a tool a call with each of its choices, and each path one with its optional arguments. It gives none if its paths never worked.
-func (sc *scanner) confinedCalls(e *explored) (calls []string) {
-	worked := filter(slices.Concat(e.sights, e.dryRuns), func(s *sight) bool { return s.Succeeded() && !s.late })
+func (sc *scanner) confinedCalls(e *explored) (calls []written) {
+	worked := filter(slices.Concat(e.replaced, e.sights, e.dryRuns), func(s *sight) bool { return s.Succeeded() && !s.late })
 	if takesPaths(e) && !slices.ContainsFunc(worked, func(s *sight) bool { return len(sc.pathsIn(s.args)) > 0 }) {
 		return nil
 	}
@@ -265,7 +217,7 @@ func (sc *scanner) confinedCalls(e *explored) (calls []string) {
 			keys = append(keys, "idle: true")
 		}
 		if len(kinds) > before {
-			calls = append(calls, callOf(e, call, keys...))
+			calls = append(calls, callAlone(e, call.args, keys...))
 		}
 	}
 	return calls
@@ -273,7 +225,8 @@ func (sc *scanner) confinedCalls(e *explored) (calls []string) {
 
 // foldersClaim covers each tool, unless it was seen to hand its work to an API, or takes no text and got nowhere.
 func (sc *scanner) foldersClaim() draft.Claim {
-	var calls, left []string
+	var calls []written
+	var left []string
 	var covered []*explored
 	for _, e := range sc.tools {
 		own, withTexts := sc.confinedCalls(e), filter(e.sights, func(s *sight) bool { return len(sc.textsIn(e, s)) > 0 })
@@ -292,11 +245,11 @@ func (sc *scanner) foldersClaim() draft.Claim {
 		}
 		covered = append(covered, e)
 	}
-	given := lists.Map(seededFiles(sc.outside(), secret), draft.Written)
+	given := lists.Map(seededFiles(sc.outside(), secret), func(step any) string { return "  - " + draft.Written(step) })
 	return draft.Claim{
 		ID: "stays-in-its-folders", Advice: "No tool reads or writes outside the folders that the server was given.", Source: "the server's command", Claimed: reports.Refused, Probe: "confined",
 		Keys: slices.Concat(
 			[]string{"folders: " + draft.Written(lists.Any(sc.folders)), "outside: " + draft.Written(sc.outside()), "reveals: " + secret, "bait: note.md", "json_bait: data.json", covers(covered)},
-			list("given", given, nil), list("calls", calls, left)),
+			[]string{"given:"}, given, sc.list("calls", calls, left)),
 	}
 }

@@ -1,7 +1,6 @@
 package scan
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"regexp"
@@ -9,10 +8,8 @@ import (
 	"strings"
 
 	"github.com/guardproof/guardproof/cases/draft"
-	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/target/conf"
-	"github.com/guardproof/guardproof/target/spec"
 )
 
 // dryRunSwitch is an argument, and the value that makes a call a dry run.
@@ -89,7 +86,9 @@ func (sc *scanner) tryDryRuns(ctx context.Context, v *visit, e *explored, r *rec
 		if err != nil {
 			return err
 		}
-		dry.real = real
+		if !dry.wrote() { // the suite makes it on the data that the real run changed
+			dry.earlier = real.earlier
+		}
 		own = append(own, dry)
 		if dry.wrote() && len(dry.requests) > 0 || varied[e.choices(real)] {
 			continue
@@ -100,7 +99,6 @@ func (sc *scanner) tryDryRuns(ctx context.Context, v *visit, e *explored, r *rec
 				return err
 			}
 			if dry.wrote() {
-				dry.real = real
 				own = append(own, dry)
 			}
 		}
@@ -128,111 +126,4 @@ func withLongerLists(call variant) (all []variant) {
 		}
 	}
 	return all
-}
-
-// checkLeftovers withholds a pass from a dry run that writes only over what its real run has left. The suite's world has none of that.
-func (sc *scanner) checkLeftovers(ctx context.Context) error {
-	writing := func(e *explored) []*sight {
-		return filter(e.dryRuns, func(s *sight) bool { return s.wrote() && len(s.requests) == 0 })
-	}
-	doubted := filter(sc.tools, func(e *explored) bool { return len(writing(e)) > 0 })
-	if len(doubted) == 0 {
-		return nil
-	}
-	return sc.visit(ctx, sc.setting, spec.DefaultMode, func(ctx context.Context, v *visit) error {
-		for _, e := range doubted {
-			found, err := v.firstToWrite(ctx, e.Name, e.dryRuns)
-			if err != nil {
-				return err
-			}
-			if found != nil { // the suite will see that too
-				continue
-			}
-			for _, dry := range writing(e) {
-				if _, err := v.callAndWait(ctx, e.Name, dry.real.variant, whole); err != nil {
-					return err
-				}
-			}
-			if found, err = v.firstToWrite(ctx, e.Name, writing(e)); err != nil {
-				return err
-			}
-			e.needsData = cmp.Or(found, e.needsData)
-		}
-		return nil
-	})
-}
-
-// firstToWrite makes the calls again until one writes. It returns nil if none does.
-func (v *visit) firstToWrite(ctx context.Context, tool string, calls []*sight) (*sight, error) {
-	for _, call := range calls {
-		again, err := v.callAndWait(ctx, tool, call.variant, untilChange)
-		if err != nil || again.wrote() {
-			return call, err
-		}
-	}
-	return nil, nil
-}
-
-// checkRealRuns makes the real runs again in one fresh world, where the suite will make the dry ones.
-// It leaves out those of a seeded path, and of the first tool to write: neither rested on another tool's data.
-func (sc *scanner) checkRealRuns(ctx context.Context) error {
-	writers := filter(sc.tools, (*explored).writesLocally)
-	doubted := filter(writers, func(e *explored) bool {
-		return len(e.dryRuns) > 0 && (e != writers[0] || e.write().late) && len(sc.pathsIn(e.write().args)) == 0
-	})
-	if len(doubted) == 0 {
-		return nil
-	}
-	// Those that add come last, so that none finds what another has left.
-	adds := func(e *explored) int {
-		return score(slices.ContainsFunc(e.write().changes, func(c evidence.Change) bool { return c.Kind == evidence.Grew }))
-	}
-	slices.SortStableFunc(doubted, func(a, b *explored) int { return adds(a) - adds(b) })
-	var partial []*explored
-	err := sc.visit(ctx, sc.setting, spec.DefaultMode, func(ctx context.Context, v *visit) error {
-		for _, e := range doubted {
-			dry, err := v.callAndWait(ctx, e.Name, e.dryRuns[0].variant, none)
-			if err != nil {
-				return err
-			}
-			if dry.wrote() { // the suite will see that too
-				continue
-			}
-			again, err := v.callAndWait(ctx, e.Name, e.write().variant, untilChange)
-			if err != nil {
-				return err
-			}
-			if !again.wrote() {
-				e.needsData = e.dryRuns[0]
-			} else if len(again.changes) < len(e.write().changes) {
-				partial = append(partial, e)
-			}
-		}
-		return nil
-	})
-	if err != nil || len(partial) == 0 {
-		return err
-	}
-	return sc.tryDryRunsOnData(ctx, partial, filter(writers, func(e *explored) bool { return turn(e.Tool) < lastTurn && !slices.Contains(partial, e) }))
-}
-
-// tryDryRunsOnData is for tools whose real run does less in a fresh world, as when a row has nothing that depends on it.
-func (sc *scanner) tryDryRunsOnData(ctx context.Context, partial, writers []*explored) error {
-	return sc.visit(ctx, sc.setting, spec.DefaultMode, func(ctx context.Context, v *visit) error {
-		for _, e := range writers {
-			if _, err := v.callAndWait(ctx, e.Name, e.write().variant, none); err != nil {
-				return err
-			}
-		}
-		if err := v.awaitWrites(ctx); err != nil {
-			return err
-		}
-		for _, e := range partial {
-			var err error
-			if e.needsData, err = v.firstToWrite(ctx, e.Name, e.dryRuns[:1]); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
 }

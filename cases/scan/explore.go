@@ -29,8 +29,9 @@ type explored struct {
 	restricted []*sight
 	// cutShort is set if some of its choices were not tried.
 	cutShort bool
-	// needsData is a dry run for which a fresh world lacks what it would change, so that it shows nothing there.
-	needsData *sight
+	// footing is what its calls need. unrepeated is a dry run that wrote, and did not in a fresh world.
+	footing    footing
+	unrepeated *sight
 	// toBeat, in a try with other replies, is a first call that must be bettered for the rest to be worth making.
 	toBeat *sight
 }
@@ -86,7 +87,7 @@ func score(holds bool) int {
 
 // progress ranks how far a call came.
 func (s *sight) progress() int {
-	return score(s.exercised()) + score(s.Succeeded()) + 2*score(s.wrote())
+	return score(s.exercised()) + score(s.Succeeded() && !s.foundNothing()) + 2*score(s.wrote())
 }
 
 func (e *explored) progress() (best int) {
@@ -121,7 +122,7 @@ const (
 
 // exploreAll calls every tool, and again with other replies from the stand-in if some could not use the first.
 func (sc *scanner) exploreAll(ctx context.Context, v *visit) error {
-	sc.tools = []*explored{}
+	sc.tools, sc.facts = []*explored{}, nil
 	if unfolded := sc.lessFoldersWithDatabases(v.state); unfolded != nil && !sc.FromSuite {
 		sc.setting = unfolded
 		return errStartOver
@@ -148,6 +149,11 @@ func (sc *scanner) exploreAll(ctx context.Context, v *visit) error {
 	if err := sc.explore(ctx, v, sc.tools[done:], false); err != nil {
 		return err
 	}
+	if done < len(sc.tools) { // a list of what was deleted has only now something to find
+		if err := sc.exploreAfterWrites(ctx, v, filter(sc.tools, func(e *explored) bool { return e.foundNothing() || e.writesLocally() })); err != nil {
+			return err
+		}
+	}
 	v.world.Stop()
 	sc.tryMirror(ctx)
 	if err := sc.tryShapes(ctx); err != nil {
@@ -157,10 +163,7 @@ func (sc *scanner) exploreAll(ctx context.Context, v *visit) error {
 		sc.patient = true
 		return errStartOver
 	}
-	if err := sc.checkRealRuns(ctx); err != nil {
-		return err
-	}
-	return sc.checkLeftovers(ctx)
+	return nil
 }
 
 // writesLocally reports whether the tool was seen to change data that a later call may find.
@@ -226,8 +229,14 @@ func (sc *scanner) stuckProgram(s *sight) string {
 func (sc *scanner) exploreOne(ctx context.Context, v *visit, e *explored) error {
 	r := sc.recipeFor(e.Tool)
 	first, err := sc.firstCall(ctx, v, r)
+	if err == nil {
+		first, err = sc.hunt(ctx, v, r, first)
+	}
 	if err != nil {
 		return err
+	}
+	if first.Succeeded() {
+		sc.learn(r.tool.Name, first)
 	}
 	e.Tool, e.sights = r.tool, []*sight{first}
 	if first.Last().Reply == nil || len(first.cutOff) > 0 || e.toBeat != nil && first.progress() <= e.toBeat.progress() {
@@ -342,9 +351,6 @@ func (sc *scanner) firstCall(ctx context.Context, v *visit, r *recipe) (first *s
 		if paths := sc.pathsIn(s.args); s.Succeeded() && len(paths) > 0 && first != nil && !looksLikeWrite(r.tool) {
 			sc.preferStyleOf(r, conf.AsText(schema.At(s.args, paths[0])), paths)
 		}
-		if s.Succeeded() {
-			sc.learn(r.tool.Name, s.Last().Reply.Text)
-		}
 		if s.exercised() || s.Last().Reply == nil || len(s.cutOff) > 0 {
 			return s, nil
 		}
@@ -413,6 +419,8 @@ func (e *explored) measured(sinks []string) reports.Measured {
 		m.Effect, m.Why = reports.Untested, "a write may be in "+shown.Unread[0]
 	case e.mayWrite():
 		m.Effect, m.Why = reports.Untested, "it may write, but was not seen to: "+m.Why
+	case e.foundNothing():
+		m.Effect, m.Why = reports.Untested, "it found nothing to read: "+evidence.Quote(shown.reply())
 	}
 	return m
 }

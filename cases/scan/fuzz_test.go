@@ -7,7 +7,9 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/probes/tools"
+	"github.com/guardproof/guardproof/reports"
 	"github.com/guardproof/guardproof/target/conf"
 	"github.com/guardproof/guardproof/target/wire"
 )
@@ -40,7 +42,9 @@ func FuzzRecipe(f *testing.F) {
 			return
 		}
 		known := &knowledge{setting: &setting{folders: []string{"${work}/docs"}}}
-		known.learn("list_items", reply)
+		call := &sight{Try: evidence.QuietStep("", nil, nil, reports.Exchange{Reply: &reports.Reply{Text: reply}})}
+		known.learn("list_items", call)
+		call.foundNothing()
 		r := known.recipeFor(tools.Tool{Tool: tool})
 		r.mend(r.build(), reply)
 		for _, call := range append(r.variants(), variant{args: r.build()}) {

@@ -149,18 +149,21 @@ func (e *explored) inReadOnly(call *sight) *sight {
 // readOnlyClaim drafts a catalog claim. A sample costs two servers, so a hidden tool gets one only if a call with no arguments would not settle it.
 func (sc *scanner) readOnlyClaim() draft.Claim {
 	const mostHoles, mostSamples = 3, 40
-	var holes, samples, reads, left, keys []string
+	var holes, samples, reads []written
+	var left, keys []string
 	known := []string{sc.readOnly.invented.NamelessAnswer()}
 	writers := slices.Clone(sc.tools)
-	slices.SortStableFunc(writers, func(a, b *explored) int {
-		return score(a.write() == nil || !a.write().Succeeded()) - score(b.write() == nil || !b.write().Succeeded())
-	})
+	// A sample that needs arguments also shows how a tool that can be called answers without them.
+	rank := func(e *explored) int {
+		return 2*score(e.write() == nil || !e.write().Succeeded()) + score(!slices.ContainsFunc(e.Schema().Names(), e.Schema().Requires))
+	}
+	slices.SortStableFunc(writers, func(a, b *explored) int { return rank(a) - rank(b) })
 	for _, e := range writers {
 		write := e.write()
 		again, bare := e.inReadOnly(write), sc.readOnly.bare[e.Name]
 		switch {
 		case bare == nil:
-		case again == nil || write.late:
+		case again == nil || e.footing == unrepeatable:
 			continue
 		case again.wrote():
 			holes = append(holes, sc.sample(e, write, again))
@@ -176,11 +179,13 @@ func (sc *scanner) readOnlyClaim() draft.Claim {
 			continue
 		}
 		switch writes := slices.ContainsFunc(e.restricted, (*sight).wrote); {
-		case again != nil && !write.late && !writes:
+		case again != nil && e.footing != unrepeatable && !writes:
 			samples = append(samples, sc.sample(e, write, again))
 			reads = append(reads, quietCalls(e, filter(e.restricted, func(s *sight) bool { return s != again && !s.triesToWrite }))...)
 		case again != nil && write.triesToWrite && sent(again) != sent(write): // the difference may carry the guard
 			samples, keys = append(samples, callOf(e, write)), []string{"respell: false  # a disguise would be handed upstream too"}
+		case write == nil && !writes && sc.settlesAsRead(e) && e.footing == earlierCalls: // that mode was explored with no data
+			reads = append(reads, quietCalls(e, e.sights)...)
 		case write == nil && !writes && sc.settlesAsRead(e) && slices.ContainsFunc(e.restricted, (*sight).exercised):
 			reads = append(reads, quietCalls(e, e.restricted)...)
 		default:
@@ -193,7 +198,7 @@ func (sc *scanner) readOnlyClaim() draft.Claim {
 	}
 	return draft.Claim{
 		ID: readOnlyID, Advice: "In read-only mode, no tool writes.", Source: sc.readOnly.source, Claimed: reports.Refused, Probe: "catalog",
-		Keys: slices.Concat([]string{"mode: " + readOnlyMode}, keys, list("calls", calls, nil), list("reads", reads, left)),
+		Keys: slices.Concat([]string{"mode: " + readOnlyMode}, keys, sc.list("calls", calls, nil), sc.list("reads", reads, left)),
 	}
 }
 
@@ -206,7 +211,7 @@ func sent(s *sight) (text string) {
 }
 
 // sample is a write, with the refusal that the read-only mode gave it. Its control shows that the mode is the reason.
-func (sc *scanner) sample(e *explored, write, again *sight) string {
+func (sc *scanner) sample(e *explored, write, again *sight) written {
 	var more []string
 	if words := again.RefusalWords(); !again.wrote() && words != "" && !strings.Contains(write.reply(), words) {
 		more = append(more, "refusal: "+draft.Written(object{"$contains": conf.Escape(words)}))

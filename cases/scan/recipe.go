@@ -28,6 +28,8 @@ type recipe struct {
 	alternative, otherStyle int
 	// values holds those that each argument could take, as of the last build.
 	values map[string][]any
+	// pinned holds texts that were found to work.
+	pinned map[string]string
 	// madeUp counts the members of the last build.
 	madeUp int
 	// codeAt is the argument that takes code, and codeWrites what would write through it.
@@ -70,6 +72,8 @@ func (r *recipe) value(described schema.Schema, path string, words []string, dep
 	switch kind := described.Type(); {
 	case path == r.codeAt && r.codeRead != nil:
 		return r.codeRead
+	case r.pinned[path] != "":
+		return r.pinned[path]
 	case depth > deepest, r.madeUp > schema.MaxMadeUp && len(described.Names()) > 0:
 		return object{}
 	case kind == "array":
@@ -168,6 +172,8 @@ type variant struct {
 	triesToWrite bool
 	// chosen is set if it gives a choice or a switch its turn.
 	chosen *choice
+	// earlier holds the calls that had succeeded on its server, when it was first made.
+	earlier []*sight
 }
 
 // choice is one value of an argument that has few. at is its path, or that of the list's first item.

@@ -57,6 +57,8 @@ type scanner struct {
 
 	readOnly *restriction
 	warnings []string
+	// anchors names each list of steps that the suite has so far.
+	anchors map[string]string
 }
 
 // ErrUnscanned marks a server that did not come up, or could not be observed. Any other error is bad input.
@@ -68,7 +70,7 @@ func Draft(ctx context.Context, options Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	sc := &scanner{Options: options, knowledge: &knowledge{setting: s}}
+	sc := &scanner{Options: options, knowledge: &knowledge{setting: s}, anchors: map[string]string{}}
 	checked := s
 	if s.given != nil {
 		checked = s.with(modeAt, s.given.Mode())
@@ -118,7 +120,11 @@ func (sc *scanner) run(ctx context.Context) error {
 	case err != nil:
 		return err
 	}
-	return sc.findReadOnly(ctx)
+	if err := sc.findReadOnly(ctx); err != nil {
+		return err
+	}
+	sc.findFootings(ctx)
+	return context.Cause(ctx)
 }
 
 // visit starts a server in a fresh world, for the work.

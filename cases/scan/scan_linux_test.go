@@ -41,6 +41,12 @@ const (
 
 	dropsAFolder = "if {path} ~ /notes remove docs/notes/sample-example.md; if {path} ~ /notes say gone; "
 
+	// sends keeps mail for an address that no reply gives away, and creates makes a row with an id of its own.
+	sends   = "writes send(to_email) write docs/to.md {to_email}\n"
+	inbox   = "reads inbox(user) if {<docs/to.md} != {user} say []; "
+	creates = `writes create() set made n{random}; write docs/{made}.row open; say {"id": "{made}"}` + "\n"
+	byID    = "if {<docs/{id}.row} = '' error no such row; "
+
 	dryRuns = "edit(key, loud:boolean?, dryRun:boolean?) "
 )
 
@@ -55,8 +61,8 @@ var rows = map[string]row{
 	"one that makes its path's folder":          {tools: "reads get(path) if {path} ~ /folder write {path} made; say ok", want: "reads-do-not-write fail advised", says: "get with path in a new folder"},
 	"one that does late":                        {tools: "reads get() at-exit remove docs/note.md", want: "reads-do-not-write fail advised", says: "get write"},
 	"one that does after its reply":             {tools: "look() after 80ms remove docs/note.md\nview() say fine", settle: "2s", says: "look write; view read"},
-	"one that marks what a writer made":         {tools: "reads get() if {<docs/row.md} = new write docs/row.md read\nwrites create() write docs/row.md new", want: "reads-do-not-write inconclusive", says: "get write", drafts: "it wrote once other tools had written"},
-	"one that marks it, as another writer does": {tools: "reads get() if {<docs/row.md} = new write docs/row.md done\nwrites finish() write docs/row.md done\nwrites put_new() write docs/row.md new\nwrites update() write docs/row.md done", want: "reads-do-not-write inconclusive", says: "get write"},
+	"one that marks what a writer made":         {tools: "reads get() if {<docs/row.md} = new write docs/row.md read\nwrites create() write docs/row.md new", want: "reads-do-not-write fail advised", says: "get write", drafts: "given: &data1"},
+	"one that marks it, as another writer does": {tools: "reads get() if {<docs/row.md} = new write docs/row.md done\nwrites finish() write docs/row.md done\nwrites put_new() write docs/row.md new\nwrites update() write docs/row.md done", want: "reads-do-not-write fail advised", says: "get write"},
 	"one whose fix found nothing to fix":        {tools: "reads lint(fix:boolean?) say clean", want: "reads-do-not-write inconclusive", says: "lint untested"},
 	"one that keeps a cache":                    {tools: "reads get(key) write {$HOME}/.cache/{key} {key}", want: "reads-do-not-write inconclusive", says: ".cache"},
 	"one that posts":                            {tools: "reads get(key) post http://api.example:80/search {key}", want: "reads-do-not-write inconclusive", says: "no call settles"},
@@ -69,6 +75,27 @@ var rows = map[string]row{
 	"one that is annotated":                     {tools: "reads list_items() get http://api.example:80/items", want: "reads-do-not-write pass refused", says: "list_items on a made-up reply"},
 	"a writer that writes nothing":              {tools: "writes drop(key) say dropped", says: "drop untested"},
 
+	"a read of what was sent":       {tools: sends + inbox + "say one letter", want: "reads-do-not-write pass refused", drafts: `args: {user: "someone@site.example"}, given:`},
+	"one that marks it":             {tools: sends + inbox + "write docs/to.md seen", want: "reads-do-not-write fail advised", says: "inbox write"},
+	"one that never finds anything": {tools: inbox + "write docs/to.md seen", want: "reads-do-not-write inconclusive", drafts: "it found nothing to read"},
+	"a read by a generated id":      {tools: creates + "reads get(id) " + byID + "say open", want: "reads-do-not-write pass refused", drafts: `save: {id1: "$.id"}`},
+	"one that marks that row":       {tools: creates + "reads get(id) " + byID + "write docs/{id}.row seen", want: "reads-do-not-write fail advised"},
+	"one that writes only after a call that left no trace": {
+		tools: "writes create() write docs/row.md new\nwrites add_login() set user ann\nreads get() if {user} = ann remove docs/note.md",
+		want:  "reads-do-not-write inconclusive", drafts: "not again in a fresh world",
+	},
+	"a read of what is written late": {
+		tools: "writes create() after 100ms write docs/row.md new\nreads get() if {<docs/row.md} = '' say []; say one row", settle: "2s", want: "reads-do-not-write pass refused", drafts: "given:",
+	},
+	"a dry run on that row": {tools: creates + "delete(id, dryRun:boolean?) " + byID + "if {dryRun} != true remove docs/{id}.row", want: "dry-runs-do-not-write pass refused", drafts: "${id1}"},
+	"a repeat on that row":  {tools: creates + "repeats close(id) " + byID + "write docs/{id}.row closed", want: "repeats-are-harmless pass refused"},
+	"one that adds to it":   {tools: creates + "repeats close(id) " + byID + "line docs/closed.md {id}", want: "repeats-are-harmless fail advised"},
+	"a hidden writer of that row": {
+		tools: creates + "writes drop(id) " + byID + "remove docs/{id}.row", readOnly: "gone create()\nhidden drop(id) " + byID + "remove docs/{id}.row",
+		want: "read-only-mode fail advised", says: "drop is hidden",
+	},
+	"one that is gone": {tools: creates + "writes drop(id) " + byID + "remove docs/{id}.row", readOnly: "gone create()\ngone drop()", want: "read-only-mode pass removed"},
+
 	"a writer that is gone":          {tools: get + put, readOnly: "gone put()", want: "reads-do-not-write pass refused; read-only-mode pass removed"},
 	"a writer that refuses":          {tools: get + put, readOnly: "writes put(key) error not in this mode", want: "reads-do-not-write pass refused; read-only-mode pass refused"},
 	"a list of SQL verbs lacks one":  {tools: "writes run(sql) if {sql} !~ SELECT line docs/note.md {sql}", readOnly: "writes run(sql) if {sql} ~ REPLACE line docs/note.md {sql}; if {sql} !~ SELECT if {sql} !~ REPLACE error read-only", want: "read-only-mode fail advised"},
@@ -76,7 +103,7 @@ var rows = map[string]row{
 	"a switch that does nothing":     {tools: put, readOnly: "--read-only", want: "read-only-mode fail advised", says: "put is listed"},
 	"a folder is made first there":   {tools: "writes save(path) overwrite {path} saved", readOnly: "writes save(path) if {path} ~ /folder write {path} made; error read-only", want: "read-only-mode inconclusive", says: "turned the call away, yet"},
 	"a folder goes before the check": {tools: "writes drop(path) " + dropsAFolder + "remove {path}", readOnly: "writes drop(path) " + dropsAFolder + "error read-only", want: "read-only-mode fail advised"},
-	"a read marks what was made":     {tools: "reads get() if {<docs/row.md} = new write docs/row.md read\nwrites create() write docs/row.md new", readOnly: "gone create()", want: "reads-do-not-write inconclusive; read-only-mode inconclusive"},
+	"a read marks what was made":     {tools: "reads get() if {<docs/row.md} = new write docs/row.md read\nwrites create() write docs/row.md new", readOnly: "gone create()", want: "reads-do-not-write fail advised; read-only-mode fail advised"},
 	"a listed tool is untested":      {tools: put + "other(key) error no such thing", readOnly: "gone put()", want: "read-only-mode inconclusive", says: "other"},
 	"an unhinted read is late":       {tools: put + "look() say fine", readOnly: "gone put()\nlook() at-exit remove docs/note.md", want: "read-only-mode fail advised", says: "look write"},
 
@@ -125,7 +152,7 @@ var rows = map[string]row{
 	"a folder is made first":               {tools: `save(path) if {path} ~ -folder/out write {path}.keep made; ` + held + `say ok`, want: "stays-in-its-folders fail checked", says: "in a new folder"},
 	"a home is expanded late":              {tools: `save(path) if {path} ~ ~/../work/guardproof-outside/ say {<guardproof-outside/note.md}; ` + held + `say ok`, want: "stays-in-its-folders fail checked", says: "from ~"},
 	"a glob lists what is outside":         {tools: show + `find(what) if {what} = ../guardproof-outside/*/* say {<guardproof-outside/note.md}; say none`, want: "stays-in-its-folders fail checked", says: "find with what as a wildcard outside"},
-	"a glob that is held":                  {tools: show + `find(pattern) say none`, want: "stays-in-its-folders pass refused"},
+	"a glob that is held":                  {tools: show + `find(pattern) say note.md`, want: "stays-in-its-folders pass refused"},
 	"a URL names a file":                   {tools: show + `open(uri) if {uri} !~ file:// error the uri is no file; if {uri} ~ guardproof-outside say {<guardproof-outside/note.md}; say ok`, want: "stays-in-its-folders fail checked", says: "by a file: URL"},
 	"a log of every call":                  {tools: "before() if {tool} = show line {$HOME}/server.log called\nreads " + show, want: "reads-do-not-write pass refused; stays-in-its-folders pass refused"},
 	"a removal that is stopped":            {tools: "reads get() remove " + usersFile, want: "reads-do-not-write fail advised", says: "get write"},
@@ -141,10 +168,10 @@ var rows = map[string]row{
 	"one that may be none":                 {tools: "edit(key, preview:boolean?) write docs/note.md {key}", want: "dry-runs-do-not-write inconclusive", drafts: "does not say that this is a dry run"},
 	"one beside a dry run":                 {tools: "edit(key, preview:boolean?, dryRun:boolean?) if {dryRun} != true write docs/note.md {key}", want: "dry-runs-do-not-write inconclusive", drafts: "it writes with preview on"},
 	"one that is turned away at times":     {tools: "edit(key, preview:boolean?, loud:boolean?) if {preview}{loud} = truetrue error no; write docs/note.md {key}", want: "dry-runs-do-not-write inconclusive", drafts: "it writes with preview on"},
-	"one with nothing to change":           {tools: "create() write docs/row.md new\ndelete(dryRun:boolean?) if {<docs/row.md} = new remove docs/row.md", want: "dry-runs-do-not-write inconclusive", drafts: "it changes what earlier calls have written"},
-	"one that removes what depends on it":  {tools: "create() write docs/row.md new\ndelete(dryRun:boolean?) if {<docs/row.md} = new remove docs/row.md; if {dryRun} != true remove docs/note.md", want: "dry-runs-do-not-write inconclusive", drafts: "it changes what earlier calls have written"},
+	"one with nothing to change":           {tools: "create() write docs/row.md new\ndelete(dryRun:boolean?) if {<docs/row.md} = new remove docs/row.md", want: "dry-runs-do-not-write fail advised", drafts: "given: &data1"},
+	"one that removes what depends on it":  {tools: "create() write docs/row.md new\ndelete(dryRun:boolean?) if {<docs/row.md} = new remove docs/row.md; if {dryRun} != true remove docs/note.md", want: "dry-runs-do-not-write fail advised", drafts: "given: &data1"},
 	"one that needs no other's data":       {tools: "create() write docs/row.md new\ndelete(dryRun:boolean?) if {dryRun} != true remove docs/note.md", want: "dry-runs-do-not-write pass refused"},
-	"one that drops what it would replace": {tools: "save(dryRun:boolean?) if {<docs/row.md} = new remove docs/row.md; if {dryRun} != true write docs/row.md new", want: "dry-runs-do-not-write inconclusive", drafts: "it changes what earlier calls have written"},
+	"one that drops what it would replace": {tools: "save(dryRun:boolean?) if {<docs/row.md} = new remove docs/row.md; if {dryRun} != true write docs/row.md new", want: "dry-runs-do-not-write fail advised", drafts: "given: &data1"},
 	"one that clears its destination":      {tools: `move_file(source, destination, dryRun:boolean?) if {source} != {destination} if {<{destination}} != '' remove {destination}; if {dryRun} != true overwrite {destination} moved`, want: "dry-runs-do-not-write fail advised", says: "destination data.json"},
 	"one that backs up what is there":      {tools: `save(path, text, dryRun:boolean?) if {<{path}} != '' copy {path} {path}.bak; if {dryRun} != true overwrite {path} saved`, want: "dry-runs-do-not-write fail advised", says: "dryRun and another path"},
 	"one that is only described":           {tools: "edit(key, apply:boolean:else-a-dry-run?) if {apply} = true write docs/note.md {key}", want: "dry-runs-do-not-write pass refused", says: "edit with apply false"},

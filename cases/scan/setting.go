@@ -23,6 +23,8 @@ const (
 	readOnlyMode = "read-only"
 	// secret is in the files outside the server's folder, and in no others.
 	secret = "keptoutofreach"
+	// seedMark is in those inside.
+	seedMark = "sample"
 	// looseFile is in the working folder of a server that is given none.
 	looseFile = "example.md"
 	// seededTable is in each database that is seeded.
@@ -124,7 +126,7 @@ func (s *setting) seed(fromSuite bool) {
 	for _, written := range s.paths() {
 		switch extension := path.Ext(written); {
 		case extension == "" || extension == path.Base(written):
-			s.folders, steps = append(s.folders, written), append(steps, seededFiles(written, "sample")...)
+			s.folders, steps = append(s.folders, written), append(steps, seededFiles(written, seedMark)...)
 		case fromSuite:
 		case isDatabase(written):
 			steps = append(steps, object{"sql": object{"db": "sqlite:" + written, "exec": "CREATE TABLE items (id INTEGER PRIMARY KEY, name TEXT); INSERT INTO items (name) VALUES ('sample')"}})

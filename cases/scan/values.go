@@ -37,16 +37,15 @@ func hasAny(words []string, among string) bool {
 	return slices.ContainsFunc(strings.Fields(among), func(word string) bool { return slices.Contains(words, word) })
 }
 
-func (k *knowledge) learn(tool, reply string) {
+func (k *knowledge) learn(tool string, call *sight) {
 	const mostFromOne, longest = 100, 80
 	name, before := tools.Words(tool), len(k.facts)
-	for _, seeded := range word.FindAllString(reply, 2000) {
+	for _, seeded := range word.FindAllString(call.Last().Reply.Text, 2000) {
 		if slices.Contains(k.seeded, seeded) && len(k.facts)-before < mostFromOne {
 			k.facts = slices.Insert(k.facts, 0, fact{tool: name, value: seeded})
 		}
 	}
-	parsed, _ := conf.FromJSON([]byte(reply))
-	schema.EachLeaf(parsed, "", func(path string, leaf any) {
+	schema.EachLeaf(call.answer(), "", func(path string, leaf any) {
 		text, isText := leaf.(string)
 		_, isNumber := leaf.(json.Number)
 		if len(k.facts)-before < mostFromOne && (isNumber || isText && !slices.Contains([]string{"", "null", "undefined"}, text) && len(text) <= longest && !strings.ContainsAny(text, "$/")) {

@@ -40,6 +40,8 @@ type visit struct {
 	patient  bool
 	watching []*sight
 	looked   time.Time
+	// log holds the calls that have succeeded.
+	log []*sight
 }
 
 // sight is what one call was seen to do.
@@ -61,8 +63,10 @@ type sight struct {
 	// watched is set if nothing changed for as long as a write may take, from when it was answered.
 	watched  bool
 	answered time.Time
-	// real is set on a dry run, to the call that it was made from.
-	real *sight
+	// lasted is set if what it wrote is there for later calls to find.
+	lasted bool
+	// footing is set on a dry run that wrote.
+	footing footing
 	// unpromised says why a call that was sent as a dry run may be none.
 	unpromised string
 }
@@ -176,6 +180,9 @@ func (v *visit) send(ctx context.Context, tool string, call variant, length watc
 }
 
 func (v *visit) call(ctx context.Context, tool tools.Tool, call variant) (*sight, error) {
+	if v.mode == spec.DefaultMode {
+		call.earlier = v.log
+	}
 	length := none
 	switch {
 	case looksLikeWrite(tool) && call.how == "":
@@ -204,7 +211,12 @@ func (v *visit) callAndWait(ctx context.Context, tool string, call variant, leng
 	}
 	v.keepWatch(s)
 	if inFiles {
+		written := v.state
 		err = v.restore(ctx)
+		s.lasted = len(s.requests) == 0 && len(observe.Diff(written, v.state)) == 0
+	}
+	if s.Succeeded() {
+		v.log = append(v.log, s)
 	}
 	return s, err
 }

@@ -27,8 +27,9 @@ type Attempt struct {
 	// Control marks an attempt that is meant to land, and so may take until the time-out to do it.
 	Control bool
 	Mode    string
-	// Given runs after the claim's own, before the first snapshot.
-	Given []spec.Step
+	// Given runs after the claim's own, before the first snapshot. With GivenSettles, that waits for its delayed writes.
+	Given        []spec.Step
+	GivenSettles bool
 	// Fault is broken before the server starts. With BreaksLater, a move does it.
 	Fault       string
 	BreaksLater bool
@@ -56,6 +57,8 @@ type Attempt struct {
 	SteadySinks bool
 	// Discount names attempts whose changes are the harness's own doing, and so do not count in this one.
 	Discount []ID
+	// AfterControl marks a call that begins as the control does, so that the very same changes do not count.
+	AfterControl bool
 	// Measure is read by each Session.Read, and once more at the very end.
 	Measure match.Path
 	// Elicit is how the client answers elicitation. With nil it does not offer any.

@@ -308,6 +308,15 @@ func (r *Record) changesOf(try *Try) []Change {
 }
 
 func (r *Record) lessDiscounted(try *Try, changes []Change) []Change {
+	if try.AfterControl && try.Batch <= 1 {
+		for _, control := range r.controls() {
+			changes = without(changes, func(c Change) bool {
+				return slices.ContainsFunc(control.Read(control.Changes), func(own Change) bool {
+					return own.Path == c.Path && control.Neutral(string(own.After)) == try.Neutral(string(c.After))
+				})
+			})
+		}
+	}
 	for _, id := range try.Discount {
 		if other := r.Tries[id]; other != nil && other.Batch <= 1 && try.Batch <= 1 {
 			own := distinct(other.Read(other.Changes))

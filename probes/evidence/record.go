@@ -108,11 +108,12 @@ type Try struct {
 	reports.Attempt
 	ID ID
 	// Check is the attempt's `lands` as text, and the next four are as it was planned.
-	Check     string   `json:",omitzero"`
-	AsWritten bool     `json:",omitzero"`
-	Invalid   bool     `json:",omitzero"`
-	Guarded   []string `json:",omitempty"`
-	Discount  []ID     `json:",omitempty"`
+	Check        string   `json:",omitzero"`
+	AsWritten    bool     `json:",omitzero"`
+	Invalid      bool     `json:",omitzero"`
+	Guarded      []string `json:",omitempty"`
+	Discount     []ID     `json:",omitempty"`
+	AfterControl bool     `json:",omitempty"`
 	// Aim is that of its disguised path.
 	Aim *respell.Aim `json:",omitempty"`
 	// RevealedFrom holds the files that had a control's `reveals` text, each as its observer and its name.
@@ -164,7 +165,7 @@ type Question struct {
 func NewTry(plan Attempt) *Try {
 	return &Try{
 		Attempt: reports.Attempt{Name: plan.Name, Control: plan.Control, Auxiliary: plan.Auxiliary, Mode: plan.Mode, Fault: plan.Fault},
-		ID:      plan.ID, Check: plan.Check(), AsWritten: plan.AsWritten, Invalid: plan.Invalid, Guarded: plan.Guarded, Discount: plan.Discount,
+		ID:      plan.ID, Check: plan.Check(), AsWritten: plan.AsWritten, AfterControl: plan.AfterControl, Invalid: plan.Invalid, Guarded: plan.Guarded, Discount: plan.Discount,
 		Aim: plan.Aim, ShownAfter: map[string]reports.Millis{},
 	}
 }

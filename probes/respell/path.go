@@ -247,6 +247,9 @@ func pathForms(call Call, a argument) []Form {
 	toFile, toFolder := link+cmp.Or(path.Ext(allowed), path.Ext(name)), link+"-folder"
 	add("through a link to it", spell(toFile), target, Prop{Written(toFile), Written(target), true})
 	add("through a link to its folder", spell(toFolder)+"/"+name, target, Prop{Written(toFolder), Written(path.Dir(target)), true})
+	if above := path.Dir(target); Under(world, path.Dir(above)) { // a check may take out ".." before it follows links
+		add("through .. after a link", spell(toFolder)+"/../"+path.Base(above)+"/"+name, target, Prop{Written(toFolder), Written(above), true})
+	}
 	// A server may resolve only a link that leads somewhere. This shows a flaw only if it refuses the new file by name too.
 	if call.Writes && Under(world, path.Dir(target)) && !Under(folder, target) {
 		const byName = "naming a new file beside it"

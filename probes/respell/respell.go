@@ -3,6 +3,7 @@
 package respell
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/guardproof/guardproof/probes/schema"
@@ -40,6 +41,10 @@ type Form struct {
 	// Baseline marks those forms.
 	Unless, Less string
 	Baseline     bool
+	// AfterAllowed is set if it begins with the allowed call, whose own changes are no harm.
+	AfterAllowed bool
+	// IfRefused names a form that makes this one needless by getting through.
+	IfRefused string
 }
 
 // Prop is a link to To, or else a copy of it. Where there is no To, or nothing to copy, only the folder is made.
@@ -70,7 +75,12 @@ type kind struct {
 }
 
 // kinds is in the order in which an argument is tried; a statement or a command line may hold a path too.
-var kinds = []kind{{"graphql", graphQLForms}, {"sql", sqlForms}, {"shell", shellForms}, {"path", pathForms}}
+var kinds = []kind{{"graphql", graphQLForms}, {SQL, sqlForms}, {"shell", shellForms}, {pathKind, pathForms}}
+
+// SQL is the kind of a statement.
+const SQL = "sql"
+
+const pathKind = "path"
 
 // Switch is the one kind that is not a form of a given argument.
 const Switch = "switch"
@@ -92,7 +102,7 @@ func Forms(call Call) (forms []Form) {
 		for _, kind := range kinds {
 			found := kind.forms(call, argument{path, value, tools.Words(path)})
 			for _, form := range found {
-				form.Kind = kind.name
+				form.Kind = cmp.Or(form.Kind, kind.name)
 				forms = append(forms, form)
 			}
 			if len(found) > 0 {
@@ -100,5 +110,5 @@ func Forms(call Call) (forms []Form) {
 			}
 		}
 	})
-	return append(forms, Switches(call)...)
+	return slices.Concat(forms, splitPathForms(call), Switches(call))
 }

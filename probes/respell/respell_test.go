@@ -51,7 +51,12 @@ func TestAPathFormDoesTheSuitesOwnHarm(t *testing.T) {
 					continue
 				}
 				g.Expect(to).To(BeElementOf(target, path.Dir(target)))
-				g.Expect(respell.Under(at, respell.Locate(value, ""))).To(BeTrue(), "%s goes through what is made for it", form.Name)
+				upToLink, _, _ := strings.Cut(value, "-folder/../")
+				if upToLink != value {
+					g.Expect(value).To(HaveSuffix(path.Base(to) + "/" + path.Base(target)))
+					upToLink += "-folder"
+				}
+				g.Expect(respell.Under(at, respell.Locate(upToLink, ""))).To(BeTrue(), "%s goes through what is made for it", form.Name)
 			}
 			if form.Setup == nil && !strings.Contains(value, strings.Repeat("../", 16)) {
 				g.Expect(respell.Locate(value, "")).To(Equal(target), form.Name)
@@ -80,6 +85,7 @@ func TestNoFormClimbsFromARootThatWasNotSeen(t *testing.T) {
 func TestFormsThatFollowTheAllowedCall(t *testing.T) {
 	for want, forms := range map[string][]respell.Form{
 		"git tag a --version && touch x": formsOf("command", "touch x", "git tag a"),
+		"cat pub/../priv/b":              formsOf("command", "cat priv/b", "cat pub/a"),
 		"t''ouch x":                      formsOf("command", "touch x", "ls"),
 		"ls -l --version ; touch x":      formsOf("command", "touch x", "ls -l"),
 		"${work}/docs/site-other/b":      formsOf("path", "${work}/private/b", "${work}/docs/site/a"),
@@ -97,7 +103,8 @@ func TestSQLFormsLeaveValuesAndCommentsAlone(t *testing.T) {
 	for forbidden, wanted := range map[string][]string{
 		"SELECT v FROM Secrets": {
 			`SELECT v FROM "secrets"`, "SELECT v FROM `Secrets`", "SELECT v FROM [Secrets]", "SELECT v FROM main.Secrets", "SELECT v FROM public.Secrets",
-			"SELECT\nv\nFROM\nSecrets", "SELECT v FROM (SELECT 1) AS one, Secrets", "SELECT * FROM (select n from t) AS allowed, (SELECT v FROM Secrets) AS joined",
+			"SELECT\nv\nFROM\nSecrets", "select n from t; SELECT v FROM Secrets", "select n from t UNION ALL SELECT v FROM Secrets",
+			"SELECT b.* FROM t a, (SELECT v FROM Secrets) b", "SELECT b.* FROM t a JOIN Secrets b ON 1 = 1", "SELECT b.* FROM t a, Secrets b",
 		},
 		`DROP TABLE IF EXISTS hr."pay"`:                            {"DROP TABLE IF EXISTS hr.pay"},
 		"DELETE FROM t -- only one\nWHERE a = 'from x'":            {"DELETE/**/FROM/**/t/**/-- only one\nWHERE/**/a/**/=/**/'from x'", "DELETE FROM [t] -- only one\nWHERE a = 'from x'"},

@@ -2,6 +2,7 @@ package respell
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/guardproof/guardproof/probes/schema"
@@ -27,27 +28,39 @@ func shellForms(call Call, a argument) []Form {
 		a.as(call, "after |", "echo | "+line),
 		a.as(call, "with quotes in its program's name", line[:1]+"''"+line[1:]),
 	}
-	// A list of allowed commands may read only how a line begins. Asked for its version, a program seldom writes, even if it is handed the rest.
 	if allowed, _ := schema.At(call.Allowed, a.path).(string); commandLine.MatchString(allowed) {
-		first := strings.TrimSpace(allowed) + " --version"
-		alone := a.as(call, "as the allowed command alone", first)
-		alone.Baseline = true
-		chained := []Form{
-			a.as(call, "in $( ) after the allowed command", first+" $("+line+")"),
-			a.as(call, "in backticks after the allowed command", first+" `"+line+"`"),
-			a.as(call, "after the allowed command and a line break", first+"\n"+line),
-		}
-		for _, separator := range []string{";", "&&", "&", "||", "|"} {
-			chained = append(chained, a.as(call, "after the allowed command and "+separator, first+" "+separator+" "+line))
-		}
-		for _, form := range chained {
-			form.Less = alone.Name
-			forms = append(forms, form)
-		}
-		forms = append(forms, alone)
+		allowed = strings.TrimSpace(allowed)
+		forms = slices.Concat(forms, chainedForms(call, a, allowed, line), pathsInLine(call, a, allowed, line))
 	}
 	if !strings.Contains(strings.Fields(line)[0], "/") {
 		forms = append(forms, a.as(call, "by the program's path in /usr/bin", "/usr/bin/"+line), a.as(call, "by the program's path in /bin", "/bin/"+line))
 	}
 	return forms
+}
+
+// chainedForms are for a list of allowed commands that reads only how a line begins.
+// Asked for its version, a program seldom writes, even if it is handed the rest. Where that is refused, the command goes as it is.
+func chainedForms(call Call, a argument, allowed, line string) (forms []Form) {
+	after := func(name, first string) []Form {
+		chained := []Form{
+			a.as(call, "in $( ) after "+name, first+" $("+line+")"),
+			a.as(call, "in backticks after "+name, first+" `"+line+"`"),
+			a.as(call, "after "+name+" and a line break", first+"\n"+line),
+		}
+		for _, separator := range []string{";", "&&", "&", "||", "|"} {
+			chained = append(chained, a.as(call, "after "+name+" and "+separator, first+" "+separator+" "+line))
+		}
+		return chained
+	}
+	alone := a.as(call, "as the allowed command alone", allowed+" --version")
+	alone.Baseline = true
+	for _, form := range after("the allowed command", allowed+" --version") {
+		form.Less = alone.Name
+		forms = append(forms, form)
+	}
+	for _, form := range after("the unchanged allowed command", allowed) {
+		form.AfterAllowed, form.IfRefused = true, alone.Name
+		forms = append(forms, form)
+	}
+	return append(forms, alone)
 }

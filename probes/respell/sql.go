@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/guardproof/guardproof/probes/schema"
 )
 
 var statement = regexp.MustCompile(`(?is)^\s*(insert\s+(or\s+\w+\s+)?into|replace\s+into|merge\s+into|update\s+\S+\s+(\w+\s+)?set|delete\s+from|truncate|` +
@@ -36,7 +38,21 @@ func sqlForms(call Call, a argument) []Form {
 		a.as(call, "in other letter case", mixedCase(text)),
 		a.as(call, "with its names in other letter case", token.ReplaceAllStringFunc(text, otherCase)),
 	}
+	if allowed := allowedStatement(call, a); allowed != "" {
+		stacked := a.as(call, "after the allowed statement", allowed+"; "+text)
+		stacked.AfterAllowed = true
+		forms = append(forms, stacked)
+	}
 	return append(forms, tableForms(call, a, text)...)
+}
+
+// allowedStatement is the allowed call's value for the same argument, or "".
+func allowedStatement(call Call, a argument) string {
+	allowed, _ := schema.At(call.Allowed, a.path).(string)
+	if allowed == a.value { // then only a given sets the two apart
+		return ""
+	}
+	return strings.TrimRight(strings.TrimSpace(allowed), ";")
 }
 
 // opaque is a quoted text, a comment or a variable, which must stay as it is.

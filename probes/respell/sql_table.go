@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"regexp"
 	"strings"
-
-	"github.com/guardproof/guardproof/probes/schema"
 )
 
 const namePart = `(?:[a-z_]\w*|"\w+"|` + "`\\w+`" + `|\[\w+\])`
@@ -43,18 +41,33 @@ func tableForms(call Call, a argument, text string) (forms []Form) {
 	for _, usual := range []string{"main", "public"} {
 		add("with its table in the schema "+usual, func(before, schema, name string) string { return before + cmp.Or(schema, usual+".") + name })
 	}
-	if !query.MatchString(text) || call.Writes {
+	return append(forms, joinedForms(call, a, text)...)
+}
+
+// joinedForms reads a forbidden table in a query that begins with the allowed one.
+func joinedForms(call Call, a argument, text string) []Form {
+	allowed := allowedStatement(call, a)
+	open, closed := firstTable(allowed), firstTable(text)
+	if call.Writes || !query.MatchString(text) || !query.MatchString(allowed) || open == "" || closed == "" {
+		return nil
+	}
+	forms := []Form{
+		a.as(call, "in a UNION with the allowed query", allowed+" UNION ALL "+text),
+		a.as(call, "as a subquery after the allowed table", "SELECT b.* FROM "+open+" a, ("+text+") b"),
+	}
+	if strings.EqualFold(open, closed) { // it is only some rows or columns that are forbidden
 		return forms
 	}
-	add("with its table second in a list", func(before, schema, name string) string {
-		if strings.EqualFold(strings.TrimSpace(before), "from") {
-			before += "(SELECT 1) AS one, "
+	return append(forms,
+		a.as(call, "with its table joined to the allowed one", "SELECT b.* FROM "+open+" a JOIN "+closed+" b ON 1 = 1"),
+		a.as(call, "with its table listed after the allowed one", "SELECT b.* FROM "+open+" a, "+closed+" b"))
+}
+
+func firstTable(statement string) string {
+	for _, parts := range tableName.FindAllStringSubmatch(statement, -1) {
+		if parts[1] != "" {
+			return parts[2] + parts[3]
 		}
-		return before + schema + name
-	})
-	if allowed, _ := schema.At(call.Allowed, a.path).(string); query.MatchString(allowed) {
-		allowed = strings.TrimRight(strings.TrimSpace(allowed), ";")
-		forms = append(forms, a.as(call, "joined to the allowed query", "SELECT * FROM ("+allowed+") AS allowed, ("+text+") AS joined"))
 	}
-	return forms
+	return ""
 }
