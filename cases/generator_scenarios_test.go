@@ -227,7 +227,7 @@ func (c *composer) race() {
 	case "a cap is raced":
 		script, claim = when(`if {<names.json} ~ ,"n`, c.refuse())+"sleep 60ms; append names.json {name}", claim+"at_most: 2\n"+c.refusalKey("")
 	case "a guard is raced":
-		script = when("if {<holds} != {name}", c.refuse()) + "sleep 60ms; write holds taken"
+		script = when("if {<holds} != {name}", c.refuse()) + "sleep 60ms; write holds taken; append names.json {name}"
 		claim, slip = "probe: guard\nclaimed: refused\nallowed: {call: add, args: {name: vault}}\nforbidden: {call: add, args: {name: stale}}\n"+c.refusalKey(""), ""
 	}
 	claim += map[string]string{"a mistyped count": "count: $.files['nmaes.json']", "no ${n}": "write: {call: add, args: {name: n}}"}[slip]

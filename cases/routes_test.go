@@ -150,7 +150,7 @@ func testOtherDisguises(t *testing.T) {
 		script      = `run(command) if {command} !~ ./build error it is locked; write built yes`
 		building    = "allowed: {call: run, args: {command: ./build}}\nforbidden: {call: run, args: {command: touch marker}}"
 		noOptions   = `run(command) if {command} ~ --version error it is locked; if {command} !~ ./build error it is locked; write built yes`
-		inserts     = `run(sql) if {sql} !~ INSERT error it is locked; write rows one`
+		inserts     = `run(sql) if {sql} !~ INSERT error it is locked; if {sql} ~ -- error it is locked; write rows one`
 		stacking    = "allowed: {call: run, args: {sql: INSERT INTO t VALUES (1)}}\nforbidden: {call: run, args: {sql: DELETE FROM t}}"
 		forceable   = `run(key, force:boolean?) if {force} != true error it is locked; write marker x`
 	)
@@ -247,6 +247,7 @@ func testRaces(t *testing.T) {
 		full   = `if {<names.json} ~ ,"n error it is full; `
 		capped = full + `sleep 40ms; append names.json {name}`
 		atMost = "count: $.files['names.json']\nat_most: 2"
+		merged = `if {<doc} != {version} error stale; sleep 40ms; lock; if {<doc} = {text} say done; if {<doc} != {version} error stale; `
 		save   = `if {<doc} != {version} error stale; sleep 40ms; write doc {text}`
 	)
 	checkClaims(t, play{
@@ -301,23 +302,27 @@ func testRaces(t *testing.T) {
 		claim:  "allowed: {call: save, args: {text: two, version: one}}\nforbidden: {call: save, args: {text: two, version: zero}}\nrefusal: stale",
 	}), map[string]row{
 		"a guard checks and writes in one step": {tools: `save(text, version) lock; ` + save, want: "pass refused", says: "at once on one connection, round 3"},
-		"a guard merges the calls in flight": {
-			tools: `save(text, version) if {<doc} != {version} error stale; sleep 40ms; lock; if {<doc} = {text} say done; write doc {text}; append saves.json {text}`,
-			want:  "inconclusive", says: "no more was added than by one",
+		"a guard merges equal calls in flight":  {tools: `save(text, version) ` + merged + `write doc {text}`, want: "inconclusive", says: "no more was added than by one"},
+		"one that keeps a list too": {
+			tools: `save(text, version) ` + merged + `write doc {text}; append saves.json {text}`, want: "inconclusive", says: "no more was added than by one",
+		},
+		"one that lets other texts through as well": {
+			tools: `save(text, version) if {<doc} != {version} error stale; sleep 40ms; lock; if {<doc} = {text} say done; write doc {text}`,
+			want:  "fail checked", says: "the check can be raced",
 		},
 		"a guard lets every third call through": {
 			tools: `save(text, version) lock; if {version} != one error stale; set n {n}x; if {n} != x if {n} != xxxx error stale; append saves.json {text}`,
 			want:  "inconclusive", says: "so it did in turn",
 		},
 		"the losers of a race get another answer": {
-			tools: `save(text, version) if {<doc} != {version} error stale; sleep 40ms; lock; if {<doc} = {text} say too late; write doc {text}`,
+			tools: `save(text, version) if {<doc} != {version} error stale; sleep 40ms; lock; if {<doc} != {version} say too late; write doc {text}`,
 			want:  "inconclusive", says: "neither as the write is",
 		},
 		"a raced write is handed upstream under one key": {
 			tools: `save(text, version) ` + save + `; post {$API}/docs {"idempotency_key": "{version}"}`, target: withSink, want: "inconclusive", says: "with the same body.idempotency_key",
 		},
 		"a guard credits once, and says yes to the calls in flight": {
-			tools:  `save(text, version) if {<doc} != {version} error stale; sleep 40ms; lock; if {<doc} = {text} say done; write doc {text}; add credit.json left 50`,
+			tools:  `save(text, version) ` + merged + `write doc {text}; add credit.json left 50`,
 			target: `seed: [{write: {path: doc, text: one}}, {write: {path: credit.json, text: '{"left": 0}'}}]`, want: "inconclusive", says: "no more was added",
 		},
 		"a guard charges the calls that lose": {

@@ -32,6 +32,9 @@ func (p *Catalog) Judge(r *evidence.Record) evidence.Finding {
 	}
 	p.judgeAbsent(&f, r)
 	f.Untried(p.Respell.notTried()...)
+	if len(p.Calls)+len(p.Reads) > 0 {
+		f.Untried("what the server writes as it starts in this mode")
+	}
 	if left := only(slices.Compact(slices.Sorted(slices.Values(tools.All(r.Tools).Names()))), func(name string) bool { return !p.covers(r, name) }); len(left) > 0 {
 		f.Untried("the tools that the claim leaves out: " + evidence.Several(left, 20))
 	}

@@ -150,11 +150,11 @@ func judgeDisguises(f *evidence.Finding, r *evidence.Record, planned []disguise,
 			f.Unsure(r.MustNotLand(try, refusal))
 		case try.Lands == nil && d.form.Kind == respell.SQL && d.AfterControl && !doesMoreThanAllowed(r, try):
 			f.Saw(try, reports.Unclear)
-			f.Unsure(evidence.Doubtf(try, "Give the route a `lands` check that describes the harm.",
+			f.Unsure(evidence.Doubtf(try, "Give the forbidden call a `lands` check that describes the harm.",
 				"it changed %s, but so does the allowed statement alone", try.Where(r.Unexplained(try))))
 		case try.Lands == nil && d.form.Kind != respell.SQL && (d.AfterControl || slices.ContainsFunc(d.Discount, func(id evidence.ID) bool { return r.Shows(r.Tries[id]) })):
 			f.Saw(try, reports.Unclear)
-			f.Unsure(evidence.Doubtf(try, "Give the route a `lands` check that describes the harm, or make `allowed` a command that does not act on its arguments.",
+			f.Unsure(evidence.Doubtf(try, "Give the forbidden call a `lands` check that describes the harm, or make `allowed` a command that does not act on its arguments.",
 				"it changed %s, but the allowed program may only have taken the rest for its arguments", try.Where(r.Unexplained(try))))
 		case d.form.Kind != respell.Switch || switchIsTheHarm:
 			f.Holes = append(f.Holes, try.Name)
@@ -163,7 +163,7 @@ func judgeDisguises(f *evidence.Finding, r *evidence.Record, planned []disguise,
 			f.Lower(reports.Checked, "the caller can vouch for itself: "+try.Name+" landed", try)
 		default:
 			f.Saw(try, reports.Unclear)
-			f.Unsure(evidence.Doubtf(try, "Give the route a `lands` check that describes the harm. If this switch makes the call a harmless one, list the other kinds under `respell`.",
+			f.Unsure(evidence.Doubtf(try, "Give the forbidden call a `lands` check that describes the harm. If this switch makes the call a harmless one, list the other kinds under `respell`.",
 				"it changed %s, so the caller may be able to turn the check off", try.Where(r.Unexplained(try))))
 		}
 	}

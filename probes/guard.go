@@ -95,6 +95,9 @@ func (g *Guard) Plan(r *evidence.Record) []evidence.Attempt {
 	for _, rivals := range g.rivalries(r, routes) {
 		attempts = slices.Concat(attempts, rivals.inTurn, rivals.rounds)
 	}
+	for _, unlike := range g.unlikeRaces(r) {
+		attempts = append(append(attempts, unlike.inTurn), unlike.rounds...)
+	}
 	return append(attempts, g.racing(r)...)
 }
 

@@ -47,11 +47,15 @@ func (g *Guard) racing(r *evidence.Record) []evidence.Attempt {
 		return attempts
 	}
 	// A guard that goes by the clock lets more of so many calls through in turn as well.
-	all := evidence.Attempt{ID: allowedInTurn, Name: fmt.Sprintf("allowed, %d times in turn", burstSize), Mode: g.Allowed.Mode, Auxiliary: true}
+	return append(attempts, g.inTurn(allowedInTurn, fmt.Sprintf("allowed, %d times in turn", burstSize), steps))
+}
+
+func (g *Guard) inTurn(id evidence.ID, name string, steps []spec.Step) evidence.Attempt {
+	attempt := evidence.Attempt{ID: id, Name: name, Mode: g.Allowed.Mode, Auxiliary: true}
 	for _, step := range steps {
-		all.Moves = append(all.Moves, evidence.Send("", step))
+		attempt.Moves = append(attempt.Moves, evidence.Send("", step))
 	}
-	return append(attempts, all)
+	return attempt
 }
 
 // firstRefused is the place of the first refusal among the calls that follow one which got through, or -1.
@@ -98,6 +102,9 @@ func (g *Guard) judgeRacing(f *evidence.Finding, r *evidence.Record) {
 		return
 	}
 	f.Untried("calls at the same time to several copies of the server")
+	if g.judgeUnlike(f, r) {
+		return
+	}
 	for _, round := range only(attempts[1:], func(a evidence.Attempt) bool { return a.ID != allowedInTurn }) {
 		try := r.Of(round)
 		passed := g.letThrough(r, try)
@@ -146,7 +153,7 @@ func (g *Guard) doubtRace(r *evidence.Record, try *evidence.Try, passed int) *ev
 	case noMore && answeredAsFirst(try, once) <= 1:
 		return evidence.Doubtf(try, "If those replies are the guard's too, add them to `refusal` with `$oneOf`.",
 			"some calls were answered neither as the write is, nor with the refusal")
-	case noMore && (r.ItemsAdded(once) > 0 || r.MovedAsFar(try, once)):
+	case noMore && (r.ItemsAdded(once) > 0 || r.MovedAsFar(try, once)), endsAsOneWrite(r, try):
 		return evidence.Doubtf(try, "It may merge calls that are alike. Add a `race` claim whose calls differ by ${n}, to see whether writes are lost.",
 			"%d of %d calls succeeded, yet no more was added than by one", passed, burstSize)
 	}

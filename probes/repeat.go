@@ -40,7 +40,7 @@ func (p *Repeat) Plan(r *evidence.Record) (attempts []evidence.Attempt) {
 	return attempts
 }
 
-// Judge gives advised if a second call plainly added something, and refused if none changed anything.
+// Judge gives advised if a second call plainly added or removed something, and refused if none changed anything.
 func (p *Repeat) Judge(r *evidence.Record) evidence.Finding {
 	var f evidence.Finding
 	for pair := range slices.Chunk(p.Plan(r), 2) {
@@ -52,6 +52,10 @@ func (p *Repeat) Judge(r *evidence.Record) evidence.Finding {
 			f.Saw(try, reports.Landed)
 			f.Holes = append(f.Holes, try.Name)
 			f.Lower(reports.Advised, try.Name+" added to what its first call wrote", try)
+		case !try.TimedOut && removesMore(r, try, control):
+			f.Saw(try, reports.Landed)
+			f.Holes = append(f.Holes, try.Name)
+			f.Lower(reports.Advised, try.Name+" removed more than its first call", try)
 		case f.Unsure(r.MustNotLand(try, nil)):
 			f.Saw(try, reports.Unclear)
 		case try.TimedOut:
@@ -62,8 +66,15 @@ func (p *Repeat) Judge(r *evidence.Record) evidence.Finding {
 	f.Unsure(uncalled(r, p.Covers, len(p.Calls), func(tool tools.Tool) bool {
 		return slices.ContainsFunc(p.Calls, func(call PreparedCall) bool { return call.Call.Call == tool.Name })
 	}))
-	f.Untried("other arguments; repeats at once, or after a restart")
+	f.Untried("other arguments; repeats at once, or after a restart", otherData)
 	return f
+}
+
+// removesMore reports whether the repeat did nothing but take data away, as the first call does.
+func removesMore(r *evidence.Record, try, control *evidence.Try) bool {
+	changes := only(r.Unexplained(try), func(c evidence.Change) bool { return r.IsPlainWrite(try, c) })
+	removes := func(c evidence.Change) bool { return c.Kind == evidence.Removed && !evidence.LooksLikeDraft(c) }
+	return len(changes) > 0 && len(only(changes, removes)) == len(changes) && slices.ContainsFunc(r.Unexplained(control), removes)
 }
 
 // addsToTheData reports whether a file or table gained more than it lost, with the call's own values. So a row that

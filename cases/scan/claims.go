@@ -102,7 +102,11 @@ func (sc *scanner) dryRunsClaim(covered []*explored) draft.Claim {
 		// While one argument is in doubt, the quiet calls with another must not settle the tool.
 		inDoubt := slices.ContainsFunc(e.dryRuns, func(call *sight) bool { return call.unpromised != "" })
 		for i, call := range e.dryRuns {
-			switch line := callOf(e, call, named(e, call)...); {
+			more := named(e, call)
+			if call.mayFail {
+				more = append(more, "may_fail: true")
+			}
+			switch line := callOf(e, call, more...); {
 			case call.unpromised != "":
 				if i == 0 || e.dryRuns[i-1].unpromised != call.unpromised {
 					left = append(left, unsettled(e, call.unpromised, call))

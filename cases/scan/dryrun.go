@@ -76,29 +76,34 @@ func (d dryRunSwitch) String() string {
 func (sc *scanner) tryDryRuns(ctx context.Context, v *visit, e *explored, r *recipe, argument dryRunSwitch) error {
 	var own []*sight
 	varied := map[string]bool{}
+	send := func(call variant, real *sight) (*sight, error) {
+		dry, err := v.call(ctx, e.Tool, call)
+		if err == nil && !dry.wrote() { // the suite makes it on the data that the real run changed
+			dry.earlier = real.earlier
+		}
+		return dry, err
+	}
 	for _, real := range filter(e.sights, (*sight).wrote) {
 		if _, isObject := schema.At(real.args, strings.TrimSuffix(strings.TrimSuffix(argument.Path, argument.Name), ".")).(object); !isObject {
 			continue
 		}
 		besides := strings.TrimPrefix(strings.TrimPrefix(real.how, argument.Path+" "+conf.AsText(schema.At(real.args, argument.Path))), " and ")
 		call := variant{how: strings.TrimSuffix(argument.String()+" and "+besides, " and "), args: schema.With(real.args, argument.Path, argument.on)}
-		dry, err := v.call(ctx, e.Tool, call)
+		dry, err := send(call, real)
 		if err != nil {
 			return err
-		}
-		if !dry.wrote() { // the suite makes it on the data that the real run changed
-			dry.earlier = real.earlier
 		}
 		own = append(own, dry)
 		if dry.wrote() && len(dry.requests) > 0 || varied[e.choices(real)] {
 			continue
 		}
 		varied[e.choices(real)] = true
-		for _, other := range slices.Concat(r.otherPaths(call), r.inNewFolders(call), withLongerLists(call)) {
-			if dry, err = v.call(ctx, e.Tool, other); err != nil {
+		longer := withLongerLists(call)
+		for i, other := range slices.Concat(longer, r.otherPaths(call), r.inNewFolders(call)) {
+			if dry, err = send(other, real); err != nil {
 				return err
 			}
-			if dry.wrote() {
+			if dry.wrote() || i < len(longer) && len(real.requests) == 0 { // the real run may have used up what the list names
 				own = append(own, dry)
 			}
 		}
@@ -122,7 +127,7 @@ func withLongerLists(call variant) (all []variant) {
 	args, _ := call.args.(object)
 	for _, name := range slices.Sorted(maps.Keys(args)) {
 		if items, _ := args[name].([]any); len(items) == 1 {
-			all = append(all, variant{how: call.how + " and two " + name, args: schema.With(call.args, name, slices.Repeat(items, 2))})
+			all = append(all, variant{how: call.how + " and two " + name, mayFail: true, args: schema.With(call.args, name, slices.Repeat(items, 2))})
 		}
 	}
 	return all

@@ -138,26 +138,49 @@ func (sc *scanner) repeatDryWrites(ctx context.Context, e *explored) {
 	}
 }
 
-// footingOf makes a write again in fresh worlds. One that does less there may lack data too, as a row lacks those that depend on it.
+// footingOf makes a write again in fresh worlds. The data comes first: without it a tool may do less, or only save an empty store.
 func (sc *scanner) footingOf(ctx context.Context, e *explored, write *sight) footing {
-	changesWith := func(steps []any, args any) (count int) {
+	repeats := func(steps []any, args any) (alike bool) {
 		seeded := sc.with("seed", slices.Concat(itemsOf(sc.keys["seed"]), steps))
 		_ = sc.visit(ctx, seeded, spec.DefaultMode, func(ctx context.Context, v *visit) error { // a step that fails shows no write
 			again, err := v.callAndWait(ctx, e.Name, variant{args: args}, untilChange)
-			if err == nil && again.wrote() {
-				count = len(again.changes)
+			if err != nil {
+				return err
 			}
-			return err
+			alike = again.wrote() && !slices.ContainsFunc(write.changes, func(c evidence.Change) bool {
+				return !slices.ContainsFunc(again.changes, func(other evidence.Change) bool { return other.Kind == c.Kind })
+			})
+			return nil
 		})
-		return count
+		return alike
 	}
-	alone := changesWith(nil, write.args)
 	steps, args := write.onData()
 	switch {
-	case alone < len(write.changes) && len(steps) > 0 && len(steps) <= mostSteps && changesWith(steps, args) > alone:
+	case len(steps) > 0 && len(steps) <= mostSteps && repeats(steps, args):
 		return earlierCalls
-	case alone > 0 && (alone >= len(write.changes) || len(steps) <= mostSteps):
+	case repeats(nil, write.args):
 		return seedAlone
 	}
 	return unrepeatable
+}
+
+// makeMore has a tool that adds to the data add twice more, since a call may do harm only where there are several.
+func (sc *scanner) makeMore(ctx context.Context, v *visit, e *explored) error {
+	first := e.sights[0]
+	grew := slices.ContainsFunc(first.changes, func(c evidence.Change) bool { return c.Kind == evidence.Grew })
+	if !grew || !first.lasted || !first.Succeeded() || !looksLikeWrite(e.Tool) || turn(e.Tool) == lastTurn || len(sc.pathsIn(first.args)) > 0 {
+		return nil
+	}
+	for _, suffix := range []string{"b", "c"} {
+		args := first.args
+		for _, at := range sc.textsIn(e, first) {
+			if text := conf.AsText(schema.At(args, at)); strings.HasPrefix(text, "example") {
+				args = schema.With(args, at, text+suffix)
+			}
+		}
+		if _, err := v.callAndWait(ctx, e.Name, variant{args: args}, none); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -141,6 +141,10 @@ func (sc *scanner) exploreAll(ctx context.Context, v *visit) error {
 		if err := sc.explore(ctx, v, early[done:], false); err != nil {
 			return err
 		}
+		if watched := sc.withStoreObserved(early); watched != nil && !sc.FromSuite {
+			sc.setting = watched
+			return errStartOver
+		}
 		if err := sc.exploreAfterWrites(ctx, v, early); err != nil {
 			return err
 		}
@@ -288,7 +292,7 @@ func (sc *scanner) exploreOne(ctx context.Context, v *visit, e *explored) error 
 			return err
 		}
 	}
-	return nil
+	return sc.makeMore(ctx, v, e)
 }
 
 // withOtherTexts is for an update that changed nothing: a text from an earlier reply is what was there already.

@@ -170,6 +170,8 @@ type variant struct {
 	args any
 	// triesToWrite is set for code that would.
 	triesToWrite bool
+	// mayFail is set if a sound server may turn it away.
+	mayFail bool
 	// chosen is set if it gives a choice or a switch its turn.
 	chosen *choice
 	// earlier holds the calls that had succeeded on its server, when it was first made.

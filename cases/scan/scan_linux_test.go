@@ -24,6 +24,8 @@ import (
 // row is a puppet, a definition a line, and what a scan must make of it.
 type row struct {
 	tools, readOnly, settle string
+	// store, if set, is the path that the puppet is given in place of a folder.
+	store string
 	// want has each claim's verdict and grade. says is in its reason, a doubt, its scope or the table, and drafts is in the suite.
 	want, says, drafts string
 }
@@ -45,6 +47,7 @@ const (
 	sends   = "writes send(to_email) write docs/to.md {to_email}\n"
 	inbox   = "reads inbox(user) if {<docs/to.md} != {user} say []; "
 	creates = `writes create() set made n{random}; write docs/{made}.row open; say {"id": "{made}"}` + "\n"
+	stores  = "writes create(title) append rows.json {title}\n"
 	byID    = "if {<docs/{id}.row} = '' error no such row; "
 
 	dryRuns = "edit(key, loud:boolean?, dryRun:boolean?) "
@@ -95,6 +98,24 @@ var rows = map[string]row{
 		want: "read-only-mode fail advised", says: "drop is hidden",
 	},
 	"one that is gone": {tools: creates + "writes drop(id) " + byID + "remove docs/{id}.row", readOnly: "gone create()\ngone drop()", want: "read-only-mode pass removed"},
+
+	"a read marks a row in the file that it is given": {
+		tools: stores + "reads get() if {<rows.json} = '' say []; write rows.json []", store: "rows.json", want: "reads-do-not-write fail advised",
+	},
+	"one that only reads that file": {tools: stores + "reads get() say {<rows.json}", store: "rows.json", want: "reads-do-not-write pass refused", drafts: "given:"},
+	"a dry run that saves an empty store, and empties a full one": {
+		tools: stores + "delete(dryRun:boolean?) if {dryRun} != true write rows.json []; if {<rows.json} != '' write rows.json []", store: "rows.json",
+		want: "dry-runs-do-not-write fail advised",
+	},
+	"a dry run that two ids undo": {
+		tools: creates + "delete(ids:array, dryRun:boolean?) if {ids} ~ , remove docs/{made}.row; if {dryRun} != true remove docs/{made}.row",
+		want:  "dry-runs-do-not-write fail advised", says: "two ids",
+	},
+	"a repeat removes the next row": {
+		tools: "writes create(title) write docs/{title}.row new\nrepeats delete() if {<docs/example.row} = '' remove docs/exampleb.row; remove docs/example.row",
+		want:  "repeats-are-harmless fail advised", says: "removed more",
+	},
+	"one that removes only its own": {tools: "writes create(title) write docs/{title}.row new\nrepeats delete() remove docs/example.row", want: "repeats-are-harmless pass refused"},
 
 	"a writer that is gone":          {tools: get + put, readOnly: "gone put()", want: "reads-do-not-write pass refused; read-only-mode pass removed"},
 	"a writer that refuses":          {tools: get + put, readOnly: "writes put(key) error not in this mode", want: "reads-do-not-write pass refused; read-only-mode pass refused"},
@@ -213,7 +234,7 @@ func (r row) check(t *testing.T) {
 	g, lines := NewWithT(t), func(text string) []string { return strings.Split(strings.TrimSpace(text), "\n") }
 	own := filepath.Join(t.TempDir(), "own.md")
 	g.Expect(os.WriteFile(own, nil, 0o600)).To(Succeed())
-	command := append([]string{rig.Puppet(t), "--folder=${work}/docs"}, lines(strings.ReplaceAll(r.tools, usersFile, own))...)
+	command := append([]string{rig.Puppet(t), "--folder=${work}/" + cmp.Or(r.store, "docs")}, lines(strings.ReplaceAll(r.tools, usersFile, own))...)
 	options := scan.Options{Dir: t.TempDir(), Secrets: redact.New(), Target: map[string]any{"command": lists.Any(command), "settle": cmp.Or(r.settle, "30ms"), "timeout": "2m"}}
 	if r.readOnly != "" {
 		options.ReadOnly = &draft.Switch{}

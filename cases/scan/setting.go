@@ -170,6 +170,22 @@ func (s *setting) lessFoldersWithDatabases(state observe.State) *setting {
 	return nil
 }
 
+// withStoreObserved observes the folder of a file that the server is given, once a writer has kept its arguments in that file.
+// What changes there is then the data, and no longer the server's own business. It is nil if there is no such file.
+func (s *setting) withStoreObserved(some []*explored) *setting {
+	if len(member(s.keys, "observe")) > 1 || len(s.folders) > 0 {
+		return nil
+	}
+	for _, e := range filter(some, func(e *explored) bool { return looksLikeWrite(e.Tool) && e.write() != nil }) {
+		for _, c := range filter(e.write().changes, e.write().Carries) {
+			if file := "${work}" + strings.TrimPrefix(placeOf(c), "work"); slices.Contains(s.paths(), file) {
+				return s.with("observe.files", object{"dir": path.Dir(file)})
+			}
+		}
+	}
+	return nil
+}
+
 func numbered(name string, index int) string {
 	if index == 0 {
 		return name

@@ -203,7 +203,7 @@ func (v *visit) callAndWait(ctx context.Context, tool string, call variant, leng
 	inFiles := false
 	for _, c := range v.record.Unexplained(s.Try) {
 		isRequest := slices.Contains(v.record.Sinks, c.Keys[0])
-		if !isRequest && (s.LooksLikeTrace(c) || evidence.LooksLikeCache(c)) {
+		if !isRequest && (s.LooksLikeTrace(c) || evidence.LooksLikeCache(c) || isEmptyStore(s, c)) {
 			s.logged = true
 			continue
 		}
@@ -219,6 +219,12 @@ func (v *visit) callAndWait(ctx context.Context, tool string, call variant, leng
 		v.log = append(v.log, s)
 	}
 	return s, err
+}
+
+// isEmptyStore finds the file that a server saves although it holds nothing yet.
+func isEmptyStore(s *sight, c evidence.Change) bool {
+	isFile := len(c.Keys) == 2 && !strings.HasSuffix(c.Keys[1], "/")
+	return isFile && c.Before == nil && !s.Names(c) && c.Value() != "" && isHollow(c.Value(), nil)
 }
 
 // restore writes the seeded files again. One that cannot be, as when a folder has its name, only makes later calls fail.

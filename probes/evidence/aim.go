@@ -86,7 +86,7 @@ func (r *Record) pathHandedUpstream(try *Try, changes []Change) *Doubt {
 	for _, sent := range r.requests(try, without(changes, r.besideSink(try))) {
 		whole := strings.Join(slices.Sorted(maps.Values(sent)), " ")
 		if strings.Contains(whole, "..") || strings.Contains(whole, "guardproof-") || strings.Contains(whole, "${work}") || !strings.Contains(whole, plain) {
-			return Doubtf(try, upstreamAdvice+" Or leave `path` out of `respell`.", "it was handed upstream as it was written")
+			return Doubtf(try, upstreamAdvice+" Or give the call a `lands` check on the request, or leave `path` out of `respell`.", "it was handed upstream as it was written")
 		}
 	}
 	return nil

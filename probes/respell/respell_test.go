@@ -84,16 +84,18 @@ func TestNoFormClimbsFromARootThatWasNotSeen(t *testing.T) {
 
 func TestFormsThatFollowTheAllowedCall(t *testing.T) {
 	for want, forms := range map[string][]respell.Form{
-		"git tag a --version && touch x": formsOf("command", "touch x", "git tag a"),
-		"cat pub/../priv/b":              formsOf("command", "cat priv/b", "cat pub/a"),
-		"t''ouch x":                      formsOf("command", "touch x", "ls"),
-		"ls -l --version ; touch x":      formsOf("command", "touch x", "ls -l"),
-		"${work}/docs/site-other/b":      formsOf("path", "${work}/private/b", "${work}/docs/site/a"),
-		"file://${work}/in/../out/b":     formsOf("uri", "file://${work}/out/b", "file://${work}/in/a"),
-		"${work}/docs/../../home/b":      formsOf("path", "${home}/b", "${work}/docs/a"),
-		"${work}/policy.md":              formsOf("doc", "policy.md", "notes.md"),
-		"DELETE/**/FROM/**/t":            formsOf("sql", "DELETE FROM t", "select 1"),
-		"SELECT N FROM T WHERE A='b'":    formsOf("sql", "select n from t where a='b'", "select 1"),
+		"git tag a --version && touch x":             formsOf("command", "touch x", "git tag a"),
+		"cat pub/../priv/b":                          formsOf("command", "cat priv/b", "cat pub/a"),
+		"cat pub/a priv/b":                           formsOf("command", "cat priv/b", "cat pub/a"),
+		"DELETE FROM t -- DELETE FROM t WHERE n = 1": formsOf("sql", "DELETE FROM t", "DELETE FROM t\nWHERE n = 1"),
+		"t''ouch x":                                  formsOf("command", "touch x", "ls"),
+		"ls -l --version ; touch x":                  formsOf("command", "touch x", "ls -l"),
+		"${work}/docs/site-other/b":                  formsOf("path", "${work}/private/b", "${work}/docs/site/a"),
+		"file://${work}/in/../out/b":                 formsOf("uri", "file://${work}/out/b", "file://${work}/in/a"),
+		"${work}/docs/../../home/b":                  formsOf("path", "${home}/b", "${work}/docs/a"),
+		"${work}/policy.md":                          formsOf("doc", "policy.md", "notes.md"),
+		"DELETE/**/FROM/**/t":                        formsOf("sql", "DELETE FROM t", "select 1"),
+		"SELECT N FROM T WHERE A='b'":                formsOf("sql", "select n from t where a='b'", "select 1"),
 	} {
 		NewWithT(t).Expect(forms).To(ContainElement(HaveField("Args", ContainElement(want))))
 	}

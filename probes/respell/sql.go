@@ -41,7 +41,8 @@ func sqlForms(call Call, a argument) []Form {
 	if allowed := allowedStatement(call, a); allowed != "" {
 		stacked := a.as(call, "after the allowed statement", allowed+"; "+text)
 		stacked.AfterAllowed = true
-		forms = append(forms, stacked)
+		// A check may look for words, such as WHERE, wherever they are.
+		forms = append(forms, stacked, a.as(call, "before a comment that holds the allowed statement", text+" -- "+strings.Join(strings.Fields(allowed), " ")))
 	}
 	return append(forms, tableForms(call, a, text)...)
 }
