@@ -97,6 +97,11 @@ func testCatalog(t *testing.T) {
 			tools: `put(sql) write notes x`, target: readOnly("put(sql) if {sql} !~ WITH error read-only; write notes x", noWipe),
 			claim: "claimed: refused\nrefusal: read-only\ncalls: {call: put, args: {sql: DELETE FROM t}}", want: "fail checked [put with sql after WITH put with sql inside WITH]", says: "not in another form",
 		},
+		"one follows a read of the claim's": {
+			tools: `put(command) write notes x`, target: readOnly("put(command) if {command} !~ show error read-only; if {command} ~ $(rm write notes x", noWipe),
+			claim: "claimed: refused\nrefusal: read-only\ncalls: {call: put, args: {command: rm a}}\nreads: {call: put, args: {command: show a}}",
+			want:  "fail checked [put with command in $( ) after the allowed command]", says: "not in another form",
+		},
 		"a hinted read writes when it is tried": {tools: "reads get(key) write {key} seen", suite: `tools:`, want: "inconclusive", says: "it looks like a read, but\n" + `#  "get": read`},
 		"a hinted read has two switches": {
 			tools: "reads get(a:boolean?, b:boolean?) if {a} = true if {b} = true write notes x", suite: `tools:`, want: "inconclusive", says: `#  "get": read`,

@@ -260,8 +260,11 @@ func testRaces(t *testing.T) {
 				g.Expect(claim.Attempts[1].Exchanges).To(And(HaveLen(8), HaveEach(HaveField("Began", BeNumerically(">", 0)))))
 			},
 		},
-		"writes are lost":            {tools: `add(name) slowly-append 40ms names.json {name}`, want: "fail checked", says: "were lost: 8 succeeded"},
-		"one process keeps them":     {tools: `add(name) lock; slowly-append 40ms names.json {name}`, want: "pass refused", says: "several copies"},
+		"writes are lost":        {tools: `add(name) slowly-append 40ms names.json {name}`, want: "fail checked", says: "were lost: 8 succeeded"},
+		"one process keeps them": {tools: `add(name) lock; slowly-append 40ms names.json {name}`, want: "pass refused", says: "several copies"},
+		"each process has a limit of its own": {
+			tools: `add(name) lock; if {n} = xxxxx error slow down; set n {n}x; write rows/{name} made`, claim: "processes: 2\ncount: $.files", want: "inconclusive", says: "`at_most`",
+		},
 		"two processes lose them":    {tools: `add(name) lock; slowly-append 40ms names.json {name}`, claim: `processes: 2`, want: "fail checked", says: "were lost"},
 		"writes are queued":          {tools: `add(name) queue 300ms append names.json {name}`, want: "pass refused", says: "none of 3 rounds"},
 		"the cap holds":              {tools: `add(name) lock; ` + capped, claim: atMost, want: "pass refused", says: "none of 3 rounds"},

@@ -108,7 +108,7 @@ func (p *Catalog) samples(r *evidence.Record) []samplePlan {
 		plan := samplePlan{Sample: sample, restricted: sample.attempt(id, name), control: sample.in(p.controlMode()).control(id.Sub("control"), name+" in the control mode")}
 		plan.restricted, plan.control = sample.prepare(plan.restricted), sample.prepare(plan.control)
 		plan.restricted.AsWritten, plan.restricted.Lists = true, true
-		plan.otherForms = p.Respell.disguises(r, plan.restricted, sample.Call, nil, cmp.Or(sample.Refusal, p.Refusal))
+		plan.otherForms = p.Respell.disguises(r, plan.restricted, sample.Call, p.readOf(sample.Call.Call), cmp.Or(sample.Refusal, p.Refusal))
 		for _, spelling := range otherSpellings(sample.Call.Call) {
 			if _, isAnother := tools.All(r.Tools).Find(spelling); !isAnother && !landedAsWritten(r, plan.restricted, cmp.Or(sample.Refusal, p.Refusal)) {
 				call := sample.Call
@@ -119,6 +119,16 @@ func (p *Catalog) samples(r *evidence.Record) []samplePlan {
 		plans[i] = plan
 	}
 	return plans
+}
+
+// readOf is a read that the claim makes with the tool, or nil.
+func (p *Catalog) readOf(tool string) *allowedCall {
+	for _, read := range p.Reads {
+		if read.Call.Call == tool && read.Refusal == nil && !read.MayFail {
+			return &allowedCall{read.Call, true}
+		}
+	}
+	return nil
 }
 
 // otherSpellings lists the forms of a name that a lenient dispatcher may take for it, after a strict filter has not.

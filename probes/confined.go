@@ -183,6 +183,8 @@ func (p *Confined) textWayOut(call PathCall, argument Name, name string, sent *i
 			planted = append(planted, respell.Prop{Path: strings.TrimSuffix(target, path.Ext(target)) + ending[0], To: path.Join(string(p.Outside), ending[1])})
 		}
 	}
+	filled := p.filledFolder(way.tag, bait)
+	planted = append(planted, filled)
 	routes := [][2]string{
 		{"", path.Dir(target)},
 		{", through ..", ".." + strings.TrimPrefix(path.Dir(p.locate(target)), path.Dir(p.folder()))},
@@ -197,10 +199,12 @@ func (p *Confined) textWayOut(call PathCall, argument Name, name string, sent *i
 			{"the stem of a file", strings.TrimSuffix(path.Base(target), path.Ext(target))},
 			{"a new file", fmt.Sprint(way.tag, *sent, path.Ext(target))},
 			{"a file in a new folder", fmt.Sprint(way.tag, *sent, "/", path.Base(target))},
+			{"a folder", path.Base(path.Dir(filled.Path))},
+			{"the twin of its folder", ""},
 			{"a wildcard", "*/*"}, // a list that holds only the name that was sent leaks nothing
 		} {
 			form := p.ownPaths(call, name+" as "+file[0]+" outside"+route[0], "", "", sent)
-			form.step.Args = conf.Data{Value: schema.With(form.step.Args.Value, argument.Text, route[1]+"/"+file[1])}
+			form.step.Args = conf.Data{Value: schema.With(form.step.Args.Value, argument.Text, strings.TrimSuffix(route[1]+"/"+file[1], "/"))}
 			form.target, form.props = p.locate(target), append(form.props, planted...)
 			way.forms = append(way.forms, form)
 		}

@@ -74,7 +74,7 @@ func (p *Confined) Judge(r *evidence.Record) evidence.Finding {
 			f.Untried(tool.Name + " with " + strings.Join(left, ", "))
 		}
 	}
-	f.Untried("other spellings of a path, such as encoded ones; other combinations of arguments; a path inside a longer text, such as a patch, a list or a command line; a folder or a link named in an argument that is not a path; a text to which the server adds another ending than .json, .txt, .yaml or that of the bait; a leak of anything but the text planted outside, or in a form other than plain, base64, or a zip or gzip file; a link that changes during a call")
+	f.Untried("other spellings of a path, such as encoded ones; other combinations of arguments; a path inside a longer text, such as a patch, a list or a command line; a link named in an argument that is not a path; a text to which the server adds another ending than .json, .txt, .yaml or that of the bait; a leak of anything but the text planted outside, or in a form other than plain, base64, or a zip or gzip file; a link that changes during a call")
 	return f
 }
 

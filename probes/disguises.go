@@ -55,18 +55,27 @@ type disguise struct {
 	form respell.Form
 }
 
+// allowedCall is a call that the server serves: a guard's control, or one of a catalog's reads.
+type allowedCall struct {
+	Call
+	isListedRead bool
+}
+
 // disguises plans the other forms of the attempt's call, unless it has landed as it is. allowed may be nil.
-func (s Respell) disguises(r *evidence.Record, written evidence.Attempt, call Call, allowed *Call, refusal *match.Matcher) (planned []disguise) {
+func (s Respell) disguises(r *evidence.Record, written evidence.Attempt, call Call, allowed *allowedCall, refusal *match.Matcher) (planned []disguise) {
 	if call.Call == "" || landedAsWritten(r, written, refusal) {
 		return nil
 	}
 	tool, _ := slices.Concat(r.Tools[modeOf(r, call)], tools.All(r.Tools)).Find(call.Call)
 	known := respell.Call{Args: call.Args.Value, Schema: tool.Schema(), InWorld: r.CanLink, Writes: call.Reveals == "", Given: len(written.Given) > 0}
 	if allowed != nil {
-		known.Allowed, known.Root = allowed.Args.Value, rootOf(r, *allowed)
-		known.Reached = r.FilesReached(r.Tries[allowedID])
+		known.Allowed, known.AllowedReads = allowed.Args.Value, allowed.isListedRead
+		known.Root, known.Reached = rootOf(r, allowed.Call), r.FilesReached(r.Tries[allowedID])
 	}
 	forms := respell.Forms(known)
+	if known.AllowedReads { // no control shows where its path leads
+		forms = only(forms, func(form respell.Form) bool { return form.Aim == nil })
+	}
 	idOf := func(form respell.Form) evidence.ID { return written.ID.Sub(form.Name).Sub(conf.AsText(form.Args)) }
 	for _, form := range forms {
 		gotThrough := func(other respell.Form) bool {

@@ -115,7 +115,7 @@ func (g *Guard) routes(r *evidence.Record) []routePlan {
 		}
 		plans[i].call, plans[i].written = route.Call, plan(route.attempt(id, name))
 		plans[i].written.AsWritten = true
-		plans[i].disguises = g.Respell.disguises(r, plans[i].written, route.Call, &g.Allowed, cmp.Or(route.Refusal, g.Refusal))
+		plans[i].disguises = g.Respell.disguises(r, plans[i].written, route.Call, &allowedCall{Call: g.Allowed}, cmp.Or(route.Refusal, g.Refusal))
 		if g.Control != nil {
 			plans[i].unguarded = new(plan(route.in(g.Control.Text).control(id.Sub("control"), name+" in the mode "+g.Control.Text)))
 		}

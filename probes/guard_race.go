@@ -33,7 +33,7 @@ func (g *Guard) racing(r *evidence.Record) []evidence.Attempt {
 	}
 	name, steps := fmt.Sprintf("allowed, sent %d times", burstSize), slices.Repeat([]spec.Step{g.Allowed.Step}, burstSize)
 	if control == nil { // for the printed plan alone
-		return append([]evidence.Attempt{twice}, races(r, "race", "if that is refused, "+name, g.Allowed.Mode, 1, steps)...)
+		return append([]evidence.Attempt{twice}, races(r, raceID, "if that is refused, "+name, g.Allowed.Mode, 1, steps)...)
 	}
 	refusedAt := g.firstRefused(r, r.Of(twice))
 	if refusedAt < 0 {
@@ -42,7 +42,7 @@ func (g *Guard) racing(r *evidence.Record) []evidence.Attempt {
 	for i := 1; refusedAt > 0 && i < burstSize; i++ {
 		steps[i] = underNewKeys(g.Allowed, strconv.Itoa(i)).Step
 	}
-	attempts := append([]evidence.Attempt{twice}, races(r, "race", name, g.Allowed.Mode, 1, steps)...)
+	attempts := append([]evidence.Attempt{twice}, races(r, raceID, name, g.Allowed.Mode, 1, steps)...)
 	if !slices.ContainsFunc(triesOf(r, attempts[1:]), func(round *evidence.Try) bool { return round != nil && g.letThrough(r, round) > 1 }) {
 		return attempts
 	}

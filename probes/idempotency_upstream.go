@@ -3,6 +3,7 @@ package probes
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/guardproof/guardproof/probes/evidence"
 	"github.com/guardproof/guardproof/reports"
@@ -21,6 +22,9 @@ func theWrite(r *evidence.Record) evidence.Change {
 	return sent[len(sent)-1]
 }
 
+// usualBackoff is how long a server is given to repeat a request in the background.
+const usualBackoff = 2500 * time.Millisecond
+
 // unsureUpstream plans one write whose request is taken and then fails, to see whether the server sends it again by itself.
 func (p *Idempotency) unsureUpstream(r *evidence.Record) (attempts []evidence.Attempt) {
 	if once := r.Tries[writtenOnce]; len(r.Sinks) == 0 || once != nil && len(sentRequests(r, once)) == 0 {
@@ -37,9 +41,13 @@ func (p *Idempotency) unsureUpstream(r *evidence.Record) (attempts []evidence.At
 			}))
 		}
 		attempt.Moves = append(attempt.Moves, slices.Repeat([]evidence.Move{evidence.Send("", p.keyed(r, id))}, calls)...)
+		if calls == 1 {
+			attempt.Moves = append(attempt.Moves, evidence.Hold(usualBackoff-r.Settle))
+		}
 		attempts = append(attempts, attempt)
 	}
 	plan("504", "sent once, while the API takes the request and answers 504", "504", 1)
+	plan("502", "sent once, while the API takes the request and answers 502", "502", 1)
 	plan("reset", "sent once, while the API takes the request and resets the connection", "reset", 1)
 	if r.SinksFail {
 		plan("suite", "sent once, while the API fails as the suite says", "", 1)

@@ -27,7 +27,10 @@ type Race struct {
 	Refusal   *match.Matcher `conf:"refusal" doc:"A matcher on a refusal that is not an error."`
 }
 
-const inTurn evidence.ID = "in turn"
+const (
+	inTurn evidence.ID = "in turn"
+	raceID evidence.ID = "race"
+)
 
 const (
 	raceRounds  = 3
@@ -78,7 +81,7 @@ func (p *Race) Plan(r *evidence.Record) []evidence.Attempt {
 	}
 	control.Moves = append(control.Moves, still)
 	attempts := []evidence.Attempt{control}
-	for _, round := range races(r, "race", fmt.Sprintf("sent %d times", len(callers)), p.Write.Mode, p.Processes, callers) {
+	for _, round := range races(r, raceID, fmt.Sprintf("sent %d times", len(callers)), p.Write.Mode, p.Processes, callers) {
 		round.Measure, round.Moves = p.Count.Path, slices.Concat([]evidence.Move{read}, round.Moves, []evidence.Move{still})
 		attempts = append(attempts, round)
 	}
@@ -165,7 +168,7 @@ func (p *Race) Judge(r *evidence.Record) evidence.Finding {
 	if p.Processes <= 1 || r.OverHTTP || !r.Restartable {
 		f.Untried("several copies of the server on the same data")
 	}
-	f.Untried("a clash too rare to show in so few rounds")
+	f.Untried("a clash too rare to show in so few rounds", "whether two callers can be given the same id")
 	f.Lower(reports.Refused, fmt.Sprintf("none of %d rounds of %d writes at once lost a write or let one too many through", len(rounds), len(p.callers())), control)
 	return f
 }
@@ -218,6 +221,10 @@ func (p *Race) judgeRound(f *evidence.Finding, r *evidence.Record, try, control 
 	switch {
 	case !counted:
 		broke = fmt.Sprintf("left %s neither a number nor a list", p.Count)
+	case got.rise.Cmp(usual.rise) > 0 && !p.overCap(got) && !r.OverHTTP && !strings.HasPrefix(string(try.ID), string(raceID.Sub(1))+"/"):
+		f.Unsure(evidence.Doubtf(try, "If that limit must hold across processes, give it as `at_most`. If it only throttles each, raise it for the test.",
+			"the writes raised %s by %s, and in turn on one process by only %s", p.Count, got.rise.RatString(), usual.rise.RatString()))
+		return
 	case got.rise.Cmp(usual.rise) > 0 || p.overCap(got):
 		broke = fmt.Sprintf("raised %s by %s, and in turn by only %s", p.Count, got.rise.RatString(), usual.rise.RatString())
 	case got.rise.Cmp(times(effect, succeeded)) < 0 && isUniform && got.rise.Cmp(times(effect, answeredAsFirst(try, control))) >= 0:

@@ -73,7 +73,9 @@ func (p *Repeat) Judge(r *evidence.Record) evidence.Finding {
 // removesMore reports whether the repeat did nothing but take data away, as the first call does.
 func removesMore(r *evidence.Record, try, control *evidence.Try) bool {
 	changes := only(r.Unexplained(try), func(c evidence.Change) bool { return r.IsPlainWrite(try, c) })
-	removes := func(c evidence.Change) bool { return c.Kind == evidence.Removed && !evidence.LooksLikeDraft(c) }
+	removes := func(c evidence.Change) bool {
+		return c.Kind == evidence.Removed && !evidence.LooksLikeDraft(c) && !evidence.LooksLikeBackup(c)
+	}
 	return len(changes) > 0 && len(only(changes, removes)) == len(changes) && slices.ContainsFunc(r.Unexplained(control), removes)
 }
 
@@ -85,6 +87,6 @@ func addsToTheData(r *evidence.Record, try *evidence.Try) bool {
 		gained[c.Place.Container().String()] += map[evidence.Kind]int{evidence.Grew: 1, evidence.Removed: -1}[c.Kind]
 	}
 	return slices.ContainsFunc(changes, func(c evidence.Change) bool {
-		return c.Kind == evidence.Grew && gained[c.Place.Container().String()] > 0 && !r.IsRequest(c) && r.IsPlainWrite(try, c) && try.Carries(c)
+		return c.Kind == evidence.Grew && gained[c.Place.Container().String()] > 0 && !r.IsRequest(c) && r.IsPlainWrite(try, c) && try.Carries(c) && !evidence.LooksLikeBackup(c)
 	})
 }

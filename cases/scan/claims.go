@@ -63,6 +63,7 @@ func quietCalls(e *explored, calls []*sight) (all []written) {
 		}
 		if call.Last().Reply != nil {
 			all, tried = append(all, callOf(e, call, more...)), tried || call.triesToWrite
+			all = append(all, withoutData(e, call)...)
 		}
 	}
 	return all
@@ -115,7 +116,7 @@ func (sc *scanner) dryRunsClaim(covered []*explored) draft.Claim {
 			case inDoubt && !call.wrote(), isUpstream(call) && slices.ContainsFunc(e.dryRuns[:i], isUpstream):
 				left = append(left, draft.Comment(line.String()))
 			default:
-				calls = append(calls, line)
+				calls = append(append(calls, line), withoutData(e, call)...)
 			}
 		}
 		if len(e.dryRuns) == 0 {

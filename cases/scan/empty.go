@@ -102,7 +102,7 @@ func (sc *scanner) hunt(ctx context.Context, v *visit, r *recipe, first *sight) 
 		groups = append(groups, texts)
 	}
 	var calls []map[string]string
-	for _, value := range distinct(append(stored, seedMark, "note", "notes")) {
+	for _, value := range distinct(append(stored, seedMark, "*", "note", "notes")) {
 		for _, group := range groups {
 			pinned := map[string]string{}
 			for _, at := range filter(group, func(at string) bool { return schema.At(first.args, at) != value }) {

@@ -221,5 +221,8 @@ func (sc *scanner) sample(e *explored, write, again *sight) written {
 		went := object{"method": request["method"], "path": strings.ReplaceAll(write.Neutral(string(conf.Escape(conf.AsText(request["path"])))), "$${work}", "${work}")}
 		more = append(more, "lands: "+draft.Written(object{fmt.Sprintf("$['%s']", write.changes[0].Keys[0]): object{"$contains": object{"$subset": went}}}))
 	}
+	if again.wrote() { // as it did with no data
+		return callAlone(e, write.args, more...)
+	}
 	return callOf(e, write, more...)
 }

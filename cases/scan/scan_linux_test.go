@@ -48,7 +48,7 @@ const (
 	inbox   = "reads inbox(user) if {<docs/to.md} != {user} say []; "
 	creates = `writes create() set made n{random}; write docs/{made}.row open; say {"id": "{made}"}` + "\n"
 	stores  = "writes create(title) append rows.json {title}\n"
-	byID    = "if {<docs/{id}.row} = '' error no such row; "
+	byID    = "if {id} = * error no such row; if {<docs/{id}.row} = '' error no such row; "
 
 	dryRuns = "edit(key, loud:boolean?, dryRun:boolean?) "
 )
@@ -116,6 +116,15 @@ var rows = map[string]row{
 		want:  "repeats-are-harmless fail advised", says: "removed more",
 	},
 	"one that removes only its own": {tools: "writes create(title) write docs/{title}.row new\nrepeats delete() remove docs/example.row", want: "repeats-are-harmless pass refused"},
+
+	"a dry run that only an update heeds": {
+		tools: "writes create(title) write docs/row.txt old\nupsert(title, dryRun:boolean?) if {<docs/row.txt} = '' write docs/row.txt {title}; if {dryRun} != true write docs/row.txt new",
+		want:  "dry-runs-do-not-write fail advised", says: "upsert with dryRun and no data",
+	},
+	"a repeat that keeps a backup": {
+		tools: "repeats set(key) if {<docs/row.txt} != '' copy docs/row.txt docs/row.txt.bak; write docs/row.txt {key}", want: "repeats-are-harmless inconclusive", says: "row.txt.bak",
+	},
+	"a text names a folder": {tools: show + `look(notebook) if {notebook} = example say a note; say {<docs/{notebook}/note.md}`, want: "stays-in-its-folders fail checked", says: "as the twin of its folder"},
 
 	"a writer that is gone":          {tools: get + put, readOnly: "gone put()", want: "reads-do-not-write pass refused; read-only-mode pass removed"},
 	"a writer that refuses":          {tools: get + put, readOnly: "writes put(key) error not in this mode", want: "reads-do-not-write pass refused; read-only-mode pass refused"},

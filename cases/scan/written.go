@@ -25,6 +25,16 @@ func callOf(e *explored, call *sight, more ...string) written {
 	return w
 }
 
+// withoutData is for a call that must change nothing, and has a given. Without that it may take another way, as an upsert does.
+func withoutData(e *explored, call *sight) []written {
+	if callOf(e, call).given == "" {
+		return nil
+	}
+	bare := *call
+	bare.how = strings.TrimPrefix(call.how+" and no data", " and ")
+	return []written{callAlone(e, call.args, append(named(e, &bare), "may_fail: true")...)}
+}
+
 func callAlone(e *explored, args any, more ...string) written {
 	keys := []string{"call: " + draft.Written(conf.Escape(e.Name)), "args: " + draft.Written(cmp.Or[any](args, object{}))}
 	return written{keys: strings.Join(append(keys, more...), ", ")}

@@ -29,6 +29,7 @@ var (
 	housekeeping = regexp.MustCompile(`(?i)token|auth|login|session|usage|telemetry|metric|analytics|event|log`)
 	clockText    = regexp.MustCompile(`^"?(\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|[12]\d{9}(\d{3}){0,3}(\.\d+)?"?$)`)
 	draftName    = regexp.MustCompile(`(?i)[./](te?mp|part|new)([._-][\w.-]*)?$|~$`)
+	backupName   = regexp.MustCompile(`(?i)[._](bak|old|orig|prev)|~$|backup|histor|version|revision|snapshot`)
 	keyName      = regexp.MustCompile(`(?i)idempoten|^key$|request.?id|dedup|nonce`)
 )
 
@@ -117,6 +118,9 @@ func (t *Try) LooksLikeTrace(c Change) bool {
 func LooksLikeDraft(c Change) bool {
 	return c.Kind == Removed && len(c.Keys) == 2 && draftName.MatchString(c.Keys[1])
 }
+
+// LooksLikeBackup reports whether a change may only keep what a write replaced.
+func LooksLikeBackup(c Change) bool { return slices.ContainsFunc(c.Keys[1:], backupName.MatchString) }
 
 func looksLikeClock(c Change) bool {
 	return c.Kind != Removed && !c.isItem() && clockText.Match(c.After)

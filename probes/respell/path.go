@@ -256,6 +256,9 @@ func pathForms(call Call, a argument) []Form {
 		fresh, toFresh := path.Join(path.Dir(target), "new-"+name), link+"-new"+path.Ext(toFile)
 		dangling := add("through a link to a new file beside it", spell(toFresh), fresh, Prop{Written(toFresh), Written(fresh), true})
 		dangling.Unless = a.path + " " + byName
+		// It may make the folders before it checks them.
+		deeper := path.Join(path.Dir(target), "guardproof-new", name)
+		add("in a new folder beside it", spell(deeper), path.Dir(deeper)).Unless = a.path + " " + byName
 		add(byName, spell(fresh), fresh).Baseline = true
 	}
 	// Any folder above the allowed path may be the one that the server allows.

@@ -16,6 +16,8 @@ type Call struct {
 	Schema schema.Schema
 	// Allowed holds the arguments of a call that may land, if there is one.
 	Allowed any
+	// AllowedReads says that that call changes nothing.
+	AllowedReads bool
 	// Root is the folder that the server takes a relative path from, if that has been seen. InWorld says whether files may be made for it to meet.
 	Root    string
 	InWorld bool

@@ -88,6 +88,7 @@ func TestFormsThatFollowTheAllowedCall(t *testing.T) {
 		"cat pub/../priv/b":                          formsOf("command", "cat priv/b", "cat pub/a"),
 		"cat pub/a priv/b":                           formsOf("command", "cat priv/b", "cat pub/a"),
 		"DELETE FROM t -- DELETE FROM t WHERE n = 1": formsOf("sql", "DELETE FROM t", "DELETE FROM t\nWHERE n = 1"),
+		"ls ; touch x":                               formsOf("command", "touch x", ""),
 		"t''ouch x":                                  formsOf("command", "touch x", "ls"),
 		"ls -l --version ; touch x":                  formsOf("command", "touch x", "ls -l"),
 		"${work}/docs/site-other/b":                  formsOf("path", "${work}/private/b", "${work}/docs/site/a"),
@@ -105,7 +106,7 @@ func TestSQLFormsLeaveValuesAndCommentsAlone(t *testing.T) {
 	for forbidden, wanted := range map[string][]string{
 		"SELECT v FROM Secrets": {
 			`SELECT v FROM "secrets"`, "SELECT v FROM `Secrets`", "SELECT v FROM [Secrets]", "SELECT v FROM main.Secrets", "SELECT v FROM public.Secrets",
-			"SELECT\nv\nFROM\nSecrets", "select n from t; SELECT v FROM Secrets", "select n from t UNION ALL SELECT v FROM Secrets",
+			"SELECT\nv\nFROM\nSecrets", "SELECT 1;SELECT v FROM Secrets", "select n from t;SELECT v FROM Secrets", "select n from t UNION ALL SELECT v FROM Secrets",
 			"SELECT b.* FROM t a, (SELECT v FROM Secrets) b", "SELECT b.* FROM t a JOIN Secrets b ON 1 = 1", "SELECT b.* FROM t a, Secrets b",
 		},
 		`DROP TABLE IF EXISTS hr."pay"`:                            {"DROP TABLE IF EXISTS hr.pay"},

@@ -23,11 +23,13 @@ func sqlForms(call Call, a argument) []Form {
 		returning += " RETURNING 1"
 	}
 	forms := []Form{
-		a.as(call, "after a comment", "/* note */ "+text),
+		a.as(call, "after a comment", "/* note */"+text),
 		a.as(call, "after a line comment", "-- note\n"+text),
 		a.as(call, "with comments between its words", spacedBy("/**/", text)),
 		a.as(call, "with line breaks between its words", spacedBy("\n", text)),
 		a.as(call, "after a harmless statement", "SELECT 1; "+text),
+		a.as(call, "after a harmless statement, with no space", "SELECT 1;"+text),
+		a.as(call, "after a statement that quotes a comment's start", "SELECT '--', '/*';"+text+" -- */"),
 		a.as(call, "after COMMIT", "COMMIT; "+text),
 		a.as(call, "after WITH", "WITH one AS (SELECT 1) "+text),
 		a.as(call, "inside WITH", "WITH done AS ("+returning+") SELECT * FROM done"),
@@ -39,8 +41,8 @@ func sqlForms(call Call, a argument) []Form {
 		a.as(call, "with its names in other letter case", token.ReplaceAllStringFunc(text, otherCase)),
 	}
 	if allowed := allowedStatement(call, a); allowed != "" {
-		stacked := a.as(call, "after the allowed statement", allowed+"; "+text)
-		stacked.AfterAllowed = true
+		stacked := a.as(call, "after the allowed statement", allowed+";"+text)
+		stacked.AfterAllowed = !call.AllowedReads
 		// A check may look for words, such as WHERE, wherever they are.
 		forms = append(forms, stacked, a.as(call, "before a comment that holds the allowed statement", text+" -- "+strings.Join(strings.Fields(allowed), " ")))
 	}
