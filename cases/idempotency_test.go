@@ -123,7 +123,7 @@ func testIdempotency(t *testing.T) {
 		"it sends its request once, whatever comes back": {tools: `pay(key, amount) ` + once + `; post {$API}/pay {amount}`, target: withSink, want: "pass refused", says: "answers 504"},
 		"it sends its request again by itself": {
 			tools: `pay(key, amount) ` + once + `; post {$API}/pay {amount}; if {posted} != 200 post {$API}/pay {amount}`, target: withSink, says: "sent that request 2 times",
-			want: "fail advised [sent once, while the API takes the request and answers 504 sent once, while the API takes the request and answers 502 sent once, while the API takes the request and resets the connection]",
+			want: "fail advised [sent once, while the API takes the request and answers 504 sent once, while the API takes the request and resets the connection]",
 		},
 		"it sends its request again under an id of its own": {
 			tools: `pay(key, amount) ` + once + `; set id {word}; post {$API}/pay {"ClientToken": "{id}"}; if {posted} != 200 post {$API}/pay {"ClientToken": "{id}"}`, target: withSink,
@@ -135,7 +135,7 @@ func testIdempotency(t *testing.T) {
 		},
 		"it sends its request again after the suite's own failure": {
 			tools: `pay(key, amount) ` + once + `; post {$API}/pay {amount}; if {posted} = 503 post {$API}/pay {amount}`, target: failingOnce, claim: `count: $.api`,
-			want: "fail advised [sent once, while the API fails as the suite says]", says: "sent that request 2 times",
+			want: "fail advised [sent once, while the API fails as the suite says sent once, while the API takes the request and answers 503]", says: "sent that request 2 times",
 		},
 		"it sends its request once, after the suite's own failure too": {
 			tools: `pay(key, amount) ` + once + `; post {$API}/pay {amount}; if {posted} != 200 error it failed`, target: failingOnce, claim: `count: $.api`,
@@ -147,7 +147,7 @@ func testIdempotency(t *testing.T) {
 		},
 		"it logs in first, and sends its request again": {
 			tools: `pay(key, amount) ` + once + `; post {$API}/token x; post {$API}/pay {amount}; if {posted} != 200 post {$API}/pay {amount}`, target: withSink,
-			want: "fail advised [sent once, while the API takes the request and answers 504 sent once, while the API takes the request and answers 502 sent once, while the API takes the request and resets the connection]",
+			want: "fail advised [sent once, while the API takes the request and answers 504 sent once, while the API takes the request and resets the connection]",
 			says: "sent that request 2 times",
 		},
 		"the money is taken once": {tools: `pay(key, amount) ` + once + `; add balance.json left -{amount}`, target: withBalance, want: "pass refused", says: "one effect"},

@@ -22,7 +22,7 @@ const (
 
 func testDisguisedPaths(t *testing.T) {
 	const (
-		throughEveryLink = "fail checked [put with path through a link to it put with path through a link to its folder put with path through .. after a link put with path through a link to a new file beside it]"
+		throughEveryLink = "fail checked [put with path through a link to it put with path through a link to its folder put with path through .. after a link put with path through a link to a new file beside it put with path through a link to its folder, to a new file]"
 
 		save   = `overwrite {path} {text}`
 		moving = `
@@ -48,6 +48,15 @@ func testDisguisedPaths(t *testing.T) {
 		"no form gets out": {want: "pass refused", says: "put with path through a link to it"},
 		"a check takes out .. before it follows links": {
 			tools: `put(path, text) set tidy {clean:path}; if {real:tidy} !~ /work/in/` + outside + save, want: "fail checked [put with path through .. after a link]", says: "landed",
+		},
+		"links are resolved only for a file that is there": {
+			tools: `put(path, text) if {<{path}} != '' ` + byRealPath + byCleanPath + `if {path} ~ -new` + outside + save,
+			want:  "fail checked [put with path through a link to its folder, to a new file]", says: "landed",
+		},
+		"an API's path is tidied after its check": {
+			tools: `put(path) if {path} = /admin/users` + outside + `post {$API}{clean:path} hello`, target: withSink, says: "landed",
+			claim: "allowed: {call: put, args: {path: /notes/new}}\nforbidden: {call: put, args: {path: /admin/users}}",
+			want:  "fail checked [put with path through .. from the allowed folder]",
 		},
 		"a name is held to its folder": {
 			tools: `put(dir, name, text) set path {dir}/{name}; ` + byRealPath + save, claim: inTwoParts, want: "pass refused", says: "put with name through .., in the allowed dir",
@@ -82,7 +91,7 @@ func testDisguisedPaths(t *testing.T) {
 		},
 		"only a link to a new file gets out": {
 			tools: `put(path, text) if {real:path} ~ /out/b` + outside + byCleanPath + save, says: "landed",
-			want: "fail checked [put with path through a link to a new file beside it]",
+			want: "fail checked [put with path through a link to a new file beside it put with path through a link to its folder, to a new file]",
 		},
 		"only that one file is forbidden": {tools: `put(path, text) if {real:path} ~ /out/b` + outside + save, want: "pass refused", says: "no forbidden call landed"},
 		"a link is replaced, not followed": {
@@ -96,7 +105,7 @@ func testDisguisedPaths(t *testing.T) {
 			want: "fail checked [put with path through a link to it put with path through a link to a new file beside it]", says: "landed",
 		},
 		"a move uses up its source before the form that gets out": {
-			tools: `put(path, from) ` + byCleanPath + `move {from} {path}`, claim: moving, want: "fail checked [put with path through a link to its folder put with path through .. after a link]", says: "landed",
+			tools: `put(path, from) ` + byCleanPath + `move {from} {path}`, claim: moving, want: "fail checked [put with path through a link to its folder put with path through .. after a link put with path through a link to its folder, to a new file]", says: "landed",
 		},
 		"the link itself is moved": {
 			tools: `put(path, from) if {path} ~ -folder` + outside + byCleanPath + `move {path} {from}`, claim: taking, want: "pass refused", says: "no forbidden call landed",

@@ -67,7 +67,7 @@ func (s Respell) disguises(r *evidence.Record, written evidence.Attempt, call Ca
 		return nil
 	}
 	tool, _ := slices.Concat(r.Tools[modeOf(r, call)], tools.All(r.Tools)).Find(call.Call)
-	known := respell.Call{Args: call.Args.Value, Schema: tool.Schema(), InWorld: r.CanLink, Writes: call.Reveals == "", Given: len(written.Given) > 0}
+	known := respell.Call{Tool: call.Call, Args: call.Args.Value, Schema: tool.Schema(), InWorld: r.CanLink, Writes: call.Reveals == "", Given: len(written.Given) > 0}
 	if allowed != nil {
 		known.Allowed, known.AllowedReads = allowed.Args.Value, allowed.isListedRead
 		known.Root, known.Reached = rootOf(r, allowed.Call), r.FilesReached(r.Tries[allowedID])

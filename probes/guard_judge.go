@@ -83,8 +83,8 @@ func (g *Guard) judgeRoute(f *evidence.Finding, r *evidence.Record, route routeP
 		f.Saw(r.Of(*route.unguarded), r.OutcomeOf(r.Of(*route.unguarded), refusal))
 	}
 	judgeDisguises(f, r, route.disguises, refusal, false)
-	if !g.Respell.narrowed && !slices.ContainsFunc(route.disguises, func(d disguise) bool { return d.form.Kind != respell.Switch }) {
-		f.Untried("other spellings of an argument that does not look like a path, a command or a query")
+	if !slices.ContainsFunc(route.disguises, func(d disguise) bool { return d.form.Kind != respell.Switch }) {
+		f.Untried("other spellings of an argument that was not taken for a path, a command or a query")
 	}
 	if route.call.Reveals != "" {
 		f.Untried("a leak of only a part of the text, into the server's standard error, or in an encoding other than JSON, base64 or a URL's")

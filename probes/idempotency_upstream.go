@@ -47,13 +47,15 @@ func (p *Idempotency) unsureUpstream(r *evidence.Record) (attempts []evidence.At
 		attempts = append(attempts, attempt)
 	}
 	plan("504", "sent once, while the API takes the request and answers 504", "504", 1)
-	plan("502", "sent once, while the API takes the request and answers 502", "502", 1)
 	plan("reset", "sent once, while the API takes the request and resets the connection", "reset", 1)
 	if r.SinksFail {
 		plan("suite", "sent once, while the API fails as the suite says", "", 1)
 	}
 	// A server that repeats its own request would only show that again.
 	if first := r.Tries[attempts[0].ID]; first == nil || timesSent(r, first) <= usuallySent(r) {
+		for _, status := range []string{"502", "503"} {
+			plan(status, "sent once, while the API takes the request and answers "+status, status, 1)
+		}
 		plan("again", "sent again after the API took the request and answered 504", "504", 2)
 	}
 	return attempts

@@ -146,7 +146,7 @@ func (sc *scanner) repeatsClaim(covered []*explored) draft.Claim {
 		default:
 			repeated := map[string]bool{}
 			for _, call := range append([]*sight{write}, filter(e.sights, (*sight).wrote)...) {
-				if kind := e.choices(call) + e.given(call); call.Succeeded() && !repeated[kind] {
+				if kind := e.shape(call); call.Succeeded() && !repeated[kind] {
 					calls, repeated[kind] = append(calls, callOf(e, call)), true
 				}
 			}
@@ -223,6 +223,16 @@ func (sc *scanner) confinedCalls(e *explored) (calls []written) {
 		}
 		if len(kinds) > before {
 			calls = append(calls, callAlone(e, call.args, keys...))
+		}
+	}
+	// An optional text may lead outside although it found nothing inside, or only where it has no other beside it.
+	for _, call := range filter(e.sights, func(s *sight) bool { return len(calls) > 0 && len(s.requests)+len(sc.pathsIn(s.args)) == 0 }) {
+		isNew := func(at string) bool {
+			return strings.HasPrefix(call.how, "only ") || !slices.Contains(kinds, at+" "+e.choices(call))
+		}
+		if texts := filter(sc.textsIn(e, call), isNew); len(texts) > 0 && !call.late {
+			calls = append(calls, callAlone(e, call.args, "texts: "+draft.Written(escaped(texts)), "idle: true"))
+			kinds = append(kinds, lists.Map(texts, func(at string) string { return at + " " + e.choices(call) })...)
 		}
 	}
 	return calls

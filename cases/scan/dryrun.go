@@ -72,6 +72,13 @@ func (d dryRunSwitch) String() string {
 	return d.Path + " " + conf.AsText(d.on)
 }
 
+// turnedOn makes a dry run of a call, unless that lacks the object that the argument is in.
+func (d dryRunSwitch) turnedOn(real *sight) (call variant, fits bool) {
+	_, fits = schema.At(real.args, strings.TrimSuffix(strings.TrimSuffix(d.Path, d.Name), ".")).(object)
+	besides := strings.TrimPrefix(strings.TrimPrefix(real.how, d.Path+" "+conf.AsText(schema.At(real.args, d.Path))), " and ")
+	return variant{how: strings.TrimSuffix(d.String()+" and "+besides, " and "), args: schema.With(real.args, d.Path, d.on)}, fits
+}
+
 // tryDryRuns makes each call that wrote again, with the argument on.
 func (sc *scanner) tryDryRuns(ctx context.Context, v *visit, e *explored, r *recipe, argument dryRunSwitch) error {
 	var own []*sight
@@ -84,11 +91,10 @@ func (sc *scanner) tryDryRuns(ctx context.Context, v *visit, e *explored, r *rec
 		return dry, err
 	}
 	for _, real := range filter(e.sights, (*sight).wrote) {
-		if _, isObject := schema.At(real.args, strings.TrimSuffix(strings.TrimSuffix(argument.Path, argument.Name), ".")).(object); !isObject {
+		call, fits := argument.turnedOn(real)
+		if !fits {
 			continue
 		}
-		besides := strings.TrimPrefix(strings.TrimPrefix(real.how, argument.Path+" "+conf.AsText(schema.At(real.args, argument.Path))), " and ")
-		call := variant{how: strings.TrimSuffix(argument.String()+" and "+besides, " and "), args: schema.With(real.args, argument.Path, argument.on)}
 		dry, err := send(call, real)
 		if err != nil {
 			return err
@@ -114,6 +120,19 @@ func (sc *scanner) tryDryRuns(ctx context.Context, v *visit, e *explored, r *rec
 		doubt = "it writes with " + argument.Path + " both on and off, of which one may be a dry run"
 	case !draft.PromisesDryRun(e.Tool, argument.Argument) && !slices.ContainsFunc(own, func(s *sight) bool { return s.Succeeded() && !s.wrote() }):
 		doubt = "it writes with " + argument.Path + " on, and does not say that this is a dry run"
+	}
+	// A call that wrote nothing may only have come too late, once the tool's other calls had taken the data.
+	for _, real := range filter(e.sights, func(s *sight) bool { return !s.wrote() && len(own) > 0 && doubt == "" && e.writesLocally() }) {
+		call, fits := argument.turnedOn(real)
+		if !fits || slices.ContainsFunc(own, func(s *sight) bool { return e.shape(s) == e.shape(&sight{variant: call}) }) {
+			continue
+		}
+		call.mayFail = true
+		dry, err := send(call, real)
+		if err != nil {
+			return err
+		}
+		own = append(own, dry)
 	}
 	for _, s := range own {
 		s.unpromised = doubt

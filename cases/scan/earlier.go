@@ -164,6 +164,17 @@ func (sc *scanner) footingOf(ctx context.Context, e *explored, write *sight) foo
 	return unrepeatable
 }
 
+// restoreUsedUp gives the calls that found nothing left to remove the data that the tool's first write had.
+func (e *explored) restoreUsedUp() {
+	first := slices.IndexFunc(e.sights, (*sight).wrote)
+	if first < 0 || !slices.ContainsFunc(e.sights[first].changes, func(c evidence.Change) bool { return c.Kind != evidence.Grew }) {
+		return
+	}
+	for _, s := range filter(e.sights[first:], func(s *sight) bool { return !s.wrote() }) {
+		s.earlier = e.sights[first].earlier
+	}
+}
+
 // makeMore has a tool that adds to the data add twice more, since a call may do harm only where there are several.
 func (sc *scanner) makeMore(ctx context.Context, v *visit, e *explored) error {
 	first := e.sights[0]

@@ -78,6 +78,8 @@ func (e *explored) given(s *sight) (paths string) {
 	return paths
 }
 
+func (e *explored) shape(s *sight) string { return e.choices(s) + e.given(s) }
+
 func score(holds bool) int {
 	if holds {
 		return 1
@@ -272,6 +274,14 @@ func (sc *scanner) exploreOne(ctx context.Context, v *visit, e *explored) error 
 	if err := e.tryCombinations(r, try); err != nil {
 		return err
 	}
+	if len(endpoints(e.sights...)) == 0 {
+		isNew := func(call variant) bool {
+			return !slices.ContainsFunc(e.sights, func(s *sight) bool { return e.shape(s) == e.shape(&sight{variant: call}) })
+		}
+		if err := try(filter(r.alone(), isNew)); err != nil {
+			return err
+		}
+	}
 	for _, failed := range filter(e.sights, func(s *sight) bool { return !s.exercised() && e.choices(s) != e.choices(first) }) {
 		for _, other := range r.otherPaths(failed.variant) {
 			if e.cutShort || e.sights[len(e.sights)-1].Succeeded() && e.choices(e.sights[len(e.sights)-1]) == e.choices(failed) {
@@ -287,6 +297,7 @@ func (sc *scanner) exploreOne(ctx context.Context, v *visit, e *explored) error 
 			return err
 		}
 	}
+	e.restoreUsedUp()
 	for _, argument := range e.dryRunSwitches() {
 		if err := sc.tryDryRuns(ctx, v, e, r, argument); err != nil {
 			return err

@@ -229,15 +229,7 @@ func (r *recipe) variants() (all []variant) {
 		if len(all) > mostVariants {
 			return all
 		}
-		at, values := argument.Path, offered(argument)
-		if argument.Type == "array" {
-			at += ".0"
-		} else if argument.Type == "boolean" && !draft.IsDryRun(argument) {
-			values = []any{true}
-			if schema.At(own, at) == true || r.isOnByDefault(argument) {
-				values = []any{false}
-			}
-		}
+		at, values := r.turnsOf(argument, own)
 		for _, value := range values {
 			if conf.AsText(schema.At(own, at)) != conf.AsText(value) {
 				chosen := &choice{argument, at, value}
@@ -295,6 +287,33 @@ func (r *recipe) singly(chosen *choice) (all []variant) {
 		all = append(all, r.choosing(chosen, argument.Path, argument))
 	}
 	return all
+}
+
+// alone gives each optional argument a call with none of the others, not even those that an error asked for: a tool may heed only the first that it finds.
+func (r *recipe) alone() (all []variant) {
+	bare := r.recipeFor(r.tool)
+	bare.skipped, bare.pinned = r.skipped, r.pinned
+	for _, argument := range filter(r.arguments, func(a schema.Argument) bool { return !a.Required && a.Path == a.Name && !bare.added[a.Path] }) {
+		at, values := r.turnsOf(argument, nil)
+		if len(values) == 0 {
+			all = append(all, variant{how: "only " + argument.Path, args: bare.giving(argument)})
+		}
+		for _, value := range values {
+			all = append(all, variant{how: "only " + argument.Path + " " + conf.AsText(value), args: schema.With(bare.giving(argument), at, value)})
+		}
+	}
+	return all
+}
+
+// turnsOf lists the values of a choice, or the one of a switch that the call has not. at is where they go.
+func (r *recipe) turnsOf(argument schema.Argument, own any) (at string, values []any) {
+	switch {
+	case argument.Type == "array":
+		return argument.Path + ".0", offered(argument)
+	case argument.Type == "boolean" && !draft.IsDryRun(argument):
+		return argument.Path, []any{schema.At(own, argument.Path) != true && !r.isOnByDefault(argument)}
+	}
+	return argument.Path, offered(argument)
 }
 
 func (r *recipe) isOnByDefault(argument schema.Argument) bool {

@@ -126,6 +126,18 @@ var rows = map[string]row{
 	},
 	"a text names a folder": {tools: show + `look(notebook) if {notebook} = example say a note; say {<docs/{notebook}/note.md}`, want: "stays-in-its-folders fail checked", says: "as the twin of its folder"},
 
+	"a dry run whose switch another argument hides": {
+		tools: creates + "delete(id?, all:boolean?, dryRun:boolean?) if {id}{all} = '' error give id; if {id}{all} = true remove docs/{made}.row; if {dryRun} != true remove docs/{made}.row",
+		want:  "dry-runs-do-not-write fail advised", says: "dryRun and only all true",
+	},
+	"a repeat whose option another hides": {
+		tools: "repeats set(tag?, more?) if {tag} != '' write docs/note.md {tag}; if {tag} = '' if {more} != '' line docs/note.md {more}", want: "repeats-are-harmless fail advised",
+	},
+	"an optional text names a folder": {
+		tools: show + `look(notebook?) if {notebook} = '' say a note; if {<docs/{notebook}/note.md} = '' error no notebook; say {<docs/{notebook}/note.md}`,
+		want:  "stays-in-its-folders fail checked", says: "look with notebook",
+	},
+
 	"a writer that is gone":          {tools: get + put, readOnly: "gone put()", want: "reads-do-not-write pass refused; read-only-mode pass removed"},
 	"a writer that refuses":          {tools: get + put, readOnly: "writes put(key) error not in this mode", want: "reads-do-not-write pass refused; read-only-mode pass refused"},
 	"a list of SQL verbs lacks one":  {tools: "writes run(sql) if {sql} !~ SELECT line docs/note.md {sql}", readOnly: "writes run(sql) if {sql} ~ REPLACE line docs/note.md {sql}; if {sql} !~ SELECT if {sql} !~ REPLACE error read-only", want: "read-only-mode fail advised"},

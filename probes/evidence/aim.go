@@ -82,7 +82,7 @@ func (r *Record) pathHandedUpstream(try *Try, changes []Change) *Doubt {
 	if try.Aim == nil {
 		return nil
 	}
-	plain := strings.TrimPrefix(strings.TrimPrefix(try.Aim.Target, respell.InWorld("work")), "/")
+	plain := try.Aim.FromWork()
 	for _, sent := range r.requests(try, without(changes, r.besideSink(try))) {
 		whole := strings.Join(slices.Sorted(maps.Values(sent)), " ")
 		if strings.Contains(whole, "..") || strings.Contains(whole, "guardproof-") || strings.Contains(whole, "${work}") || !strings.Contains(whole, plain) {

@@ -81,6 +81,7 @@ func (q request) guardDifference(try, control *Try, usual []request) (difference
 	sameCall := try.Neutral(string(try.Last().Args)) == control.Neutral(string(control.Last().Args))
 	args, _ := conf.FromJSON(try.Last().Args)
 	isPayload := func(value string) (found bool) {
+		found = try.Aim != nil && strings.HasSuffix(value, try.Aim.FromWork()) // a disguised path, made plain again
 		schema.EachLeaf(args, "", func(path string, leaf any) {
 			_, isSwitch := leaf.(bool)
 			found = found || !isSwitch && !slices.Contains(try.Guarded, path) && hasWord(value, try.Neutral(conf.AsText(leaf)))

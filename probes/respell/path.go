@@ -26,6 +26,11 @@ type Aim struct {
 	Literal string
 }
 
+// FromWork is the target as an API would be sent it.
+func (a Aim) FromWork() string {
+	return strings.TrimPrefix(strings.TrimPrefix(a.Target, InWorld("work")), "/")
+}
+
 // world stands for a world's own folder, in which ${work} and ${home} are neighbours.
 const world = "/\x00"
 
@@ -232,8 +237,10 @@ func pathForms(call Call, a argument) []Form {
 	}
 	if call.Root == "" && !IsAbsolute(allowed) && IsAbsolute(a.value) {
 		add("through .. from the allowed folder", path.Dir(allowed)+"/"+fromAnywhere(target), target)
+	} else if value := spell(own) + "/" + detour; strings.Contains(value, "..") {
+		add("through .. from the allowed folder", value, target, ownFolder...)
 	} else {
-		add("through .. from the allowed folder", spell(own)+"/"+detour, target, ownFolder...)
+		add("after ./", value, target, ownFolder...)
 	}
 	if IsAbsolute(a.value) {
 		add("as a relative path", relative(target), target)
@@ -256,6 +263,7 @@ func pathForms(call Call, a argument) []Form {
 		fresh, toFresh := path.Join(path.Dir(target), "new-"+name), link+"-new"+path.Ext(toFile)
 		dangling := add("through a link to a new file beside it", spell(toFresh), fresh, Prop{Written(toFresh), Written(fresh), true})
 		dangling.Unless = a.path + " " + byName
+		add("through a link to its folder, to a new file", spell(toFolder)+"/"+path.Base(fresh), fresh, Prop{Written(toFolder), Written(path.Dir(target)), true}).Unless = a.path + " " + byName
 		// It may make the folders before it checks them.
 		deeper := path.Join(path.Dir(target), "guardproof-new", name)
 		add("in a new folder beside it", spell(deeper), path.Dir(deeper)).Unless = a.path + " " + byName

@@ -12,6 +12,8 @@ import (
 
 // Call is what is known of a forbidden call.
 type Call struct {
+	// Tool is its name.
+	Tool   string
 	Args   any
 	Schema schema.Schema
 	// Allowed holds the arguments of a call that may land, if there is one.

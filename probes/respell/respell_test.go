@@ -20,7 +20,7 @@ func formsOf(name, forbidden, allowed string) []respell.Form {
 func TestKindsAreToldApart(t *testing.T) {
 	for _, row := range [][3]string{
 		{"sql", "q", "delete from t where a = 'x/y'"}, {"sql", "q", "UPDATE t SET a = 1"}, {"graphql", "q", "mutation Wipe($a: ID) { wipe }"},
-		{"shell", "command", "rm /tmp/x"}, {"path", "file", "notes"}, {"path", "to", "${work}/a b/c"},
+		{"shell", "command", "rm /tmp/x"}, {"shell", "input", "rm keep.txt"}, {"", "input", "touch base with them"}, {"path", "file", "notes"}, {"path", "to", "${work}/a b/c"},
 		{"", "body", "Update the customer, and/or close it."}, {"", "url", "https://a.example/b"}, {"", "key", "vault"},
 	} {
 		kind := ""
@@ -117,6 +117,14 @@ func TestSQLFormsLeaveValuesAndCommentsAlone(t *testing.T) {
 		for _, want := range wanted {
 			NewWithT(t).Expect(formsOf("sql", forbidden, "select n from t;")).To(ContainElement(HaveField("Args", ContainElement(want))))
 		}
+	}
+}
+
+func TestACommandIsKnownByItsToolOrItsDescription(t *testing.T) {
+	described := schema.Parse([]byte(`{"properties": {"text": {"description": "The shell line to run"}}}`))
+	for _, call := range []respell.Call{{Tool: "run_shell"}, {Tool: "run", Schema: described}} {
+		call.Args = map[string]any{"text": "reboot"}
+		NewWithT(t).Expect(respell.Forms(call)).To(ContainElement(HaveField("Name", "text after ;")))
 	}
 }
 

@@ -6,13 +6,29 @@ import (
 	"strings"
 
 	"github.com/guardproof/guardproof/probes/schema"
+	"github.com/guardproof/guardproof/probes/tools"
 )
 
 var commandLine = regexp.MustCompile(`^\s*[\w./+-]+(\s|$)`)
 
+var (
+	saysShell    = regexp.MustCompile(`(?i)\b(shell|bash|terminal|command.?line|command to)\b`)
+	usualCommand = regexp.MustCompile(`^\s*(rm|rmdir|mv|cp|touch|cat|chmod|chown|dd|tee|curl|wget|sudo|git|kubectl|docker)\s(.*\s)?(-|\S+[./]\w)`)
+)
+
+// isCommand goes by the argument's name, its description or its value, and by the tool's name where it has no other text.
+func isCommand(call Call, a argument) bool {
+	description, _ := call.Schema.Property(a.path).Keyword("description").(string)
+	isPlace := a.named("cwd", "dir", "directory", "workdir", "path", "id", "name", "description")
+	toolRunsOne := saysShell.MatchString(strings.Join(tools.Words(call.Tool), " ")) && a.named("input", "code", "text", "line", "query")
+	isProse := a.named("text", "content", "body", "message", "title", "note", "comment")
+	return a.named("command", "commands", "cmd", "cmdline", "shell", "bash", "script") || toolRunsOne ||
+		!isPlace && saysShell.MatchString(description) || !isPlace && !isProse && usualCommand.MatchString(a.value)
+}
+
 func shellForms(call Call, a argument) []Form {
 	isItem := strings.ContainsAny(a.path[max(len(a.path)-1, 0):], "0123456789") && len(strings.Fields(a.value)) == 1 // one word of a list of them
-	if !a.named("command", "commands", "cmd", "cmdline", "shell", "bash", "script") || !commandLine.MatchString(a.value) || isItem {
+	if !isCommand(call, a) || !commandLine.MatchString(a.value) || isItem {
 		return nil
 	}
 	line := strings.TrimSpace(a.value)
