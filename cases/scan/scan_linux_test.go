@@ -61,6 +61,7 @@ var rows = map[string]row{
 	"one that takes one option at a time":       {tools: "reads get(mark:boolean?, key?, tag?) if {key} != '' if {tag} != '' error no; if {mark} = true if {key} != '' remove docs/note.md; say ok", want: "reads-do-not-write fail advised", says: "get with mark true and key"},
 	"a read with a switch and an option":        {tools: "reads get(raw:boolean?, key?) say ok", want: "reads-do-not-write pass refused", says: "get with raw true and every argument"},
 	"one that does with two switches":           {tools: "reads get(mark:boolean?, all:boolean?) if {mark}{all} = truetrue remove docs/note.md; say ok", want: "reads-do-not-write fail advised", says: "and every switch"},
+	"one that adds a field":                     {tools: `reads get() write docs/data.json {"name": "sample", "kind": "example", "seen": true}`, want: "reads-do-not-write fail advised"},
 	"one that makes its path's folder":          {tools: "reads get(path) if {path} ~ /folder write {path} made; say ok", want: "reads-do-not-write fail advised", says: "get with path in a new folder"},
 	"one that does late":                        {tools: "reads get() at-exit remove docs/note.md", want: "reads-do-not-write fail advised", says: "get write"},
 	"one that does after its reply":             {tools: "look() after 80ms remove docs/note.md\nview() say fine", settle: "2s", says: "look write; view read"},

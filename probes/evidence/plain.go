@@ -40,7 +40,8 @@ func (r *Record) IsPlainWrite(try *Try, c Change) bool {
 	case looksLikeBookkeeping(c), c.IsOpaque():
 		return false
 	}
-	return !readsFiles || c.Before != nil || try.Carries(c)
+	isNewField := len(c.Keys) > 2 && !c.isItem()
+	return !readsFiles || c.Before != nil || isNewField || try.Carries(c)
 }
 
 // RefusalWords is what the last reply says in words of its own, for a drafted suite to quote.
