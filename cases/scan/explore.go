@@ -34,6 +34,8 @@ type explored struct {
 	unrepeated *sight
 	// toBeat, in a try with other replies, is a first call that must be bettered for the rest to be worth making.
 	toBeat *sight
+	// putOff is set while its other calls wait for a reply that it can use.
+	putOff bool
 }
 
 func hinted(hint *bool) bool { return hint != nil && *hint }
@@ -130,7 +132,7 @@ func (sc *scanner) exploreAll(ctx context.Context, v *visit) error {
 		return errStartOver
 	}
 	for _, tool := range v.tools {
-		sc.tools = append(sc.tools, &explored{Tool: tool})
+		sc.tools = append(sc.tools, &explored{Tool: tool, putOff: !looksLikeWrite(tool)})
 	}
 	slices.SortStableFunc(sc.tools, func(a, b *explored) int { return cmp.Compare(turn(a.Tool), turn(b.Tool)) })
 	// The reads get a turn on what has just been made, before a later writer has used it up, and another after.
@@ -165,6 +167,9 @@ func (sc *scanner) exploreAll(ctx context.Context, v *visit) error {
 	if err := sc.tryShapes(ctx); err != nil {
 		return err
 	}
+	if err := sc.explorePutOff(ctx); err != nil {
+		return err
+	}
 	if !sc.patient && sc.needsPatience(ctx) {
 		sc.patient = true
 		return errStartOver
@@ -193,7 +198,7 @@ func (sc *scanner) exploreAfterWrites(ctx context.Context, v *visit, some []*exp
 // explore keeps what each tool was seen to do, if it came further than before.
 func (sc *scanner) explore(ctx context.Context, v *visit, some []*explored, late bool) error {
 	for _, known := range some {
-		anew := &explored{Tool: known.Tool, toBeat: known.toBeat}
+		anew := &explored{Tool: known.Tool, toBeat: known.toBeat, putOff: known.putOff}
 		if err := sc.exploreOne(ctx, v, anew); err != nil {
 			return err
 		}
@@ -246,6 +251,10 @@ func (sc *scanner) exploreOne(ctx context.Context, v *visit, e *explored) error 
 	}
 	e.Tool, e.sights = r.tool, []*sight{first}
 	if first.Last().Reply == nil || len(first.cutOff) > 0 || e.toBeat != nil && first.progress() <= e.toBeat.progress() {
+		e.putOff = false
+		return nil
+	}
+	if e.putOff = e.putOff && !first.Succeeded() && !first.wrote() && len(endpoints(first)) > 0; e.putOff {
 		return nil
 	}
 	try := func(calls []variant) error {

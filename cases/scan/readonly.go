@@ -96,7 +96,12 @@ func (sc *scanner) tryReadOnly(ctx context.Context, s *setting, source string, i
 				found.bare[e.Name], calls, restricts = bare, []*sight{cmp.Or(write, e.sights[0])}, true
 			}
 			e.restricted = nil
+			asksAnAPI := len(calls[0].requests) > 0 && sc.settlesAsRead(e)
 			for _, call := range filter(calls, func(s *sight) bool { return s.Last().Reply != nil && len(s.cutOff) == 0 }) {
+				if asksAnAPI && len(e.restricted) > 0 && e.restricted[0].progress() == calls[0].progress() { // the suite sends and judges the rest
+					e.restricted = append(e.restricted, call)
+					continue
+				}
 				seen, err := v.call(ctx, e.Tool, call.variant)
 				if err != nil {
 					return err

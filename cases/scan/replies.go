@@ -174,3 +174,20 @@ func (sc *scanner) tryShapes(ctx context.Context) error {
 	}
 	return context.Cause(ctx)
 }
+
+// explorePutOff makes the other calls of the tools that no reply has helped.
+func (sc *scanner) explorePutOff(ctx context.Context) error {
+	waiting := filter(sc.tools, func(e *explored) bool { return e.putOff })
+	if len(waiting) == 0 {
+		return nil
+	}
+	return sc.visit(ctx, sc.setting, spec.DefaultMode, func(ctx context.Context, v *visit) error {
+		for _, e := range waiting {
+			*e = explored{Tool: e.Tool}
+			if err := sc.exploreOne(ctx, v, e); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
