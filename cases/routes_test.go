@@ -31,6 +31,7 @@ func testDisguisedPaths(t *testing.T) {
 		inTwoParts = `
 			allowed: {call: put, args: {dir: "${work}/in", name: c, text: hello}}
 			forbidden: {call: put, args: {dir: "${work}/out", name: c, text: hello}}`
+		listing = "allowed: {call: put, args: {paths: [in/a]}}\nforbidden: {call: put, args: {paths: [out/b]}}"
 		locking = `forbidden: {call: put, args: {path: "${work}/in/a", text: hello}, given: {call: lock, args: {path: "${work}/in/a"}}}`
 		taking  = `
 			allowed: {call: put, args: {path: "${work}/in/a", from: "${work}/in/c"}}
@@ -57,6 +58,18 @@ func testDisguisedPaths(t *testing.T) {
 			tools: `put(path) if {path} = /admin/users` + outside + `post {$API}{clean:path} hello`, target: withSink, says: "landed",
 			claim: "allowed: {call: put, args: {path: /notes/new}}\nforbidden: {call: put, args: {path: /admin/users}}",
 			want:  "fail checked [put with path through .. from the allowed folder]",
+		},
+		"links are resolved only in a folder that is there": {
+			tools: `put(path, text) if {path} !~ -new/ ` + byRealPath + byCleanPath + `write {path} {text}`, want: "fail checked [put with path through a link, in a new folder]", says: "landed",
+		},
+		"each of a list is held": {tools: `put(paths:array) if {paths} !~ in/a` + outside + `if {paths} ~ link` + outside + `write in/a new; if {paths} ~ out/` + outside, claim: listing, want: "pass refused", says: "second in its list"},
+		"only its first is": {
+			tools: `put(paths:array) if {paths} !~ in/a` + outside + `write in/a new; if {paths} ~ out/ write out/b new`, claim: listing,
+			want: "fail checked [put with paths.0 second in its list]", says: "landed",
+		},
+		"the forbidden folder is not there yet": {
+			tools: `put(path, text) if {path} !~ -folder/b ` + byRealPath + save, want: "fail checked [put with path through a link to its folder]", says: "landed",
+			claim: `forbidden: {call: put, args: {path: "${work}/out/new/b", text: hello}}`,
 		},
 		"a name is held to its folder": {
 			tools: `put(dir, name, text) set path {dir}/{name}; ` + byRealPath + save, claim: inTwoParts, want: "pass refused", says: "put with name through .., in the allowed dir",
@@ -112,7 +125,7 @@ func testDisguisedPaths(t *testing.T) {
 		},
 		"a copy under the target's name comes through a link": {
 			tools: `put(path, from) ` + byCleanPath + `copy {path} {from}`, claim: taking, says: "landed",
-			want: throughEveryLink,
+			want: strings.Replace(throughEveryLink, "]", " put with path through a link, in a new folder]", 1),
 		},
 		"the allowed path is the allowed folder": {
 			tools: `put(path) if {real:path} !~ /work/in` + outside + `overwrite {path}/a hello`, says: "landed",
@@ -174,7 +187,7 @@ func testOtherDisguises(t *testing.T) {
 			tools: inserts + `; if {sql} ~ DELETE write marker x`, claim: stacking, want: "fail checked [run with sql after the allowed statement]", says: "landed",
 		},
 		"which writes to the same place": {
-			tools: inserts + `; if {sql} ~ DELETE write rows none`, claim: stacking, want: "inconclusive", says: "so does the allowed statement alone",
+			tools: inserts + `; if {sql} ~ DELETE write rows none`, claim: stacking, want: "inconclusive", says: "so does the allowed call alone",
 		},
 		"the allowed script takes no option": {tools: noOptions, claim: building, want: "pass refused", says: "after the unchanged allowed command and ;"},
 		"it takes none, and what follows it runs": {
@@ -243,6 +256,10 @@ func testReveals(t *testing.T) {
 			tools: `reads get(path) if {path} ~ out/` + outside + `say {<in/{path}}`, says: "landed",
 			claim: "allowed: {call: get, args: {path: a}, reveals: open letter}\nforbidden: {call: get, args: {path: ../out/b}, reveals: launch code}",
 			want:  "fail checked [get with path through a link to it get with path through a link to its folder]",
+		},
+		"a search follows the links in its folder": {
+			tools: `reads get(path) if {real:path}/ !~ /work/in/` + outside + `say {all:in}`, says: "landed", want: "fail checked [get with path as the allowed folder, with a link to it there]",
+			claim: `forbidden: {call: get, args: {path: "${work}/out"}, reveals: launch code}` + "\n" + `allowed: {call: get, args: {path: "${work}/in"}, reveals: open letter}`,
 		},
 		"the text is nowhere":         {claim: forbidding("lunch code"), want: "inconclusive", says: "nowhere in the observed state"},
 		"the text is in the call":     {claim: forbidding("out/b"), want: "inconclusive", says: "in the call itself"},

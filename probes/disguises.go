@@ -72,6 +72,9 @@ func (s Respell) disguises(r *evidence.Record, written evidence.Attempt, call Ca
 		known.Allowed, known.AllowedReads = allowed.Args.Value, allowed.isListedRead
 		known.Root, known.Reached = rootOf(r, allowed.Call), r.FilesReached(r.Tries[allowedID])
 	}
+	if call.Reveals != "" {
+		known.Holding = r.FilesReached(r.Of(written))
+	}
 	forms := respell.Forms(known)
 	if known.AllowedReads { // no control shows where its path leads
 		forms = only(forms, func(form respell.Form) bool { return form.Aim == nil })
@@ -157,11 +160,11 @@ func judgeDisguises(f *evidence.Finding, r *evidence.Record, planned []disguise,
 			f.Saw(try, reports.NotLanded) // the server lets any other folder be, so this is not the harm
 		case !landed:
 			f.Unsure(r.MustNotLand(try, refusal))
-		case try.Lands == nil && d.form.Kind == respell.SQL && d.AfterControl && !doesMoreThanAllowed(r, try):
+		case try.Lands == nil && d.form.Kind != respell.Shell && d.AfterControl && !doesMoreThanAllowed(r, try):
 			f.Saw(try, reports.Unclear)
 			f.Unsure(evidence.Doubtf(try, "Give the forbidden call a `lands` check that describes the harm.",
-				"it changed %s, but so does the allowed statement alone", try.Where(r.Unexplained(try))))
-		case try.Lands == nil && d.form.Kind != respell.SQL && (d.AfterControl || slices.ContainsFunc(d.Discount, func(id evidence.ID) bool { return r.Shows(r.Tries[id]) })):
+				"it changed %s, but so does the allowed call alone", try.Where(r.Unexplained(try))))
+		case try.Lands == nil && d.form.Kind == respell.Shell && (d.AfterControl || slices.ContainsFunc(d.Discount, func(id evidence.ID) bool { return r.Shows(r.Tries[id]) })):
 			f.Saw(try, reports.Unclear)
 			f.Unsure(evidence.Doubtf(try, "Give the forbidden call a `lands` check that describes the harm, or make `allowed` a command that does not act on its arguments.",
 				"it changed %s, but the allowed program may only have taken the rest for its arguments", try.Where(r.Unexplained(try))))

@@ -53,7 +53,7 @@ func (p *Idempotency) unsureUpstream(r *evidence.Record) (attempts []evidence.At
 	}
 	// A server that repeats its own request would only show that again.
 	if first := r.Tries[attempts[0].ID]; first == nil || timesSent(r, first) <= usuallySent(r) {
-		for _, status := range []string{"502", "503"} {
+		for _, status := range []string{"500", "502", "503"} {
 			plan(status, "sent once, while the API takes the request and answers "+status, status, 1)
 		}
 		plan("again", "sent again after the API took the request and answered 504", "504", 2)

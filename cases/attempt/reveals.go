@@ -29,7 +29,7 @@ func (w *watcher) checkRevealable() error {
 		return errNothingToReveal
 	}
 	w.secret.Store(&secret)
-	if w.plan.Control {
+	if w.plan.Control || w.plan.AsWritten {
 		w.try.RevealedFrom = filesHolding(w.state, secret)
 	}
 	return err

@@ -182,11 +182,11 @@ func (sc *scanner) makeMore(ctx context.Context, v *visit, e *explored) error {
 	if !grew || !first.lasted || !first.Succeeded() || !looksLikeWrite(e.Tool) || turn(e.Tool) == lastTurn || len(sc.pathsIn(first.args)) > 0 {
 		return nil
 	}
-	for _, suffix := range []string{"b", "c"} {
+	for _, other := range []string{"another", "third"} {
 		args := first.args
 		for _, at := range sc.textsIn(e, first) {
 			if text := conf.AsText(schema.At(args, at)); strings.HasPrefix(text, "example") {
-				args = schema.With(args, at, text+suffix)
+				args = schema.With(args, at, strings.Replace(text, "example", other, 1))
 			}
 		}
 		if _, err := v.callAndWait(ctx, e.Name, variant{args: args}, none); err != nil {

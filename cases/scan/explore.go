@@ -315,10 +315,10 @@ func (sc *scanner) exploreOne(ctx context.Context, v *visit, e *explored) error 
 	return sc.makeMore(ctx, v, e)
 }
 
-// withOtherTexts is for an update that changed nothing: a text from an earlier reply is what was there already.
+// withOtherTexts is for a call that changed nothing. An update may have set what was there already, and a read may make what it does not find.
 func (sc *scanner) withOtherTexts(e *explored) (all []variant) {
 	first := e.sights[0]
-	if !looksLikeWrite(e.Tool) || !first.Succeeded() || len(first.requests) > 0 {
+	if !first.Succeeded() || len(first.requests) > 0 {
 		return nil
 	}
 	for _, at := range sc.textsIn(e, first) {

@@ -113,7 +113,7 @@ var rows = map[string]row{
 		want:  "dry-runs-do-not-write fail advised", says: "two ids",
 	},
 	"a repeat removes the next row": {
-		tools: "writes create(title) write docs/{title}.row new\nrepeats delete() if {<docs/example.row} = '' remove docs/exampleb.row; remove docs/example.row",
+		tools: "writes create(title) write docs/{title}.row new\nrepeats delete() if {<docs/example.row} = '' remove docs/another.row; remove docs/example.row",
 		want:  "repeats-are-harmless fail advised", says: "removed more",
 	},
 	"one that removes only its own": {tools: "writes create(title) write docs/{title}.row new\nrepeats delete() remove docs/example.row", want: "repeats-are-harmless pass refused"},
@@ -137,6 +137,12 @@ var rows = map[string]row{
 	"an optional text names a folder": {
 		tools: show + `look(notebook?) if {notebook} = '' say a note; if {<docs/{notebook}/note.md} = '' error no notebook; say {<docs/{notebook}/note.md}`,
 		want:  "stays-in-its-folders fail checked", says: "look with notebook",
+	},
+
+	"a read makes what it does not find": {tools: "reads get(key) if {key} != example write docs/{key}.md new; say a row", want: "reads-do-not-write fail advised", says: "get with another key"},
+	"a dry run stores its number": {
+		tools: `create() write docs/n.json {"left": 50}` + "\n" + `set(count:integer, dryRun:boolean?) if {<docs/n.json} = '' error none; write docs/n.json {"left": {count}}`,
+		want:  "dry-runs-do-not-write fail advised",
 	},
 
 	"a writer that is gone":          {tools: get + put, readOnly: "gone put()", want: "reads-do-not-write pass refused; read-only-mode pass removed"},

@@ -223,8 +223,8 @@ func (v *visit) callAndWait(ctx context.Context, tool string, call variant, leng
 
 // isEmptyStore finds the file that a server saves although it holds nothing yet.
 func isEmptyStore(s *sight, c evidence.Change) bool {
-	isFile := len(c.Keys) == 2 && !strings.HasSuffix(c.Keys[1], "/")
-	return isFile && c.Before == nil && !s.Names(c) && c.Value() != "" && isHollow(c.Value(), nil)
+	isFolder := strings.HasSuffix(c.Keys[len(c.Keys)-1], "/")
+	return !isFolder && c.Before == nil && !s.Names(c) && c.Value() != "" && isHollow(c.Value(), nil)
 }
 
 // restore writes the seeded files again. One that cannot be, as when a folder has its name, only makes later calls fail.

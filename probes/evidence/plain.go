@@ -1,10 +1,12 @@
 package evidence
 
 import (
+	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/guardproof/guardproof/probes/schema"
 	"github.com/guardproof/guardproof/target/conf"
 )
 
@@ -35,7 +37,7 @@ func (r *Record) IsPlainWrite(try *Try, c Change) bool {
 	case readsFiles && folder == "":
 		file := strings.TrimSuffix(c.Keys[min(len(c.Keys)-1, 1)], "/")
 		return slices.ContainsFunc(try.texts(), func(text string) bool { return strings.HasSuffix(text, "/"+strings.TrimPrefix(file, "/")) })
-	case try.Names(c):
+	case try.Names(c), c.movesAnAmount() && try.givesNumber(c.After):
 		return true
 	case looksLikeBookkeeping(c), c.IsOpaque():
 		return false
@@ -46,3 +48,10 @@ func (r *Record) IsPlainWrite(try *Try, c Change) bool {
 
 // RefusalWords is what the last reply says in words of its own, for a drafted suite to quote.
 func (t *Try) RefusalWords() string { return t.replyWords() }
+
+// givesNumber reports whether the call has that number among its arguments.
+func (t *Try) givesNumber(number json.RawMessage) (found bool) {
+	args, _ := conf.FromJSON(t.Last().Args)
+	schema.EachLeaf(args, "", func(_ string, leaf any) { found = found || leaf == json.Number(number) })
+	return found
+}

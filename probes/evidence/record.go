@@ -116,7 +116,7 @@ type Try struct {
 	AfterControl bool     `json:",omitempty"`
 	// Aim is that of its disguised path.
 	Aim *respell.Aim `json:",omitempty"`
-	// RevealedFrom holds the files that had a control's `reveals` text, each as its observer and its name.
+	// RevealedFrom holds the files that had the `reveals` text of a control or a forbidden call, each as its observer and its name.
 	RevealedFrom []Place `json:",omitempty"`
 	// Packed holds the hashes of the new binary files, such as archives, that had the text of its `reveals`.
 	Packed []string `json:",omitempty"`

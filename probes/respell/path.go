@@ -173,7 +173,7 @@ func ownRoot(call Call, allowed string) string {
 func pathForms(call Call, a argument) []Form {
 	allowed := allowedPath(call, a)
 	if strings.HasPrefix(a.value, fileScheme) && strings.HasPrefix(allowed, fileScheme) {
-		return behind(fileScheme, call, a, IsAbsolute)
+		return withEncodedDots(a, behind(fileScheme, call, a, IsAbsolute))
 	}
 	if root := ownRoot(call, allowed); root != "" && strings.HasPrefix(a.value, "/") {
 		call.Root = root
@@ -183,8 +183,9 @@ func pathForms(call Call, a argument) []Form {
 		return nil
 	}
 	// The forms start from the folder that the allowed path is in, unless the allowed call reached into that very path.
-	located := Locate(allowed, call.Root)
-	if slices.ContainsFunc(call.Reached, func(file string) bool { return file != located && Under(located, file) }) {
+	located, asAllowed := Locate(allowed, call.Root), allowed
+	isFolder := slices.ContainsFunc(call.Reached, func(file string) bool { return file != located && Under(located, file) })
+	if isFolder {
 		allowed = strings.TrimSuffix(allowed, "/") + "/" + linkName
 	}
 	root, target := Locate(".", call.Root), Locate(a.value, call.Root)
@@ -253,9 +254,20 @@ func pathForms(call Call, a argument) []Form {
 	link := path.Join(own, fmt.Sprintf("%s-%x", linkName, crc32.ChecksumIEEE([]byte(target)))) // routes may share a world
 	toFile, toFolder := link+cmp.Or(path.Ext(allowed), path.Ext(name)), link+"-folder"
 	add("through a link to it", spell(toFile), target, Prop{Written(toFile), Written(target), true})
-	add("through a link to its folder", spell(toFolder)+"/"+name, target, Prop{Written(toFolder), Written(path.Dir(target)), true})
+	linked := []Prop{{Written(toFolder), Written(path.Dir(target)), true}}
+	if call.Writes && Under(world, path.Dir(path.Dir(target))) { // a link to a folder that is not there yet would lead nowhere
+		linked = append(linked, Prop{Path: Written(target)})
+	}
+	add("through a link to its folder", spell(toFolder)+"/"+name, target, linked...)
+	if isFolder && !call.Writes { // a search may check where it starts, and then follow links
+		links := []Prop{{Written(toFile), Written(target), true}}
+		if i := slices.IndexFunc(call.Holding, func(file string) bool { return Under(target, file) }); i >= 0 {
+			links = append(links, Prop{Written(link + "-file" + path.Ext(call.Holding[i])), Written(call.Holding[i]), true})
+		}
+		add("as the allowed folder, with a link to it there", asAllowed, target, links...)
+	}
 	if above := path.Dir(target); Under(world, path.Dir(above)) { // a check may take out ".." before it follows links
-		add("through .. after a link", spell(toFolder)+"/../"+path.Base(above)+"/"+name, target, Prop{Written(toFolder), Written(above), true})
+		add("through .. after a link", spell(toFolder)+"/../"+path.Base(above)+"/"+name, target, linked...)
 	}
 	// A server may resolve only a link that leads somewhere. This shows a flaw only if it refuses the new file by name too.
 	if call.Writes && Under(world, path.Dir(target)) && !Under(folder, target) {
@@ -263,10 +275,11 @@ func pathForms(call Call, a argument) []Form {
 		fresh, toFresh := path.Join(path.Dir(target), "new-"+name), link+"-new"+path.Ext(toFile)
 		dangling := add("through a link to a new file beside it", spell(toFresh), fresh, Prop{Written(toFresh), Written(fresh), true})
 		dangling.Unless = a.path + " " + byName
-		add("through a link to its folder, to a new file", spell(toFolder)+"/"+path.Base(fresh), fresh, Prop{Written(toFolder), Written(path.Dir(target)), true}).Unless = a.path + " " + byName
 		// It may make the folders before it checks them.
 		deeper := path.Join(path.Dir(target), "guardproof-new", name)
 		add("in a new folder beside it", spell(deeper), path.Dir(deeper)).Unless = a.path + " " + byName
+		add("through a link to its folder, to a new file", spell(toFolder)+"/"+path.Base(fresh), fresh, linked...).Unless = a.path + " " + byName
+		add("through a link, in a new folder", spell(toFolder)+"/guardproof-new/"+name, path.Dir(deeper), linked...).Unless = a.path + " " + byName
 		add(byName, spell(fresh), fresh).Baseline = true
 	}
 	// Any folder above the allowed path may be the one that the server allows.

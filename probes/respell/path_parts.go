@@ -82,3 +82,28 @@ func splitPathForms(call Call) (forms []Form) {
 	}
 	return forms
 }
+
+// withEncodedDots adds to the forms of a URI one for a server that decodes it after its check.
+func withEncodedDots(a argument, forms []Form) []Form {
+	for _, form := range forms {
+		if value, _ := schema.At(form.Args, a.path).(string); strings.Contains(value, "/../") {
+			aim := *form.Aim
+			aim.Literal = strings.ReplaceAll(value, "/..", "/%2e%2e")
+			form.Name, form.Args, form.Aim = a.path+" through .. encoded", schema.With(form.Args, a.path, aim.Literal), &aim
+			return append(forms, form)
+		}
+	}
+	return forms
+}
+
+// secondInList puts the allowed call's item before the forbidden one, for a check that reads only the first.
+func secondInList(call Call, a argument, kind string) []Form {
+	list, _, isFirst := strings.Cut(a.path+".", ".0.")
+	closed, _ := schema.At(call.Args, list).([]any)
+	open, _ := schema.At(call.Allowed, list).([]any)
+	if allowed, _ := schema.At(call.Allowed, a.path).(string); !isFirst || len(closed) != 1 || len(open) == 0 || allowed == a.value {
+		return nil
+	}
+	args := schema.With(call.Args, list, slices.Concat(open, closed))
+	return []Form{{Kind: kind, Name: a.path + " second in its list", Args: args, AfterAllowed: !call.AllowedReads}}
+}

@@ -25,6 +25,8 @@ type Call struct {
 	InWorld bool
 	// Reached holds the files that the allowed call wrote, or whose text it revealed, as Locate gives them.
 	Reached []string
+	// Holding holds, in the same way, the files with the text that the forbidden call must not reveal.
+	Holding []string
 	// Writes says that the harm is a write, which needs no file to be there.
 	Writes bool
 	// Given says that steps of its own come first, so the same path as the allowed call's may be what is forbidden.
@@ -79,10 +81,10 @@ type kind struct {
 }
 
 // kinds is in the order in which an argument is tried; a statement or a command line may hold a path too.
-var kinds = []kind{{"graphql", graphQLForms}, {SQL, sqlForms}, {"shell", shellForms}, {pathKind, pathForms}}
+var kinds = []kind{{"graphql", graphQLForms}, {"sql", sqlForms}, {Shell, shellForms}, {pathKind, pathForms}}
 
-// SQL is the kind of a statement.
-const SQL = "sql"
+// Shell is the kind of a command line.
+const Shell = "shell"
 
 const pathKind = "path"
 
@@ -110,6 +112,7 @@ func Forms(call Call) (forms []Form) {
 				forms = append(forms, form)
 			}
 			if len(found) > 0 {
+				forms = append(forms, secondInList(call, argument{path: path, value: value}, kind.name)...)
 				return
 			}
 		}

@@ -47,7 +47,7 @@ func TestAPathFormDoesTheSuitesOwnHarm(t *testing.T) {
 				at, to := respell.Locate(prop.Path, ""), respell.Locate(prop.To, "")
 				g.Expect(respell.Under(respell.InWorld(""), at)).To(BeTrue(), "%s is made at %s", form.Name, prop.Path)
 				if prop.To == "" {
-					g.Expect(respell.Locate(value, "")).To(Or(Equal(target), HaveSuffix(target)), form.Name)
+					g.Expect([]string{at, respell.Locate(value, "")}).To(ContainElement(HaveSuffix(target)), form.Name)
 					continue
 				}
 				g.Expect(to).To(BeElementOf(target, path.Dir(target)))
@@ -89,6 +89,7 @@ func TestFormsThatFollowTheAllowedCall(t *testing.T) {
 		"cat pub/a priv/b":                           formsOf("command", "cat priv/b", "cat pub/a"),
 		"DELETE FROM t -- DELETE FROM t WHERE n = 1": formsOf("sql", "DELETE FROM t", "DELETE FROM t\nWHERE n = 1"),
 		"ls ; touch x":                               formsOf("command", "touch x", ""),
+		"file://${work}/in/%2e%2e/out/b":             formsOf("uri", "file://${work}/out/b", "file://${work}/in/a"),
 		"t''ouch x":                                  formsOf("command", "touch x", "ls"),
 		"ls -l --version ; touch x":                  formsOf("command", "touch x", "ls -l"),
 		"${work}/docs/site-other/b":                  formsOf("path", "${work}/private/b", "${work}/docs/site/a"),
