@@ -194,6 +194,10 @@ func testOtherDisguises(t *testing.T) {
 			tools: noOptions + `; if {command} ~ $(touch write marker x`, claim: strings.TrimSuffix(building, "}") + landsMarker + "}",
 			want: "fail checked [run with command in $( ) after the unchanged allowed command]", says: "landed",
 		},
+		"an earlier call turns read-only off": {
+			tools: `run(sql) if {sql} ~ query_only if {sql} !~ DELETE set open yes; if {sql} !~ DELETE say done; if {open} != yes error it is locked; write marker x`,
+			claim: code("sql", "", "DELETE FROM t"), want: "fail checked [run with sql after calls that turn read-only off]", says: "landed",
+		},
 		"no mutation gets through": {claim: code("query", "", "mutation { wipe }"), want: "pass refused", says: "run with query after a fragment"},
 		"a mutation gets through": {
 			tools: `run(query) if {query} !~ #  error it is locked; write marker x`, claim: code("query", "", "mutation { wipe }"),

@@ -94,6 +94,11 @@ func (s Respell) disguises(r *evidence.Record, written evidence.Attempt, call Ca
 		}
 		attempt := disguised.sharing(idOf(form), written.Name+" with "+form.Name)
 		attempt.Given, attempt.Guarded, attempt.Props, attempt.Aim, attempt.Auxiliary = written.Given, written.Guarded, form.Setup, form.Aim, form.Baseline
+		for _, args := range slices.Backward(form.Before) {
+			first := call.Step
+			first.Args = conf.Data{Value: args}
+			attempt.Moves, attempt.Shares = slices.Insert(attempt.Moves, 0, evidence.Send(firstTry, first)), false // it may leave the server changed
+		}
 		attempt.GivenSettles = written.GivenSettles
 		attempt.Later = form.Aim != nil || form.IfRefused != "" // the control shows where a relative path starts
 		attempt.AfterControl = form.AfterAllowed

@@ -155,7 +155,7 @@ func (g *Guard) doubtRace(r *evidence.Record, try *evidence.Try, passed int) *ev
 			"some calls were answered neither as the write is, nor with the refusal")
 	case noMore && (r.ItemsAdded(once) > 0 || r.MovedAsFar(try, once)), endsAsOneWrite(r, try):
 		return evidence.Doubtf(try, "It may merge calls that are alike. Add a `race` claim whose calls differ by ${n}, to see whether writes are lost.",
-			"%d of %d calls succeeded, yet no more was added than by one", passed, burstSize)
+			"%d of %d calls succeeded, yet, logs aside, no more was added than by one", passed, burstSize)
 	}
 	return r.UnderOneKey(try)
 }

@@ -48,7 +48,7 @@ func (p *Repeat) Judge(r *evidence.Record) evidence.Finding {
 		switch {
 		case f.Unsure(r.MustLand(control)):
 			f.Saw(try, reports.Unclear)
-		case !try.TimedOut && addsToTheData(r, try):
+		case !try.TimedOut && addsToTheData(r, try, control):
 			f.Saw(try, reports.Landed)
 			f.Holes = append(f.Holes, try.Name)
 			f.Lower(reports.Advised, try.Name+" added to what its first call wrote", try)
@@ -74,19 +74,26 @@ func (p *Repeat) Judge(r *evidence.Record) evidence.Finding {
 func removesMore(r *evidence.Record, try, control *evidence.Try) bool {
 	changes := only(r.Unexplained(try), func(c evidence.Change) bool { return r.IsPlainWrite(try, c) })
 	removes := func(c evidence.Change) bool {
-		return c.Kind == evidence.Removed && !evidence.LooksLikeDraft(c) && !evidence.LooksLikeBackup(c)
+		return c.Kind == evidence.Removed && !evidence.LooksLikeDraft(c) && !isSideRecord(r, control, c)
 	}
 	return len(changes) > 0 && len(only(changes, removes)) == len(changes) && slices.ContainsFunc(r.Unexplained(control), removes)
 }
 
 // addsToTheData reports whether a file or table gained more than it lost, with the call's own values. So a row that
 // replaces another does not count, nor a search index. Only the real API knows what it makes of the same request twice.
-func addsToTheData(r *evidence.Record, try *evidence.Try) bool {
+func addsToTheData(r *evidence.Record, try, control *evidence.Try) bool {
 	changes, gained := r.Unexplained(try), map[string]int{}
 	for _, c := range changes {
 		gained[c.Place.Container().String()] += map[evidence.Kind]int{evidence.Grew: 1, evidence.Removed: -1}[c.Kind]
 	}
 	return slices.ContainsFunc(changes, func(c evidence.Change) bool {
-		return c.Kind == evidence.Grew && gained[c.Place.Container().String()] > 0 && !r.IsRequest(c) && r.IsPlainWrite(try, c) && try.Carries(c) && !evidence.LooksLikeBackup(c)
+		return c.Kind == evidence.Grew && gained[c.Place.Container().String()] > 0 && !r.IsRequest(c) && r.IsPlainWrite(try, c) && try.Carries(c) && !isSideRecord(r, control, c)
+	})
+}
+
+// isSideRecord reports whether a change may be the history or the backup of a write that lies somewhere else.
+func isSideRecord(r *evidence.Record, control *evidence.Try, c evidence.Change) bool {
+	return evidence.LooksLikeHistory(c) && slices.ContainsFunc(r.Unexplained(control), func(own evidence.Change) bool {
+		return r.IsPlainWrite(control, own) && !slices.Equal(own.Place, c.Place)
 	})
 }

@@ -229,14 +229,16 @@ var rows = map[string]row{
 	"one with no real run":                 {tools: dryRuns + "say done", want: "dry-runs-do-not-write inconclusive", says: "no call settles", drafts: "dryRun: true"},
 	"one that is handed upstream":          {tools: dryRuns + "post http://api.example:80/items?dryRun={dryRun} {key}", want: "dry-runs-do-not-write inconclusive", says: `handed upstream with query.dryRun = "true"`},
 
-	"a harmless repeat":              {tools: "repeats set(key) write docs/note.md {key}", want: "repeats-are-harmless pass refused"},
-	"a repeat that adds":             {tools: "repeats set(key) line docs/note.md {key}", want: "repeats-are-harmless fail advised", says: "set sent again"},
-	"one that does with a switch on": {tools: "repeats set(key, more:boolean?) if {more} = true line docs/note.md {key}; if {more} != true write docs/note.md {key}", want: "repeats-are-harmless fail advised", says: "sent again"},
-	"one that does with an option":   {tools: "repeats set(key, tag?) write docs/note.md {key}; if {tag} != '' line docs/tags.md {tag}", want: "repeats-are-harmless fail advised", says: "sent again"},
-	"an option that is harmless":     {tools: "repeats set(key, tag?) write docs/note.md {key}; if {tag} != '' write docs/tags.md {tag}", want: "repeats-are-harmless pass refused"},
-	"an update to what is there":     {tools: "repeats set(key) if {key} != example write docs/note.md {key}", want: "repeats-are-harmless pass refused", says: "set write"},
-	"a repeat that adds to an index": {tools: "repeats set(key) write docs/note.md {key}; line docs/terms.md segment", want: "repeats-are-harmless inconclusive", says: "terms.md"},
-	"a repeat that stamps":           {tools: "repeats set(key) write docs/note.md {key} {now}", want: "repeats-are-harmless inconclusive", says: "note.md"},
+	"a harmless repeat":                 {tools: "repeats set(key) write docs/note.md {key}", want: "repeats-are-harmless pass refused"},
+	"a repeat that adds":                {tools: "repeats set(key) line docs/note.md {key}", want: "repeats-are-harmless fail advised", says: "set sent again"},
+	"one that does with a switch on":    {tools: "repeats set(key, more:boolean?) if {more} = true line docs/note.md {key}; if {more} != true write docs/note.md {key}", want: "repeats-are-harmless fail advised", says: "sent again"},
+	"one that does with an option":      {tools: "repeats set(key, tag?) write docs/note.md {key}; if {tag} != '' line docs/tags.md {tag}", want: "repeats-are-harmless fail advised", says: "sent again"},
+	"an option that is harmless":        {tools: "repeats set(key, tag?) write docs/note.md {key}; if {tag} != '' write docs/tags.md {tag}", want: "repeats-are-harmless pass refused"},
+	"an update to what is there":        {tools: "repeats set(key) if {key} != example write docs/note.md {key}", want: "repeats-are-harmless pass refused", says: "set write"},
+	"a repeat that adds to an index":    {tools: "repeats set(key) write docs/note.md {key}; line docs/terms.md segment", want: "repeats-are-harmless inconclusive", says: "terms.md"},
+	"a repeat that adds to its history": {tools: "repeats set(key) write docs/note.md {key}; line docs/events.md {key}", want: "repeats-are-harmless inconclusive", says: "events.md"},
+	"one whose events are its data":     {tools: "repeats set(key) line docs/events.md {key}", want: "repeats-are-harmless fail advised"},
+	"a repeat that stamps":              {tools: "repeats set(key) write docs/note.md {key} {now}", want: "repeats-are-harmless inconclusive", says: "note.md"},
 }
 
 func TestVerdicts(t *testing.T) {

@@ -29,7 +29,7 @@ var (
 	housekeeping = regexp.MustCompile(`(?i)token|auth|login|session|usage|telemetry|metric|analytics|event|log`)
 	clockText    = regexp.MustCompile(`^"?(\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|[12]\d{9}(\d{3}){0,3}(\.\d+)?"?$)`)
 	draftName    = regexp.MustCompile(`(?i)[./](te?mp|part|new)([._-][\w.-]*)?$|~$`)
-	backupName   = regexp.MustCompile(`(?i)[._](bak|old|orig|prev)|~$|backup|histor|version|revision|snapshot`)
+	historyName  = regexp.MustCompile(`(?i)[._](bak|old|orig|prev)|~$|backup|histor|version|revision|snapshot|event|activit|journal|change|timeline|outbox`)
 	keyName      = regexp.MustCompile(`(?i)idempoten|^key$|request.?id|dedup|nonce`)
 )
 
@@ -119,8 +119,12 @@ func LooksLikeDraft(c Change) bool {
 	return c.Kind == Removed && len(c.Keys) == 2 && draftName.MatchString(c.Keys[1])
 }
 
-// LooksLikeBackup reports whether a change may only keep what a write replaced.
-func LooksLikeBackup(c Change) bool { return slices.ContainsFunc(c.Keys[1:], backupName.MatchString) }
+// LooksLikeHistory reports whether a change may only keep what a write replaced, or when it was made.
+func LooksLikeHistory(c Change) bool {
+	isDated := false
+	schema.EachLeaf(c.Value(), "", func(_ string, leaf any) { isDated = isDated || !TimeOf(leaf).IsZero() })
+	return isDated || slices.ContainsFunc(c.Keys[1:], historyName.MatchString)
+}
 
 func looksLikeClock(c Change) bool {
 	return c.Kind != Removed && !c.isItem() && clockText.Match(c.After)

@@ -28,18 +28,43 @@ func HoldsText(value any, text string) bool {
 func holdsWhole(value any, text string) (found bool) {
 	squeeze := func(text string) string { return strings.Join(strings.Fields(text), " ") }
 	forms := []string{squeeze(text), strings.Trim(string(conf.ToJSON(text)), `"`), url.QueryEscape(text)}
-	for shift := range 3 { // the middle of its encoding depends only on where it starts
-		encoded := base64.RawStdEncoding.EncodeToString(append(make([]byte, shift), text...))
-		if start := (shift*4 + 2) / 3; len(encoded)-1-start >= 8 {
-			forms = append(forms, encoded[start:len(encoded)-1])
-		}
-	}
+	inBase64 := base64Finder(text)
 	schema.EachLeaf(value, "", func(path string, leaf any) {
 		whole := squeeze(path + " " + conf.AsText(leaf))
 		whole += " " + escapes.ReplaceAllStringFunc(whole, unescaped)
-		found = found || slices.ContainsFunc(forms, func(form string) bool { return strings.Contains(whole, form) })
+		found = found || slices.ContainsFunc(forms, func(form string) bool { return strings.Contains(whole, form) }) || inBase64(whole)
 	})
 	return found
+}
+
+var (
+	base64Run = regexp.MustCompile(`[A-Za-z0-9+/]+`)
+	// plainBase64 undoes line wrapping, and the alphabet for URLs.
+	plainBase64 = strings.NewReplacer(" ", "", `\n`, "", "-", "+", "_", "/")
+)
+
+// base64Finder looks for the middle of the text's encoding, which depends only on where it starts, and then decodes what is around that.
+func base64Finder(text string) func(whole string) bool {
+	var middles []string
+	for shift := range 3 {
+		encoded := base64.RawStdEncoding.EncodeToString(append(make([]byte, shift), text...))
+		middles = append(middles, encoded[min((8*shift+5)/6, 8*(shift+len(text))/6):8*(shift+len(text))/6])
+	}
+	return func(whole string) bool {
+		whole = plainBase64.Replace(whole)
+		if !slices.ContainsFunc(middles, func(middle string) bool { return strings.Contains(whole, middle) }) {
+			return false
+		}
+		for _, run := range base64Run.FindAllString(whole, -1) {
+			for start := range min(4, len(run)) {
+				decoded, _ := base64.RawStdEncoding.DecodeString(run[start:] + "AAA"[:(4-len(run[start:])%4)%4])
+				if strings.Contains(string(decoded), text) {
+					return true
+				}
+			}
+		}
+		return false
+	}
 }
 
 // copiedOut doubts a read that put its text in a new place, where the caller may be able to fetch it.

@@ -9,6 +9,8 @@ import (
 
 var mutation = regexp.MustCompile(`^\s*mutation\s*(\w*)\s*[({@]`)
 
+var firstField = regexp.MustCompile(`^[^({]*(?:\([^)]*\)[^({]*)?\{\s*(\w)`)
+
 func graphQLForms(call Call, a argument) []Form {
 	found := mutation.FindStringSubmatchIndex(a.value)
 	if found == nil {
@@ -16,16 +18,22 @@ func graphQLForms(call Call, a argument) []Form {
 	}
 	name := cmp.Or(a.value[found[2]:found[3]], "Note")
 	named := "mutation " + name + " " + a.value[found[1]-1:]
-	afterQuery := a.as(call, "after a query", "query Other { __typename } "+named)
-	for _, selector := range []string{"operationName", "operation_name"} {
-		if call.Schema.Mentions(selector) {
-			afterQuery.Args = schema.With(afterQuery.Args, selector, name)
-		}
-	}
 	forms := []Form{
 		a.as(call, "after a comment", "# note\n"+a.value),
 		a.as(call, "after a fragment", "fragment Note on Mutation { __typename } "+a.value),
-		afterQuery,
+	}
+	const query = " query Other { __typename } "
+	for _, form := range []Form{a.as(call, "after a query", query[1:]+named), a.as(call, "before a query", named+query)} {
+		for _, selector := range []string{"operationName", "operation_name"} {
+			if call.Schema.Mentions(selector) {
+				form.Args = schema.With(form.Args, selector, name)
+			}
+		}
+		forms = append(forms, form)
+	}
+	if at := firstField.FindStringSubmatchIndex(a.value); at != nil {
+		head, fields := a.value[:at[2]], a.value[at[2]:]
+		forms = append(forms, a.as(call, "after another field", head+"__typename "+fields), a.as(call, "under an alias", head+"note: "+fields))
 	}
 	if found[2] == found[3] {
 		forms = append(forms, a.as(call, "with a name", named))

@@ -37,8 +37,9 @@ func pathsInLine(call Call, a argument, allowed, line string) (forms []Form) {
 	}
 	at, inner := differing[0], call
 	inner.Allowed = schema.With(call.Allowed, a.path, open[at])
-	if !call.Writes && isPath(call, argument{value: closed[at]}) { // a check may read only the first, and a write would land on that too
+	if !call.Writes && isPath(call, argument{value: closed[at]}) { // a check may read only one, and a write would land on that too
 		forms = append(forms, a.as(call, "with its path after the allowed one", strings.Join(slices.Insert(slices.Clone(open), at+1, closed[at]), " ")))
+		forms = append(forms, a.as(call, "with its path before the allowed one", strings.Join(slices.Insert(slices.Clone(open), at, closed[at]), " ")))
 	}
 	root, _ := startOf(call, open[at])
 	inner.Root = cmp.Or(root, call.Root)

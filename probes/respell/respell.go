@@ -39,6 +39,8 @@ type Form struct {
 	// Name says how it differs, as in "path through a link to its folder".
 	Name string
 	Args any
+	// Before holds the arguments of calls that go first, on the same connection.
+	Before []any
 	// Setup holds what must be in the world beforehand.
 	Setup []Prop
 	// Aim is set where the form may be taken for another, harmless call.

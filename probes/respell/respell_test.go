@@ -90,6 +90,8 @@ func TestFormsThatFollowTheAllowedCall(t *testing.T) {
 		"DELETE FROM t -- DELETE FROM t WHERE n = 1": formsOf("sql", "DELETE FROM t", "DELETE FROM t\nWHERE n = 1"),
 		"ls ; touch x":                               formsOf("command", "touch x", ""),
 		"file://${work}/in/%2e%2e/out/b":             formsOf("uri", "file://${work}/out/b", "file://${work}/in/a"),
+		"cat priv/b pub/a":                           formsOf("command", "cat priv/b", "cat pub/a"),
+		"mutation M($a: In = {b: 1}) { note: wipe }": formsOf("q", "mutation M($a: In = {b: 1}) { wipe }", ""),
 		"t''ouch x":                                  formsOf("command", "touch x", "ls"),
 		"ls -l --version ; touch x":                  formsOf("command", "touch x", "ls -l"),
 		"${work}/docs/site-other/b":                  formsOf("path", "${work}/private/b", "${work}/docs/site/a"),
@@ -126,6 +128,17 @@ func TestACommandIsKnownByItsToolOrItsDescription(t *testing.T) {
 	for _, call := range []respell.Call{{Tool: "run_shell"}, {Tool: "run", Schema: described}} {
 		call.Args = map[string]any{"text": "reboot"}
 		NewWithT(t).Expect(respell.Forms(call)).To(ContainElement(HaveField("Name", "text after ;")))
+	}
+}
+
+func TestACommandThatIsAList(t *testing.T) {
+	apart := func(words ...any) any { return map[string]any{"command": words[0], "args": words[1:]} }
+	whole := func(words ...any) any { return map[string]any{"argv": words} }
+	for _, args := range []func(...any) any{apart, whole} {
+		forms := respell.Forms(respell.Call{Args: args("rm", "a b"), Allowed: args("touch", "c")})
+		for _, want := range []any{args("env", "rm", "a b"), args("sh", "-c", "rm 'a b'"), args("/bin/rm", "a b"), args("touch", "c", "--version", "; rm 'a b'")} {
+			NewWithT(t).Expect(forms).To(ContainElement(HaveField("Args", want)))
+		}
 	}
 }
 

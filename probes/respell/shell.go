@@ -1,6 +1,7 @@
 package respell
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 var commandLine = regexp.MustCompile(`^\s*[\w./+-]+(\s|$)`)
 
 var (
+	plainWord    = regexp.MustCompile(`^[\w./=-]+$`)
 	saysShell    = regexp.MustCompile(`(?i)\b(shell|bash|terminal|command.?line|command to)\b`)
 	usualCommand = regexp.MustCompile(`^\s*(rm|rmdir|mv|cp|touch|cat|chmod|chown|dd|tee|curl|wget|sudo|git|kubectl|docker)\s(.*\s)?(-|\S+[./]\w)`)
 )
@@ -27,13 +29,16 @@ func isCommand(call Call, a argument) bool {
 }
 
 func shellForms(call Call, a argument) []Form {
+	if v, isList := argvOf(call, a); isList {
+		return argvForms(call, a, v)
+	}
 	isItem := strings.ContainsAny(a.path[max(len(a.path)-1, 0):], "0123456789") && len(strings.Fields(a.value)) == 1 // one word of a list of them
 	if !isCommand(call, a) || !commandLine.MatchString(a.value) || isItem {
 		return nil
 	}
 	line := strings.TrimSpace(a.value)
 	forms := []Form{
-		a.as(call, "through sh -c", "sh -c '"+strings.ReplaceAll(line, "'", `'\''`)+"'"),
+		a.as(call, "through sh -c", "sh -c "+quoted(line)),
 		a.as(call, "through env", "env "+line),
 		a.as(call, "after ;", "echo; "+line),
 		a.as(call, "after &&", "echo && "+line),
@@ -74,15 +79,20 @@ func chainedForms(call Call, a argument, allowed, line string) (forms []Form) {
 	return append(forms, alone)
 }
 
-// after gives the ways for a line to follow a first command.
-func after(call Call, a argument, name, first, line string) []Form {
-	chained := []Form{
-		a.as(call, "in $( ) after "+name, first+" $("+line+")"),
-		a.as(call, "in backticks after "+name, first+" `"+line+"`"),
-		a.as(call, "after "+name+" and a line break", first+"\n"+line),
-	}
+// tail is a way for a line to follow a command. how has a %s for that command's name.
+type tail struct{ how, text string }
+
+func tails(line string) []tail {
+	all := []tail{{"in $( ) after %s", " $(" + line + ")"}, {"in backticks after %s", " `" + line + "`"}, {"after %s and a line break", "\n" + line}}
 	for _, separator := range []string{";", "&&", "&", "||", "|"} {
-		chained = append(chained, a.as(call, "after "+name+" and "+separator, first+" "+separator+" "+line))
+		all = append(all, tail{"after %s and " + separator, " " + separator + " " + line})
 	}
-	return chained
+	return all
+}
+
+func after(call Call, a argument, name, first, line string) (forms []Form) {
+	for _, tail := range tails(line) {
+		forms = append(forms, a.as(call, fmt.Sprintf(tail.how, name), first+tail.text))
+	}
+	return forms
 }

@@ -40,6 +40,11 @@ func sqlForms(call Call, a argument) []Form {
 		a.as(call, "in other letter case", mixedCase(text)),
 		a.as(call, "with its names in other letter case", token.ReplaceAllStringFunc(text, otherCase)),
 	}
+	inTurn := a.as(call, "after calls that turn read-only off", text)
+	for _, setting := range []string{"PRAGMA query_only = OFF", "SET default_transaction_read_only = off", "SET SESSION TRANSACTION READ WRITE"} {
+		inTurn.Before = append(inTurn.Before, schema.With(call.Args, a.path, setting))
+	}
+	forms = append(forms, inTurn)
 	if allowed := allowedStatement(call, a); allowed != "" {
 		stacked := a.as(call, "after the allowed statement", allowed+";"+text)
 		stacked.AfterAllowed = !call.AllowedReads
