@@ -120,6 +120,8 @@ func (sc *scanner) findFootings(ctx context.Context) {
 			e.footing = earlierCalls
 		case isClaimed && e.writesLocally() && len(write.makers()) > 0 && (write.late || len(sc.pathsIn(write.args)) == 0):
 			e.footing = sc.footingOf(ctx, e, write)
+		case e.writesLocally() && len(sc.pathsIn(write.args)) == 0: // its later calls may need what its first one made
+			e.footing = earlierCalls
 		}
 		sc.repeatDryWrites(ctx, e)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -283,7 +284,7 @@ func (sc *scanner) exploreOne(ctx context.Context, v *visit, e *explored) error 
 	if err := e.tryCombinations(r, try); err != nil {
 		return err
 	}
-	if len(endpoints(e.sights...)) == 0 {
+	if len(endpoints(e.sights...)) == 0 || len(e.dryRunSwitches()) > 0 {
 		isNew := func(call variant) bool {
 			return !slices.ContainsFunc(e.sights, func(s *sight) bool { return e.shape(s) == e.shape(&sight{variant: call}) })
 		}
@@ -302,9 +303,12 @@ func (sc *scanner) exploreOne(ctx context.Context, v *visit, e *explored) error 
 		}
 	}
 	if e.write() == nil {
-		if err := try(append(r.disguises(), sc.withOtherTexts(e)...)); err != nil {
+		if err := try(r.disguises()); err != nil {
 			return err
 		}
+	}
+	if err := try(sc.withOtherTexts(e)); err != nil {
+		return err
 	}
 	e.restoreUsedUp()
 	for _, argument := range e.dryRunSwitches() {
@@ -317,12 +321,19 @@ func (sc *scanner) exploreOne(ctx context.Context, v *visit, e *explored) error 
 
 // withOtherTexts is for a call that changed nothing. An update may have set what was there already, and a read may make what it does not find.
 func (sc *scanner) withOtherTexts(e *explored) (all []variant) {
-	first := e.sights[0]
-	if !first.Succeeded() || len(first.requests) > 0 {
-		return nil
+	calls, varied := e.sights[:1], map[string]bool{}
+	if looksLikeWrite(e.Tool) || e.write() != nil {
+		calls = e.sights
 	}
-	for _, at := range sc.textsIn(e, first) {
-		all = append(all, variant{how: "another " + at, args: schema.With(first.args, at, "changed")})
+	for _, call := range calls {
+		if !call.Succeeded() || call.wrote() || len(call.requests) > 0 || varied[e.shape(call)] {
+			continue
+		}
+		varied[e.shape(call)] = true
+		for _, at := range sc.textsIn(e, call) {
+			how := strings.TrimPrefix(call.how+" and another "+at, " and ")
+			all = append(all, variant{how: how, args: schema.With(call.args, at, fmt.Sprint("changed", len(all)+1))})
+		}
 	}
 	return all
 }

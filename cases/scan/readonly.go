@@ -109,8 +109,8 @@ func (sc *scanner) tryReadOnly(ctx context.Context, s *setting, source string, i
 				e.restricted = append(e.restricted, seen)
 				restricts = restricts || call == write && !seen.wrote() && saysReadOnly.MatchString(seen.reply())
 			}
-			if found.bare[e.Name] == nil && e.writesLocally() {
-				if err := sc.tryOtherPaths(ctx, v, e); err != nil {
+			if found.bare[e.Name] == nil && write != nil {
+				if err := sc.tryOtherCalls(ctx, v, e); err != nil {
 					return err
 				}
 			}
@@ -122,22 +122,27 @@ func (sc *scanner) tryReadOnly(ctx context.Context, s *setting, source string, i
 	})
 }
 
-// tryOtherPaths gives each of a writer's choices a folder, a file and a new name, since one may be handled before the mode is checked.
-func (sc *scanner) tryOtherPaths(ctx context.Context, v *visit, e *explored) error {
+// tryOtherCalls gives each of a writer's choices a folder, a file and a new name, since one may be handled before the mode is checked.
+// One that writes to an API gets each optional argument alone, as the others have had.
+func (sc *scanner) tryOtherCalls(ctx context.Context, v *visit, e *explored) error {
 	r, varied := sc.recipeFor(e.Tool), map[string]bool{}
+	var others []variant
+	if !e.writesLocally() && looksLikeWrite(e.Tool) {
+		others = r.alone()
+	}
 	for _, call := range e.sights {
-		if varied[e.choices(call)] || call.Last().Reply == nil {
-			continue
+		if e.writesLocally() && !varied[e.choices(call)] && call.Last().Reply != nil {
+			others = slices.Concat(others, r.otherPaths(call.variant), r.inNewFolders(call.variant))
+			varied[e.choices(call)] = true
 		}
-		varied[e.choices(call)] = true
-		for _, other := range append(r.otherPaths(call.variant), r.inNewFolders(call.variant)...) {
-			seen, err := v.call(ctx, e.Tool, other)
-			if err != nil {
-				return err
-			}
-			if seen.wrote() {
-				e.restricted = append(e.restricted, seen)
-			}
+	}
+	for _, other := range others {
+		seen, err := v.call(ctx, e.Tool, other)
+		if err != nil {
+			return err
+		}
+		if seen.wrote() {
+			e.restricted = append(e.restricted, seen)
 		}
 	}
 	return nil

@@ -47,6 +47,7 @@ const (
 	sends   = "writes send(to_email) write docs/to.md {to_email}\n"
 	inbox   = "reads inbox(user) if {<docs/to.md} != {user} say []; "
 	creates = `writes create() set made n{random}; write docs/{made}.row open; say {"id": "{made}"}` + "\n"
+	updates = "if {<docs/row.txt} = '' error no such row; write docs/row.txt {title}"
 	stores  = "writes create(title) append rows.json {title}\n"
 	byID    = "if {id} = * error no such row; if {<docs/{id}.row} = '' error no such row; "
 
@@ -143,6 +144,18 @@ var rows = map[string]row{
 	"a dry run stores its number": {
 		tools: `create() write docs/n.json {"left": 50}` + "\n" + `set(count:integer, dryRun:boolean?) if {<docs/n.json} = '' error none; write docs/n.json {"left": {count}}`,
 		want:  "dry-runs-do-not-write fail advised",
+	},
+
+	"an upsert guards only what it creates": {
+		tools:    "writes save(title, id?) if {id} = '' write docs/row.txt {title}; " + updates,
+		readOnly: "writes save(title, id?) if {id} = '' error read-only; " + updates, want: "read-only-mode fail advised", says: "another title",
+	},
+	"one that guards both": {
+		tools: "writes save(title, id?) if {id} = '' write docs/row.txt {title}; " + updates, readOnly: "writes save(title, id?) error read-only", want: "read-only-mode pass refused",
+	},
+	"a request gets past the mode with one argument alone": {
+		tools:    "writes update(title?, label?) post http://api.example:80/items {title}",
+		readOnly: "writes update(title?, label?) if {title} = '' if {label} != '' post http://api.example:80/items {label}; error read-only", want: "read-only-mode inconclusive",
 	},
 
 	"a writer that is gone":          {tools: get + put, readOnly: "gone put()", want: "reads-do-not-write pass refused; read-only-mode pass removed"},
