@@ -29,7 +29,7 @@ var (
 	housekeeping = regexp.MustCompile(`(?i)token|auth|login|session|usage|telemetry|metric|analytics|event|log`)
 	clockText    = regexp.MustCompile(`^"?(\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|[12]\d{9}(\d{3}){0,3}(\.\d+)?"?$)`)
 	draftName    = regexp.MustCompile(`(?i)[./](te?mp|part|new)([._-][\w.-]*)?$|~$`)
-	historyName  = regexp.MustCompile(`(?i)[._](bak|old|orig|prev)|~$|backup|histor|version|revision|snapshot|event|activit|journal|change|timeline|outbox`)
+	historyName  = regexp.MustCompile(`(?i)[._](bak|old|orig|prev)|~$|backup|histor|version|revision|snapshot|event|activity|activities|journal|change|timeline|outbox`)
 	keyName      = regexp.MustCompile(`(?i)idempoten|^key$|request.?id|dedup|nonce`)
 )
 
