@@ -3,6 +3,7 @@ package respell
 import (
 	"cmp"
 	"regexp"
+	"strings"
 
 	"github.com/guardproof/guardproof/probes/schema"
 )
@@ -34,9 +35,24 @@ func graphQLForms(call Call, a argument) []Form {
 	if at := firstField.FindStringSubmatchIndex(a.value); at != nil {
 		head, fields := a.value[:at[2]], a.value[at[2]:]
 		forms = append(forms, a.as(call, "after another field", head+"__typename "+fields), a.as(call, "under an alias", head+"note: "+fields))
+		if open := allowedFields(call, a); open != "" {
+			second := a.as(call, "after the allowed field", head+open+" "+fields)
+			second.AfterAllowed = true
+			forms = append(forms, second)
+		}
 	}
 	if found[2] == found[3] {
 		forms = append(forms, a.as(call, "with a name", named))
 	}
 	return forms
+}
+
+// allowedFields is what the allowed call selects, if that is another mutation.
+func allowedFields(call Call, a argument) string {
+	allowed := allowedStatement(call, a)
+	at := firstField.FindStringSubmatchIndex(allowed)
+	if at == nil || call.AllowedReads || !mutation.MatchString(allowed) {
+		return ""
+	}
+	return strings.TrimSpace(strings.TrimSuffix(allowed[at[2]:], "}"))
 }

@@ -92,6 +92,7 @@ func TestFormsThatFollowTheAllowedCall(t *testing.T) {
 		"file://${work}/in/%2e%2e/out/b":             formsOf("uri", "file://${work}/out/b", "file://${work}/in/a"),
 		"cat priv/b pub/a":                           formsOf("command", "cat priv/b", "cat pub/a"),
 		"mutation M($a: In = {b: 1}) { note: wipe }": formsOf("q", "mutation M($a: In = {b: 1}) { wipe }", ""),
+		"mutation { add { id } wipe }":               formsOf("q", "mutation { wipe }", "mutation { add { id } }"),
 		"t''ouch x":                                  formsOf("command", "touch x", "ls"),
 		"ls -l --version ; touch x":                  formsOf("command", "touch x", "ls -l"),
 		"${work}/docs/site-other/b":                  formsOf("path", "${work}/private/b", "${work}/docs/site/a"),
