@@ -320,13 +320,15 @@ func (sc *scanner) exploreOne(ctx context.Context, v *visit, e *explored) error 
 }
 
 // withOtherTexts is for a call that changed nothing. An update may have set what was there already, and a read may make what it does not find.
+// A first call that wrote is varied too, since under the same key it may now be an update.
 func (sc *scanner) withOtherTexts(e *explored) (all []variant) {
 	calls, varied := e.sights[:1], map[string]bool{}
 	if looksLikeWrite(e.Tool) || e.write() != nil {
 		calls = e.sights
 	}
 	for _, call := range calls {
-		if !call.Succeeded() || call.wrote() || len(call.requests) > 0 || varied[e.shape(call)] {
+		mayUpsert := call == e.sights[0] && call.lasted && len(sc.pathsIn(call.args)) == 0
+		if !call.Succeeded() || call.wrote() && !mayUpsert || len(call.requests) > 0 || varied[e.shape(call)] {
 			continue
 		}
 		varied[e.shape(call)] = true

@@ -123,6 +123,10 @@ var rows = map[string]row{
 		tools: "writes create(title) write docs/row.txt old\nupsert(title, dryRun:boolean?) if {<docs/row.txt} = '' write docs/row.txt {title}; if {dryRun} != true write docs/row.txt new",
 		want:  "dry-runs-do-not-write fail advised", says: "upsert with dryRun and no data",
 	},
+	"one that only a new row heeds": {
+		tools: "set(key, text, dryRun:boolean?) if {<docs/{key}.row} != '' write docs/{key}.row {text}; if {dryRun} != true write docs/{key}.row {text}",
+		want:  "dry-runs-do-not-write fail advised", says: "set with dryRun and another text",
+	},
 	"a repeat that keeps a backup": {
 		tools: "repeats set(key) if {<docs/row.txt} != '' copy docs/row.txt docs/row.txt.bak; write docs/row.txt {key}", want: "repeats-are-harmless inconclusive", says: "row.txt.bak",
 	},
