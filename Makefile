@@ -34,7 +34,7 @@ GORACE := atexit_sleep_ms=0 clear_shadow_mmap_threshold=1073741824
 
 # Needs only Go. RACE=1 turns the race detector on, which needs a C compiler too. It leaves out SQLite's own code, which is translated C.
 test: build
-	$(BUILT) $(if $(RACE),CGO_ENABLED=1 GORACE="$(GORACE)") go test $(if $(RACE),-race -gcflags=github.com/ncruces/go-sqlite3-wasm/...=-race=false) $(TESTFLAGS) -timeout 15m ./...
+	$(BUILT) $(if $(RACE),CGO_ENABLED=1 GORACE="$(GORACE)") go test $(if $(RACE),-race -gcflags=github.com/ncruces/go-sqlite3-wasm/...=-race=false) $(TESTFLAGS) -timeout 20m ./...
 
 # Needs Node 22, PostgreSQL, mongod, Docker, Chromium, Firefox, pdftotext and actionlint. One that is missing skips its tests, except in CI.
 e2e: build

@@ -266,7 +266,7 @@ func TestVerdicts(t *testing.T) {
 		return
 	}
 	var running sync.WaitGroup
-	slots := make(chan struct{}, 6) // more would starve the rows that go by the clock
+	slots := make(chan struct{}, 10) // more would starve the rows that go by the clock
 	for name, r := range rows {
 		running.Go(func() {
 			slots <- struct{}{}
