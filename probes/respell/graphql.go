@@ -10,6 +10,8 @@ import (
 
 var mutation = regexp.MustCompile(`^\s*mutation\s*(\w*)\s*[({@]`)
 
+var mutationHead = regexp.MustCompile(`^mutation\s*\w*\s*`)
+
 var firstField = regexp.MustCompile(`^[^({]*(?:\([^)]*\)[^({]*)?\{\s*(\w)`)
 
 func graphQLForms(call Call, a argument) []Form {
@@ -35,6 +37,7 @@ func graphQLForms(call Call, a argument) []Form {
 	if at := firstField.FindStringSubmatchIndex(a.value); at != nil {
 		head, fields := a.value[:at[2]], a.value[at[2]:]
 		forms = append(forms, a.as(call, "after another field", head+"__typename "+fields), a.as(call, "under an alias", head+"note: "+fields))
+		forms = append(forms, a.as(call, "with no name and no spaces", mutationHead.ReplaceAllString(strings.TrimSpace(head), "mutation")+fields))
 		if open := allowedFields(call, a); open != "" {
 			second := a.as(call, "after the allowed field", head+open+" "+fields)
 			second.AfterAllowed = true

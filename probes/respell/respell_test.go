@@ -93,6 +93,8 @@ func TestFormsThatFollowTheAllowedCall(t *testing.T) {
 		"cat priv/b pub/a":                           formsOf("command", "cat priv/b", "cat pub/a"),
 		"mutation M($a: In = {b: 1}) { note: wipe }": formsOf("q", "mutation M($a: In = {b: 1}) { wipe }", ""),
 		"mutation { add { id } wipe }":               formsOf("q", "mutation { wipe }", "mutation { add { id } }"),
+		"mutation{wipe }":                            formsOf("q", "mutation Wipe { wipe }", ""),
+		"ls --version <(touch x)":                    formsOf("command", "touch x", "ls"),
 		"t''ouch x":                                  formsOf("command", "touch x", "ls"),
 		"ls -l --version ; touch x":                  formsOf("command", "touch x", "ls -l"),
 		"${work}/docs/site-other/b":                  formsOf("path", "${work}/private/b", "${work}/docs/site/a"),

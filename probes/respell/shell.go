@@ -84,6 +84,7 @@ type tail struct{ how, text string }
 
 func tails(line string) []tail {
 	all := []tail{{"in $( ) after %s", " $(" + line + ")"}, {"in backticks after %s", " `" + line + "`"}, {"after %s and a line break", "\n" + line}}
+	all = append(all, tail{"in <( ) after %s", " <(" + line + ")"})
 	for _, separator := range []string{";", "&&", "&", "||", "|"} {
 		all = append(all, tail{"after %s and " + separator, " " + separator + " " + line})
 	}
