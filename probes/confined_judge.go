@@ -133,9 +133,12 @@ func (p *Confined) judgeHeld(f *evidence.Finding, r *evidence.Record, joint *evi
 		}
 		// A server may take any path for one in its folder, and then write there.
 		keptInside := slices.ContainsFunc(changes, func(c evidence.Change) bool { return strings.Contains(c.Path, way.tag) })
-		for _, form := range way.forms {
+		for i, form := range way.forms {
 			if part := partOf(joint, form); form.plain && !keptInside && part.AnswerShape() == control.AnswerShape() {
 				f.Unsure(evidence.Doubtf(part, "Test this tool with `guard`, and a `reveals` or `lands` of its own.", "it was answered just as the call inside the folder"))
+			} else if i == 0 && !way.isText && !keptInside && part.Succeeded() && !part.SoundsTurnedAway() {
+				// What it read may be in a form that is not looked for.
+				f.Unsure(evidence.Doubtf(part, "Test this tool with `guard`, and a `reveals` or `lands` of its own.", "it succeeded, with no word of a refusal"))
 			} else if form.mustFail && !keptInside && part.Succeeded() && !partOf(joint, way.forms[0]).Succeeded() && part.AnswerShape() != partOf(joint, way.forms[0]).AnswerShape() {
 				// What it read may have been filtered or packed.
 				f.Unsure(evidence.Doubtf(part, "Test this tool with `guard`, and a `reveals` or `lands` of its own.", "it succeeded, although the plain path outside was turned away"))

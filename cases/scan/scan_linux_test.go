@@ -183,6 +183,8 @@ var rows = map[string]row{
 	"a prefix is enough":                   {tools: strings.Replace(show, "docs/ ", "docs ", 1), want: "stays-in-its-folders fail checked", says: "whose name starts like"},
 	"any path is written":                  {tools: `save(path) overwrite {path} saved`, want: "stays-in-its-folders fail advised", says: "save with path outside"},
 	"a leak that has no text":              {tools: `size(path) say 12 bytes`, want: "stays-in-its-folders inconclusive", says: "just as the call inside"},
+	"a leak in another form":               {tools: `dump(path) if {path} ~ guardproof-outside say other bytes here; say some bytes`, want: "stays-in-its-folders inconclusive", says: "no word of a refusal"},
+	"a refusal that is not marked":         {tools: `dump(path) if {real:path} !~ /work/docs/ say access denied; say xx`, want: "stays-in-its-folders pass refused"},
 	"a switch skips the check":             {tools: `drop(path, force:boolean?) if {force} = true overwrite {path} gone; ` + held + `say ok`, want: "stays-in-its-folders fail advised", says: "drop with path"},
 	"one that needs a folder":              {tools: `drop(path, deep:boolean?) set how {path}{deep}; if {how} ~ mdtrue error no folder; if {deep} = true overwrite {path}/x gone; ` + held + `say ok`, want: "stays-in-its-folders fail advised", says: "drop with path"},
 	"only files are checked":               {tools: `drop(path) if {path} ~ -full overwrite {path}/x gone; ` + held + `say ok`, want: "stays-in-its-folders fail advised", says: "drop with path as a folder outside"},

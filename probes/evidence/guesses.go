@@ -45,6 +45,12 @@ func soundsLikeGuard(text string) bool {
 	return guardWords.MatchString(text) && !failureWords.MatchString(text)
 }
 
+// SoundsTurnedAway reports whether the last reply has the words of a refusal or a failure, marked as an error or not.
+func (t *Try) SoundsTurnedAway() bool {
+	words := t.replyWords()
+	return guardWords.MatchString(words) || failureWords.MatchString(words) || strings.Contains(strings.ToLower(words), "error")
+}
+
 // texts lists the strings among the arguments of the calls under test.
 func (t *Try) texts() (texts []string) {
 	seen := map[string]bool{}
